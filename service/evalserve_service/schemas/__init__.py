@@ -1,0 +1,1 @@
+"""Request and result types. They are the OpenAPI schema."""

@@ -1,0 +1,73 @@
+"""What all requests and all answers have in common."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, StringConstraints, model_validator
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from evalserve_service.metrics.inputs import Task as Task
+
+
+Verdict = Literal["pass", "inconclusive", "fail"]
+Label = bool | int | float | str
+
+# Postgres stores no NUL in text.
+_NO_NUL = r"^[^\x00]*$"
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=_NO_NUL)]
+TagValue = Annotated[str, StringConstraints(max_length=500, pattern=_NO_NUL)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Request(BaseModel):
+    """Unknown fields are refused, and null stands for the default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        schema = handler(core_schema)
+        model = handler.resolve_ref_schema(schema)
+        for name, field in model.get("properties", {}).items():
+            if name not in model.get("required", ()) and {"type": "null"} not in field.get("anyOf", ()):
+                notes = {key: field.pop(key) for key in ("title", "description", "default", "examples") if key in field}
+                model["properties"][name] = {"anyOf": [*field.get("anyOf", [field]), {"type": "null"}], **notes}
+        return schema
+
+
+class RunRequest(Request):
+    name: Name | None = None
+    """A name to find the run by."""
+    tags: Annotated[dict[Name, TagValue], Field(max_length=50)] = {}
+    """Text to text, for filtering the list of runs."""
+
+
+class Answer(BaseModel):
+    """Every field of an answer is always there, null where it does not apply."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+
+
+class FieldError(Answer):
+    pointer: str
+    """Where in the request, as a JSON Pointer."""
+    detail: str
+
+
+class Problem(Answer):
+    """A problem document (RFC 9457)."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    code: str
+    errors: list[FieldError] = []

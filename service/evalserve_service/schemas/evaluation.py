@@ -1,0 +1,111 @@
+"""Requests for an evaluation."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
+from evalserve_service.schemas.base import Label, Name, Request, RunRequest, Seed, Share, Task
+from evalserve_service.schemas.questions import Gate, OperatingRule
+
+Where = dict[str, list[Label | None]]
+
+
+class TargetOptions(RunRequest):
+    """What evaluations and validations both take."""
+
+    task: Task | None = None
+    """By default regression if a label or prediction has a fraction, else by the number of classes."""
+    positive_label: Label | None = None
+    """Needed for a binary task unless the labels lie within 0/1, -1/1 or false/true."""
+    classes: Annotated[list[Label], Field(min_length=2)] | None = None
+    """The order of the `class_scores` columns and of a multiclass matrix. Sorted by default."""
+    on_missing: Literal["error", "drop"] = "error"
+    """`drop` leaves out rows with an empty or null value, and counts them."""
+    confidence: Annotated[float, Field(ge=0.5, le=0.999999)] = 0.95
+    curve_points: Annotated[int, Field(ge=2, le=100_000)] = 500
+    """Curves are thinned to this many of their points."""
+
+
+class ScoreOptions(Request):
+    threshold: float | None = None
+    """A row is called positive when its score is at least this: by default 0.5 for probabilities, 0 for scores."""
+    score_type: Literal["probability", "score"] | None = None
+    """By default `probability` if all scores lie in [0, 1]."""
+
+
+class EvaluationOptions(ScoreOptions, TargetOptions):
+    store_predictions: bool = True
+    """False keeps the result alone."""
+    full_curves: bool = False
+    """Keep every point of the curves."""
+    auc_interval: Literal["logit", "wald"] = "logit"
+    bootstrap: Annotated[int, Field(ge=0)] = 0
+    """Resamples of rows, or of groups, that give the intervals instead of the closed forms."""
+    seed: Seed = 0
+    max_fpr: Annotated[float, Field(ge=1e-9, le=1)] | None = None
+    """Adds the partial AUC up to this false positive rate."""
+    operating_points: Annotated[list[OperatingRule], Field(max_length=100)] = []
+    prevalence: Annotated[Share, Field(ge=1e-12)] | None = None
+    """The share of positives in deployment."""
+    gates: Annotated[list[Gate], Field(max_length=100)] = []
+
+
+class ArrayOutputs(ScoreOptions):
+    scores: NumberArray | None = None
+    """One score per row; higher means positive."""
+    class_scores: NumberMatrix | None = None
+    """One list per row, with a score for each of `classes`."""
+    predictions: LabelArray | None = None
+    """Hard labels, or a regression's values."""
+
+
+class ArrayModel(ArrayOutputs):
+    name: Name | None = None
+
+
+class EvaluationRequest(EvaluationOptions, ArrayOutputs):
+    """Predictions sent as arrays, or held by earlier runs."""
+
+    labels: LabelArray | None = None
+    """The actual class or value of each row."""
+    models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
+    """Several models on the same rows."""
+    runs: Annotated[list[Name], Field(min_length=1)] | None = None
+    """Ids of runs whose stored predictions stand in for `labels` and `models`."""
+    weights: NumberArray | None = None
+    """Sampling weights."""
+    groups: LabelArray | None = None
+    """Rows with the same value belong together."""
+    row_ids: LabelArray | None = None
+    """What pairs these rows with those of other runs."""
+    slices: dict[Name, LabelArray] = {}
+    """A value per row, under a name: the metrics are also given for each value."""
+
+
+class ColumnOutputs(ScoreOptions):
+    scores: str | None = None
+    """The column of scores; higher means positive."""
+    class_scores: Annotated[list[str], Field(min_length=2)] | None = None
+    """A column for each of `classes`."""
+    predictions: str | None = None
+    """The column of hard labels, or of a regression's values."""
+
+
+class ColumnModel(ColumnOutputs):
+    name: Name | None = None
+
+
+class TableEvaluationRequest(EvaluationOptions, ColumnOutputs):
+    """Predictions in the columns of a dataset or a file."""
+
+    labels: str
+    """The column of actual classes or values."""
+    models: Annotated[list[ColumnModel], Field(min_length=1)] | None = None
+    weights: str | None = None
+    groups: str | None = None
+    row_ids: str | None = None
+    slices: dict[Name, str] = {}
+    """A column under a name: the metrics are also given for each of its values."""
+    where: Where = {}
+    """Keep only the rows whose column holds one of these values."""

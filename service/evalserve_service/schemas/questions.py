@@ -1,0 +1,90 @@
+"""Questions that a request can ask of a model: where to cut, and whether it is good enough."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from evalserve_service.errors import quoted
+from evalserve_service.metrics.registry import ALIASES
+from evalserve_service.schemas.base import Label, Name, Request
+
+
+def _canonical(name: str) -> str:
+    if name not in ALIASES:
+        raise ValueError(f"{quoted(name)} is no metric; GET /v1/metrics lists them")
+    return ALIASES[name]
+
+
+MetricName = Annotated[str, AfterValidator(_canonical)]
+Cost = Annotated[float, Field(ge=0, le=1e100)]
+
+
+class OperatingRule(Request):
+    """A rule that picks a threshold."""
+
+    rule: Literal[
+        "youden",
+        "closest_to_corner",
+        "equal_error",
+        "best_f1",
+        "best_significance",
+        "lowest_cost",
+        "specificity_at_least",
+        "precision_at_least",
+        "recall_at_least",
+        "flag_at_most",
+    ]
+    value: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The limit of a rule that ends in `at_least` or `at_most`."""
+    bound: Literal["estimate", "lower_ci"] = "estimate"
+    """`lower_ci` holds a floor to the lower end of Wilson's interval."""
+    cost_fp: Cost | None = None
+    """For `lowest_cost`: the cost of a false positive; 1 by default."""
+    cost_fn: Cost | None = None
+    """For `lowest_cost`: the cost of a false negative; 1 by default."""
+
+    @model_validator(mode="after")
+    def _options_suit_the_rule(self) -> Self:
+        is_floor = self.rule.endswith("at_least")
+        if (is_floor or self.rule == "flag_at_most") != (self.value is not None):
+            raise ValueError(f"{self.rule} {'needs a' if self.value is None else 'takes no'} value")
+        if self.bound == "lower_ci" and not is_floor:
+            raise ValueError("bound applies only to the rules that end in at_least")
+        if self.rule == "lowest_cost":
+            self.cost_fp, self.cost_fn = (1.0 if cost is None else cost for cost in (self.cost_fp, self.cost_fn))
+            if self.cost_fp == self.cost_fn == 0:
+                raise ValueError("cost_fp and cost_fn are both 0; one of them must be above 0")
+        elif self.cost_fp is not None or self.cost_fn is not None:
+            raise ValueError("cost_fp and cost_fn apply only to lowest_cost")
+        return self
+
+
+class SliceChoice(Request):
+    by: Name
+    value: Label
+
+
+class MetricGate(Request):
+    """A bound that a metric's whole interval must keep."""
+
+    metric: MetricName
+    at_least: float | None = None
+    at_most: float | None = None
+    model: Name | None = None
+    """By default the gate holds for each model, other than `versus`."""
+    versus: Name | None = None
+    """Puts the bound on the paired difference: `model` minus this one."""
+
+    @model_validator(mode="after")
+    def _one_bound(self) -> Self:
+        if (self.at_least is None) == (self.at_most is None):
+            raise ValueError("a gate needs exactly one of at_least and at_most")
+        return self
+
+
+class Gate(MetricGate):
+    """A bound that a metric's whole interval must keep, on all rows or on a slice."""
+
+    operating_point: OperatingRule | None = None
+    """Measure each model at the threshold that this rule picks. Turns the bootstrap on."""
+    slice: SliceChoice | None = None

@@ -1,0 +1,129 @@
+"""The result of an evaluation. A cross-validation's result extends these types."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evalserve_service.schemas.base import Answer, Task, Verdict
+from evalserve_service.schemas.curves import Curves
+from evalserve_service.schemas.questions import OperatingRule, SliceChoice
+
+Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Metric(Answer):
+    value: float | None
+    ci: Bounds | None = None
+    ci_method: str | None = None
+    std_error: float | None = None
+    reason: str | None = None
+    """Why `value`, or else `ci`, is null."""
+
+
+class ConfusionMatrix(Answer):
+    labels: list[str]
+    rows: Literal["actual"] = "actual"
+    columns: Literal["predicted"] = "predicted"
+    counts: list[list[float]]
+    threshold: float | None = None
+    """Null where hard predictions or the highest class score decide."""
+
+
+class ClassResult(Answer):
+    """One class against the rest."""
+
+    label: str
+    support: float
+    metrics: dict[str, Metric]
+    curves: Curves
+
+
+class OperatingPoint(Answer):
+    rule: str
+    value: float | None = None
+    threshold: float | None = None
+    tp: float | None = None
+    fp: float | None = None
+    fn: float | None = None
+    tn: float | None = None
+    metrics: dict[str, Metric] = {}
+    reason: str | None = None
+    """Why no point meets the rule."""
+
+
+class AtPrevalence(Answer):
+    prevalence: float
+    metrics: dict[str, Metric]
+    curves: Curves
+
+
+class SliceResult(Answer):
+    by: str
+    value: str
+    n: int
+    metrics: dict[str, Metric]
+
+
+class ModelResult(Answer):
+    name: str
+    score_type: Literal["probability", "score"] | None = None
+    metrics: dict[str, Metric]
+    confusion_matrix: ConfusionMatrix | None = None
+    curves: Curves = Curves()
+    per_class: list[ClassResult] = []
+    operating_points: list[OperatingPoint] = []
+    at_prevalence: AtPrevalence | None = None
+    slices: list[SliceResult] = []
+
+
+class Comparison(Answer):
+    a: str
+    b: str
+    metric: str
+    difference: float | None
+    """a minus b."""
+    ci: Bounds | None = None
+    test: str
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """Holm's adjustment over all pairs, within this metric."""
+    reason: str | None = None
+
+
+class GateResult(Answer):
+    metric: str
+    at_least: float | None = None
+    at_most: float | None = None
+    model: str
+    versus: str | None = None
+    operating_point: OperatingRule | None = None
+    slice: SliceChoice | None = None
+    value: float | None
+    """The measure or, with `versus`, the model's minus the other's."""
+    ci: Bounds | None
+    verdict: Verdict
+    reason: str | None = None
+
+
+class ResultWarning(Answer):
+    code: str
+    message: str
+    model: str | None = None
+
+
+class ResultBase(Answer):
+    task: Task
+    n: int
+    n_dropped: int = 0
+    classes: list[str] | None = None
+    """For a binary task, the negative and then the positive class."""
+    positive_label: str | None = None
+    comparisons: list[Comparison] = []
+    gates: list[GateResult] = []
+    verdict: Verdict | None = None
+    """The worst verdict of the gates."""
+    warnings: list[ResultWarning] = []
+
+
+class EvaluationResult(ResultBase):
+    models: list[ModelResult]

@@ -1,0 +1,1 @@
+"""Splits, fits, searches, sweeps and diagnostics."""
