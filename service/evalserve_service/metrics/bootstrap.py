@@ -1,0 +1,57 @@
+"""The bootstrap (Efron 1979). A resample is a new weight for each row, so nothing is sorted again."""
+
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+import numpy as np
+
+from evalserve_service.metrics import kernels
+from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.intervals import Interval
+from evalserve_service.metrics.sample import Sample
+
+Key = TypeVar("Key", bound=Hashable)
+
+_WEIGHTS_PER_BATCH = 800_000
+_MOST_UNDEFINED = 0.1
+
+
+def resample(
+    sample: Sample, measure: Callable[[Floats], dict[Key, Floats]], resamples: int, seed: int
+) -> dict[Key, Floats]:
+    """What `measure` gives on each resample of the units. The same seed draws the same units, which pairs models."""
+    states = np.random.SeedSequence(seed).generate_state(resamples, np.uint64)
+    size = max(1, _WEIGHTS_PER_BATCH // sample.n)
+
+    def measure_batch(start: int) -> dict[Key, Floats]:
+        batch = states[start : start + size]
+        counts = np.empty((len(batch), sample.n_units))
+        for state, row in zip(batch, counts, strict=True):
+            kernels.draw_counts(state, row)
+        by_row = counts if sample.groups is None else counts.take(sample.groups, axis=1)
+        with np.errstate(all="ignore"):
+            return measure(sample.restore_shares(sample.weigh(by_row)))
+
+    # The first batch runs alone, as it prepares what the others share.
+    batches = [measure_batch(0)]
+    with ThreadPoolExecutor(min(4, numba.config.NUMBA_DEFAULT_NUM_THREADS)) as threads:
+        batches += threads.map(measure_batch, range(size, resamples, size))
+    return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+
+
+def defined_values(resampled: Floats) -> Floats | None:
+    """The finite values, unless so many are not that the rest would mislead."""
+    finite = resampled[np.isfinite(resampled)]
+    return finite if len(finite) >= (1 - _MOST_UNDEFINED) * len(resampled) else None
+
+
+def percentile_interval(resampled: Floats, confidence: float) -> Interval | None:
+    """None where the resamples cannot tell: too many are undefined, or they agree, as they do on a perfect model."""
+    if (values := defined_values(resampled)) is None:
+        return None
+    low, high = np.quantile(values, [(1 - confidence) / 2, (1 + confidence) / 2], method="weibull")
+    if high - low <= 1e-12 * abs(high):
+        return None
+    return Interval(float(low), float(high), "bootstrap_percentile", float(values.std(ddof=1)))

@@ -1,0 +1,74 @@
+"""Confidence intervals from an estimate and its standard error."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from evalserve_service.metrics.sample import Spread
+
+Bounds = tuple[float, float]
+
+
+class NoInterval(Exception):
+    """Its message is the reason given to the caller."""
+
+
+TOO_FEW = "There are too few independent rows or groups for an interval."
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+    method: str
+    std_error: float | None = None
+
+
+def critical_value(confidence: float, degrees: float = math.inf) -> float:
+    """The two-sided quantile of Student's t, or of the normal distribution."""
+    level = (1 + confidence) / 2
+    return float(special.ndtri(level) if degrees == math.inf else special.stdtrit(max(degrees, 1), level))
+
+
+def wilson(hits: Any, misses: Any, z: float) -> tuple[Any, Any]:
+    """Wilson (1927), for numbers or arrays."""
+    n = hits + misses
+    centre, half = hits + z * z / 2, z * np.sqrt(hits * misses / n + z * z / 4)
+    return (centre - half) / (n + z * z), (centre + half) / (n + z * z)
+
+
+def is_flat(value: float, spread: Spread) -> bool:
+    """Whether the standard error is rounding noise."""
+    return spread.std_error <= 1e-13 * abs(value)
+
+
+def no_spread(value: float, bounds: Bounds, units: float, confidence: float) -> Interval:
+    """Where all `units` agree, the share of the population that may differ is bounded (Clopper and Pearson 1934)."""
+    low, high = bounds
+    if high - low == math.inf:
+        raise NoInterval("All rows give the same value, so its spread cannot be estimated.")
+    agreeing = ((1 - confidence) / 2) ** (1 / units)
+    return Interval(low + (value - low) * agreeing, high - (high - value) * agreeing, "no_spread_bound")
+
+
+def on_open_scale(value: float, spread: Spread, bounds: Bounds, confidence: float, method: str) -> Interval:
+    """Wald's interval on the scale that maps the range to all numbers: logit, log or none."""
+    low, high = bounds
+    half = critical_value(confidence, spread.degrees) * spread.std_error
+    if not low < value < high:
+        raise NoInterval("The value lies at the end of its range, where no interval can be estimated.")
+    if math.isfinite(low) and math.isfinite(high):
+        share = (value - low) / (high - low)
+        half /= (high - low) * share * (1 - share)
+        lower, upper = low + (high - low) * special.expit(special.logit(share) + np.array([-half, half]))
+        method += "_logit"
+    elif math.isfinite(low) or math.isfinite(high):
+        end = low if math.isfinite(low) else high
+        lower, upper = sorted(end + (value - end) * np.exp(np.array([-half, half]) / (value - end)))
+        method += "_log"
+    else:
+        lower, upper = value - half, value + half
+    return Interval(lower, upper, method, spread.std_error)

@@ -1,0 +1,196 @@
+"""The loops that NumPy would need many passes for.
+
+The signatures are explicit, so importing this module compiles the loops, or loads them from Numba's cache, and no
+request ever waits for the compiler. Rows come sorted by falling score; `tp[k]` and `fp[k]` count the rows above
+the k-th distinct score.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import boolean, float64, int32, int64
+
+from evalserve_service.metrics.inputs import Bools, Floats, Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _given(kind: Any, dimensions: int = 1) -> Any:
+    return numba.types.Array(kind, dimensions, "C", readonly=True)
+
+
+FLOATS, FLAGS, RANKS, ORDER, MATRIX = _given(float64), _given(boolean), _given(int32), _given(int64), _given(float64, 2)
+
+
+def _kernel(*arguments: Any, any_order: bool = False) -> Callable[[Function], Function]:
+    """`any_order` lets sums be vectorised."""
+    fastmath = {"reassoc"} if any_order else False
+    compiler = numba.njit([arguments], cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(Callable[[Function], Function], compiler)
+
+
+@_kernel(FLOATS, FLAGS)
+def split_by_class(scores: Floats, positive: Bools) -> tuple[Floats, Floats]:
+    both = np.empty(len(scores))
+    low, high = 0, len(scores) - 1
+    for i in range(len(scores)):
+        # Writing both ends is quicker than a branch that cannot be predicted.
+        both[low] = both[high] = scores[i]
+        low += 1 - positive[i]
+        high -= positive[i]
+    return both[:low], both[low:]
+
+
+@_kernel(FLOATS, FLOATS)
+def merge_falling(negatives: Floats, positives: Floats) -> tuple[Floats, Bools]:
+    """Merge two rising arrays into a falling one, and tell which came from `positives`."""
+    n = len(negatives) + len(positives)
+    scores, positive = np.empty(n), np.empty(n, np.bool_)
+    i, j, row = len(negatives) - 1, len(positives) - 1, 0
+    while i >= 0 and j >= 0:
+        is_positive = positives[j] > negatives[i]
+        scores[row], positive[row] = max(positives[j], negatives[i]), is_positive
+        i -= 1 - is_positive
+        j -= is_positive
+        row += 1
+    for left in range(n - row):
+        scores[row + left] = positives[j - left] if j >= 0 else negatives[i - left]
+        positive[row + left] = j >= 0
+    return scores, positive
+
+
+@_kernel(FLOATS)
+def rank_distinct(scores: Floats) -> Ints:
+    ranks = np.zeros(len(scores), np.int32)
+    rank = 0
+    for i in range(1, len(scores)):
+        rank += scores[i] != scores[i - 1]
+        ranks[i] = rank
+    return ranks
+
+
+@_kernel(RANKS, FLAGS, FLOATS, ORDER)
+def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tuple[Floats, Floats]:
+    """`weights` are in the caller's order, of which `order` gives the sorted rows; if empty, each row counts 1."""
+    tp, fp = np.empty(ranks[-1] + 2), np.empty(ranks[-1] + 2)
+    tp[0] = fp[0] = positives = negatives = 0.0
+    for i in range(len(ranks)):
+        weight = weights[np.uint64(order[i])] if len(weights) else 1.0
+        if_positive = weight * positive[i]
+        positives += if_positive
+        negatives += weight - if_positive
+        k = np.uint64(ranks[i] + 1)
+        tp[k], fp[k] = positives, negatives
+    return tp, fp
+
+
+@_kernel(FLOATS, FLOATS, any_order=True)
+def areas(tp: Floats, fp: Floats) -> tuple[float, float]:
+    """The AUC and the average precision."""
+    trapezoids = steps = 0.0
+    for k in range(len(tp) - 1):
+        trapezoids += (fp[k + 1] - fp[k]) * (tp[k + 1] + tp[k])
+        flagged = tp[k + 1] + fp[k + 1]
+        steps += (tp[k + 1] - tp[k]) * (tp[k + 1] / flagged) if flagged != 0 else 0.0
+    return trapezoids / (2 * tp[-1] * fp[-1]), steps / tp[-1]
+
+
+@_kernel(FLOATS, FLOATS)
+def widest_gap(tp: Floats, fp: Floats) -> float:
+    gap = 0.0
+    for k in range(len(tp)):
+        gap = max(gap, abs(tp[k] * fp[-1] - fp[k] * tp[-1]))
+    return float(gap / (tp[-1] * fp[-1]))
+
+
+@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64, float64)
+def auc_influence(
+    ranks: Ints, positive: Bools, tp: Floats, fp: Floats, auc: float, per_negative: float, per_positive: float
+) -> Floats:
+    """Each row's placement among the other class, less the AUC, times its class's factor."""
+    influence = np.empty(len(ranks))
+    half_positive, half_negative = 0.5 / tp[-1], 0.5 / fp[-1]
+    for i in range(len(ranks)):
+        k, after = np.uint64(ranks[i]), np.uint64(ranks[i] + 1)
+        if_positive = (1 - (fp[k] + fp[after]) * half_negative - auc) * per_positive
+        if_negative = ((tp[k] + tp[after]) * half_positive - auc) * per_negative
+        influence[i] = if_positive * positive[i] + if_negative * (1 - positive[i])
+    return influence
+
+
+@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64)
+def precision_influence(ranks: Ints, positive: Bools, tp: Floats, fp: Floats, average: float, factor: float) -> Floats:
+    """The derivative of the step sum by each row's weight: a row moves the precision at every cut below it."""
+    influence = np.empty(len(ranks))
+    k, raised, lowered, precision = -1, 0.0, 0.0, 0.0
+    for i in range(len(ranks) - 1, -1, -1):
+        if ranks[i] != k:
+            k = ranks[i]
+            flagged = tp[k + 1] + fp[k + 1]
+            per_flagged = 1 / flagged if flagged != 0 else 0.0
+            precision, step = tp[k + 1] * per_flagged, (tp[k + 1] - tp[k]) * per_flagged
+            raised += step * (1 - precision)
+            lowered += step * precision
+        influence[i] = ((precision + raised - average) * positive[i] - lowered * (1 - positive[i])) * factor
+    return influence
+
+
+@_kernel(FLOATS, any_order=True)
+def even_power_sums(values: Floats) -> tuple[float, float]:
+    """The sum of squares, and the sum of fourth powers as a share of its square."""
+    squares = share = 0.0
+    for i in range(len(values)):
+        squares += values[i] * values[i]
+    scale = 1 / squares
+    for i in range(len(values)):
+        share += (values[i] * values[i] * scale) ** 2
+    return squares, share
+
+
+@_kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)
+def logistic_sums(logits: Floats, positive: Bools, weights: Floats, odds_against: Floats) -> Floats:
+    """A logistic regression's gradient (2 sums) and information (3). `odds_against` becomes the residuals."""
+    residual_sum = residual_x = spread_sum = spread_x = spread_xx = 0.0
+    for i in range(len(logits)):
+        x, fitted = logits[i], 1 / (1 + odds_against[i])
+        weight = weights[i] if len(weights) else 1.0
+        odds_against[i] = residual = positive[i] - fitted
+        spread = weight * fitted * (1 - fitted)
+        residual_sum += weight * residual
+        residual_x += weight * residual * x
+        spread_sum += spread
+        spread_x += spread * x
+        spread_xx += spread * x * x
+    return np.array([residual_sum, residual_x, spread_sum, spread_x, spread_xx])
+
+
+@_kernel(MATRIX, MATRIX, any_order=True)
+def weighted_sums(columns: Floats, weights: Floats) -> Floats:
+    """`columns @ weights.T` in blocks that stay in the cache, with no BLAS threads to compete with the caller's."""
+    sums = np.zeros((len(columns), len(weights)))
+    for start in range(0, columns.shape[1], 2048):
+        for b in range(len(weights)):
+            block = weights[b, start : start + 2048]
+            for c in range(len(columns)):
+                column, total = columns[c, start : start + 2048], 0.0
+                for i in range(len(block)):
+                    total += block[i] * column[i]
+                sums[c, b] += total
+    return sums
+
+
+@_kernel(numba.uint64, float64[::1])
+def draw_counts(state: np.uint64, counts: Floats) -> None:
+    """How often each unit is drawn in one resample. SplitMix64 (Steele, Lea and Flood 2014), from `state`."""
+    n = np.uint64(len(counts))
+    half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
+    counts[:] = 0
+    for _ in range(len(counts)):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        bits ^= bits >> np.uint64(31)
+        # The top 64 bits of bits * n, which is uniform on the units.
+        counts[((bits >> half) * n + (((bits & low) * n) >> half)) >> half] += 1

@@ -1,0 +1,115 @@
+"""Rules that pick a point of the threshold table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.intervals import critical_value, wilson
+from evalserve_service.metrics.margins import Margins
+from evalserve_service.metrics.measures import Measures, quietly
+from evalserve_service.metrics.registry import FORMULAS
+from evalserve_service.metrics.thresholds import ThresholdTable
+
+# Points that differ by rounding alone are tied, and one that lies on a floor meets it.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Rule:
+    rule: str
+    value: float | None = None
+    bound: str = "estimate"
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+
+
+class Chooser:
+    """Applies rules to one model's table, or to its resamples."""
+
+    def __init__(self, measures: Measures, confidence: float, prevalence: float | None) -> None:
+        self.table = measures.tables[0]
+        self.class_units = measures.ranking.class_units
+        self.z = critical_value(confidence)
+        self.prevalence = prevalence
+
+    @quietly
+    def choose(self, rule: Rule, table: ThresholdTable) -> int | None:
+        """The point that is best by the rule's aims in turn; of those still tied, the highest threshold."""
+        if not table.has_both_classes:
+            return None
+        candidates = np.arange(len(table.tp))
+        for aim in self._aims(rule, table):
+            merit = aim[candidates]
+            best = np.fmax.reduce(merit)
+            if np.isnan(best):
+                return None
+            candidates = candidates[merit >= best - _ROUNDING * abs(best) - _ROUNDING**2]
+        return int(candidates[0])
+
+    def _aims(self, rule: Rule, table: ThresholdTable) -> list[Floats]:
+        """What to maximise at each point; NaN rules a point out."""
+        tp, fp, positives, negatives = table.tp, table.fp, table.tp[-1], table.fp[-1]
+        recall, fpr = tp / positives, fp / negatives
+        share = self.prevalence or positives / (positives + negatives)
+        match rule.rule:
+            case "youden":
+                return [1 + recall - fpr]
+            case "closest_to_corner":
+                return [2 - np.hypot(1 - recall, fpr)]
+            case "equal_error":
+                return [2 - np.abs(1 - recall - fpr)]
+            case "best_f1":
+                return [2 * tp / (tp + fp + positives)]
+            case "best_significance":
+                return [np.where(tp + fp > 0, tp / np.sqrt(tp + fp), np.nan)]
+            case "lowest_cost":
+                missed = (positives - tp) / positives
+                return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
+            case "flag_at_most":
+                return [_where_met(recall, -table.flagged / table.flagged[-1], -(rule.value or 0))]
+        aim, held = self._floored(rule, recall, fpr, share)
+        return [_where_met(aim, held, rule.value or 0), held]
+
+    def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: float) -> tuple[Floats, Floats]:
+        """For a floor: what to maximise, and what is held to the floor."""
+        negatives, positives = self.class_units
+
+        def held(hits: Floats, misses: Floats) -> Any:
+            return wilson(hits, misses, self.z)[0] if rule.bound == "lower_ci" else hits / (hits + misses)
+
+        if rule.rule == "recall_at_least":
+            return 1 - fpr, held(recall * positives, (1 - recall) * positives)
+        if rule.rule == "specificity_at_least":
+            return recall, held((1 - fpr) * negatives, fpr * negatives)
+        # The precision of the effective rows, with its odds moved to the prevalence.
+        precision = held(recall * positives, fpr * negatives)
+        hits, misses = precision * share / positives, (1 - precision) * (1 - share) / negatives
+        return recall, np.where((precision >= 0) & (precision <= 1), hits / (hits + misses), np.nan)
+
+    def resample(self, rules: Sequence[Rule], weights: Floats) -> dict[Rule, Floats]:
+        """Each rule's confusion matrix under each row of `weights`, with the threshold chosen anew."""
+        matrices = np.full((len(rules), len(weights), 2, 2), np.nan)
+        for column, row in enumerate(weights):
+            table = self.table.reweighted(row)
+            for position, rule in enumerate(rules):
+                # Where no point meets the rule, nothing is flagged; leaving the resample out would flatter the model.
+                point = self.choose(rule, table) or 0
+                tp, fp = table.tp[point], table.fp[point]
+                matrices[position, column] = [[table.fp[-1] - fp, fp], [table.tp[-1] - tp, tp]]
+        return dict(zip(rules, matrices, strict=True))
+
+
+def _where_met(aim: Floats, held: Floats, floor: float) -> Floats:
+    return np.where(held >= floor - _ROUNDING, aim, np.nan)
+
+
+@quietly
+def matrix_measures(matrices: Floats, prevalence: float | None = None) -> dict[str, Floats]:
+    """The measures of a stack of binary confusion matrices, as they are or moved to a prevalence."""
+    if prevalence:
+        matrices = matrices / matrices.sum(-1, keepdims=True) * [[1 - prevalence], [prevalence]]
+    margins = Margins.of(matrices)
+    return {name: formula(margins) for name, formula in FORMULAS["binary"].items()}
