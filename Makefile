@@ -1,0 +1,52 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint bench openapi constraints
+
+run: .venv/.service
+	$(BIN)/evalserve serve --port $(PORT)
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.validation_speed
+	$(BIN)/python -m benchmarks.storage
+
+# Records today's routes and fields as the ones that must be kept.
+openapi: .venv/.dev
+	$(BIN)/python -m tests.openapi.snapshot
+
+# One version of each package for all supported Pythons. ARGS=--upgrade moves the pins.
+constraints: | $(BIN)/python
+	$(INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml client/pyproject.toml --all-extras --universal --python-version 3.11 \
+		--fork-strategy fewest --no-annotate --custom-compile-command "make constraints" --quiet \
+		--output-file constraints.txt $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("evalserve needs Python 3.11 or newer: make PYTHON=python3.13 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/.service: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing evalserve into .venv; the first time takes a minute or two."
+	$(INSTALL) --editable .
+	$(BIN)/python -c 'import evalserve_service.metrics.kernels'
+	@touch $@
+
+.venv/.dev: .venv/.service client/pyproject.toml
+	$(INSTALL) --editable '.[dask,dev]' --editable client
+	@touch $@
+
+.venv/.bench: .venv/.dev
+	$(INSTALL) --editable '.[bench]'
+	@touch $@
