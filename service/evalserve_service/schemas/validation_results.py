@@ -1,0 +1,177 @@
+"""The results of a cross-validation and of the curves over complexity, and the list of model types."""
+
+from typing import Any
+
+from evalserve_service.schemas.base import Answer, Problem, Task
+from evalserve_service.schemas.results import Bounds, ClassResult, Metric, ModelResult, ResultBase
+from evalserve_service.schemas.validation import ParamValue, Scale
+
+
+class FoldMetric(Metric):
+    """`value` is the mean over the folds where the measure is defined."""
+
+    std: float | None = None
+    """The sample standard deviation over those folds."""
+    n_folds: int = 0
+
+
+class Fold(Answer):
+    repeat: int
+    fold: int
+    n_train: int
+    n_test: int
+    metrics: dict[str, float | None]
+    train_metrics: dict[str, float | None]
+    params: dict[str, ParamValue]
+    """The parameters of this fold's fit, with what a search chose."""
+    fit_seconds: float
+
+
+class Overtraining(Answer):
+    """The scores of one class's training rows against those of its test rows."""
+
+    label: str
+    ks: float
+    """The Kolmogorov-Smirnov distance, from the scores themselves and not from the histograms."""
+    p_value: float
+    edges: list[float]
+    """One more than there are bins."""
+    train: list[float]
+    """The share of the class's training rows in each bin."""
+    test: list[float]
+
+
+class Explanation(Answer):
+    """From a fit on all rows, in the data's own units."""
+
+    features: list[str]
+    """A text column has one per level, named `column=level`."""
+    coefficients: list[float] | list[list[float]] | None = None
+    """One per feature; in a multiclass task, such a list for each of `labels`."""
+    intercept: float | list[float] | None = None
+    prototypes: list[list[float]] | None = None
+    """A point for each of `labels`, with a value per feature."""
+    labels: list[str] | None = None
+    """The class of each prototype, or of each list of coefficients."""
+    relevances: list[float] | None = None
+    """The diagonal of `relevance_matrix`, which sums to 1. It weighs the features as they were scaled."""
+    relevance_matrix: list[list[float]] | None = None
+    """Left out above 200 features."""
+
+
+class Importance(Answer):
+    feature: str
+    value: float | None
+    """How much worse `metric` gets when the column is permuted in the test folds."""
+    ci: Bounds | None = None
+    reason: str | None = None
+
+
+class ValidatedClass(ClassResult):
+    metrics: dict[str, FoldMetric]  # type: ignore[assignment]
+
+
+class ValidatedModel(ModelResult):
+    type: str
+    metrics: dict[str, FoldMetric] = {}  # type: ignore[assignment]
+    train_metrics: dict[str, FoldMetric] = {}
+    per_class: list[ValidatedClass] = []  # type: ignore[assignment]
+    folds: list[Fold] = []
+    overtraining: list[Overtraining] = []
+    """On the first split."""
+    explanation: Explanation | None = None
+    importance: list[Importance] | None = None
+    """The most important column first."""
+    error: Problem | None = None
+    """Why the model could not be fitted."""
+
+
+class Baseline(Answer):
+    """Guessing the training rows' class shares, or their mean."""
+
+    metrics: dict[str, FoldMetric]
+
+
+class CrossValidationResult(ResultBase):
+    metric: str
+    """The metric that ranks, tunes and compares."""
+    models: list[ValidatedModel]
+    baseline: Baseline
+    best_model: str | None
+    """Null if `metric` is undefined for every model."""
+
+
+class CurvePoint(Answer):
+    train: FoldMetric
+    test: FoldMetric
+    error: Problem | None = None
+    """Why the model could not be fitted at this point."""
+
+
+class ValidationPoint(CurvePoint):
+    value: ParamValue
+
+
+class LearningPoint(CurvePoint):
+    size: float
+    n_train: int
+    """The mean over the folds, rounded."""
+
+
+class CurveResult(ResultBase):
+    model: str
+    metric: str
+
+
+class ValidationCurveResult(CurveResult):
+    param: str
+    points: list[ValidationPoint]
+    best_value: ParamValue
+    simplest_within_one_se: ParamValue
+    """The first value whose test measure lies within one standard error of the best."""
+
+
+class LearningCurveResult(CurveResult):
+    points: list[LearningPoint]
+
+
+class BiasVariancePoint(Answer):
+    value: ParamValue
+    bias2: float | None = None
+    """On a dataset it includes the noise."""
+    variance: float | None = None
+    noise: float | None = None
+    """Null on a dataset, where it cannot be told from bias."""
+    error: float | None = None
+    """bias2 + variance + noise"""
+    train_error: float | None = None
+    mean_fit: list[float] = []
+    """For `synthetic`: the mean prediction at each of the result's `x`."""
+    fits: list[list[float]] = []
+    """For `synthetic`: the predictions of the first few rounds."""
+    reason: str | None = None
+    """Why the numbers are null."""
+
+
+class BiasVarianceResult(CurveResult):
+    param: str
+    rounds: int
+    points: list[BiasVariancePoint]
+    best_value: ParamValue
+    x: list[float] = []
+    """For `synthetic`: the points over which bias and variance are averaged."""
+    truth: list[float] = []
+    """For `synthetic`: the polynomial at `x`."""
+
+
+class ModelTypeInfo(Answer):
+    type: str
+    description: str
+    tasks: list[Task]
+    params: dict[str, Any]
+    """The JSON Schema of the type's parameters."""
+    scale: Scale
+    """The scaling that it gets by default."""
+    uses_weights: bool
+    max_rows: int | None
+    """The most training rows that it takes."""
