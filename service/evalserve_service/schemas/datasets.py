@@ -1,0 +1,156 @@
+"""How a file is read, and what is told about a dataset."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from evalserve_service.schemas.base import Answer, Name, Request
+
+FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "json", "jsonl"]
+ColumnType = Literal["number", "text", "boolean", "date", "other"]
+DecimalMark = Literal[".", ","]
+LineCount = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class ReadOptions(Request):
+    """Each is found from the file unless it is given."""
+
+    separator: Annotated[str, StringConstraints(pattern=r"^([\t !#-~]|\\t|tab)$")] | None = None
+    """The character between cells. A tab may be written `tab` or `\\t`."""
+    decimal: DecimalMark | None = None
+    """The decimal mark. The other of the two may then group thousands."""
+    encoding: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,40}$")] | None = None
+    """Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
+    skip_rows: LineCount | None = None
+    """Lines above the header, empty ones included. 0 says that the first line is the header, however it looks."""
+    skip_footer: LineCount | None = None
+    """Rows to leave out at the end, empty ones not counted. 0 keeps a last row that looks like totals."""
+    sheet: Name | None = None
+    """A workbook's sheet: its name, or its position counted from 1."""
+    missing: Annotated[list[Name], Field(max_length=50)] = []
+    """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February (true) or in January (false)."""
+
+
+class ReadAs(Answer):
+    """What was used to read the file; null where the format has no use for it."""
+
+    format: FileFormat
+    gzip: bool = False
+    separator: str | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    sheet: str | None = None
+    missing: list[str] = []
+    day_first: bool | None = None
+
+
+class ColumnInfo(Answer):
+    name: str
+    type: ColumnType
+    """`other` is a list, a record or bytes: it is kept, but no run can use it."""
+    n_missing: int
+    note: str | None = None
+    """Why a column that looks like numbers was kept as text."""
+
+
+class Dataset(Answer):
+    id: str
+    name: str | None
+    n_rows: int
+    columns: list[ColumnInfo]
+    read_as: ReadAs | None = None
+    """Null for a built-in dataset."""
+    built_in: bool = False
+    created_at: datetime | None = None
+
+
+class ValueCount(Answer):
+    value: str
+    count: int
+    share: float
+    """Of the rows that have a value."""
+
+
+class Distribution(Answer):
+    """Of a column's finite numbers."""
+
+    mean: float | None
+    std: float | None
+    min: float
+    q1: float
+    median: float
+    q3: float
+    max: float
+    edges: list[float]
+    """Of the histogram's bins: one more than `counts`."""
+    counts: list[int]
+
+
+class ColumnProfile(ColumnInfo):
+    n_distinct: int | None = None
+    distribution: Distribution | None = None
+    """For numbers."""
+    top_values: list[ValueCount] | None = None
+    """For text and booleans: the most frequent."""
+    earliest: str | None = None
+    """For dates."""
+    latest: str | None = None
+
+
+class Correlation(Answer):
+    a: str
+    b: str
+    pearson: float
+    n: int
+    """The sampled rows that have both."""
+
+
+class Projection(Answer):
+    """The first two principal components of the standardised number columns, and k-means clusters in all of them."""
+
+    features: list[str]
+    explained_variance: list[float]
+    """Each component's share."""
+    loadings: list[list[float]]
+    """For each component, a weight for each feature."""
+    n_clusters: int
+    silhouette: float | None
+    """From -1 to 1. Below about 0.25 the clusters are no more than a way to cut up one cloud."""
+    row: list[int]
+    x: list[float]
+    y: list[float]
+    cluster: list[int]
+    label: list[str | None] | None = None
+    """The target's value, when one is named."""
+
+
+class FeatureSeparation(Answer):
+    feature: str
+    metric: Literal["roc_auc", "roc_auc_ovo", "r2"]
+    value: float | None
+    reason: str | None = None
+
+
+class TargetProfile(Answer):
+    name: str
+    task: Literal["binary", "multiclass", "regression"]
+    class_balance: list[ValueCount] | None
+    separation: list[FeatureSeparation]
+    """How well each feature alone tells the target, best first."""
+
+
+class Profile(Answer):
+    n_rows: int
+    n_sampled: int
+    """Rows behind `correlations`, `pca` and the target's `separation`. `columns` describe all rows."""
+    columns: list[ColumnProfile]
+    correlations: list[Correlation]
+    """The strongest, by absolute value."""
+    pca: Projection | None
+    """Null with fewer than two number columns that vary, or three rows."""
+    target: TargetProfile | None = None

@@ -1,0 +1,174 @@
+"""A table's columns as a request names and uses them."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.schemas.base import Label
+from evalserve_service.schemas.datasets import ColumnType
+from evalserve_service.tables.dates import date_readings
+from evalserve_service.tables.labels import as_label_text, label_text
+from evalserve_service.tables.numbers import looks_like_number, without_missing_words
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    if dtype.is_numeric():
+        return "number"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "text" if dtype in (pl.String, pl.Null) else "other"
+
+
+def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
+    """The column of exactly this name or, failing that, the one that has it but for case and outer spaces."""
+    column = table.get_column(name, default=None)
+    if column is None:
+        close = [other for other in table.columns if other.strip().casefold() == name.strip().casefold()]
+        if not close:
+            raise InvalidRequest(
+                f"There is no column {quoted(name)}. The columns are {listed(table.columns, 30)}.", pointer
+            )
+        if len(close) > 1:
+            raise InvalidRequest(
+                f"{quoted(name)} could be any of the columns {listed(close)}. Spell it exactly.", pointer
+            )
+        column = table[close[0]]
+    if column_type(column.dtype) == "other":
+        raise InvalidRequest(
+            f"Column {quoted(column.name)} holds lists, records or bytes. Save it as columns of single values.", pointer
+        )
+    return column
+
+
+def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -> pl.Series:
+    """Finite Float64, null where missing. `rows` are the cells' positions in the table, if some were filtered out."""
+    if column_type(column.dtype) in ("date", "other"):
+        raise InvalidRequest(f"Column {quoted(column.name)} must hold numbers, but holds {column.dtype}.", pointer)
+    if column.dtype == pl.String:
+        cells = without_missing_words(column.str.strip_chars())
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() > cells.null_count():
+            raise InvalidRequest(
+                f"Column {quoted(column.name)} must hold numbers, but {_first_word(cells, rows)}", pointer
+            )
+    else:
+        numbers = column.cast(pl.Float64)
+    if numbers.is_finite().all():
+        return numbers
+    if (infinite := numbers.is_infinite()).any():
+        raise InvalidRequest(
+            f"Column {quoted(column.name)} must hold finite numbers, but {_first_cell(column, infinite, rows)}. "
+            "Put a large number in its place, or leave the cell empty.",
+            pointer,
+        )
+    return numbers.fill_nan(None)
+
+
+def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
+    """What keeps a text column that is mostly numbers from being numbers."""
+    if column.dtype != pl.String:
+        return None
+    cells = without_missing_words(column)
+    sample = cells.drop_nulls()
+    sample = sample.gather_every(1 + len(sample) // 2_000)
+    if sample.is_empty() or 2 * looks_like_number(sample).sum() <= len(sample):
+        return None
+    if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+        return None  # Codes such as 007, kept as text on purpose.
+    if _is_rating_scale(cells):
+        return None
+    return f"Column {quoted(column.name)} is mostly numbers, but {_first_word(cells, rows)}"
+
+
+def refuse_stray_words(column: pl.Series, pointer: str, rows: pl.Series | None = None) -> None:
+    """One bad cell must not turn a number column into a category."""
+    if complaint := stray_word(column, rows):
+        raise InvalidRequest(complaint, pointer)
+
+
+def as_order(column: pl.Series, pointer: str) -> pl.Series:
+    """Numbers or dates to sort rows by, null where missing. Text is never sorted by the alphabet."""
+    if column.dtype != pl.String:
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    cells = without_missing_words(column.str.strip_chars())
+    for dtype in (pl.Int128, pl.Float64):
+        if (numbers := cells.cast(dtype, strict=False)).null_count() == cells.null_count():
+            return numbers
+    readings = date_readings(cells)
+    whole = [dates for dates in readings if dates.null_count() == cells.null_count()]
+    if len(whole) == 1:
+        return whole[0]
+    if whole:
+        raise InvalidRequest(
+            f"In column {quoted(column.name)}, {_first_cell(cells, whole[0] != whole[1], None)}, which may have the day "
+            "or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31.",
+            pointer,
+        )
+    if not readings:
+        refuse_stray_words(column, pointer)
+    unread = cells.is_not_null() & (min(readings, key=pl.Series.null_count).is_null() if readings else True)
+    raise InvalidRequest(
+        f"Column {quoted(column.name)} must hold numbers or dates to order rows by, but "
+        f"{_first_cell(cells, unread, None)}. Write all dates in one form, such as 2024-01-31.",
+        pointer,
+    )
+
+
+def rows_where(table: pl.DataFrame, where: Mapping[str, Sequence[Label | None]] | None) -> pl.Series:
+    """Which rows hold one of the listed values in every named column. Values are compared as labels are."""
+    chosen = pl.repeat(True, table.height, eager=True)
+    for name, values in (where or {}).items():
+        pointer = pointer_to("where", name)
+        cells = as_label_text(find_column(table, name, pointer))
+        wanted = [None if value is None else label_text(value) for value in values]
+        _refuse_other_case(cells, wanted, pointer)
+        chosen &= cells.is_in(pl.Series(wanted, dtype=pl.String).implode(), nulls_equal=True)
+        if not chosen.any():
+            raise InvalidRequest(
+                f"No row is left once {quoted(name)} must be one of [{listed(values)}]. "
+                f"That column holds {listed(cells.drop_nulls().unique(maintain_order=True))}.",
+                pointer,
+            )
+    return chosen
+
+
+def _refuse_other_case(cells: pl.Series, wanted: Sequence[str | None], pointer: str) -> None:
+    """A filter on `test` must not quietly lose the rows that say `Test`, unless it is a filter on `Test` too."""
+    asked = pl.Series(wanted, dtype=pl.String).drop_nulls()
+    held = cells.drop_nulls().unique(maintain_order=True)
+    near = held.filter(held.str.to_lowercase().is_in(asked.str.to_lowercase().implode()) & ~held.is_in(asked.implode()))
+    if len(near):
+        raise InvalidRequest(
+            f"Column {quoted(cells.name)} also holds {listed(near)}, which differs from a listed value only in case. "
+            "List it too, or spell the column's values alike.",
+            pointer,
+        )
+
+
+def _is_rating_scale(cells: pl.Series) -> bool:
+    """Few whole numbers beside a level that starts with one, such as 0, 1, 2 and 3+, are a category."""
+    levels = cells.drop_nulls().unique()
+    return len(levels) <= 12 and levels.str.contains(r"^\d{1,2}(\+|[A-Ea-e]|[ -]?(or )?more)?$").all()
+
+
+def _first_word(cells: pl.Series, rows: pl.Series | None) -> str:
+    unread = cells.is_not_null() & cells.cast(pl.Float64, strict=False).is_null()
+    words = unread & ~looks_like_number(cells)
+    if words.any():
+        return (
+            f"{_first_cell(cells, words, rows)}. Correct the cell or, if it stands for no value, "
+            "upload the file with that text as the read option missing."
+        )
+    return (
+        f"{_first_cell(cells, unread, rows)}. Write all of its numbers alike and without units, "
+        "or upload the file with the right read option decimal."
+    )
+
+
+def _first_cell(column: pl.Series, bad: pl.Series, rows: pl.Series | None) -> str:
+    position = bad.arg_true()[0]
+    row = position if rows is None else rows[position]
+    return f"data row {row + 1} holds {quoted(column[position])}"

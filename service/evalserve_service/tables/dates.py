@@ -1,0 +1,47 @@
+"""Dates as people write them."""
+
+import polars as pl
+
+# Each shape of a day, with its formats: one, or the day-first and the month-first one.
+_DAYS = {
+    r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
+    r"\d{4}/\d\d?/\d\d?": ["%Y/%m/%d"],
+    r"\d{4}\.\d\d?\.\d\d?": ["%Y.%m.%d"],
+    r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
+    r"\d\d?/\d\d?/\d\d": ["%d/%m/%y", "%m/%d/%y"],
+    r"\d\d?-\d\d?-\d{4}": ["%d-%m-%Y", "%m-%d-%Y"],
+    r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
+    r"\d\d\.\d\d\.\d\d": ["%d.%m.%y"],
+    r"\d\d?-[A-Za-z]{3}-\d{4}": ["%d-%b-%Y"],
+    r"\d\d?-[A-Za-z]{3}-\d\d": ["%d-%b-%y"],
+    r"\d\d? [A-Za-z]{3,9} \d{4}": ["%d %B %Y"],
+    r"[A-Za-z]{3,9} \d\d?, \d{4}": ["%B %d, %Y"],
+}
+_CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
+_CLOCK = r"([ T]\d\d?:\d\d.*)?"
+
+
+def date_readings(cells: pl.Series, day_first: bool | None = None) -> list[pl.Series]:
+    """The different ways to read text as dates, going by its first cell; null where a cell does not fit.
+
+    Times with an offset are turned into UTC.
+    """
+    first = cells.drop_nulls().head(1)
+    formats = next((found for shape, found in _DAYS.items() if first.str.contains(f"^{shape}{_CLOCK}$").any()), [])
+    if len(formats) == 2 and day_first is not None:
+        formats = [formats[0 if day_first else 1]]
+    readings = [_read(cells, day) for day in formats]
+    return readings[:1] if len(readings) == 2 and readings[0].equals(readings[1]) else readings
+
+
+def _read(cells: pl.Series, day: str) -> pl.Series:
+    if not cells.str.contains(":", literal=True).any():
+        return cells.str.to_date(day, strict=False)
+    cells = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(" UTC", "Z", literal=True)
+    moments = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
+    for clock in _CLOCKS:
+        if moments.null_count() > cells.null_count():
+            moments = moments.fill_null(
+                cells.str.to_datetime(day + clock, time_unit="us", strict=False).dt.replace_time_zone(None)
+            )
+    return moments.alias(cells.name)
