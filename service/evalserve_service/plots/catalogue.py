@@ -1,0 +1,72 @@
+"""The plots of a run, by name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from evalserve_service.errors import Conflict, InvalidRequest, NotFound, listed, quoted
+from evalserve_service.plots import complexity, confusion, distributions, insight, metrics, probabilities, ranking
+from evalserve_service.plots.plot import Plot, Spec
+from evalserve_service.plots.style import percent
+from evalserve_service.schemas.results import EvaluationResult, ResultBase
+from evalserve_service.schemas.validation_results import (
+    BiasVarianceResult,
+    CrossValidationResult,
+    LearningCurveResult,
+    ValidatedModel,
+    ValidationCurveResult,
+)
+
+_RESULTS: dict[str, type[ResultBase]] = {
+    "evaluation": EvaluationResult,
+    "cross_validation": CrossValidationResult,
+    "validation_curve": ValidationCurveResult,
+    "learning_curve": LearningCurveResult,
+    "bias_variance": BiasVarianceResult,
+}
+
+
+def list_plots(run: Mapping[str, Any]) -> list[Plot]:
+    """None until the run has succeeded."""
+    if run["result"] is None:
+        return []
+    intervals = f"{percent(run['request']['confidence'])} intervals."
+    match _RESULTS[run["kind"]].model_validate(run["result"]):
+        case ValidationCurveResult() as result:
+            return list(complexity.validation_plots(result, f"Bands: {intervals}"))
+        case LearningCurveResult() as result:
+            return list(complexity.learning_plots(result, f"Bands: {intervals}"))
+        case BiasVarianceResult() as result:
+            return list(complexity.bias_variance_plots(result))
+        case result:
+            assert isinstance(result, EvaluationResult | CrossValidationResult)
+            return list(_model_plots(result, f"Bars: {intervals}"))
+
+
+def plot_spec(run: Mapping[str, Any], name: str, metric: str | None = None) -> Spec:
+    """A Vega-Lite spec with its data inline."""
+    if run["result"] is None:
+        raise Conflict(f"The run's status is {run['status']}; only one that has succeeded has plots.")
+    plots = {plot.name: plot for plot in list_plots(run)}
+    if name not in plots:
+        raise NotFound(f"The run has no plot {quoted(name)}. It has {listed(plots, 30)}.")
+    plot = plots[name]
+    if metric is not None and metric not in plot.metrics:
+        mend = f"Choose from {listed(plot.metrics, 50)}." if plot.metrics else "Leave out metric."
+        raise InvalidRequest(f"The plot {name} cannot show {quoted(metric)}. {mend}", "/metric")
+    spec = plot.draw(metric or plot.metrics[0]) if plot.metrics else plot.draw()
+    return spec | {"title": {"text": plot.title, **spec["title"]}, "description": plot.description}
+
+
+def _model_plots(result: EvaluationResult | CrossValidationResult, bars: str) -> Iterator[Plot]:
+    yield from ranking.overlaid_plots(result.models)
+    yield from probabilities.overlaid_plots(result.models)
+    yield from metrics.overview_plots(result, bars)
+    for place, model in enumerate(result.models, 1):
+        plots = [*confusion.model_plots(model), *ranking.class_plots(model), *distributions.model_plots(model)]
+        if isinstance(result, CrossValidationResult) and isinstance(model, ValidatedModel):
+            plots += insight.model_plots(model, result.metric, bars)
+        for plot in plots:
+            name = plot.name if place == 1 else f"{plot.name}_{place}"
+            title = plot.title if len(result.models) == 1 else f"{plot.title}: {model.name}"
+            yield replace(plot, name=name, title=title, model=model.name)

@@ -1,0 +1,111 @@
+"""What a fitted model relies on: importance, coefficients, relevances and prototypes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from evalserve_service.plots.intervals import Estimate, interval_chart
+from evalserve_service.plots.plot import Plot, Spec
+from evalserve_service.plots.style import COLOURS, category, chart, layer, number, rows_of, tooltip
+from evalserve_service.schemas.validation_results import Explanation, Importance, ValidatedModel
+
+_MOST_FEATURES = 20
+_MOST_CLASSES = 20
+
+
+def model_plots(model: ValidatedModel, metric: str, bars: str) -> Iterator[Plot]:
+    if model.importance:
+        about = "How much worse the model gets when a column is shuffled. Columns that say the same hide each other."
+        yield Plot("importance", "Permutation importance", about, partial(_importance, model.importance, metric, bars))
+    explanation = model.explanation
+    if explanation is None:
+        return
+    if explanation.relevances:
+        about = "How much each feature counts in the distance that the model learned. They sum to 1."
+        draw = partial(_bars, explanation.features, explanation.relevances, "Relevance")
+        yield Plot("relevances", "Relevances", about, draw)
+    if explanation.coefficients:
+        about = "Per unit of each feature, so their sizes compare only between features on the same scale."
+        yield Plot("coefficients", "Coefficients", about, partial(_coefficients, explanation))
+    if explanation.prototypes:
+        about = "The typical rows by which the model knows each class."
+        yield Plot("prototypes", "Prototypes", about, partial(_prototypes, explanation))
+
+
+def _leading(shown: int, total: int, what: str) -> str | None:
+    return f"The {shown} {what} of {total:,}." if shown < total else None
+
+
+def _importance(importance: Sequence[Importance], metric: str, bars: str) -> Spec:
+    estimates = [Estimate(entry.feature, entry.value, entry.ci, entry.reason) for entry in importance[:_MOST_FEATURES]]
+    note = _leading(len(estimates), len(importance), "most important columns")
+    return interval_chart(estimates, f"Loss in {metric} when shuffled", "Column", bars, note, mark_at=0)
+
+
+def _bars(features: Sequence[str], values: Sequence[float], title: str) -> Spec:
+    rows = sorted(rows_of(feature=features, value=values), key=lambda row: -abs(row["value"]))[:_MOST_FEATURES]
+    bars = layer(
+        {"type": "bar", "height": 14},
+        rows,
+        x=number("value", title),
+        y=category("feature", "Feature", [row["feature"] for row in rows], ticks=False, labelPadding=6),
+        color={"condition": {"test": "datum.value < 0", "value": COLOURS[1]}, "value": COLOURS[0]},
+        tooltip=tooltip("feature", value=title),
+    )
+    return chart([bars], _leading(len(rows), len(features), "largest"), height=max(20 * len(rows), 60))
+
+
+def _coefficients(explanation: Explanation) -> Spec:
+    values = np.array(explanation.coefficients)
+    if values.ndim == 1:
+        return _bars(explanation.features, values.tolist(), "Coefficient")
+    order = np.argsort(-np.abs(values).max(axis=0), kind="stable")
+    note = _leading(min(len(order), _MOST_FEATURES), len(order), "largest")
+    return _grid(explanation, values, values, order, "Coefficient", "Coefficient", note)
+
+
+def _prototypes(explanation: Explanation) -> Spec:
+    values = np.array(explanation.prototypes)
+    spread = values.std(axis=0)
+    scaled = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    relevances = explanation.relevances
+    order = np.argsort(np.negative(relevances), kind="stable") if relevances else np.arange(values.shape[1])
+    note = _leading(min(len(order), _MOST_FEATURES), len(order), "most relevant features" if relevances else "first")
+    return _grid(explanation, values, scaled, order, "Value", "Deviations from the mean prototype", note)
+
+
+def _grid(
+    explanation: Explanation,
+    values: np.ndarray,
+    shades: np.ndarray,
+    order: np.ndarray,
+    title: str,
+    shade_title: str,
+    note: str | None,
+) -> Spec:
+    """A heat map of the features in `order` against the classes."""
+    labels = explanation.labels or []
+    names = [
+        label if labels.count(label) == 1 else f"{label} #{labels[: index + 1].count(label)}"
+        for index, label in enumerate(labels[:_MOST_CLASSES])
+    ]
+    features = {index: explanation.features[index] for index in order[:_MOST_FEATURES]}
+    rows = [
+        {"class": name, "feature": feature, "value": float(values[row, column]), "shade": float(shades[row, column])}
+        for row, name in enumerate(names)
+        for column, feature in features.items()
+    ]
+    reach = float(np.abs(shades[: len(names), list(features)]).max()) or 1
+    scale = {"domain": [-reach, 0, reach], "range": [COLOURS[1], "#f7f7f7", COLOURS[0]], "interpolate": "lab"}
+    legend = {"direction": "horizontal", "gradientLength": 160, "gradientThickness": 8, "format": ".2~g"}
+    cells = layer(
+        {"type": "rect", "stroke": "white"},
+        rows,
+        x=category("class", "Class", names, labelAngle=-45, ticks=False, domain=False),
+        y=category("feature", "Feature", list(features.values()), ticks=False, domain=False),
+        color=number("shade", shade_title, scale, legend=legend | {"titleLimit": 260}),
+        tooltip=tooltip("class", "feature", value=title),
+    )
+    cut = f"The first {len(names)} of {len(labels):,} along the bottom." if len(names) < len(labels) else None
+    return chart([cells], note, cut, height=max(20 * len(features), 120))

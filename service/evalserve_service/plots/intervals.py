@@ -1,0 +1,59 @@
+"""Estimates with their intervals, one under another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalserve_service.metrics.registry import METRICS
+from evalserve_service.plots.plot import Row, Spec
+from evalserve_service.plots.style import GREY, category, chart, colour, group, layer, level, number, tooltip
+
+MOST_LINES = 60
+
+
+@dataclass(frozen=True)
+class Estimate:
+    name: str
+    value: float | None
+    ci: Sequence[float] | None = None
+    note: str | None = None
+    series: str = ""
+
+
+def metric_title(metric: str) -> str:
+    direction = METRICS[metric].direction
+    return metric if direction == "none" else f"{metric} ({direction} is better)"
+
+
+def interval_chart(
+    estimates: Sequence[Estimate], x_title: str, y_title: str, *notes: str | None, mark_at: float | None = None
+) -> Spec:
+    """A line per name, split by `series` if there are several. An undefined estimate keeps its line and says so."""
+    names = list(dict.fromkeys(estimate.name for estimate in estimates))
+    series = list(dict.fromkeys(estimate.series for estimate in estimates))
+    x = number("value", x_title, {"zero": False, "padding": 12})
+    place: Spec = {"y": category("name", y_title, names, ticks=False, domain=False, grid=True, labelPadding=6)}
+    if len(series) > 1:
+        place["y"]["scale"]["paddingInner"] = 0.35
+        place["yOffset"] = {"field": "series", "type": "nominal", "scale": {"domain": series}}
+    texts = ["name", *(["series"] if len(series) > 1 else []), *(["note"] if any(e.note for e in estimates) else [])]
+    place["tooltip"] = tooltip(*texts, value="Value", lower="From", upper="To")
+    by_series = colour("series", series, legend=len(series) > 1)
+    bar = layer({"type": "rule", "strokeWidth": 2}, x=x | {"field": "lower"}, x2={"field": "upper"}, **place)
+    dot = layer({"type": "circle", "size": 70, "opacity": 1}, x=x, **place)
+    layers = [] if mark_at is None else [level("x", x, mark_at)]
+    for mark, rows in (
+        (bar, [_row(estimate) for estimate in estimates if estimate.value is not None and estimate.ci]),
+        (dot, [_row(estimate) for estimate in estimates if estimate.value is not None]),
+    ):
+        mark["encoding"]["color"] = by_series
+        layers += [group(rows, mark)] if rows else []
+    if undefined := [_row(estimate) for estimate in estimates if estimate.value is None]:
+        word = {"type": "text", "text": "undefined", "align": "left", "color": GREY, "fontSize": 10}
+        layers.append(layer(word, undefined, x={"value": 4}, **place))
+    return chart(layers, *notes, height=max(len(names) * max(24, 15 * len(series)), 90))
+
+
+def _row(estimate: Estimate) -> Row:
+    lower, upper = estimate.ci or (None, None)
+    named = {"name": estimate.name, "series": estimate.series, "note": estimate.note or ""}
+    return named | {"value": estimate.value, "lower": lower, "upper": upper}

@@ -1,0 +1,123 @@
+"""One metric across models, pairs of models, slices, classes or folds."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+from evalserve_service.metrics.registry import METRICS
+from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
+from evalserve_service.plots.plot import Plot, Spec, metric_choices
+from evalserve_service.plots.style import category, chart, colour, layer, number, tooltip
+from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
+from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
+
+# Each model's metrics in each part of the data: {part: {model: metrics}}.
+Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
+
+_MOST_FOLDS = 1000
+
+
+def overview_plots(result: EvaluationResult | CrossValidationResult, bars: str) -> Iterator[Plot]:
+    """`bars` says what the intervals are."""
+    is_validation = isinstance(result, CrossValidationResult)
+    main = [result.metric] if isinstance(result, CrossValidationResult) else []
+    main += ["roc_auc", "balanced_accuracy", "rmse", "accuracy"]
+    metrics = metric_choices((model.metrics for model in result.models), *main)
+    if metrics and (is_validation or len(result.models) > 1):
+        about = "Intervals can overlap although one model is surely better: the paired differences tell."
+        yield Plot("models", "Models", about, partial(_models, result, bars), metrics)
+    if compared := [pair.metric for pair in result.comparisons if pair.difference is not None]:
+        about = "Where an interval leaves out 0, the two models differ by more than chance."
+        choices = tuple(name for name in metrics if name in compared)
+        yield Plot("comparisons", "Paired differences", about, partial(_pairs, result.comparisons, bars), choices)
+    if isinstance(result, CrossValidationResult) and (folded := [m for m in result.models if len(m.folds) > 1]):
+        defined = {name for m in folded for fold in m.folds for name, v in fold.metrics.items() if v is not None}
+        if choices := tuple(name for name in metrics if name in defined):
+            about = "Each fold's training and test value. A wide gap between the two is overfitting."
+            yield Plot("folds", "Folds", about, partial(_folds, folded), choices)
+    slices = _parts(result.models, lambda model: {f"{part.by} = {part.value}": part.metrics for part in model.slices})
+    if choices := _choices(slices, *main):
+        about = "A model that is good overall may still fail some of the rows."
+        yield Plot("slices", "Slices", about, partial(_by_part, slices, "Slice", bars), choices)
+    classes = _parts(result.models, lambda model: {entry.label: entry.metrics for entry in model.per_class})
+    if choices := _choices(classes, "recall"):
+        about = "Each class against all the others."
+        yield Plot("classes", "Classes", about, partial(_by_part, classes, "Class", bars), choices)
+
+
+def _parts(models: Sequence[ModelResult], parts_of: Callable[[ModelResult], dict[str, dict[str, Metric]]]) -> Parts:
+    parts: dict[str, dict[str, Mapping[str, Metric]]] = {}
+    for model in models:
+        for part, metrics in parts_of(model).items():
+            parts.setdefault(part, {})[model.name] = metrics
+    return parts
+
+
+def _choices(parts: Parts, *preferred: str) -> tuple[str, ...]:
+    return metric_choices((metrics for models in parts.values() for metrics in models.values()), *preferred)
+
+
+def _estimate(name: str, metrics: Mapping[str, Metric], metric: str, series: str = "") -> Estimate:
+    found = metrics.get(metric, Metric(value=None, reason="This model does not give it."))
+    return Estimate(name, found.value, found.ci, found.reason, series)
+
+
+def _models(result: EvaluationResult | CrossValidationResult, bars: str, metric: str) -> Spec:
+    estimates = [_estimate(model.name, model.metrics, metric) for model in result.models]
+    guess = None
+    if isinstance(result, CrossValidationResult):
+        guess = _estimate("", result.baseline.metrics, metric).value
+    note = None if guess is None else f"Dashed: the baseline, {guess:.4g}."
+    return interval_chart(estimates, metric_title(metric), "Model", bars, note, mark_at=guess)
+
+
+def _pairs(comparisons: Sequence[Comparison], bars: str, metric: str) -> Spec:
+    pairs = [pair for pair in comparisons if pair.metric == metric]
+    estimates = [
+        Estimate(f"{pair.a} - {pair.b}", pair.difference, pair.ci, pair.reason or _p_value(pair))
+        for pair in pairs[:MOST_LINES]
+    ]
+    note = f"The first {MOST_LINES} of {len(pairs):,} pairs." if len(pairs) > MOST_LINES else None
+    return interval_chart(estimates, f"Difference in {metric}", "Pair", bars, note, mark_at=0)
+
+
+def _p_value(pair: Comparison) -> str | None:
+    return None if pair.p_adjusted is None else f"{pair.test}, adjusted p = {pair.p_adjusted:.2g}"
+
+
+def _by_part(parts: Parts, what: str, bars: str, metric: str) -> Spec:
+    lines = [
+        [_estimate(part, metrics, metric, model) for model, metrics in models.items()] for part, models in parts.items()
+    ]
+    most, note = max(MOST_LINES // len(lines[0]), 2), None
+    if len(lines) > most:
+        is_loss = METRICS[metric].direction == "lower"
+        sign = -1 if is_loss else 1
+        lines.sort(key=lambda line: min((sign * e.value for e in line if e.value is not None), default=float("inf")))
+        note = f"The {most} of {len(lines):,} with the {'highest' if is_loss else 'lowest'} {metric}."
+    return interval_chart([e for line in lines[:most] for e in line], metric_title(metric), what, bars, note)
+
+
+def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
+    most = max(_MOST_FOLDS // len(models), 1)
+    rows = [
+        {"model": model.name, "rows": side, "repeat": fold.repeat, "fold": fold.fold, "value": values[metric]}
+        for model in models
+        for fold in model.folds[:most]
+        for side, values in (("test", fold.metrics), ("training", fold.train_metrics))
+        if values.get(metric) is not None
+    ]
+    sides = {"field": "rows", "type": "nominal", "title": None, "scale": {"domain": ["test", "training"]}}
+    y = category("model", "Model", [model.name for model in models], ticks=False, domain=False, grid=True)
+    y["scale"]["paddingInner"] = 0.4
+    dots = layer(
+        {"type": "circle", "size": 55, "opacity": 0.6},
+        rows,
+        x=number("value", metric_title(metric), {"zero": False, "padding": 12}),
+        y=y,
+        yOffset=sides,
+        color=colour("rows", ["test", "training"]),
+        tooltip=tooltip("model", "rows", repeat="Repeat", fold="Fold", value=metric),
+    )
+    count = len(models[0].folds)
+    note = f"The first {most} of {count:,} folds." if count > most else None
+    return chart([dots], note, height=max(40 * len(models), 90))
