@@ -12,6 +12,7 @@ class Limits(BaseModel):
     max_classes: PositiveInt = Field(default=1_000, description="Classes of a target")
     max_models: PositiveInt = Field(default=50, description="Models in one run")
     max_slice_values: PositiveInt = Field(default=1_000, description="Values of all of a request's slices together")
+    max_curve_points: PositiveInt = Field(default=2_000_000, description="Curve points of all models and classes")
     max_resamples: PositiveInt = Field(default=100_000, description="Bootstrap resamples")
     max_fits: PositiveInt = Field(default=50_000, description="Fits in one run, those of searches included")
 

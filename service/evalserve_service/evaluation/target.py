@@ -79,7 +79,9 @@ def resolve_target(
     """`implied` is what the scores or the models say of the task; `predictions` are keyed by their pointers."""
     columns = {pointer: labels, **(predictions or {})}
     is_open = options.task is None and options.classes is None and options.positive_label is None
-    if options.task == "regression" or (is_open and (implied == "regression" or any(map(_has_fraction, columns.values())))):
+    if options.task == "regression" or (
+        is_open and (implied == "regression" or any(map(_has_fraction, columns.values())))
+    ):
         for name in ("classes", "positive_label"):
             if getattr(options, name) is not None:
                 raise InvalidRequest(f"A regression has no {name}. Leave it out, or change task.", f"/{name}")
@@ -147,7 +149,9 @@ def _found_classes(found: dict[str, set[str]], pointer: str) -> list[str]:
         classes |= texts
         _refuse_case_twins(classes, where)
         if any(map(_is_fraction, texts)) and not any(map(_is_fraction, actual)):
-            raise InvalidRequest("These predictions have fractions, so they are no classes. Send them as scores.", where)
+            raise InvalidRequest(
+                "These predictions have fractions, so they are no classes. Send them as scores.", where
+            )
         if len(classes) > 2 and texts.isdisjoint(actual):
             raise InvalidRequest(
                 f"The predictions ({listed(sorted_labels(texts))}) share no class with the labels ({listed(actual)}). "
@@ -183,7 +187,9 @@ def _usual_pair(classes: list[str]) -> list[str] | None:
 
 def _negative_and_positive(classes: list[str], options: TargetOptions, pointer: str) -> list[str]:
     if len(classes) > 2:
-        raise InvalidRequest(f"A binary task has two classes, but there are {len(classes)}: {listed(classes)}.", pointer)
+        raise InvalidRequest(
+            f"A binary task has two classes, but there are {len(classes)}: {listed(classes)}.", pointer
+        )
     usual = _usual_pair(classes)
     if options.positive_label is None:
         if usual is None:

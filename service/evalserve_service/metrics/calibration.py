@@ -75,7 +75,12 @@ def _overlap(x: Floats, positive: Bools) -> bool:
     """Whether a finite slope exists (Albert and Anderson 1984). The first rows usually settle it."""
     for rows in (slice(_BLOCK), slice(None)):
         positives, negatives = x[rows][positive[rows]], x[rows][~positive[rows]]
-        if len(positives) and len(negatives) and positives.min() < negatives.max() and negatives.min() < positives.max():
+        if (
+            len(positives)
+            and len(negatives)
+            and positives.min() < negatives.max()
+            and negatives.min() < positives.max()
+        ):
             return True
     return False
 

@@ -12,6 +12,10 @@ Bools = NDArray[np.bool_]
 Task = Literal["binary", "multiclass", "regression"]
 
 
+def default_threshold(is_probability: bool) -> float:
+    return 0.5 if is_probability else 0.0
+
+
 def _take(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
     return None if values is None else values[rows]
 

@@ -13,7 +13,7 @@ from evalserve_service.metrics.class_ranking import ClassRanking
 from evalserve_service.metrics.confusion import Confusion
 from evalserve_service.metrics.family import Family
 from evalserve_service.metrics.gaps import Gaps
-from evalserve_service.metrics.inputs import Bools, Floats, Ints, Output, Truth
+from evalserve_service.metrics.inputs import Bools, Floats, Ints, Output, Task, Truth, default_threshold
 from evalserve_service.metrics.intervals import TOO_FEW, Interval, NoInterval
 from evalserve_service.metrics.losses import MeanLosses, probability_losses
 from evalserve_service.metrics.ranking import PARTIAL_AREAS, Ranking
@@ -41,12 +41,15 @@ class Options:
 
 
 def available_metrics(truth: Truth, output: Output, max_fpr: float | None = None) -> list[str]:
-    has_scores = output.scores is not None
-    given = {"labels": True, "values": True, "scores": has_scores, "probabilities": has_scores and output.is_probability}
+    return metrics_for(truth.task, output.scores is not None, output.is_probability, max_fpr)
+
+
+def metrics_for(task: Task, has_scores: bool, is_probability: bool, max_fpr: float | None = None) -> list[str]:
+    given = {"labels": True, "values": True, "scores": has_scores, "probabilities": has_scores and is_probability}
     return [
         name
         for name, entry in METRICS.items()
-        if truth.task in entry.tasks and given[entry.needs] and (max_fpr or name not in PARTIAL_AREAS)
+        if task in entry.tasks and given[entry.needs] and (max_fpr or name not in PARTIAL_AREAS)
     ]
 
 
@@ -75,8 +78,8 @@ class Measures:
         """The cut that decides the classes, if one does."""
         if self.truth.task != "binary" or self.output.predictions is not None:
             return None
-        default = 0.5 if self.output.is_probability else 0.0
-        return default if self.output.threshold is None else self.output.threshold
+        threshold = self.output.threshold
+        return default_threshold(self.output.is_probability) if threshold is None else threshold
 
     @cached_property
     def predicted(self) -> Ints:
@@ -146,7 +149,8 @@ class Measures:
             case "values":
                 return self._median if name in MedianError.names else self._errors
 
-    def _checked(self, name: str) -> Estimate:
+    @quietly
+    def checked(self, name: str) -> Estimate:
         if not self.sample.total > 0:
             return Estimate(None, reason="The weights of these rows do not sum above 0.")
         family = self.family(name)
@@ -158,18 +162,16 @@ class Measures:
             return Estimate(None, reason=f"{cause} push this measure out of its range.")
         return Estimate(float(min(max(value, low), high)))
 
-    @quietly
     def value(self, name: str) -> float | None:
-        return self._checked(name).value
+        return self.checked(name).value
 
-    @quietly
     def values(self) -> dict[str, float | None]:
-        return {name: self._checked(name).value for name in self.names}
+        return {name: self.checked(name).value for name in self.names}
 
     @quietly
     def estimate(self, name: str, confidence: float, resampled: Floats | None = None) -> Estimate:
         """The interval comes from the resampled values where they give one, and else from the closed form."""
-        checked = self._checked(name)
+        checked = self.checked(name)
         if (value := checked.value) is None:
             return checked
         family = self.family(name)

@@ -8,7 +8,6 @@ from pydantic_core import CoreSchema
 
 from evalserve_service.metrics.inputs import Task as Task
 
-
 Verdict = Literal["pass", "inconclusive", "fail"]
 Label = bool | int | float | str
 

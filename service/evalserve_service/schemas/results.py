@@ -47,6 +47,8 @@ class OperatingPoint(Answer):
     fn: float | None = None
     tn: float | None = None
     metrics: dict[str, Metric] = {}
+    metrics_at_prevalence: dict[str, Metric] = {}
+    """With `prevalence`: the same point in deployment."""
     reason: str | None = None
     """Why no point meets the rule."""
 

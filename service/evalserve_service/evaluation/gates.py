@@ -1,0 +1,41 @@
+"""Verdicts: pass or fail when the whole interval says so, and else inconclusive."""
+
+from collections.abc import Sequence
+
+from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.schemas.base import Verdict
+from evalserve_service.schemas.questions import MetricGate
+from evalserve_service.schemas.results import GateResult
+
+_WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+
+
+def gated_models(gate: MetricGate, names: Sequence[str], pointer: str) -> list[str]:
+    """The models that the gate holds for. Refuses a name that is not among `names`."""
+    for field, name in (("model", gate.model), ("versus", gate.versus)):
+        if name is not None and name not in names:
+            raise InvalidRequest(f"No model is named {quoted(name)}. There are: {listed(names)}.", f"{pointer}/{field}")
+    gated = [name for name in names if gate.model in (None, name) and name != gate.versus]
+    if not gated:
+        raise InvalidRequest("versus must name another model than the one that is gated.", f"{pointer}/versus")
+    return gated
+
+
+def judge(
+    gate: MetricGate, model: str, value: float | None, ci: Sequence[float] | None, reason: str | None = None
+) -> GateResult:
+    verdict: Verdict = "inconclusive"
+    if ci is not None:
+        low, high = ci
+        if gate.at_least is not None:
+            verdict = "pass" if low >= gate.at_least else "fail" if high < gate.at_least else verdict
+        elif gate.at_most is not None:
+            verdict = "pass" if high <= gate.at_most else "fail" if low > gate.at_most else verdict
+        if verdict == "inconclusive":
+            reason = reason or "The bound lies inside the interval. More rows would narrow it."
+    found = {"model": model, "value": value, "ci": ci, "verdict": verdict, "reason": reason}
+    return GateResult.model_validate({**dict(gate), **found})
+
+
+def worst(gates: Sequence[GateResult]) -> Verdict | None:
+    return min((gate.verdict for gate in gates), key=_WORST_FIRST.index, default=None)

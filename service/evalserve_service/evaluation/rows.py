@@ -1,0 +1,78 @@
+"""Checks of the rows themselves: their number, gaps, weights and ids."""
+
+import numpy as np
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.evaluation.given import Column, Given
+from evalserve_service.evaluation.target import Target, bounded_numbers
+from evalserve_service.limits import Limits
+from evalserve_service.metrics.inputs import Floats, Ints
+from evalserve_service.tables.labels import as_label_text
+
+
+def check_lengths(given: Given, limits: Limits) -> None:
+    n = len(given.labels.values)
+    if not n:
+        raise InvalidRequest("labels is empty. Send at least one row.", given.labels.pointer)
+    limits.check("max_rows", n, "rows", given.labels.pointer)
+    for column in given.columns():
+        if len(column.values) != n:
+            raise InvalidRequest(
+                f"{column.pointer[1:]} has {len(column.values):,} rows, but the labels have {n:,}. "
+                "Send one value for each label.",
+                column.pointer,
+            )
+
+
+def settle_missing(given: Given, drop: bool) -> None:
+    """Refuse the first gap, or leave out the rows that have one."""
+    with_gaps = [column for column in given.columns() if column.values.has_nulls()]
+    if not with_gaps:
+        return
+    if not drop:
+        values, pointer = with_gaps[0].values, with_gaps[0].pointer
+        first = int(values.is_null().arg_true()[0])
+        first = first if given.rows is None else given.rows[first]
+        place = f"Column {quoted(values.name)} is empty in data row {first + 1}"
+        raise InvalidRequest(
+            f"{place if values.name else f'{pointer[1:]} has no value at position {first}'} "
+            f'({values.null_count():,} missing in all). Fill the gaps, or set on_missing: "drop".',
+            pointer,
+        )
+    is_whole = np.logical_and.reduce([column.values.is_not_null().to_numpy() for column in with_gaps])
+    kept = pl.Series(is_whole).arg_true()
+    if kept.is_empty():
+        raise InvalidRequest("Every row has a missing value, so none is left.", with_gaps[0].pointer)
+    given.n_dropped += len(is_whole) - len(kept)
+    given.rows = kept if given.rows is None else given.rows.gather(kept)
+    for column in given.columns():
+        column.values = column.values.gather(kept)
+
+
+def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:
+    weights = bounded_numbers(column.values, column.pointer)
+    classes = labels if target.classes else np.zeros(len(weights), np.uint8)
+    rows, sums, sizes = (np.bincount(classes, each) for each in (None, weights, np.abs(weights)))
+    for code in np.flatnonzero((rows > 0) & (sums <= 1e-12 * sizes)):
+        whose = f"the class {quoted(target.classes[code])}" if target.classes else "all rows"
+        raise InvalidRequest(f"The weights of {whose} sum to {sums[code]:.6g}; they must sum above 0.", column.pointer)
+    return weights
+
+
+def as_keys(values: pl.Series) -> pl.Series:
+    """Ids and groups in a form in which equal labels are equal, without a pass in Python where that can be had."""
+    if values.dtype.is_integer() or values.dtype == pl.String:
+        return values
+    return as_label_text(values)
+
+
+def checked_row_ids(column: Column) -> pl.Series:
+    ids = as_keys(column.values)
+    if ids.n_unique() < len(ids):
+        raise InvalidRequest(
+            f"The row id {quoted(ids.filter(ids.is_duplicated())[0])} occurs more than once. "
+            "Each row needs its own; rows that belong together share a value in groups.",
+            column.pointer,
+        )
+    return ids
