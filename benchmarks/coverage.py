@@ -1,0 +1,144 @@
+"""Coverage of every interval and false alarms of every test, by simulation against a known truth.
+
+    python -m benchmarks.coverage [--trials 1000] [--only TEXT] [--details]
+
+The truth is the measure on two million rows of the same population. Two equally good models give the true nulls.
+"""
+
+import argparse
+import itertools
+import re
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from evalserve_service.evaluation.evidence import Evidence
+from evalserve_service.evaluation.plan import ModelPlan, Plan
+from evalserve_service.evaluation.target import Target
+from evalserve_service.evaluation.warnings import has_few_events
+from evalserve_service.metrics.inputs import Output, Truth
+from evalserve_service.metrics.paired import CLOSED_FORM_TESTS
+from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.schemas.questions import OperatingRule
+
+POPULATION = 2_000_000
+RESAMPLES = 500
+GROUP_SIZE = 4
+SHARES = {"binary": [0.5, 0.5], "binary 5%": [0.95, 0.05], "multiclass": [0.45, 0.3, 0.25], "regression": []}
+RULE = OperatingRule(rule="specificity_at_least", value=0.9)
+PREVALENCE = 0.1
+MOVED_BY_PREVALENCE = ("precision", "npv", "f1", "mcc", "average_precision", "brier")
+
+
+class Cell(NamedTuple):
+    task: str
+    rows: int
+    design: str
+    resamples: int = 0
+
+    def __str__(self):
+        return f"{self.task}, {self.rows} rows, {self.design}{', bootstrap' * bool(self.resamples)}"
+
+
+def draw(task, n, design, rng):
+    """Rows of a group share their class and half of the variance of their noise; weights vary sixfold."""
+    size = GROUP_SIZE if design == "grouped" else 1
+    units = np.arange(n) // size
+    weights = rng.choice([1.0, 2.0, 6.0], n) if design == "weighted" else None
+    shares, groups = np.array(SHARES[task]), units if size > 1 else None
+
+    def noise(columns):
+        return (rng.normal(size=(n // size, columns))[units] + rng.normal(size=(n, columns))) / np.sqrt(2)
+
+    k = len(shares)
+    common = noise(k or 1)
+    noises = [0.8 * common + 0.6 * noise(k or 1) for _ in "ab"]
+    if not k:
+        actual = 2 * noise(1)[:, 0]
+        return Truth("regression", actual, 0, weights, groups), [Output(predictions=actual + e[:, 0]) for e in noises]
+    labels = rng.choice(k, n // size, p=shares)[units]
+    signal = 1.1
+    posteriors = [special.softmax(signal * (signal * np.eye(k)[labels] + e) + np.log(shares), axis=1) for e in noises]
+    outputs = [Output(p[:, 1].copy(), None, True, shares[1]) if k == 2 else Output(p, None, True) for p in posteriors]
+    return Truth("binary" if k == 2 else "multiclass", labels, k, weights, groups), outputs
+
+
+def evidence(truth, outputs, resamples=0, seed=0):
+    options = EvaluationOptions(bootstrap=resamples, seed=seed, max_fpr=0.2)
+    plan = Plan(target=Target(task=truth.task), models=[ModelPlan(name="a"), ModelPlan(name="b")], options=options)
+    return Evidence(plan, truth, dict(zip("ab", outputs, strict=True)))
+
+
+def estimates(found, with_rule):
+    """Each metric's value and interval."""
+    measures = found.models["a"]
+    metrics = {name: (each.value, each.ci) for name, each in found.metrics("a").items()}
+    if measures.truth.task == "binary" and measures.tables[0].has_both_classes:
+        if with_rule:
+            point = found.metric("a", "recall", RULE)
+            metrics["recall at a point"] = point.value, point.ci
+        shifted = measures.at_prevalence(PREVALENCE)
+        for name in MOVED_BY_PREVALENCE:
+            each = shifted.estimate(name, 0.95)
+            metrics[f"{name} at prevalence"] = each.value, each.interval and (each.interval.low, each.interval.high)
+    return metrics
+
+
+def true_values(task):
+    found = evidence(*draw(task, POPULATION, "plain", np.random.default_rng(1)))
+    return {key: value for key, (value, _) in estimates(found, with_rule=True).items()}
+
+
+def simulate(cell, truths, trials):
+    covered, alarms, warned = defaultdict(list), defaultdict(list), 0
+    for trial in range(trials):
+        rng = np.random.default_rng([trial, *str(cell).encode()])
+        found = evidence(*draw(cell.task, cell.rows, cell.design, rng), cell.resamples, trial)
+        measures = found.models["a"]
+        warned += has_few_events(measures.truth, measures.sample)
+        for name, (_, ci) in estimates(found, with_rule=bool(cell.resamples)).items():
+            if ci:
+                covered[name].append(ci[0] <= truths[name] <= ci[1])
+        tested = {*CLOSED_FORM_TESTS, *found.resampled("a")} - {"prevalence"}
+        for name in tested.intersection(measures.names):
+            if (p_value := found.difference("a", "b", name).p_value) is not None:
+                alarms[name].append(p_value < 0.05)
+    return _rates(covered), _rates(alarms), warned / trials
+
+
+def _rates(outcomes):
+    return {name: 100 * np.mean(each) for name, each in outcomes.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--only", default="", help="run the cells whose name matches this pattern")
+    parser.add_argument("--details", action="store_true", help="list each rate that is off target")
+    arguments = parser.parse_args()
+    sizes = [(100, 0), (400, 0), (400, RESAMPLES), (4000, 0)]
+    grid = itertools.product(SHARES, sizes, ["plain", "weighted", "grouped"])
+    cells = [Cell(task, rows, design, resamples) for task, (rows, resamples), design in grid]
+    cells = [cell for cell in cells if re.search(arguments.only, str(cell))]
+    truths = {task: true_values(task) for task in {cell.task for cell in cells}}
+    print(
+        "| Cell | `few_events` | Coverage: lowest | median | highest | Most false alarms |\n|---|---|---|---|---|---|"
+    )
+    with ProcessPoolExecutor() as pool:
+        results = pool.map(simulate, cells, [truths[cell.task] for cell in cells], [arguments.trials] * len(cells))
+        for cell, (coverage, alarms, warned) in zip(cells, results, strict=True):
+            low, median, high = np.quantile(list(coverage.values()), [0, 0.5, 1])
+            most = max(alarms.values())
+            print(f"| {cell} | {warned:.0%} | {low:.1f} | {median:.1f} | {high:.1f} | {most:.1f} |", flush=True)
+            if arguments.details:
+                off = [f"{name} {rate:.1f}" for name, rate in coverage.items() if not 92 <= rate <= 98]
+                print(
+                    "   ", *off, *(f"test of {name} {rate:.1f}" for name, rate in alarms.items() if rate > 7), sep="; "
+                )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Operating points, prevalence, slices, comparisons and gates."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn import metrics as sk
+
+from tests.evaluation.calls import accept, calibrated, codes, evaluate, values
+
+LABELS, SCORES = calibrated(2000)
+BLURRED = SCORES * np.random.default_rng(1).uniform(0.1, 1, 2000)
+ONE = {"labels": LABELS, "scores": SCORES}
+TWO = {"labels": LABELS, "models": [{"name": "new", "scores": SCORES}, {"name": "old", "scores": BLURRED}]}
+
+
+def floor(aim, held, value):
+    return (aim, held) if held >= Fraction(value) else None
+
+
+# Each rule's merit in exact arithmetic, from tp, fp and the numbers of positives and negatives.
+MERITS = [
+    ({"rule": "youden"}, lambda tp, fp, p, n: tp / p - fp / n),
+    ({"rule": "closest_to_corner"}, lambda tp, fp, p, n: -((1 - tp / p) ** 2) - (fp / n) ** 2),
+    ({"rule": "equal_error"}, lambda tp, fp, p, n: -abs(1 - tp / p - fp / n)),
+    ({"rule": "best_f1"}, lambda tp, fp, p, n: 2 * tp / (tp + fp + p)),
+    ({"rule": "best_significance"}, lambda tp, fp, p, n: tp**2 / (tp + fp) if tp + fp else None),
+    ({"rule": "lowest_cost", "cost_fn": 3}, lambda tp, fp, p, n: -fp - 3 * (p - tp)),
+    ({"rule": "specificity_at_least", "value": 0.9}, lambda tp, fp, p, n: floor(tp, 1 - fp / n, "0.9")),
+    ({"rule": "recall_at_least", "value": 0.7}, lambda tp, fp, p, n: floor(-fp, tp / p, "0.7")),
+    ({"rule": "precision_at_least", "value": 0.6}, lambda tp, fp, p, n: floor(tp, tp / (tp + fp or 1), "0.6")),
+    ({"rule": "flag_at_most", "value": 0.2}, lambda tp, fp, p, n: tp if 5 * (tp + fp) <= p + n else None),
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_rule_equals_a_search_in_exact_arithmetic(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.array([0, 0, 1] * 10)
+    scores, weights = (rng.normal(labels, 1.2) * 3).round(), rng.integers(1, 4, 30) if seed % 2 else np.ones(30, int)
+    rules = [rule for rule, _ in MERITS]
+    points = evaluate(labels=labels, scores=scores, weights=weights, operating_points=rules).models[0].operating_points
+    cuts = [np.inf, *np.unique(scores)[::-1]]
+    counts = [[Fraction(int(weights[(scores >= cut) & (labels == c)].sum())) for c in (1, 0)] for cut in cuts]
+    for point, (rule, merit) in zip(points, MERITS, strict=True):
+        allowed = [each for each in counts if merit(*each, *counts[-1]) is not None]
+        best = max(allowed, key=lambda each: merit(*each, *counts[-1]), default=[None, None])
+        assert [point.tp, point.fp] == best, rule
+        assert (point.reason is None) == bool(allowed)
+
+
+def test_a_floor_can_be_held_to_the_lower_end_of_its_interval():
+    rule = {"rule": "precision_at_least", "value": 0.6}
+    plain, safe = evaluate(**ONE, operating_points=[rule, {**rule, "bound": "lower_ci"}]).models[0].operating_points
+    assert stats.binomtest(int(safe.tp), int(safe.tp + safe.fp)).proportion_ci(method="wilson").low >= 0.6
+    assert 0 < safe.tp < plain.tp
+
+
+def test_a_point_has_intervals_from_the_bootstrap_alone():
+    request = {**ONE, "operating_points": [{"rule": "specificity_at_least", "value": 0.95}]}
+    plain, resampled = (evaluate(**request, bootstrap=b).models[0].operating_points[0] for b in (0, 400))
+    assert plain.metrics["recall"].ci is None
+    assert "bootstrap" in plain.metrics["recall"].reason
+    fixed = evaluate(**ONE, threshold=plain.threshold).models[0].metrics["recall"]
+    assert fixed.value == resampled.metrics["recall"].value
+    assert np.ptp(resampled.metrics["recall"].ci) > 1.1 * np.ptp(fixed.ci)
+
+
+@pytest.mark.parametrize("bootstrap", [0, 50])
+def test_prevalence_equals_reweighting_the_classes(bootstrap):
+    rule = {"rule": "precision_at_least", "value": 0.1}
+    model = evaluate(**ONE, prevalence=0.02, operating_points=[rule], bootstrap=bootstrap).models[0]
+    weights = np.where(LABELS, 0.02 / LABELS.mean(), 0.98 / (1 - LABELS.mean()))
+    moved = values(model.at_prevalence)
+    assert moved["average_precision"] == pytest.approx(
+        sk.average_precision_score(LABELS, SCORES, sample_weight=weights)
+    )
+    assert moved["brier"] == pytest.approx(sk.brier_score_loss(LABELS, SCORES, sample_weight=weights))
+    (point,) = model.operating_points
+    precision = sk.precision_score(LABELS, point.threshold <= SCORES, sample_weight=weights)
+    assert point.metrics_at_prevalence["precision"].value == pytest.approx(precision)
+    assert 0.1 <= precision < 0.105
+
+
+@pytest.mark.parametrize("more", [{}, {"bootstrap": 30}])
+def test_a_slice_equals_an_evaluation_of_its_rows(more):
+    site, weights, groups = np.arange(2000) % 11, np.arange(2000) % 3 + 1, np.arange(2000) // 40
+    slices = evaluate(**ONE, weights=weights, groups=groups, slices={"site": site}, **more).models[0].slices
+    assert [part.value for part in slices] == [str(value) for value in range(11)]
+    rows = site == 10
+    alone = evaluate(labels=LABELS[rows], scores=SCORES[rows], weights=weights[rows], groups=groups[rows], **more)
+    assert (slices[10].n, slices[10].metrics) == (rows.sum(), alone.models[0].metrics)
+
+
+def test_twins_in_a_group_add_no_certainty():
+    plain = evaluate(**ONE).models[0].metrics
+    twins = (
+        evaluate(labels=LABELS.repeat(3), scores=SCORES.repeat(3), groups=np.arange(2000).repeat(3)).models[0].metrics
+    )
+    for name in ("roc_auc", "recall", "mcc", "brier", "calibration_slope"):
+        assert np.ptp(twins[name].ci) == pytest.approx(np.ptp(plain[name].ci), rel=0.03)
+
+
+def test_comparisons_cover_each_pair_and_the_bootstrap_adds_the_other_metrics():
+    three = {**TWO, "models": [*TWO["models"], {"name": "same", "scores": SCORES}]}
+    rows = [row for row in evaluate(**three).comparisons if row.metric == "roc_auc"]
+    assert [(row.a, row.b) for row in rows] == [("new", "old"), ("new", "same"), ("old", "same")]
+    assert rows[0].p_adjusted == pytest.approx(3 * rows[0].p_value)
+    assert (rows[1].difference, rows[1].ci, rows[1].p_value) == (0, [0, 0], 1)
+    tests = {row.metric: row.test for row in evaluate(**TWO, bootstrap=50).comparisons}
+    assert (tests["roc_auc"], tests["accuracy"], tests["f1"]) == ("delong", "mcnemar", "paired_bootstrap")
+
+
+def test_gates_follow_the_whole_interval():
+    low, high = evaluate(**ONE).models[0].metrics["roc_auc"].ci
+    bounds = [{side: bound} for side in ("at_least", "at_most") for bound in (low, (low + high) / 2, high + 1e-9)]
+    result = evaluate(**ONE, gates=[{"metric": "auc", **bound} for bound in bounds])
+    wanted = ["pass", "inconclusive", "fail", "inconclusive", "inconclusive", "pass"]
+    assert ([gate.verdict for gate in result.gates], result.verdict) == (wanted, "fail")
+
+
+def test_gates_on_a_point_a_slice_and_another_model_keep_their_order():
+    rule = {"rule": "specificity_at_least", "value": 0.8}
+    gates = [
+        {"metric": "auc", "at_least": 0.9, "model": "new", "slice": {"by": "half", "value": 1.0}},
+        {"metric": "recall", "at_least": 0, "versus": "old", "operating_point": rule},
+        {
+            "metric": "recall",
+            "at_least": 0,
+            "operating_point": {"rule": "precision_at_least", "value": 1, "bound": "lower_ci"},
+            "model": "old",
+        },
+    ]
+    request = {**TWO, "slices": {"half": np.arange(2000) % 2}, "gates": gates}
+    result = evaluate(**request, bootstrap=200)
+    assert [(gate.model, gate.verdict) for gate in result.gates] == [
+        ("new", "fail"),
+        ("new", "pass"),
+        ("old", "inconclusive"),
+    ]
+    assert result.gates[0].value == pytest.approx(sk.roc_auc_score(LABELS[1::2], SCORES[1::2]))
+    assert "threshold_chosen_on_same_data" in codes(result)
+    assert accept(**request).request["bootstrap"] == 1000
