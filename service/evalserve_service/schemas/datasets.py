@@ -45,8 +45,12 @@ class ReadAs(Answer):
     skip_rows: int | None = None
     skip_footer: int | None = None
     sheet: str | None = None
+    sheets: list[str] | None = None
+    """All of the workbook's sheets."""
     missing: list[str] = []
     day_first: bool | None = None
+    index_dropped: bool = False
+    """Whether an unnamed column of row numbers, as pandas and R write it, was left out."""
 
 
 class ColumnInfo(Answer):
@@ -147,7 +151,7 @@ class TargetProfile(Answer):
 class Profile(Answer):
     n_rows: int
     n_sampled: int
-    """Rows behind `correlations`, `pca` and the target's `separation`. `columns` describe all rows."""
+    """Rows behind `correlations` and `pca`. `columns` and `class_balance` describe all rows."""
     columns: list[ColumnProfile]
     correlations: list[Correlation]
     """The strongest, by absolute value."""

@@ -9,7 +9,7 @@ from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.datasets import ColumnType
 from evalserve_service.tables.dates import date_readings
 from evalserve_service.tables.labels import as_label_text, label_text
-from evalserve_service.tables.numbers import looks_like_number, without_missing_words
+from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_number, without_missing_words
 
 
 def column_type(dtype: pl.DataType) -> ColumnType:
@@ -24,7 +24,7 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 
 def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
     """The column of exactly this name or, failing that, the one that has it but for case and outer spaces."""
-    column = table.get_column(name, default=None)
+    column: pl.Series | None = table.get_column(name, default=None)
     if column is None:
         close = [other for other in table.columns if other.strip().casefold() == name.strip().casefold()]
         if not close:
@@ -69,15 +69,14 @@ def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -
 
 def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
     """What keeps a text column that is mostly numbers from being numbers."""
-    if column.dtype != pl.String:
+    if column.dtype != pl.String or not is_mostly_numbers(column):
         return None
     cells = without_missing_words(column)
-    sample = cells.drop_nulls()
-    sample = sample.gather_every(1 + len(sample) // 2_000)
-    if sample.is_empty() or 2 * looks_like_number(sample).sum() <= len(sample):
-        return None
     if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
-        return None  # Codes such as 007, kept as text on purpose.
+        # Codes such as 007 are text on purpose; many different fractions are not.
+        if cells.filter(cells.str.contains(r"\.[0-9]*[1-9]")).n_unique() <= 20:
+            return None
+        return f"Column {quoted(column.name)} holds numbers as text. Save it as numbers."
     if _is_rating_scale(cells):
         return None
     return f"Column {quoted(column.name)} is mostly numbers, but {_first_word(cells, rows)}"
@@ -103,8 +102,8 @@ def as_order(column: pl.Series, pointer: str) -> pl.Series:
         return whole[0]
     if whole:
         raise InvalidRequest(
-            f"In column {quoted(column.name)}, {_first_cell(cells, whole[0] != whole[1], None)}, which may have the day "
-            "or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31.",
+            f"In column {quoted(column.name)}, {_first_cell(cells, whole[0] != whole[1], None)}, which may have "
+            "the day or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31.",
             pointer,
         )
     if not readings:

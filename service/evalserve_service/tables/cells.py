@@ -1,0 +1,83 @@
+"""Text cells in, typed columns out. Every cell counts, not only the first few."""
+
+import polars as pl
+
+from evalserve_service.schemas.datasets import DecimalMark, ReadOptions
+from evalserve_service.tables.dates import date_readings
+from evalserve_service.tables.numbers import (
+    WrittenNumbers,
+    decimal_mark,
+    is_mostly_numbers,
+    plain_numbers,
+    without_missing_words,
+)
+
+
+def trimmed(table: pl.DataFrame) -> pl.DataFrame:
+    """Without the spaces around text, and with null for empty text."""
+    text = pl.col(pl.String).str.strip_chars()
+    return table.with_columns(pl.when(text != "").then(text))
+
+
+def without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:
+    if not table.width or any(column.null_count() == 0 for column in table):
+        return table
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def with_missing(table: pl.DataFrame, missing: list[str]) -> pl.DataFrame:
+    """Null for the caller's own missing values. -999 also stands for -999.0."""
+    if not missing:
+        return table
+    words = pl.Series(missing).str.strip_chars()
+    numbers = words.cast(pl.Float64, strict=False).drop_nulls()
+    text, number = pl.col(pl.String), pl.selectors.numeric()
+    return table.with_columns(
+        pl.when(~text.is_in(words.implode())).then(text),
+        pl.when(~number.cast(pl.Float64).is_in(numbers.implode())).then(number),
+    )
+
+
+def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None) -> tuple[pl.DataFrame, DecimalMark]:
+    """Each text column as booleans, dates or numbers if all of its cells are that; and the decimal mark used."""
+    columns = {column.name: column for column in with_missing(table, options.missing)}
+    point_seen = pl.Float64 in table.dtypes
+    written = []
+    for name, cells in columns.items():
+        if cells.dtype != pl.String:
+            continue
+        if (typed := _whole_numbers(cells)) is not None or (typed := _flags_or_dates(cells, options)) is not None:
+            columns[name] = typed
+        elif is_mostly_numbers(cells):
+            written.append(WrittenNumbers.of(cells))
+    mark = options.decimal or decimal_mark(written, point_seen=point_seen, separator=separator)
+    columns |= {column.written.name: column.read(mark) for column in written}
+    return with_missing(pl.DataFrame(columns), options.missing), mark
+
+
+def as_dates(cells: pl.Series, day_first: bool | None) -> pl.Series | None:
+    """None unless there is exactly one way to read all cells as dates."""
+    whole = [dates for dates in date_readings(cells, day_first) if dates.null_count() == cells.null_count()]
+    if len(whole) != 1:
+        return None
+    days = whole[0].cast(pl.Date)
+    return days if (days.cast(whole[0].dtype) == whole[0]).all() else whole[0]
+
+
+def _whole_numbers(cells: pl.Series) -> pl.Series | None:
+    head = cells.head(20)
+    if head.cast(pl.Int64, strict=False).null_count() > head.null_count():
+        return None
+    numbers = plain_numbers(cells)
+    return numbers if numbers is not None and numbers.dtype.is_integer() else None
+
+
+def _flags_or_dates(cells: pl.Series, options: ReadOptions) -> pl.Series | None:
+    cells = without_missing_words(cells)
+    first = cells.first(ignore_nulls=True)
+    if first is None:
+        return None
+    if str(first).lower() in ("true", "false"):
+        lower = cells.str.to_lowercase()
+        return lower == "true" if lower.is_in(["true", "false"]).all() else None
+    return as_dates(cells, options.day_first)

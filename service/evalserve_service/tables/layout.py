@@ -1,0 +1,169 @@
+"""Where the data lies in a sheet of cells: under which header, and above which totals."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.tables.numbers import is_mostly_numbers
+
+HEAD_ROWS = 100
+
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
+_TOTALS = re.compile(
+    r"(grand |sub-?)?(totals?|sum|mean|average|avg|overall|all|summe|gesamt\w*|mittelwert|somme|moyenne|totale|totaal)"
+    r"( .{0,20})?:?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # the first one, counted from 1
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_words(self) -> bool:
+        return not any(_NUMBER.fullmatch(cell) for cell in self.cells)
+
+
+def find_header(head: Sequence[Row], skip_rows: int | None) -> int:
+    """The header's position among the first rows that are not empty. Titles and comments above it are passed over."""
+    if not head:
+        below = f" below the {skip_rows} lines of skip_rows" if skip_rows else ""
+        raise InvalidRequest(f"The file is empty{below}. It needs a header line and rows of data.", "/file")
+    if skip_rows is not None:
+        return 0
+    width = Counter(len(row.filled) for row in head[len(head) // 2 :]).most_common(1)[0][0]
+    start = next((i for i, row in enumerate(head) if not _is_title(row, width)), 0)
+    if start and not head[start].is_words:
+        start = start - 1 if head[start - 1].cells[0].startswith("#") else 0
+    header = head[start]
+    if _is_data(header):
+        raise InvalidRequest(
+            f"Line {header.line} holds data ({listed(header.filled, 4)}) where the names of the columns should be. "
+            f"Add a header line or, if this is it, set the read option skip_rows to {header.line - 1}.",
+            "/skip_rows",
+        )
+    for position, row in enumerate(head[start + 1 : -1], start + 1):
+        if not row.is_words:
+            break
+        if len(row.filled) > len(header.filled) + 1 or (len(row.filled) > len(header.filled) and header.cells[0]):
+            if head[position + 1].is_words:
+                continue
+            raise InvalidRequest(
+                f"Line {row.line} ({listed(row.filled, 4)}) looks more like the header than line {header.line} does. "
+                f"Set the read option skip_rows to {row.line - 1} if it is, or to {header.line - 1} if it is not.",
+                "/skip_rows",
+            )
+    return start
+
+
+def with_names(table: pl.DataFrame, header: Sequence[str]) -> tuple[pl.DataFrame, bool]:
+    """Columns under their header's names, and whether a column of row numbers was left out.
+
+    Twins are both renamed, so that a request can never get the wrong one.
+    """
+    header = [" ".join(name.replace("\0", "").splitlines()).strip() for name in header]
+    named = [
+        (name, position, column)
+        for position, (name, column) in enumerate(zip(header, table, strict=True), 1)
+        if name or column.null_count() < len(column)
+    ]
+    kept = [
+        (name or f"column {position}", column)
+        for i, (name, position, column) in enumerate(named)
+        if not ((name or i == 0) and len(named) > 1 and _INDEX_NAME.fullmatch(name) and _is_row_numbers(column))
+    ]
+    counts = Counter(name for name, _ in kept)
+    numbers: Counter[str] = Counter()
+    columns = {}
+    for name, column in kept:
+        unique = name
+        while counts[name] > 1 and (unique in counts or unique in columns):
+            numbers[name] += 1
+            unique = f"{name} ({numbers[name]})"
+        columns[unique] = column
+    return pl.DataFrame(columns), len(kept) < len(named)
+
+
+def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header."""
+    pairs = [(column, name) for column, name in zip(table, header, strict=True) if name]
+    if len(pairs) < 2 or any(column.dtype != pl.String for column, _ in pairs):
+        return table
+    repeated = pl.repeat(True, table.height, eager=True)
+    for column, name in pairs:
+        repeated &= column.eq_missing(name)
+        if not repeated.any():
+            return table
+    return table.filter(~repeated)
+
+
+def refuse_totals(table: pl.DataFrame) -> None:
+    """Refuse a table that ends in totals, be they named so or only the sums of the rows above."""
+    for count in (3, 2, 1):
+        row = table.height - count
+        if row >= 2 and (sign := _sign_of_totals(table, row)):
+            raise InvalidRequest(
+                f"Data row {row + 1} looks like totals: {sign}. Set the read option skip_footer to {count} to leave "
+                "out the rows from there on, or to 0 to keep them.",
+                "/skip_footer",
+            )
+
+
+def _is_title(row: Row, width: int) -> bool:
+    if row.cells[0].startswith("#") and len(row.filled) != width:
+        return True
+    # One name over the second of two columns is the header of a pandas Series.
+    return len(row.filled) == 1 < width and (bool(row.cells[0]) or width > 2)
+
+
+def _is_data(row: Row) -> bool:
+    """Rising numbers are names: pandas' 0, 1, 2, or years, or wavelengths."""
+    numbers = [float(cell.replace(",", ".")) for cell in row.filled if _NUMBER.fullmatch(cell)]
+    if len(numbers) > 2 and all(a < b for a, b in pairwise(numbers)):
+        return False
+    if row.filled == [str(i) for i in range(len(numbers))]:
+        return False
+    fractions = sum(not number.is_integer() for number in numbers)
+    return len(numbers) == len(row.filled) or 2 * fractions >= len(row.filled)
+
+
+def _is_row_numbers(column: pl.Series) -> bool:
+    whole = column.dtype.is_integer() or column.dtype == pl.String
+    return whole and column.cast(pl.UInt32, strict=False).null_count() == 0
+
+
+def _sign_of_totals(table: pl.DataFrame, row: int) -> str | None:
+    cells = [(column, column[row]) for column in table]
+    numbers = [(column, value) for column, value in cells if column.dtype.is_numeric() and value is not None]
+    gaps = any(value is None for _, value in cells)
+    for column, value in cells:
+        if isinstance(value, str) and _TOTALS.fullmatch(value) and not (column.head(row) == value).any():
+            sums_up = any(_is_near(number, other.head(row).sum(), other.head(row).mean()) for other, number in numbers)
+            if gaps or sums_up or "total" in value.lower() or is_mostly_numbers(column.head(row)):
+                return f"it holds {quoted(value)} in column {quoted(column.name)}"
+    # In a few rows of small whole numbers, a sum can be chance.
+    is_last = row == table.height - 1
+    if is_last and row >= 5 and numbers and all(_is_sum(value, column.head(row)) for column, value in numbers):
+        return f"its {quoted(numbers[0][1])} is the sum of column {quoted(numbers[0][0].name)} above it"
+    return None
+
+
+def _is_near(value: float, *targets: object) -> bool:
+    return any(isinstance(target, int | float) and math.isclose(value, target, rel_tol=1e-3) for target in targets)
+
+
+def _is_sum(value: float, above: pl.Series) -> bool:
+    return _is_near(value, above.sum()) and (above.cast(pl.Float64).abs() < abs(value)).all()

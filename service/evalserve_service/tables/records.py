@@ -1,0 +1,119 @@
+"""JSON and JSON Lines, in the shapes that pandas, Polars and R write."""
+
+import io
+import json
+from typing import Any, Literal
+
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.limits import Limits
+from evalserve_service.tables.sizes import check_shape, check_unpacked
+
+_DECODER = json.JSONDecoder()
+_SHAPES = 'Send a list of objects, one object a line, or an object of columns: {"name": [values], ...}.'
+_BYTES_PER_VALUE = 32  # what Python needs for one
+
+
+def read_records(text: bytes, limits: Limits) -> tuple[pl.DataFrame, Literal["json", "jsonl"]]:
+    """A column whose values are of several kinds becomes text, to be typed as a CSV's would be."""
+    check_unpacked(_BYTES_PER_VALUE * text.count(b","), limits)
+    source = text.decode()
+    line = 0
+    try:
+        document, end = _DECODER.raw_decode(source, len(source) - len(source.lstrip()))
+        if not source[end:].strip():
+            return _table(_columns(document, limits), limits), "json"
+        limits.check("max_rows", text.count(b"\n{"), "rows", "/file")
+        records = []
+        for line, record in enumerate(io.StringIO(source)):  # noqa: B007 (named in the error)
+            if record.strip():
+                records.append(json.loads(record.rstrip()))
+        return _table(_from_records(records, limits), limits), "jsonl"
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(
+            f"The JSON is malformed at line {line + error.lineno}, column {error.colno}: {error.msg}. {_SHAPES}",
+            "/file",
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise InvalidRequest(f"The JSON cannot be read: {quoted(str(error))}. {_SHAPES}", "/file") from error
+
+
+def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
+    match document:
+        case list():
+            return _from_records(document, limits)
+        case {"columns": list(names), "data": list(rows)} if all(
+            isinstance(row, list) and len(row) == len(names) for row in rows
+        ) and len(set(map(str, names))) == len(names):
+            return [(str(name), [row[i] for row in rows]) for i, name in enumerate(names)]
+        case {"schema": {"fields": list()}, "data": list(rows)}:
+            return [(name, cells) for name, cells in _from_records(rows, limits) if name != "index"]
+        case dict() if len(wrapped := [v for v in document.values() if isinstance(v, list)]) == 1 and all(
+            isinstance(row, dict) for row in wrapped[0]
+        ):
+            return _from_records(wrapped[0], limits)
+        case dict() if all(isinstance(cells, list) for cells in document.values()):
+            return list(document.items())
+        case dict() if all(isinstance(cells, dict) for cells in document.values()):
+            if all(key.isdecimal() for key in document):  # pandas' orient="index"
+                return _from_records(list(document.values()), limits)
+            index = list(dict.fromkeys(key for cells in document.values() for key in cells))
+            check_shape(len(index), len(document), limits)
+            return [(name, [cells.get(key) for key in index]) for name, cells in document.items()]
+        case dict() if not any(isinstance(value, list) for value in document.values()):
+            return _from_records([document], limits)
+    raise InvalidRequest(f"The JSON is not a table. {_SHAPES}", "/file")
+
+
+def _from_records(records: list[Any], limits: Limits) -> list[tuple[str, list[Any]]]:
+    for position, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InvalidRequest(f"Record {position} is {quoted(record)}, not an object. {_SHAPES}", "/file")
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_shape(len(records), len(names), limits)
+    return [(name, [record.get(name) for record in records]) for name in names]
+
+
+def _table(columns: list[tuple[str, list[Any]]], limits: Limits) -> pl.DataFrame:
+    """An object inside a record gives columns such as `scores.cat`."""
+    flat: dict[str, pl.Series] = {}
+    height = len(columns[0][1]) if columns else 0
+    pending = columns[::-1]
+    while pending:
+        check_shape(height, len(flat) + len(pending), limits)
+        name, values = pending.pop()
+        if len(values) != height:
+            raise InvalidRequest(
+                f"Column {quoted(name)} has {len(values):,} values, but {quoted(columns[0][0])} has {height:,}.",
+                "/file",
+            )
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds == {dict}:
+            inner = _from_records([value or {} for value in values], limits)
+            pending += [(f"{name}.{key}", cells) for key, cells in reversed(inner)]
+        elif name in flat:
+            raise InvalidRequest(f"Two columns are named {quoted(name)}. Rename one.", "/file")
+        else:
+            flat[name] = _column(values, kinds)
+    return pl.DataFrame(flat)
+
+
+def _column(values: list[Any], kinds: set[type]) -> pl.Series:
+    if kinds == {bool}:
+        return pl.Series(values, dtype=pl.Boolean)
+    if kinds == {float}:
+        return pl.Series(values, dtype=pl.Float64)
+    if kinds == {list}:
+        cells = [None if value is None else [_text(item) for item in value] for value in values]
+        return pl.Series(cells, dtype=pl.List(pl.String))
+    if kinds and kinds <= {int, float} and all(value is None or abs(value) < 2**53 for value in values):
+        return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64, strict=False)
+    return pl.Series([_text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if text.isascii() else text.encode().decode()  # Raises on half a surrogate pair.
