@@ -132,12 +132,13 @@ class Evidence:
         if not measures.tables:
             return None
         chooser = Chooser(measures, detail.confidence, self.plan.options.prevalence)
-        if (point := chooser.choose(rule, chooser.table)) is None:
+        if (point := chooser.choose(rule)) is None:
             return None
         threshold = float(chooser.table.thresholds_at(np.array([point]))[0])
         called = Measures(measures.truth, Output(predictions=(measures.scores >= threshold).view(np.uint8)))
         called.sample, matrices = measures.sample, None
         if detail.resamples and not detail.no_intervals:
-            by_rule = resample(measures.sample, lambda w: chooser.resample([rule], w), detail.resamples, detail.seed)
-            matrices = by_rule[rule]
+            matrices = resample(
+                measures.sample, lambda weights: {rule: chooser.resample(rule, weights)}, detail.resamples, detail.seed
+            )[rule]
         return _Cut(threshold, called, matrices)

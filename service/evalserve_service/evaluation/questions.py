@@ -68,7 +68,7 @@ def _check_gated_model(gate: Gate, model: ModelPlan, plan: Plan, pointer: str) -
     task = plan.target.task
     if gate.metric not in metrics_for(task, bool(model.scores), model.is_probability, plan.options.max_fpr):
         entry = METRICS[gate.metric]
-        needs = "max_fpr" if gate.metric in PARTIAL_AREAS and model.scores else entry.needs
+        needs: str = "max_fpr" if gate.metric in PARTIAL_AREAS and model.scores else entry.needs
         needs = needs if task in entry.tasks else f"a {' or '.join(entry.tasks)} task, and this one is {task}"
         raise InvalidRequest(f"{quoted(model.name)} has no {gate.metric}: it needs {needs}.", f"{pointer}/metric")
     if gate.operating_point:

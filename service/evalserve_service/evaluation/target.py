@@ -44,7 +44,7 @@ class Target(BaseModel):
         if self.task == "binary" and len(distinct) == 2 and sorted(codes[text] for text in texts) == [0, 1]:
             positive = distinct[texts.index(self.classes[1])]
             if values.dtype.is_numeric():
-                return (values.to_numpy() == positive).view(np.uint8)
+                return np.asarray(values.to_numpy() == positive).view(np.uint8)
         return values.replace_strict(distinct, [codes[text] for text in texts], return_dtype=pl.Int32).to_numpy()
 
 

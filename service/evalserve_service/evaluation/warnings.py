@@ -74,7 +74,7 @@ def _count_warnings(name: str, counts: Floats, classes: Sequence[str], threshold
         warnings.append(_warning("constant_prediction", message, name))
     if len(classes) > 2 and (one_sided := np.flatnonzero((actual == 0) != (predicted == 0))).size:
         message = (
-            f"Never predicted, or predicted but absent: {listed(classes[code] for code in one_sided)}. "
+            f"Never predicted, or predicted but absent: {listed(classes[code] for code in one_sided.tolist())}. "
             "The averages count the undefined precision or recall of such a class as 0."
         )
         warnings.append(_warning("undefined_class_metric", message, name))

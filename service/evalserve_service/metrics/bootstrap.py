@@ -26,10 +26,7 @@ def resample(
     size = max(1, _WEIGHTS_PER_BATCH // sample.n)
 
     def measure_batch(start: int) -> dict[Key, Floats]:
-        batch = states[start : start + size]
-        counts = np.empty((len(batch), sample.n_units))
-        for state, row in zip(batch, counts, strict=True):
-            kernels.draw_counts(state, row)
+        counts = kernels.draw_counts(states[start : start + size], sample.n_units)
         by_row = counts if sample.groups is None else counts.take(sample.groups, axis=1)
         with np.errstate(all="ignore"):
             return measure(sample.restore_shares(sample.weigh(by_row)))

@@ -31,7 +31,7 @@ class ClassRanking(SmoothFamily):
         self.classes = classes
         self.support = sample.by_class(classes, len(tables))
         self.present = np.flatnonzero(self.support > 0)
-        self.against_rest = [Ranking(sample, classes == c, tables[c]) for c in self.present]
+        self.against_rest = [Ranking(sample, classes == c, tables[c]) for c in self.present.tolist()]
 
     @cached_property
     def _balanced(self) -> Sample:

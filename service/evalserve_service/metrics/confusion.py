@@ -80,7 +80,7 @@ class Confusion(Family):
     def _row_weights(self) -> Floats:
         """The typical weight of a row of each actual class, as a column."""
         actual, squares = self.margins.actual, self._squares.sum(1)
-        return np.where(actual > 0, squares / actual, squares.sum() / actual.sum())[:, None]
+        return np.asarray(np.where(actual > 0, squares / actual, squares.sum() / actual.sum()))[:, None]
 
     @cached_property
     def _added(self) -> Floats:
@@ -136,11 +136,11 @@ class Confusion(Family):
 
     @cached_property
     def is_right(self) -> Floats:
-        return np.eye(self.n_classes).ravel()[self.cells]
+        return np.asarray(np.eye(self.n_classes).ravel()[self.cells])
 
     @cached_property
     def _indicators(self) -> Floats:
-        return (self.cells == np.arange(4)[:, None]).astype(np.float64)
+        return np.asarray(self.cells == np.arange(4)[:, None], np.float64)
 
     def resample(self, weights: Floats) -> dict[str, Floats]:
         if self.n_classes == 2:

@@ -86,15 +86,39 @@ def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tupl
     return tp, fp
 
 
-@_kernel(FLOATS, FLOATS, any_order=True)
-def areas(tp: Floats, fp: Floats) -> tuple[float, float]:
-    """The AUC and the average precision."""
-    trapezoids = steps = 0.0
+@_kernel(FLOATS, FLOATS, float64, any_order=True)
+def areas(tp: Floats, fp: Floats, max_fpr: float) -> tuple[float, float, float]:
+    """The AUC, the average precision and, unless `max_fpr` is 0, the partial AUC. NaN where a class is lacking."""
+    trapezoids = steps = partial = 0.0
     for k in range(len(tp) - 1):
         trapezoids += (fp[k + 1] - fp[k]) * (tp[k + 1] + tp[k])
         flagged = tp[k + 1] + fp[k + 1]
         steps += (tp[k + 1] - tp[k]) * (tp[k + 1] / flagged) if flagged != 0 else 0.0
-    return trapezoids / (2 * tp[-1] * fp[-1]), steps / tp[-1]
+    cut = max_fpr * fp[-1]
+    for k in range(len(tp) - 1 if max_fpr else 0):
+        kept = min(fp[k + 1], cut) - min(fp[k], cut)
+        if kept != 0:
+            partial += kept * (tp[k] + kept / (fp[k + 1] - fp[k]) * (tp[k + 1] - tp[k]) / 2)
+    positives = tp[-1] if tp[-1] > 0 else np.nan
+    pairs = positives * fp[-1] if fp[-1] > 0 else np.nan
+    return trapezoids / (2 * pairs), steps / positives, partial / pairs
+
+
+@_kernel(RANKS, FLAGS, MATRIX, ORDER, float64)
+def resampled_areas(ranks: Ints, positive: Bools, weights: Floats, order: Ints, max_fpr: float) -> Floats:
+    found = np.empty((3, len(weights)))
+    for b in range(len(weights)):
+        tp, fp = cumulate(ranks, positive, weights[b], order)
+        found[0, b], found[1, b], found[2, b] = areas(tp, fp, max_fpr)
+    return found
+
+
+@_kernel(RANKS, FLAGS, MATRIX, ORDER)
+def resampled_counts(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tuple[Floats, Floats]:
+    tp, fp = np.empty((len(weights), ranks[-1] + 2)), np.empty((len(weights), ranks[-1] + 2))
+    for b in range(len(weights)):
+        tp[b], fp[b] = cumulate(ranks, positive, weights[b], order)
+    return tp, fp
 
 
 @_kernel(FLOATS, FLOATS)
@@ -181,16 +205,18 @@ def weighted_sums(columns: Floats, weights: Floats) -> Floats:
     return sums
 
 
-@_kernel(numba.uint64, float64[::1])
-def draw_counts(state: np.uint64, counts: Floats) -> None:
-    """How often each unit is drawn in one resample. SplitMix64 (Steele, Lea and Flood 2014), from `state`."""
-    n = np.uint64(len(counts))
-    half, low = np.uint64(32), np.uint64(0xFFFFFFFF)
-    counts[:] = 0
-    for _ in range(len(counts)):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        bits ^= bits >> np.uint64(31)
-        # The top 64 bits of bits * n, which is uniform on the units.
-        counts[((bits >> half) * n + (((bits & low) * n) >> half)) >> half] += 1
+@_kernel(_given(numba.uint64), int64)
+def draw_counts(states: Ints, units: int) -> Floats:
+    """How often each unit is drawn in the resample of each state. SplitMix64 (Steele, Lea and Flood 2014)."""
+    n, half, low = np.uint64(units), np.uint64(32), np.uint64(0xFFFFFFFF)
+    counts = np.zeros((len(states), units))
+    for b in range(len(states)):
+        state, row = states[b], counts[b]
+        for _ in range(units):
+            state += np.uint64(0x9E3779B97F4A7C15)
+            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            bits ^= bits >> np.uint64(31)
+            # The top 64 bits of bits * n, which is uniform on the units.
+            row[((bits >> half) * n + (((bits & low) * n) >> half)) >> half] += 1
+    return counts

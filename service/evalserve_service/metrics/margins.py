@@ -41,7 +41,7 @@ class Margins:
 
     @property
     def missed(self) -> Counts:
-        return self.actual - self.hits  # type: ignore[no-any-return]
+        return self.actual - self.hits
 
     @property
     def precisions(self) -> Counts:

@@ -125,7 +125,7 @@ class Measures:
 
     @cached_property
     def residuals(self) -> Floats:
-        return np.subtract(self.predicted, self.truth.values, dtype=np.float64)
+        return np.asarray(np.subtract(self.predicted, self.truth.values, dtype=np.float64))
 
     @cached_property
     def _errors(self) -> Errors:

@@ -1,17 +1,16 @@
 """Rules that pick a point of the threshold table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics import kernels
+from evalserve_service.metrics.inputs import Bools, Floats, Ints
 from evalserve_service.metrics.intervals import critical_value, wilson
 from evalserve_service.metrics.margins import Margins
 from evalserve_service.metrics.measures import Measures, quietly
 from evalserve_service.metrics.registry import FORMULAS
-from evalserve_service.metrics.thresholds import ThresholdTable
 
 # Points that differ by rounding alone are tied, and one that lies on a floor meets it.
 _ROUNDING = 1e-13
@@ -35,23 +34,24 @@ class Chooser:
         self.z = critical_value(confidence)
         self.prevalence = prevalence
 
-    @quietly
-    def choose(self, rule: Rule, table: ThresholdTable) -> int | None:
-        """The point that is best by the rule's aims in turn; of those still tied, the highest threshold."""
-        if not table.has_both_classes:
-            return None
-        candidates = np.arange(len(table.tp))
-        for aim in self._aims(rule, table):
-            merit = aim[candidates]
-            best = np.fmax.reduce(merit)
-            if np.isnan(best):
-                return None
-            candidates = candidates[merit >= best - _ROUNDING * abs(best) - _ROUNDING**2]
-        return int(candidates[0])
+    def choose(self, rule: Rule) -> int | None:
+        points, is_met = self._best(rule, self.table.tp[None], self.table.fp[None])
+        return int(points[0]) if is_met[0] else None
 
-    def _aims(self, rule: Rule, table: ThresholdTable) -> list[Floats]:
+    @quietly
+    def _best(self, rule: Rule, tp: Floats, fp: Floats) -> tuple[Ints, Bools]:
+        """For each row of counts, the point that is best by the rule's aims in turn; of those still tied, the
+        highest threshold. Where none meets the rule it is point 0, which flags nothing."""
+        is_candidate = (tp[:, -1:] > 0) & (fp[:, -1:] > 0)
+        for aim in self._aims(rule, tp, fp):
+            merit = np.where(is_candidate, aim, np.nan)
+            best = np.fmax.reduce(merit, axis=1, keepdims=True)
+            is_candidate = merit >= best - _ROUNDING * abs(best) - _ROUNDING**2
+        return is_candidate.argmax(1), np.asarray(is_candidate.any(1))
+
+    def _aims(self, rule: Rule, tp: Floats, fp: Floats) -> list[Floats]:
         """What to maximise at each point; NaN rules a point out."""
-        tp, fp, positives, negatives = table.tp, table.fp, table.tp[-1], table.fp[-1]
+        positives, negatives = tp[:, -1:], fp[:, -1:]
         recall, fpr = tp / positives, fp / negatives
         share = self.prevalence or positives / (positives + negatives)
         match rule.rule:
@@ -69,11 +69,11 @@ class Chooser:
                 missed = (positives - tp) / positives
                 return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
             case "flag_at_most":
-                return [_where_met(recall, -table.flagged / table.flagged[-1], -(rule.value or 0))]
+                return [_where_met(recall, -(tp + fp) / (positives + negatives), -(rule.value or 0))]
         aim, held = self._floored(rule, recall, fpr, share)
         return [_where_met(aim, held, rule.value or 0), held]
 
-    def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: float) -> tuple[Floats, Floats]:
+    def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: Any) -> tuple[Floats, Floats]:
         """For a floor: what to maximise, and what is held to the floor."""
         negatives, positives = self.class_units
 
@@ -89,17 +89,15 @@ class Chooser:
         hits, misses = precision * share / positives, (1 - precision) * (1 - share) / negatives
         return recall, np.where((precision >= 0) & (precision <= 1), hits / (hits + misses), np.nan)
 
-    def resample(self, rules: Sequence[Rule], weights: Floats) -> dict[Rule, Floats]:
-        """Each rule's confusion matrix under each row of `weights`, with the threshold chosen anew."""
-        matrices = np.full((len(rules), len(weights), 2, 2), np.nan)
-        for column, row in enumerate(weights):
-            table = self.table.reweighted(row)
-            for position, rule in enumerate(rules):
-                # Where no point meets the rule, nothing is flagged; leaving the resample out would flatter the model.
-                point = self.choose(rule, table) or 0
-                tp, fp = table.tp[point], table.fp[point]
-                matrices[position, column] = [[table.fp[-1] - fp, fp], [table.tp[-1] - tp, tp]]
-        return dict(zip(rules, matrices, strict=True))
+    def resample(self, rule: Rule, weights: Floats) -> Floats:
+        """The confusion matrix under each row of `weights`, with the threshold chosen anew.
+
+        A resample in which no point meets the rule flags nothing; leaving it out would flatter the model.
+        """
+        tp, fp = kernels.resampled_counts(self.table.ranks, self.table.positive, weights, self.table.order)
+        chosen = np.arange(len(weights)), self._best(rule, tp, fp)[0]
+        cells = [fp[:, -1] - fp[chosen], fp[chosen], tp[:, -1] - tp[chosen], tp[chosen]]
+        return np.stack(cells, axis=1).reshape(-1, 2, 2)
 
 
 def _where_met(aim: Floats, held: Floats, floor: float) -> Floats:

@@ -24,11 +24,6 @@ def _clipped_steps(table: ThresholdTable, max_fpr: float) -> tuple[Floats, Float
     return kept, np.where(widths == 0, fpr[1:] < max_fpr, kept / widths)
 
 
-def _partial_area(table: ThresholdTable, max_fpr: float) -> float:
-    kept, share = _clipped_steps(table, max_fpr)
-    return float((kept * (table.tp[:-1] + share * np.diff(table.tp) / 2)).sum() / table.tp[-1])
-
-
 def _standardized(area: Any, max_fpr: float) -> Any:
     guessing = max_fpr**2 / 2
     return (1 + (area - guessing) / (max_fpr - guessing)) / 2
@@ -41,21 +36,18 @@ class Ranking(SmoothFamily):
         super().__init__(sample, "binary")
         self.positive = positive
         self.table = table
-        self.max_fpr = max_fpr or 1.0
+        self.max_fpr = max_fpr or 0.0
         self.wald = wald
         self.names = (*AREAS, *PARTIAL_AREAS) if max_fpr else AREAS
 
-    def _measure(self, table: ThresholdTable) -> list[float]:
-        auc, average_precision = kernels.areas(table.tp, table.fp)
-        values = [auc if table.has_both_classes else math.nan, average_precision if table.tp[-1] > 0 else math.nan]
-        if self.names != AREAS:
-            area = _partial_area(table, self.max_fpr) if table.has_both_classes else math.nan
-            values += [area, _standardized(area, self.max_fpr)]
-        return values
+    def _named(self, areas: Any) -> dict[str, Any]:
+        auc, average_precision, partial = areas
+        values = [auc, average_precision, partial, _standardized(partial, self.max_fpr or 1)]
+        return dict(zip(self.names, values, strict=False))
 
     @cached_property
     def _values(self) -> dict[str, float]:
-        return dict(zip(self.names, self._measure(self.table), strict=True))
+        return self._named(kernels.areas(self.table.tp, self.table.fp, self.max_fpr))
 
     def value(self, name: str) -> float:
         return self._values[name]
@@ -116,5 +108,5 @@ class Ranking(SmoothFamily):
         return interval
 
     def resample(self, weights: Floats) -> dict[str, Floats]:
-        values = np.array([self._measure(self.table.reweighted(row)) for row in weights])
-        return dict(zip(self.names, values.T, strict=True))
+        table = self.table
+        return self._named(kernels.resampled_areas(table.ranks, table.positive, weights, table.order, self.max_fpr))

@@ -93,7 +93,7 @@ class Sample:
         if self.strata is None:
             return contributions
         rates = np.bincount(self.strata, contributions) / np.bincount(self.strata, self.weights)
-        return contributions - self.weigh(rates[self.strata])
+        return np.asarray(contributions - self.weigh(rates[self.strata]))
 
     def restore_shares(self, resampled: Floats) -> Floats:
         """Rescale each row of resampled weights to the strata's shares."""

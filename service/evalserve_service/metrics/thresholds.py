@@ -71,7 +71,7 @@ class ThresholdTable:
 
     def thresholds_at(self, points: Any) -> Floats:
         lowest_called = self.scores[self.rows_above(points) - 1] + 0.0  # turns -0.0 into 0.0
-        return np.where(points == 0, np.nextafter(self.scores[0], np.inf), lowest_called)
+        return np.asarray(np.where(points == 0, np.nextafter(self.scores[0], np.inf), lowest_called))
 
     def points_at(self, thresholds: Floats) -> Ints:
         called = len(self.scores) - np.searchsorted(self.scores[::-1], thresholds)
