@@ -17,6 +17,7 @@ from scipy import special
 
 from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.plan import ModelPlan, Plan
+from evalserve_service.evaluation.report import curve_results, metric_results
 from evalserve_service.evaluation.target import Target
 from evalserve_service.evaluation.warnings import has_few_events
 from evalserve_service.metrics.inputs import Output, Truth
@@ -29,6 +30,7 @@ RESAMPLES = 500
 GROUP_SIZE = 4
 SHARES = {"binary": [0.5, 0.5], "binary 5%": [0.95, 0.05], "multiclass": [0.45, 0.3, 0.25], "regression": []}
 RULE = OperatingRule(rule="specificity_at_least", value=0.9)
+OF_A_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
 PREVALENCE = 0.1
 MOVED_BY_PREVALENCE = ("precision", "npv", "f1", "mcc", "average_precision", "brier")
 
@@ -84,6 +86,9 @@ def estimates(found, with_rule):
         for name in MOVED_BY_PREVALENCE:
             each = shifted.estimate(name, 0.95)
             metrics[f"{name} at prevalence"] = each.value, each.interval and (each.interval.low, each.interval.high)
+    if measures.truth.task == "multiclass":
+        smallest = metric_results(list(measures.per_class())[-1], found.details["a"])
+        metrics |= {f"{name} of a class": (smallest[name].value, smallest[name].ci) for name in OF_A_CLASS}
     return metrics
 
 
@@ -104,8 +109,17 @@ def simulate(cell, truths, trials):
                 covered[name].append(ci[0] <= truths[name] <= ci[1])
         tested = {*CLOSED_FORM_TESTS, *found.resampled("a")} - {"prevalence"}
         for name in tested.intersection(measures.names):
-            if (p_value := found.difference("a", "b", name).p_value) is not None:
-                alarms[name].append(p_value < 0.05)
+            gap = found.difference("a", "b", name)
+            if gap.p_value is not None:
+                alarms[name].append(gap.p_value < 0.05)
+            if gap.ci:
+                covered[f"difference in {name}"].append(gap.ci[0] <= 0 <= gap.ci[1])
+        if measures.truth.task == "binary":
+            # The scores are calibrated, so a bin's true share of positives is its mean score.
+            bins = curve_results(measures, found.details["a"]).calibration
+            covered["calibration bin"] += [
+                a <= p <= b for a, p, b in zip(bins.lower, bins.predicted, bins.upper, strict=True)
+            ]
     return _rates(covered), _rates(alarms), warned / trials
 
 

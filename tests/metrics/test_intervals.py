@@ -90,3 +90,14 @@ def test_a_resample_draws_each_unit_with_the_same_chance():
 
 def test_holm_steps_down_and_skips_what_is_no_test():
     assert holm([0.04, None, 0.01, 0.03, 0.9]) == pytest.approx([0.09, None, 0.04, 0.09, 0.9])
+
+
+def test_average_precision_is_covered_when_negatives_were_sampled_down():
+    def measured(n, seed):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(2, size=n)
+        return Measures(Truth("binary", labels, 2, np.where(labels, 1.0, 99.0)), Output(rng.normal(1.5 * labels)))
+
+    truth = measured(500_000, 0).value("average_precision")
+    intervals = [measured(400, seed).estimate("average_precision", 0.95).interval for seed in range(1, 301)]
+    assert 0.9 < np.mean([each.low <= truth <= each.high for each in intervals]) < 0.99

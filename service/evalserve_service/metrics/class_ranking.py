@@ -58,6 +58,9 @@ class ClassRanking(SmoothFamily):
     def limiting_units(self) -> float:
         return min(part.limiting_units for part in self.against_rest)
 
+    def caution(self, name: str) -> float:
+        return float(np.mean([part.caution(_AVERAGED[name]) for part in self.against_rest]))
+
     def contributions(self, name: str) -> Floats:
         total = np.zeros(self.sample.n)
         for share, part in zip(self._shares(name), self._parts(name), strict=True):

@@ -39,6 +39,10 @@ class Family(ABC):
     def bounds(self, name: str) -> Bounds:
         return METRICS[name].bounds(self.task)
 
+    def caution(self, name: str) -> float:
+        """The factor that lowers an interval's lower end for what the rows at hand cannot show."""
+        return 1.0
+
 
 class SmoothFamily(Family):
     """Measures whose intervals come from each row's influence (the delta method; Hampel 1974)."""

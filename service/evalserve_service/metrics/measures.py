@@ -183,7 +183,7 @@ class Measures:
         except NoInterval as refusal:
             return Estimate(value, reason=str(refusal))
         low, high = family.bounds(name)
-        low, high = max(low, min(interval.low, value)), min(high, max(interval.high, value))
+        low, high = max(low, min(interval.low * family.caution(name), value)), min(high, max(interval.high, value))
         return Estimate(value, Interval(float(low), float(high), interval.method, interval.std_error))
 
     def resample(self, weights: Floats) -> dict[str, Floats]:

@@ -16,6 +16,9 @@ from evalserve_service.metrics.thresholds import ThresholdTable
 AREAS = ("roc_auc", "average_precision")
 PARTIAL_AREAS = ("partial_auc", "partial_auc_standardized")
 
+# Set by simulation, with negatives from 3 to 1,000 times as heavy as positives.
+_UNSEEN_NEGATIVE = 0.4
+
 
 def _clipped_steps(table: ThresholdTable, max_fpr: float) -> tuple[Floats, Floats]:
     """For each step of the ROC curve: its width left of `max_fpr`, and the share of the step that lies there."""
@@ -90,6 +93,15 @@ class Ranking(SmoothFamily):
         mean_above = (above * np.diff(table.fp)).sum() / table.fp[-1]
         if_positive, if_negative = to_the_right - self.value("partial_auc"), mean_above - above
         return np.where(table.positive, if_positive[table.ranks], if_negative[table.ranks])
+
+    def caution(self, name: str) -> float:
+        """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck,
+        which neither influences nor resamples can see. So part of that extra weight is put above all rows."""
+        table, (negatives, positives) = self.table, self.class_units
+        if name != "average_precision" or self.sample.weights is None or not table.has_both_classes:
+            return 1.0
+        unseen = _UNSEEN_NEGATIVE * max(table.fp[-1] / negatives - table.tp[-1] / positives, 0)
+        return float(np.fmin(1, np.divide(kernels.areas(table.tp, table.fp + unseen, 0.0)[1], self.value(name))))
 
     def spread(self, name: str) -> Spread:
         spread = super().spread(name)
