@@ -1,14 +1,14 @@
 """The plots of a run, by name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound, listed, quoted
 from evalserve_service.plots import complexity, confusion, distributions, insight, metrics, probabilities, ranking
 from evalserve_service.plots.plot import Plot, Spec
 from evalserve_service.plots.style import percent
-from evalserve_service.schemas.results import EvaluationResult, ResultBase
+from evalserve_service.schemas.results import EvaluationResult
+from evalserve_service.schemas.runs import Run
 from evalserve_service.schemas.validation_results import (
     BiasVarianceResult,
     CrossValidationResult,
@@ -17,36 +17,27 @@ from evalserve_service.schemas.validation_results import (
     ValidationCurveResult,
 )
 
-_RESULTS: dict[str, type[ResultBase]] = {
-    "evaluation": EvaluationResult,
-    "cross_validation": CrossValidationResult,
-    "validation_curve": ValidationCurveResult,
-    "learning_curve": LearningCurveResult,
-    "bias_variance": BiasVarianceResult,
-}
 
-
-def list_plots(run: Mapping[str, Any]) -> list[Plot]:
-    """None until the run has succeeded."""
-    if run["result"] is None:
+def list_plots(run: Run) -> list[Plot]:
+    """Empty until the run has succeeded."""
+    if run.result is None:
         return []
-    intervals = f"{percent(run['request']['confidence'])} intervals."
-    match _RESULTS[run["kind"]].model_validate(run["result"]):
-        case ValidationCurveResult() as result:
-            return list(complexity.validation_plots(result, f"Bands: {intervals}"))
-        case LearningCurveResult() as result:
-            return list(complexity.learning_plots(result, f"Bands: {intervals}"))
-        case BiasVarianceResult() as result:
-            return list(complexity.bias_variance_plots(result))
-        case result:
-            assert isinstance(result, EvaluationResult | CrossValidationResult)
-            return list(_model_plots(result, f"Bars: {intervals}"))
+    intervals = f"{percent(run.request['confidence'])} intervals."
+    match run.result:
+        case ValidationCurveResult():
+            return list(complexity.validation_plots(run.result, f"Bands: {intervals}"))
+        case LearningCurveResult():
+            return list(complexity.learning_plots(run.result, f"Bands: {intervals}"))
+        case BiasVarianceResult():
+            return list(complexity.bias_variance_plots(run.result))
+        case _:
+            return list(_model_plots(run.result, f"Bars: {intervals}"))
 
 
-def plot_spec(run: Mapping[str, Any], name: str, metric: str | None = None) -> Spec:
+def plot_spec(run: Run, name: str, metric: str | None = None) -> Spec:
     """A Vega-Lite spec with its data inline."""
-    if run["result"] is None:
-        raise Conflict(f"The run's status is {run['status']}; only one that has succeeded has plots.")
+    if run.result is None:
+        raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
     plots = {plot.name: plot for plot in list_plots(run)}
     if name not in plots:
         raise NotFound(f"The run has no plot {quoted(name)}. It has {listed(plots, 30)}.")

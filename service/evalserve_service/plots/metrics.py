@@ -9,6 +9,7 @@ from evalserve_service.plots.plot import Plot, Spec, metric_choices
 from evalserve_service.plots.style import category, chart, colour, layer, number, tooltip
 from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
 from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
+from evalserve_service.store.headline import headline_of
 
 # Each model's metrics in each part of the data: {part: {model: metrics}}.
 Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
@@ -16,11 +17,14 @@ Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
 _MOST_FOLDS = 1000
 
 
+def main_metrics(result: EvaluationResult | CrossValidationResult) -> list[str]:
+    return list(dict.fromkeys(name for model in headline_of(result).models for name in model.metrics))
+
+
 def overview_plots(result: EvaluationResult | CrossValidationResult, bars: str) -> Iterator[Plot]:
     """`bars` says what the intervals are."""
     is_validation = isinstance(result, CrossValidationResult)
-    main = [result.metric] if isinstance(result, CrossValidationResult) else []
-    main += ["roc_auc", "balanced_accuracy", "rmse", "accuracy"]
+    main = main_metrics(result)
     metrics = metric_choices((model.metrics for model in result.models), *main)
     if metrics and (is_validation or len(result.models) > 1):
         about = "Intervals can overlap although one model is surely better: the paired differences tell."

@@ -1,0 +1,64 @@
+"""How numbers and names are written on the pages."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from evalserve_service.metrics.registry import METRICS
+from evalserve_service.plots.complexity import value_text
+from evalserve_service.plots.style import percent
+from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.results import ClassResult, ModelResult, OperatingPoint
+
+_LONGEST_CELL = 60
+
+
+def number(value: float) -> str:
+    """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
+    size = abs(value)
+    if 0.9995 <= size < 1:
+        return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
+    if size == 0 or 0.01 <= size < 10:
+        return f"{value + 0:.3f}"
+    if 1000 <= size < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
+
+
+def exact(value: float) -> str:
+    """For a bound or a threshold, which a reader may copy."""
+    return repr(value).removesuffix(".0")
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if value == int(value) else number(value)
+
+
+def p_value(value: float) -> str:
+    return "< 0.0001" if value < 0.0001 else f"{value:.2g}"
+
+
+def words(name: str) -> str:
+    return name.replace("cross_", "cross-").replace("bias_variance", "bias-variance").replace("_", " ")
+
+
+def rule(point: OperatingRule | OperatingPoint) -> str:
+    return words(point.rule) if point.value is None else f"{words(point.rule)} {exact(point.value)}"
+
+
+def cell(value: object) -> str:
+    text = "" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 1]}…"
+
+
+def indented(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def metric_names(measured: Iterable[ModelResult | ClassResult]) -> list[str]:
+    """The metrics that any of these has, in the registry's order."""
+    present = {name for entry in measured for name in entry.metrics}
+    return [name for name in METRICS if name in present]
+
+
+FILTERS = {f.__name__: f for f in (number, exact, count, p_value, words, rule, cell, indented, percent, value_text)}

@@ -1,0 +1,76 @@
+"""Templates and the files that they refer to."""
+
+import hashlib
+import json
+from collections.abc import Callable, Coroutine
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+
+from evalserve_api.pages import formats
+from evalserve_db.database import DatabaseUnavailable
+from evalserve_service.errors import NotFound, ServiceError, quoted
+from evalserve_service.metrics.registry import METRICS
+from evalserve_service.plots.metrics import main_metrics
+from evalserve_service.plots.rendering import vega_bundle
+
+_HERE = Path(__file__).parent
+_ASSETS = {path.name: path.read_bytes() for path in sorted((_HERE / "assets").iterdir())}
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_FINGERPRINT = hashlib.sha256(b"".join([*_ASSETS.values(), version("vl-convert-python").encode()])).hexdigest()[:12]
+
+_PAGE_HEADERS = {
+    # Vega writes style elements of its own.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+}
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= formats.FILTERS
+_TEMPLATES.globals |= {
+    "METRICS": METRICS,
+    "asset": lambda name: f"/assets/{name}?v={_FINGERPRINT}",
+    "main_metrics": main_metrics,
+    "metric_names": formats.metric_names,
+}
+
+
+def page(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    return HTMLResponse(_TEMPLATES.get_template(template).render(context), status, _PAGE_HEADERS)
+
+
+def asset(name: str) -> Response:
+    content = vega_bundle() if name == "vega.js" else _ASSETS.get(name)
+    if content is None:
+        raise NotFound(f"There is no file {quoted(name)}.")
+    headers = {"Cache-Control": "private, max-age=31536000, immutable"}
+    return Response(content, headers=headers, media_type=_MEDIA_TYPES[Path(name).suffix])
+
+
+class PageRoute(APIRoute):
+    """Shows a refusal as a page, with the status and the words that the API would give."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        answer = super().get_route_handler()
+
+        async def answer_or_explain(request: Request) -> Response:
+            try:
+                return await answer(request)
+            except (ServiceError, RequestValidationError, DatabaseUnavailable) as error:
+                refusal = await request.app.exception_handlers[ServiceError](request, error)
+                return page("problem.html", refusal.status_code, **json.loads(refusal.body))
+
+        return answer_or_explain

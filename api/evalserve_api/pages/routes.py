@@ -1,0 +1,85 @@
+"""The start page, a dataset's page and a run's report."""
+
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+
+from evalserve_api.dependencies import CurrentService
+from evalserve_api.pages.columns import column_choices
+from evalserve_api.pages.examples import EXAMPLES
+from evalserve_api.pages.rendering import PageRoute, asset, page
+from evalserve_api.routes.plots import RunInPath
+from evalserve_service.models.catalogue import model_types
+from evalserve_service.plots.catalogue import list_plots
+from evalserve_service.plots.projection import projection_spec
+from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.runs import Kind, RunFilter, Status
+from evalserve_service.tables.profile import profile
+
+router = APIRouter(include_in_schema=False, route_class=PageRoute)
+
+_RUNS_PER_PAGE = 20
+_DATASETS_PER_PAGE = 18
+
+
+def _run_filter(filters: dict[str, str]) -> RunFilter:
+    try:
+        return RunFilter.model_validate(
+            {"limit": _RUNS_PER_PAGE, **filters, "tag": [filters["tag"]] if "tag" in filters else []}
+        )
+    except ValidationError as error:
+        raise RequestValidationError([f | {"loc": ("query", *f["loc"][:1])} for f in error.errors()]) from error
+
+
+@router.get("/")
+def home_page(
+    request: Request,
+    service: CurrentService,
+    datasets_after: Annotated[str | None, Query(pattern=r"^\w{1,32}$")] = None,
+) -> Response:
+    # A form sends its empty fields too.
+    filters = {key: value for key, value in request.query_params.items() if value and key in RunFilter.model_fields}
+    runs = service.runs.page(_run_filter(filters))
+    datasets = service.datasets.page(_DATASETS_PER_PAGE, datasets_after)
+    return page(
+        "home.html",
+        examples=EXAMPLES,
+        read_options=ReadOptions.model_fields,
+        filters=filters,
+        kinds=get_args(Kind),
+        statuses=get_args(Status),
+        runs=runs.items,
+        older_runs=runs.next and filters | {"cursor": runs.next},
+        datasets=datasets.items,
+        older_datasets=datasets.next and {"datasets_after": datasets.next},
+    )
+
+
+@router.get("/datasets/{dataset_id}")
+def dataset_page(dataset_id: str, service: CurrentService) -> Response:
+    table, _ = service.datasets.load(dataset_id)
+    described = profile(table, None)
+    columns = column_choices(table, described.columns)
+    return page(
+        "dataset.html",
+        dataset=service.datasets.get(dataset_id),
+        profile=described,
+        projection=described.pca and projection_spec(described.pca),
+        first_rows=table.head(5),
+        columns=columns,
+        has_outputs=any(column.is_output for column in columns),
+        # `column` needs a parameter, and the baseline is in every report anyway.
+        model_types=[model for model in model_types() if model.type not in ("column", "baseline")],
+    )
+
+
+@router.get("/runs/{run_id}")
+def run_page(run: RunInPath) -> Response:
+    return page("run.html", run=run, plots=list_plots(run))
+
+
+@router.get("/assets/{name}")
+def page_asset(name: str) -> Response:
+    return asset(name)

@@ -1,0 +1,52 @@
+"""A run's plots."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query, Response
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from evalserve_api.answers import JSON
+from evalserve_api.dependencies import CurrentService
+from evalserve_api.problems import problems
+from evalserve_service.plots import catalogue
+from evalserve_service.plots.rendering import render
+from evalserve_service.schemas.plots import PlotChoice, PlotInfo, PlotList
+from evalserve_service.schemas.runs import Run
+
+router = APIRouter(prefix="/v1/runs", tags=["Plots"])
+
+_RUN: TypeAdapter[Run] = TypeAdapter(Run)
+_PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
+_FORMATS = {JSON: {"schema": {"type": "object"}}} | {
+    media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in _PICTURES.values()
+}
+
+
+def run_in_path(run_id: str, service: CurrentService) -> Run:
+    return _RUN.validate_json(service.runs.get(run_id).body)
+
+
+RunInPath = Annotated[Run, Depends(run_in_path)]
+
+
+@router.get("/{run_id}/plots", summary="List a run's plots", responses=problems(404))
+def list_plots(run: RunInPath) -> PlotList:
+    return PlotList(items=[PlotInfo.model_validate(plot, from_attributes=True) for plot in catalogue.list_plots(run)])
+
+
+@router.get(
+    "/{run_id}/plots/{name}",
+    summary="Get a plot as Vega-Lite, SVG or PNG",
+    response_class=Response,
+    responses={200: {"description": "The plot", "content": _FORMATS}, **problems(404, 409, 429)},
+)
+def get_plot(
+    run: RunInPath,
+    name: Annotated[str, Path(description="From the list of the run's plots", examples=["roc"])],
+    choice: Annotated[PlotChoice, Query()],
+) -> Response:
+    spec = catalogue.plot_spec(run, name, choice.metric)
+    if choice.format == "vega-lite":
+        return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
+    return Response(render(spec, choice.format), media_type=_PICTURES[choice.format])

@@ -1,0 +1,78 @@
+# docs/compose.md tells how to run and scale this.
+name: evalserve
+
+x-evalserve: &evalserve
+  build: .
+  init: true
+  restart: unless-stopped
+
+x-settings: &settings
+  EVALSERVE_DATABASE_URL: postgresql://evalserve:${POSTGRES_PASSWORD:-evalserve}@postgres/evalserve
+
+x-after-postgres: &after-postgres
+  env_file:
+    - path: .env
+      required: false
+  depends_on:
+    postgres:
+      condition: service_healthy
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: evalserve
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-evalserve}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, because the server that sets up a new volume listens only on a socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, evalserve]
+      interval: 2s
+      retries: 30
+
+  api:
+    <<: [*evalserve, *after-postgres]
+    command: [evalserve, serve, --host, 0.0.0.0, --no-worker]
+    environment:
+      <<: *settings
+      # The port is published on loopback only. Set EVALSERVE_API_KEYS before you publish it any wider.
+      EVALSERVE_ALLOW_NO_KEYS: "true"
+      EVALSERVE_API_KEYS:
+      EVALSERVE_READ_KEYS:
+    ports:
+      - 127.0.0.1:${PORT:-8000}:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+      interval: 10s
+      start_period: 60s
+
+  worker:
+    <<: [*evalserve, *after-postgres]
+    command: [evalserve, worker]
+    environment:
+      <<: *settings
+      EVALSERVE_DASK_SCHEDULER:
+
+  # Dask has no authentication, so none of its ports is published.
+  dask-scheduler:
+    <<: *evalserve
+    profiles: [dask]
+    command: [dask, scheduler, --host, dask-scheduler, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+
+  dask-worker:
+    <<: *evalserve
+    profiles: [dask]
+    command:
+      - sh
+      - -c
+      - exec dask worker tcp://dask-scheduler:8786 --host "$$(hostname)" --no-dashboard --dashboard-address 127.0.0.1:0
+    environment:
+      # Each fit runs in a child process, and a daemon may have none.
+      DASK_DISTRIBUTED__WORKER__DAEMON: "False"
+    depends_on:
+      - dask-scheduler
+
+volumes:
+  postgres:

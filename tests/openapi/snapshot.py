@@ -1,0 +1,66 @@
+"""What the OpenAPI schema promises to callers. Run as a module (`make openapi`), it records the schema."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from tests import servers
+
+SNAPSHOT = Path(__file__).with_name("openapi.json")
+
+
+def promises(document):
+    """What a caller may rely on, as {place: type}. An addition to the schema only adds to these."""
+    found = {}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            route = f"{method.upper()} {path}"
+            found[route] = operation["operationId"]
+            for parameter in operation.get("parameters", []):
+                found |= _described(f"{route} {parameter['in']} {parameter['name']}", parameter["schema"])
+            bodies = {"request": operation.get("requestBody", {}), **operation["responses"]}
+            for status, body in bodies.items():
+                if body:
+                    found[f"{route} {status}"] = "exists"
+                for media_type, content in body.get("content", {}).items():
+                    found |= _described(f"{route} {status} {media_type}", content.get("schema", {}))
+    for name, schema in document["components"]["schemas"].items():
+        found |= _described(name, schema)
+    return found
+
+
+def _described(place, schema):
+    choices = schema.get("anyOf") or schema.get("oneOf") or [schema]
+    found = {place: " | ".join(sorted({_type_of(choice) for choice in choices}))}
+    for choice in choices:
+        for value in choice.get("enum", [choice["const"]] if "const" in choice else []):
+            found[f"{place} = {json.dumps(value)}"] = "allowed"
+        for name, field in choice.get("properties", {}).items():
+            found |= _described(f"{place}.{name}", field)
+        for inner, mark in (("items", "[]"), ("additionalProperties", "{}")):
+            if isinstance(choice.get(inner), dict):
+                suffix = mark if len(choices) == 1 else f" as {_type_of(choice)}"
+                found |= _described(place + suffix, choice[inner])
+    return found
+
+
+def _type_of(schema):
+    if "$ref" in schema:
+        return schema["$ref"].rpartition("/")[2]
+    if "items" in schema:
+        return f"array of {_type_of(schema['items'])}"
+    return " ".join(filter(None, (schema.get("type", "any"), schema.get("format"))))
+
+
+def broken_promises(before, now):
+    kept = promises(now)
+    return [
+        f"{place}: was {kind}, is {kept.get(place, 'gone')}"
+        for place, kind in promises(before).items()
+        if kept.get(place) != kind
+    ]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, servers.serve(folder, "--no-worker") as api:
+        SNAPSHOT.write_text(json.dumps(api.get("/openapi.json").json(), indent=1) + "\n")
