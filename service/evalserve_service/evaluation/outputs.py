@@ -55,7 +55,7 @@ def plan_model(
     if given := ([model.scores] if model.scores else _by_class(model, target, options)):
         _check_task(model, target, given[0].pointer)
         scores = [bounded_numbers(column.values, column.pointer, _LARGEST_SCORE) for column in given]
-        plan.is_probability = _is_probability(scores, given, model.score_type or options.score_type)
+        plan.is_probability = is_probability(scores, given, model.score_type or options.score_type)
         notes += _sum_warnings(scores, plan, target)
         scores = scores[-1:] if target.task == "binary" else scores
         columns = {f"{prefix}score_{number}": values for number, values in enumerate(scores)}
@@ -100,7 +100,7 @@ def _check_task(model: GivenModel, target: Target, pointer: str) -> None:
         )
 
 
-def _is_probability(scores: list[Floats], given: list[Column], score_type: str | None) -> bool:
+def is_probability(scores: list[Floats], given: list[Column], score_type: str | None) -> bool:
     for values, column in zip(scores, given, strict=True):
         if values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING:
             if score_type == "probability":
