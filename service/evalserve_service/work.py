@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import polars as pl
-from pydantic import BaseModel
 
 from evalserve_service.schemas.base import Problem
+from evalserve_service.schemas.results import ResultBase
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Accepted:
 
 @dataclass(frozen=True)
 class Finished:
-    result: BaseModel
+    result: ResultBase
     predictions: pl.DataFrame | None = None
 
 

@@ -1,0 +1,55 @@
+"""The app factory."""
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+
+from evalserve_api import openapi, pages, problems
+from evalserve_api.middleware.access import DOCS_ASSETS, Access
+from evalserve_api.middleware.compression import Compression
+from evalserve_api.middleware.observer import Observer
+from evalserve_api.routes import catalogue, datasets, evaluations, plots, probes, runs, validations
+from evalserve_service.service import Service
+from evalserve_service.store.packing import VERSIONS
+
+_DESCRIPTION = """
+Measures, curves, intervals and cross-validation for classifiers and regressions.
+
+Every POST that makes a run answers 201 if the run has ended and 202 if not. Send `Prefer: wait=60` to wait for it.
+"""
+
+
+def create_app(service: Service) -> FastAPI:
+    settings = service.settings
+    app = FastAPIOffline(
+        title="evalserve",
+        version=VERSIONS["evalserve"],
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        generate_unique_id_function=lambda route: route.name,
+        # Highlighting a result's thousands of numbers freezes the page, and the validator is another site.
+        swagger_ui_parameters={"syntaxHighlight": False, "validatorUrl": None},
+    )
+    app.state.service = service
+    problems.install(app)
+    openapi.complete(app, settings.has_keys)
+
+    for resource in (evaluations, validations, runs, plots, datasets, catalogue):
+        app.include_router(resource.router, responses=problems.problems(401, 403, 422, 503))
+    app.include_router(probes.router)
+    app.include_router(pages.router)
+
+    # The one added last sees a request first.
+    app.add_middleware(Compression)
+    app.add_middleware(Access, settings=settings)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=["Location", "ETag", "Retry-After", "Content-Disposition", "X-Request-ID"],
+        )
+    app.add_middleware(Observer, max_large_requests=settings.max_large_requests)
+    return app

@@ -1,0 +1,105 @@
+"""The `evalserve` command. Each child process imports this module again, so the heavy imports wait until needed."""
+
+import importlib.util
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from evalserve_api.addresses import is_loopback
+
+if TYPE_CHECKING:
+    from evalserve_service.service import Service
+    from evalserve_service.settings import Settings
+
+app = typer.Typer(
+    help="A model-evaluation service. Settings are environment variables that begin with EVALSERVE_.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _refuse(reason: str) -> NoReturn:
+    typer.echo(f"evalserve: {reason}", err=True)
+    raise typer.Exit(1)
+
+
+def _settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from evalserve_service.settings import Settings
+
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"EVALSERVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        _refuse("; ".join(faults).replace("Value error, ", ""))
+
+
+@contextmanager
+def _service(settings: "Settings", with_worker: bool) -> Iterator["Service"]:
+    from evalserve_service.jobs import forkserver
+
+    if with_worker and settings.dask_scheduler is None:
+        forkserver.start()
+    elif with_worker and importlib.util.find_spec("distributed") is None:
+        _refuse("EVALSERVE_DASK_SCHEDULER needs the extra: pip install 'evalserve[dask]'.")
+
+    from evalserve_db.database import DatabaseUnavailable
+    from evalserve_db.migrate import UnknownSchema
+    from evalserve_service import background, monitoring
+    from evalserve_service.service import Service
+
+    monitoring.configure_logging()
+    service = Service(settings)
+    try:
+        with background.running(service, with_worker):
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, lambda *_: sys.exit(0))
+            yield service
+    except UnknownSchema as error:
+        _refuse(str(error))
+    except DatabaseUnavailable as error:
+        _refuse(f"The database cannot be opened ({error}). Check EVALSERVE_DATABASE_URL.")
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
+    worker: Annotated[bool, typer.Option(help="Also run a worker in this process.")] = True,
+) -> None:
+    """Migrate the database and run the API."""
+    settings = _settings()
+    if not (is_loopback(host) or settings.has_keys or settings.allow_no_keys):
+        _refuse(
+            f"On {host}, beyond loopback, anyone who reaches this machine could use the service. "
+            "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
+        )
+    with _service(settings, worker) as service:
+        from evalserve_api.server import serve_http
+
+        serve_http(service, host, port)
+
+
+@app.command()
+def worker(
+    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")] = None,
+    metrics_host: Annotated[
+        str, typer.Option(help="The address for --metrics-port, which takes no key.")
+    ] = "127.0.0.1",
+) -> None:
+    """Migrate the database and run a worker alone."""
+    with _service(_settings(), with_worker=True) as service:
+        from prometheus_client import start_http_server
+
+        from evalserve_service import monitoring
+
+        if metrics_port:
+            start_http_server(metrics_port, metrics_host)
+        monitoring.log("worker_started")
+        service.stopping.wait()

@@ -1,0 +1,75 @@
+"""The parts of the OpenAPI schema that FastAPI cannot infer, as routes read their own bodies and headers."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
+
+from evalserve_api.answers import JSON
+from evalserve_api.problems import problems
+from evalserve_api.submitting import MOST_KEY_CHARACTERS
+from evalserve_service.schemas.base import Problem
+
+FORM = "multipart/form-data"
+_REFERENCE = "#/components/schemas/{model}"
+_described: dict[type[BaseModel], JsonSchemaMode] = {Problem: "serialization"}
+
+
+def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:
+    return {"name": name, "in": "header", "description": description, "schema": {"type": "string", **schema}}
+
+
+PREFER = _header("Prefer", "`wait=SECONDS`, up to 300, holds the answer until the run ends.")
+IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier answer.")
+_IDEMPOTENCY_KEY = _header(
+    "Idempotency-Key",
+    "The same key with the same request gives the same run, so a retry makes no second one.",
+    minLength=1,
+    maxLength=MOST_KEY_CHARACTERS,
+)
+LOCATION = {"Location": {"description": "Where to get it", "schema": {"type": "string"}}}
+BODY_PROBLEMS = problems(400, 413, 415, 429)
+
+
+def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, Any]:
+    """For a route's `openapi_extra`."""
+    _described[model] = "validation"
+    content: dict[str, Any] = {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}
+    extra: Any = model.model_config.get("json_schema_extra")
+    if extra and "examples" in extra:
+        content["example"] = extra["examples"][0]
+    return {"requestBody": {"required": True, "content": {media_type: content}}}
+
+
+def makes_run(body: type[BaseModel], run: type[BaseModel], *errors: int, media_type: str = JSON) -> dict[str, Any]:
+    """The arguments of the decorator of a POST that makes a run."""
+    return {
+        "status_code": 201,
+        "response_model": run,
+        "responses": {
+            201: {"description": "The run, which has ended", "headers": LOCATION},
+            202: {"description": "The run, which is queued or running", "model": run, "headers": LOCATION},
+            **BODY_PROBLEMS,
+            **problems(*errors),
+        },
+        "openapi_extra": request_body(body, media_type) | {"parameters": [PREFER, _IDEMPOTENCY_KEY]},
+    }
+
+
+def complete(app: FastAPI, needs_key: bool) -> None:
+    """Make `app.openapi()` also describe the request bodies, the problem document and the key."""
+    inferred = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        if app.openapi_schema is not None:
+            return app.openapi_schema
+        schema = inferred()
+        _, described = models_json_schema(list(_described.items()), ref_template=_REFERENCE)
+        components = schema["components"]
+        components["schemas"] = dict(sorted((components["schemas"] | described["$defs"]).items()))
+        components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"key": []}] if needs_key else [{}, {"key": []}]
+        return schema
+
+    app.openapi = openapi  # type: ignore[method-assign]

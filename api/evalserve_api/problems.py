@@ -1,0 +1,117 @@
+"""Every error as a problem document (RFC 9457), the framework's included."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from evalserve_db.database import DatabaseUnavailable
+from evalserve_service import errors, monitoring
+from evalserve_service.schemas.arrays import MalformedJson
+from evalserve_service.schemas.base import FieldError, Problem
+
+PROBLEM_JSON = "application/problem+json"
+_MOST_BYTES = 8000
+_RETRY_AFTER = {"Retry-After": "2"}
+
+_STATUSES: dict[type, int] = {
+    MalformedJson: 400,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.InvalidRequest: 422,
+    errors.Busy: 429,
+}
+_MEANINGS = {
+    400: "The body cannot be parsed",
+    401: "A key is needed",
+    403: "The key may only read, or the origin or host is not allowed",
+    404: "There is no such thing",
+    409: "Its state does not allow this",
+    413: "The body, or what it unpacks to, is too large",
+    415: "The body's content encoding is not supported",
+    422: "The request cannot be served; `errors` names the field",
+    429: "The service is busy; see Retry-After",
+    503: "The database is down or full; see Retry-After",
+}
+
+
+class Refusal(HTTPException):
+    """An error of HTTP itself, which the service layer knows nothing of."""
+
+    def __init__(self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status, detail, headers)
+        self.code = code
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses` for these errors."""
+    content = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": _MEANINGS[status], "content": content} for status in statuses}
+
+
+def _clipped(text: str, most: int) -> str:
+    text = text.encode(errors="replace").decode()
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def problem_response(
+    status: int,
+    code: str,
+    detail: str,
+    fields: Sequence[tuple[str, str]] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    most = 2000
+    while True:
+        problem = Problem(
+            title=HTTPStatus(status).phrase,
+            status=status,
+            detail=_clipped(detail, most),
+            code=code,
+            errors=[FieldError(pointer=_clipped(at, most), detail=_clipped(what, most)) for at, what in fields[:10]],
+        )
+        if len(body := problem.model_dump_json().encode()) <= _MOST_BYTES:
+            return Response(body, status, headers, PROBLEM_JSON)
+        most //= 2
+
+
+def _response_to(error: Exception) -> Response:
+    if isinstance(error, errors.ServiceError):
+        status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
+        fields = [] if error.pointer is None else [(error.pointer, error.detail)]
+        return problem_response(status, error.code, error.detail, fields, _RETRY_AFTER if status == 429 else None)
+    if isinstance(error, RequestValidationError):
+        return _invalid(error.errors())
+    if isinstance(error, Refusal):
+        return problem_response(error.status_code, error.code, error.detail, headers=error.headers)
+    if isinstance(error, HTTPException):
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        return problem_response(error.status_code, code, f"{error.detail}. /docs lists the routes.", (), error.headers)
+    monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
+    detail = "The database is down, busy or out of space. Try again shortly."
+    return problem_response(503, "database_unavailable", detail, headers=_RETRY_AFTER)
+
+
+def _invalid(faults: Sequence[Mapping[str, Any]]) -> Response:
+    """Pydantic's complaints, each `loc` led by where the field was: body, query, header or path."""
+    fields = [
+        (errors.pointer_to(*fault["loc"][1:]), fault["msg"].removeprefix("Value error, ")) for fault in faults[:10]
+    ]
+    where, (pointer, first) = faults[0]["loc"][0], fields[0]
+    place = (pointer or "The request") if where == "body" else f"{pointer[1:]} in the {where}"
+    more = f" ({len(faults) - 1:,} more; see errors)" if len(faults) > 1 else ""
+    return problem_response(422, errors.InvalidRequest.code, f"{_clipped(place, 200)}: {first}{more}", fields)
+
+
+async def _handle(_: Request, error: Exception) -> Response:
+    return _response_to(error)
+
+
+def install(app: FastAPI) -> None:
+    for kind in (errors.ServiceError, RequestValidationError, HTTPException, DatabaseUnavailable):
+        app.add_exception_handler(kind, _handle)

@@ -1,0 +1,84 @@
+"""Uploaded and built-in datasets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from evalserve_api.answers import TABLE_ANSWER, RowChoice, json_response, table_response
+from evalserve_api.bodies import DatasetForm, read_form
+from evalserve_api.dependencies import CurrentService, DatasetId
+from evalserve_api.openapi import BODY_PROBLEMS, FORM, LOCATION, request_body
+from evalserve_api.problems import problems
+from evalserve_service.schemas.datasets import Dataset, Profile
+from evalserve_service.schemas.listings import DatasetPage
+from evalserve_service.schemas.runs import PageSize
+from evalserve_service.tables.profile import profile
+
+router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
+
+
+@router.post(
+    "",
+    summary="Upload a dataset",
+    status_code=201,
+    response_model=Dataset,
+    responses={201: {"headers": LOCATION}, **BODY_PROBLEMS},
+    openapi_extra=request_body(DatasetForm, FORM),
+)
+async def upload_dataset(request: Request, service: CurrentService) -> Response:
+    form, upload = await read_form(DatasetForm, request, service.settings)
+    dataset = await run_in_threadpool(service.datasets.add, upload, form.name)
+    return json_response(dataset, 201, {"Location": f"/v1/datasets/{dataset.id}"})
+
+
+@router.get("", summary="List uploads, newest first, and then the built-in datasets", response_model=DatasetPage)
+def list_datasets(
+    service: CurrentService,
+    limit: Annotated[PageSize, Query()] = 100,
+    cursor: Annotated[str | None, Query(pattern=r"^\w{1,32}$", description="The `next` of the page before")] = None,
+) -> Response:
+    return json_response(service.datasets.page(limit, cursor))
+
+
+@router.get(
+    "/{dataset_id}", summary="Get a dataset's size and columns", response_model=Dataset, responses=problems(404)
+)
+def get_dataset(dataset_id: DatasetId, service: CurrentService) -> Response:
+    return json_response(service.datasets.get(dataset_id))
+
+
+@router.get(
+    "/{dataset_id}/rows",
+    summary="Download a dataset's rows as they were read",
+    response_class=Response,
+    responses=TABLE_ANSWER | problems(404, 429),
+)
+def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
+    table, _ = service.datasets.load(dataset_id)
+    return table_response(table, choice, dataset_id)
+
+
+@router.get(
+    "/{dataset_id}/profile",
+    summary="Inspect a dataset before fitting",
+    response_model=Profile,
+    responses=problems(404, 429),
+)
+def get_dataset_profile(
+    dataset_id: DatasetId,
+    service: CurrentService,
+    target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
+) -> Response:
+    table, _ = service.datasets.load(dataset_id)
+    return json_response(profile(table, target))
+
+
+@router.delete(
+    "/{dataset_id}",
+    summary="Delete a dataset; finished runs keep their results",
+    status_code=204,
+    responses=problems(404, 409),
+)
+def delete_dataset(dataset_id: str, service: CurrentService) -> None:
+    service.datasets.delete(dataset_id)

@@ -1,0 +1,70 @@
+"""Stored runs of every kind."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from evalserve_api.answers import JSON, TABLE_ANSWER, RowChoice, json_response, table_response
+from evalserve_api.dependencies import CurrentService
+from evalserve_api.openapi import IF_NONE_MATCH, PREFER
+from evalserve_api.problems import problems
+from evalserve_api.waiting import as_preferred
+from evalserve_service.schemas.runs import Run, RunFilter, RunPage
+
+router = APIRouter(prefix="/v1/runs", tags=["Runs"])
+
+
+@router.get("", summary="List runs, newest first", response_model=RunPage)
+def list_runs(wanted: Annotated[RunFilter, Query()], service: CurrentService) -> Response:
+    return json_response(service.runs.page(wanted))
+
+
+@router.get(
+    "/{run_id}",
+    summary="Get a run, or wait for it to end",
+    response_model=Run,
+    responses={304: {"description": "The caller's copy is current"}, **problems(404)},
+    openapi_extra={"parameters": [PREFER, IF_NONE_MATCH]},
+)
+async def get_run(run_id: str, request: Request, service: CurrentService) -> Response:
+    run = await as_preferred(request, service, await run_in_threadpool(service.runs.get, run_id))
+    if not run.ended:
+        return Response(run.body, headers={"Cache-Control": "no-store"}, media_type=JSON)
+    # A run that has ended never changes, but it can be deleted, so a cache must ask again.
+    tag = f'"{run.id}-{run.status}"'
+    headers = {"ETag": f"W/{tag}", "Cache-Control": "private, no-cache"}
+    known = request.headers.get("if-none-match", "")
+    if tag in known or known == "*":
+        return Response(status_code=304, headers=headers)
+    return Response(run.body, headers=headers, media_type=JSON)
+
+
+@router.delete("/{run_id}", summary="Stop a run and delete it with its data", status_code=204, responses=problems(404))
+def delete_run(run_id: str, service: CurrentService) -> None:
+    service.runs.delete(run_id)
+
+
+@router.post("/{run_id}/cancel", summary="Stop a run", response_model=Run, responses=problems(404, 409))
+def cancel_run(run_id: str, service: CurrentService) -> Response:
+    return Response(service.runs.cancel(run_id).body, media_type=JSON)
+
+
+@router.get(
+    "/{run_id}/predictions",
+    summary="Download a run's predictions",
+    response_class=Response,
+    responses=TABLE_ANSWER | problems(404, 409, 429),
+)
+def get_predictions(run_id: str, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
+    return table_response(service.runs.predictions(run_id), choice, f"predictions-{run_id}")
+
+
+@router.delete(
+    "/{run_id}/predictions",
+    summary="Delete a run's predictions and keep its result",
+    status_code=204,
+    responses=problems(404, 409),
+)
+def delete_predictions(run_id: str, service: CurrentService) -> None:
+    service.runs.delete_predictions(run_id)

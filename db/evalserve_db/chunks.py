@@ -1,0 +1,41 @@
+"""Named byte strings of any size that belong to a run or a dataset. Both databases limit one value to 1 GB."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from evalserve_db.tables import dataset_chunks, run_chunks
+
+CHUNK_BYTES = 4 * 2**20
+
+
+class Parts:
+    def __init__(self, table: sa.Table) -> None:
+        named = (table.c.owner_id == sa.bindparam("owner"), table.c.part == sa.bindparam("name"))
+        self._insert = table.insert()
+        self._select = sa.select(table.c.content).where(*named).order_by(table.c.position)
+        self._size = sa.select(sa.func.sum(sa.func.length(table.c.content))).where(*named)
+        self._delete = table.delete().where(*named)
+
+    def write(self, connection: sa.Connection, owner: str, parts: Mapping[str, bytes]) -> None:
+        views = {name: memoryview(content) for name, content in parts.items()}
+        rows = [
+            {"owner_id": owner, "part": name, "position": position, "content": view[start : start + CHUNK_BYTES]}
+            for name, view in views.items()
+            for position, start in enumerate(range(0, len(view), CHUNK_BYTES))
+        ]
+        if rows:
+            connection.execute(self._insert, rows)
+
+    def read(self, connection: sa.Connection, owner: str, name: str) -> bytes | None:
+        return b"".join(connection.scalars(self._select, {"owner": owner, "name": name})) or None
+
+    def size(self, connection: sa.Connection, owner: str, name: str) -> int:
+        return connection.scalar(self._size, {"owner": owner, "name": name}) or 0
+
+    def delete(self, connection: sa.Connection, owner: str, name: str) -> None:
+        connection.execute(self._delete, {"owner": owner, "name": name})
+
+
+run_parts = Parts(run_chunks)
+dataset_parts = Parts(dataset_chunks)

@@ -1,0 +1,32 @@
+"""Bring a database to the current schema. Any number of processes may do so at once."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from evalserve_db.database import Database
+
+_MIGRATION_LOCK = int.from_bytes(b"evalserv")
+
+
+class UnknownSchema(Exception):
+    """The database was migrated by a later release, or by another program."""
+
+
+def migrate(database: Database) -> None:
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    with database.write() as connection:
+        if not database.is_sqlite:  # where a writer is alone anyway
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            raise UnknownSchema(
+                f"The database has a schema that this release does not know ({error}). "
+                "Upgrade evalserve, or give it a database of its own."
+            ) from error

@@ -1,0 +1,139 @@
+"""Unfinished runs as a queue: a worker claims a row for a lease, and every later write is fenced by that claim."""
+
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from evalserve_db.chunks import run_parts
+from evalserve_db.tables import run_steps, runs
+
+# The part that holds the table to work on. It is dropped when the run ends.
+INPUT = "input"
+_UNFINISHED = runs.c.due_at.is_not(None)
+
+
+class _Clock(FunctionElement[float]):
+    """Seconds since 1970 by the database's clock, the only one that all workers share."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(_Clock, "sqlite")
+def _sqlite_clock(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(_Clock, "postgresql")
+def _postgres_clock(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+class Lease(NamedTuple):
+    run_id: str
+    attempt: int
+
+
+def _still_held(lease: Lease) -> sa.ColumnElement[bool]:
+    return sa.and_(runs.c.id == lease.run_id, runs.c.attempt == lease.attempt, runs.c.held)
+
+
+def _longest_due(waited: float, skip: Collection[str]) -> sa.Select[str]:
+    due = sa.select(runs.c.id).where(runs.c.due_at <= _Clock() - waited, runs.c.id.not_in(skip))
+    return due.order_by(runs.c.due_at).limit(1)
+
+
+def enqueue(connection: sa.Connection, run_id: str) -> None:
+    connection.execute(runs.update().where(runs.c.id == run_id).values(due_at=_Clock()))
+
+
+def any_due(connection: sa.Connection, waited: float, skip: Collection[str]) -> bool:
+    """Whether `claim` would find a run. An idle worker asks this, so that it takes no write lock."""
+    return connection.scalar(_longest_due(waited, skip)) is not None
+
+
+def claim(connection: sa.Connection, seconds: float, waited: float, skip: Collection[str]) -> sa.RowMapping | None:
+    """Lease for `seconds` the run that has been due longest, if that is at least `waited` seconds."""
+    chosen = _longest_due(waited, skip).with_for_update(skip_locked=True).scalar_subquery()
+    update = runs.update().where(runs.c.id == chosen)
+    update = update.values(
+        status="running",
+        started_at=sa.func.coalesce(runs.c.started_at, sa.literal(datetime.now(UTC), runs.c.started_at.type)),
+        due_at=_Clock() + seconds,
+        held=True,
+        attempt=runs.c.attempt + 1,
+        lapses=runs.c.lapses + sa.case((runs.c.held, 1), else_=0),
+    )
+    return connection.execute(update.returning(runs)).mappings().first()
+
+
+def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worked: float) -> bool:
+    """False if the run has ended, is deleted or has gone to another worker."""
+    update = runs.update().where(_still_held(lease)).values(due_at=_Clock() + seconds, seconds_worked=seconds_worked)
+    return connection.execute(update).rowcount == 1
+
+
+def hand_back(connection: sa.Connection, lease: Lease, seconds_worked: float) -> None:
+    update = runs.update().where(_still_held(lease))
+    connection.execute(update.values(due_at=_Clock(), held=False, seconds_worked=seconds_worked))
+
+
+def resume_steps(connection: sa.Connection, lease: Lease, code_version: str) -> dict[int, bytes]:
+    """The outcomes that earlier attempts stored. Those of other code are dropped, to be done again."""
+    if connection.scalar(sa.select(runs.c.id).where(_still_held(lease)).with_for_update()) is None:
+        return {}
+    own = run_steps.c.run_id == lease.run_id
+    connection.execute(run_steps.delete().where(own, run_steps.c.code_version != code_version))
+    return {row.step: row.outcome for row in connection.execute(sa.select(run_steps).where(own))}
+
+
+def save_steps(
+    connection: sa.Connection, lease: Lease, outcomes: Mapping[int, bytes], code_version: str, fits_done: int
+) -> bool:
+    never_back = sa.case((runs.c.fits_done > fits_done, runs.c.fits_done), else_=fits_done)
+    if not connection.execute(runs.update().where(_still_held(lease)).values(fits_done=never_back, lapses=0)).rowcount:
+        return False
+    # A commit whose answer was lost is tried again, so some of these may be there already.
+    connection.execute(run_steps.delete().where(run_steps.c.run_id == lease.run_id, run_steps.c.step.in_(outcomes)))
+    rows = [
+        {"run_id": lease.run_id, "step": step, "code_version": code_version, "outcome": outcome}
+        for step, outcome in outcomes.items()
+    ]
+    connection.execute(run_steps.insert(), rows)
+    return True
+
+
+def _end(connection: sa.Connection, run_id: str, only_if: sa.ColumnElement[bool], values: Mapping[str, Any]) -> bool:
+    update = runs.update().where(only_if).values(**values, due_at=None, held=False)
+    if not connection.execute(update).rowcount:
+        return False
+    connection.execute(run_steps.delete().where(run_steps.c.run_id == run_id))
+    run_parts.delete(connection, run_id, INPUT)
+    return True
+
+
+def finish(connection: sa.Connection, lease: Lease, values: Mapping[str, Any], parts: Mapping[str, bytes]) -> bool:
+    ended = _end(connection, lease.run_id, _still_held(lease), values)
+    if ended:
+        run_parts.write(connection, lease.run_id, parts)
+    return ended
+
+
+def cancel(connection: sa.Connection, run_id: str) -> bool:
+    values = {"status": "cancelled", "finished_at": datetime.now(UTC)}
+    return _end(connection, run_id, sa.and_(runs.c.id == run_id, _UNFINISHED), values)
+
+
+def depth(connection: sa.Connection) -> dict[str, int]:
+    """How many runs are queued, and how many running."""
+    counts = sa.select(runs.c.status, sa.func.count()).where(runs.c.status.in_(("queued", "running")))
+    return {"queued": 0, "running": 0} | {row[0]: row[1] for row in connection.execute(counts.group_by(runs.c.status))}
+
+
+def unfinished_run_on(connection: sa.Connection, dataset_id: str) -> str | None:
+    users: sa.Select[str] = sa.select(runs.c.id).where(_UNFINISHED, runs.c.dataset_id == dataset_id)
+    return connection.scalar(users.limit(1))

@@ -1,0 +1,118 @@
+"""The schema. A change here needs a migration in `migrations/versions`."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class UtcDateTime(sa.TypeDecorator[datetime]):
+    """SQLite keeps no time zone, and Postgres answers in the session's."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+Json = sa.JSON(none_as_null=True)
+metadata = sa.MetaData()
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("started_at", UtcDateTime),
+    sa.Column("finished_at", UtcDateTime),
+    sa.Column("fits_done", sa.Integer, nullable=False),
+    sa.Column("fits_total", sa.Integer, nullable=False),
+    sa.Column("dataset_id", sa.Text),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_digest", sa.Text),
+    # When a worker may next claim the run, in seconds on the database's clock: now for a queued run, the end of
+    # the lease for a held one, and null once it has ended.
+    sa.Column("due_at", sa.Double),
+    sa.Column("held", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Counts claims. A worker's write names its attempt, so a worker that has been replaced writes nothing.
+    sa.Column("attempt", sa.Integer, nullable=False, server_default="0"),
+    # Leases that ran out since the run last made progress.
+    sa.Column("lapses", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("seconds_worked", sa.Double, nullable=False, server_default="0"),
+    sa.Column("timeout_seconds", sa.Double),
+    sa.Column("tags", Json, nullable=False),
+    sa.Column("request", Json, nullable=False),
+    sa.Column("provenance", Json, nullable=False),
+    sa.Column("error", Json),
+    sa.Column("headline", Json),
+    sa.Index("runs_by_kind", "kind", "id"),
+    sa.Index("runs_by_status", "status", "id"),
+)
+
+
+def _index_where_set(name: str, first: sa.Column[object], *others: sa.Column[object], unique: bool = False) -> None:
+    is_set = first.is_not(None)
+    sa.Index(name, first, *others, unique=unique, sqlite_where=is_set, postgresql_where=is_set)
+
+
+_index_where_set("runs_by_name", runs.c.name, runs.c.id)
+_index_where_set("runs_by_due_at", runs.c.due_at)
+_index_where_set("runs_by_idempotency_key", runs.c.idempotency_key, unique=True)
+
+
+def _owner(table: sa.Table, name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, sa.ForeignKey(table.c.id, ondelete="CASCADE"), primary_key=True)
+
+
+# A tag is indexed by its digest, as Postgres limits the size of an index entry.
+run_tags = sa.Table(
+    "run_tags",
+    metadata,
+    _owner(runs, "run_id"),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Index("run_tags_by_digest", "digest", "run_id"),
+)
+
+run_steps = sa.Table(
+    "run_steps",
+    metadata,
+    _owner(runs, "run_id"),
+    sa.Column("step", sa.Integer, primary_key=True),
+    sa.Column("code_version", sa.Text, nullable=False),
+    sa.Column("outcome", sa.LargeBinary, nullable=False),
+)
+
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("n_rows", sa.BigInteger, nullable=False),
+    sa.Column("columns", Json, nullable=False),
+    sa.Column("read_as", Json, nullable=False),
+    sa.Column("file_sha256", sa.Text, nullable=False),
+)
+
+
+def _chunks(name: str, owner: sa.Table) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        _owner(owner, "owner_id"),
+        sa.Column("part", sa.Text, primary_key=True),
+        sa.Column("position", sa.Integer, primary_key=True),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+    )
+
+
+run_chunks = _chunks("run_chunks", runs)
+dataset_chunks = _chunks("dataset_chunks", datasets)
+
+# Always empty between transactions: a readiness check writes here to learn whether the database takes writes again.
+write_probe = sa.Table("write_probe", metadata, sa.Column("content", sa.LargeBinary, nullable=False))

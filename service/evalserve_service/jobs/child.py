@@ -1,0 +1,97 @@
+"""Inside a child process: take orders from a pipe and carry them out."""
+
+import json
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from evalserve_service import monitoring
+from evalserve_service.errors import ServiceError
+from evalserve_service.evaluation.job import EvaluationJob
+from evalserve_service.jobs import failures
+from evalserve_service.jobs.orders import CountSteps, Finish, Order, Report, RunInput, RunSteps
+from evalserve_service.schemas.base import Problem
+from evalserve_service.store.packing import CODE_VERSION, pack_result, unpack_table
+from evalserve_service.validation.jobs import make_job
+from evalserve_service.work import Job
+
+_TIME_SLICE_SECONDS = 0.2
+_JOBS_KEPT = 4
+_KEEP_JOBS_SECONDS = 5
+
+
+def build_job(run: RunInput) -> Job:
+    plan, table = json.loads(run.plan), unpack_table(run.table)
+    return EvaluationJob(plan, table) if run.kind == "evaluation" else make_job(run.kind, plan, table)
+
+
+def _problem(error: BaseException, run_id: str, memory_limit_mb: int) -> Problem:
+    if isinstance(error, MemoryError):
+        return failures.out_of_memory(memory_limit_mb)
+    if not isinstance(error, ServiceError):
+        monitoring.log_fault("fit_fault", error, run_id=run_id)
+    return failures.from_exception(error)
+
+
+def _run_steps(job: Job, order: RunSteps, run_id: str, memory_limit_mb: int) -> Iterator[tuple[int, bytes]]:
+    deadline = time.monotonic() + _TIME_SLICE_SECONDS
+    for step in order.steps:
+        try:
+            outcome = job.failed_step(step, order.crashed[step]) if step in order.crashed else job.run_step(step)
+        except Exception as error:
+            outcome = job.failed_step(step, _problem(error, run_id, memory_limit_mb))
+        yield step, outcome
+        if time.monotonic() > deadline:
+            return
+
+
+def _carry_out(pipe: Connection, jobs: dict[str, Job], run_id: str, memory_limit_mb: int, order: Order) -> Report:
+    job = jobs.pop(run_id, None)
+    if job is None:
+        pipe.send(None)
+        run: RunInput = pipe.recv()
+        if run.code_version != CODE_VERSION:
+            return Report(failure=failures.versions_differ(run.code_version, CODE_VERSION))
+        job = build_job(run)
+        del run
+    if isinstance(order, Finish):
+        return Report(result=pack_result(job.finish(order.outcomes)))
+    jobs[run_id] = job
+    if len(jobs) > _JOBS_KEPT:
+        del jobs[next(iter(jobs))]
+    if isinstance(order, CountSteps):
+        return Report(step_fits=list(job.step_fits))
+    # Each outcome is sent as it comes, so that a crash loses none and the step that crashed is known.
+    for step_and_outcome in _run_steps(job, order, run_id, memory_limit_mb):
+        pipe.send(step_and_outcome)
+    return Report()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def serve_orders(pipe: Connection) -> None:
+    """For each order it sends None if it needs the run's input, then each (step, outcome), and last a `Report`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    monitoring.configure_logging()
+    jobs: dict[str, Job] = {}  # the least recently used first
+    with suppress(EOFError, OSError):
+        while True:
+            if not pipe.poll(_KEEP_JOBS_SECONDS):
+                jobs.clear()
+            run_id, memory_limit_mb, order = pipe.recv()
+            try:
+                report = _carry_out(pipe, jobs, run_id, memory_limit_mb, order)
+            except Exception as error:
+                report = Report(failure=_problem(error, run_id, memory_limit_mb))
+            pipe.send(report)
+            del order, report

@@ -1,0 +1,80 @@
+"""A worker's transactions."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Any
+
+from evalserve_db import notices, queue
+from evalserve_db.chunks import run_parts
+from evalserve_db.database import Database
+from evalserve_service import monitoring
+from evalserve_service.jobs.held_run import HeldRun
+from evalserve_service.jobs.orders import RunInput
+from evalserve_service.schemas.base import Problem
+from evalserve_service.settings import Settings
+from evalserve_service.signals import QUEUE, Signals
+from evalserve_service.store.packing import CODE_VERSION, PLAN, VERSIONS, PackedResult
+
+
+class Ledger:
+    def __init__(self, database: Database, signals: Signals, settings: Settings) -> None:
+        self._database = database
+        self._signals = signals
+        self._settings = settings
+
+    def claim(self, waited: float, skip: Collection[str]) -> HeldRun | None:
+        with self._database.read() as connection:
+            if not queue.any_due(connection, waited, skip):
+                return None
+        with self._database.write() as connection:
+            row = queue.claim(connection, self._settings.lease_seconds, waited, skip)
+        return None if row is None else HeldRun(row)
+
+    def load(self, run: HeldRun) -> None:
+        """Kept apart from the claim, so that an input that kills the worker still counts as an attempt."""
+        run_id, attempt = run.lease
+        if attempt > 1:
+            with self._database.write() as connection:
+                run.outcomes = queue.resume_steps(connection, run.lease, CODE_VERSION)
+            monitoring.log("run_resumed", run_id=run_id, attempt=attempt, steps_kept=len(run.outcomes))
+        with self._database.read() as connection:
+            plan, table = (run_parts.read(connection, run_id, part) for part in (PLAN, queue.INPUT))
+        if plan is None or table is None:
+            run.lost = True
+        else:
+            run.input = RunInput(run_id, run.row["kind"], plan, table, CODE_VERSION, self._settings.max_fit_memory_mb)
+
+    def renew(self, runs: Collection[HeldRun]) -> None:
+        for run in runs:
+            with self._database.write() as connection:
+                if not queue.renew(connection, run.lease, self._settings.lease_seconds, run.seconds_worked):
+                    run.lost = True
+
+    def save_steps(self, run: HeldRun) -> None:
+        with self._database.write() as connection:
+            if not queue.save_steps(connection, run.lease, run.unsaved, CODE_VERSION, run.fits_done):
+                run.lost = True
+        run.unsaved = {}
+
+    def hand_back(self, run: HeldRun) -> None:
+        if run.unsaved:
+            self.save_steps(run)
+        with self._database.write() as connection:
+            queue.hand_back(connection, run.lease, run.seconds_worked)
+            notices.send(connection, QUEUE)
+
+    def end(self, run: HeldRun, ending: PackedResult | Problem) -> None:
+        values: dict[str, Any] = {"finished_at": datetime.now(UTC), "seconds_worked": run.seconds_worked}
+        if isinstance(ending, Problem):
+            parts = {}
+            values |= {"status": "failed", "error": ending.model_dump(mode="json")}
+        else:
+            parts = ending.parts
+            values |= {"status": "succeeded", "headline": ending.headline, "fits_done": run.row["fits_total"]}
+            values |= {"provenance": run.row["provenance"] | {"versions": VERSIONS}}
+        with self._database.write() as connection:
+            if not queue.finish(connection, run.lease, values, parts):
+                return
+            notices.send(connection, run.lease.run_id)
+        self._signals.send(run.lease.run_id)
+        monitoring.run_ended({**run.row, **values})

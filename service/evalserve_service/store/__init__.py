@@ -1,0 +1,1 @@
+"""Runs and datasets as callers see them: made, stored, found and deleted. It owns the transactions."""

@@ -1,0 +1,50 @@
+"""A bound on the requests that hold much memory at the same time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from evalserve_service.errors import Busy
+
+LARGE_BYTES = 8 * 2**20
+
+
+@dataclass
+class _Account:
+    places: threading.Semaphore
+    n_bytes: int = 0
+
+
+_account: ContextVar[_Account] = ContextVar("account")
+
+
+@contextmanager
+def accounting(places: threading.Semaphore) -> Iterator[None]:
+    """Spans one request. Once that has been charged for `LARGE_BYTES`, it holds one of `places` to its end."""
+    token = _account.set(_Account(places))
+    try:
+        yield
+    finally:
+        settle()
+        _account.reset(token)
+
+
+def charge(n_bytes: int) -> None:
+    """Call before reading `n_bytes` into memory."""
+    if (account := _account.get(None)) is None:
+        return
+    if account.n_bytes <= LARGE_BYTES < account.n_bytes + n_bytes and not account.places.acquire(blocking=False):
+        raise Busy(
+            "Too many large requests are in flight. Try again shortly, or raise EVALSERVE_MAX_LARGE_REQUESTS.",
+            code="too_many_large_requests",
+        )
+    account.n_bytes += n_bytes
+
+
+def settle() -> None:
+    """The request has let go of its data."""
+    if (account := _account.get(None)) is not None and account.n_bytes > LARGE_BYTES:
+        account.n_bytes = 0
+        account.places.release()

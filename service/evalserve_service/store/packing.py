@@ -1,0 +1,61 @@
+"""The stored form of tables and results."""
+
+import hashlib
+import io
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import polars as pl
+
+from evalserve_service.store.headline import headline_of
+from evalserve_service.work import Finished
+
+# The parts of a run, besides the queue's input: two in JSON, and a table in Parquet.
+PLAN, RESULT, PREDICTIONS = "plan", "result", "predictions"
+
+VERSIONS = {"python": platform.python_version()} | {
+    name: version(name) for name in ("evalserve", "numpy", "scipy", "scikit-learn", "polars", "numba")
+}
+# Steps are shared only between processes that agree on this.
+CODE_VERSION = " ".join(f"{name}={number}" for name, number in VERSIONS.items() if name != "python")
+
+
+def pack_table(table: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    table.write_parquet(file, compression="lz4", statistics=False)
+    return file.getvalue()
+
+
+def unpack_table(content: bytes) -> pl.DataFrame:
+    return pl.read_parquet(content)
+
+
+def table_sha256(table: pl.DataFrame) -> str:
+    """Of the names, types and values. Parquet's bytes would also depend on the writer's version and threads."""
+    digest = hashlib.sha256()
+    for column in table.get_columns():
+        digest.update(f"{column.name}\0{column.dtype}\0{len(column)}\0".encode())
+        values = column.to_physical() if column.dtype == pl.Enum else column
+        if (values.dtype.is_numeric() or values.dtype == pl.Boolean) and not values.dtype.is_decimal():
+            digest.update(values.to_numpy().data)
+        else:
+            values.to_frame("").write_json(text := io.BytesIO())
+            digest.update(text.getbuffer())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class PackedResult:
+    headline: dict[str, Any]
+    parts: dict[str, bytes]
+
+
+def pack_result(finished: Finished, packed_predictions: bytes | None = None) -> PackedResult:
+    """The result becomes JSON here, once. The same bytes are stored and sent."""
+    result = finished.result
+    parts = {RESULT: result.__pydantic_serializer__.to_json(result, by_alias=True)}
+    if finished.predictions is not None:
+        parts[PREDICTIONS] = packed_predictions or pack_table(finished.predictions)
+    return PackedResult(headline_of(result).model_dump(mode="json"), parts)
