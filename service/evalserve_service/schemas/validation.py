@@ -106,6 +106,10 @@ class FitOptions(TargetOptions):
     seed: Seed = 0
     """Seeds the splits and the models."""
     timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
+    importance: bool = False
+    """In a cross-validation, adds each column's permutation importance."""
+    gates: Annotated[list[MetricGate], Field(max_length=100)] = []
+    """In a cross-validation, bounds on the means over the folds."""
 
 
 class CrossValidationRequest(FitOptions):
@@ -121,10 +125,6 @@ class CrossValidationRequest(FitOptions):
     target: str
     """The column to predict."""
     models: Annotated[list[ModelSpec], Field(min_length=1)]
-    importance: bool = False
-    """Adds each column's permutation importance."""
-    gates: Annotated[list[MetricGate], Field(max_length=100)] = []
-    """Bounds on the means over the folds."""
 
 
 class CurveOptions(FitOptions):

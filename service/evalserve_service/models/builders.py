@@ -1,0 +1,129 @@
+"""For the types whose parameters are not simply their estimator's: how to build them, and what to refuse."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.linear_model import LogisticRegression
+
+from evalserve_service.metrics.inputs import Floats
+from evalserve_service.models.parameters import BadParameter, Params, Shape
+
+Builder = Callable[..., Any]
+
+MOST_TERMS = 20_000
+_MOST_OMEGA_CELLS = 1_000_000
+_REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "epsilon_insensitive", "poisson")
+
+
+def logistic_regression(l1_ratio: float = 0.0, **params: Any) -> Any:
+    return LogisticRegression(l1_ratio=l1_ratio, solver="saga" if l1_ratio else "lbfgs", **params)
+
+
+def lda(**params: Any) -> Any:
+    return LinearDiscriminantAnalysis(**{"solver": "lsqr" if "shrinkage" in params else "svd", **params})
+
+
+def with_penalty(estimator: Builder) -> Builder:
+    return lambda penalty="none", **params: estimator(penalty=None if penalty == "none" else penalty, **params)
+
+
+def with_all_features(estimator: Builder) -> Builder:
+    def build(**params: Any) -> Any:
+        return estimator(**{**params, "max_features": None} if params.get("max_features") == "all" else params)
+
+    return build
+
+
+def on_trees(booster: Builder, tree: Builder, default_depth: int) -> Builder:
+    return lambda max_depth=default_depth, **params: booster(tree(max_depth=max_depth), **params)
+
+
+def with_rbf_kernel(process: Builder) -> Builder:
+    return lambda length_scale=1.0, **params: process(RBF(length_scale, "fixed"), **params)
+
+
+def network(estimator: Builder) -> Builder:
+    """The rows to stop on are split off before the fit, where groups and time are known."""
+    return lambda early_stopping=False, validation_fraction=None, **params: estimator(**params)
+
+
+class _Column(BaseEstimator):  # type: ignore[misc]
+    """Its one feature is its answer."""
+
+    def __init__(self, column: str | None = None, threshold: float = 0.0) -> None:
+        self.column = column
+        self.threshold = threshold
+
+    def fit(self, X: Floats, y: Any, sample_weight: Any = None) -> Self:
+        self.classes_ = np.arange(2)
+        return self
+
+
+class ColumnClassifier(ClassifierMixin, _Column):  # type: ignore[misc]
+    def decision_function(self, X: Floats) -> Floats:
+        return X[:, 0]
+
+    def predict(self, X: Floats) -> Any:
+        return (X[:, 0] >= self.threshold).astype(int)
+
+
+class ColumnRegressor(RegressorMixin, _Column):  # type: ignore[misc]
+    def predict(self, X: Floats) -> Floats:
+        return X[:, 0]
+
+
+def check_neighbours(params: Params, shape: Shape) -> None:
+    if params["n_neighbors"] > shape.rows:
+        raise BadParameter(
+            "n_neighbors",
+            f"n_neighbors is {params['n_neighbors']:,}, but the smallest training set has {shape.rows:,} rows. "
+            "Ask for at most that many neighbours, or train on more rows.",
+        )
+
+
+def check_lda(params: Params, shape: Shape) -> None:
+    if params["solver"] == "svd" and params["shrinkage"] is not None:
+        raise BadParameter("solver", "The solver svd cannot shrink. Leave out solver, or shrinkage.")
+
+
+def check_loss(params: Params, shape: Shape) -> None:
+    name = "loss" if "loss" in params else "criterion"
+    if params[name] is not None and (params[name] in _REGRESSION_LOSSES) == shape.classify:
+        suits = "regression" if shape.classify else "classes"
+        raise BadParameter(name, f"The {name} {params[name]} is for {suits}. Leave it out to get the task's default.")
+
+
+def count_terms(name: str, width: int, degree: int, distinct_factors: bool = False) -> int:
+    """The products of up to `degree` features, without the constant."""
+    if distinct_factors:
+        terms = sum(math.comb(width, factors) for factors in range(1, degree + 1))
+    else:
+        terms = math.comb(width + degree, degree) - 1
+    if terms > MOST_TERMS:
+        raise BadParameter(
+            name,
+            f"Degree {degree} of {width:,} features makes more than {MOST_TERMS:,} terms. "
+            "Lower the degree, or keep fewer features with select_k_best or pca.",
+        )
+    return terms
+
+
+def check_polynomial(params: Params, shape: Shape) -> None:
+    count_terms("degree", shape.width, params["degree"])
+
+
+def check_gmlvq(params: Params, shape: Shape) -> None:
+    rank = params["n_components"] or shape.width
+    if rank > shape.width:
+        raise BadParameter("n_components", f"n_components is {rank:,}; with these features it can be {shape.width:,}.")
+    if rank * shape.width > _MOST_OMEGA_CELLS:
+        raise BadParameter(
+            "n_components",
+            f"A relevance matrix of rank {rank:,} over {shape.width:,} features is too large to learn. "
+            f"Set n_components to at most {_MOST_OMEGA_CELLS // shape.width:,}, or keep fewer features.",
+        )

@@ -1,0 +1,218 @@
+"""One entry per type of model. It drives request checks, fits, `/v1/model-types` and the tests."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sklearn import discriminant_analysis, dummy, ensemble, gaussian_process, linear_model, neighbors, svm, tree
+from sklearn.naive_bayes import GaussianNB
+
+from evalserve_service.models import builders, sweeps
+from evalserve_service.models.fisher import FisherDiscriminant
+from evalserve_service.models.lvq import GLVQ, GMLVQ
+from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
+from evalserve_service.models.model_type import ModelType
+from evalserve_service.models.parameters import (
+    AtLeastTwo,
+    Count,
+    Fraction,
+    NonNegative,
+    Param,
+    Positive,
+    ProperFraction,
+    UnitRange,
+    json_schema,
+)
+from evalserve_service.models.polynomial import PolynomialRegression
+from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
+from evalserve_service.schemas.validation_results import ModelTypeInfo
+
+Degree = Annotated[int, Field(ge=0, le=100)]
+Units = Annotated[int, Field(ge=1, le=100_000)]
+Penalty = Literal["none", "l2", "l1", "elasticnet"]
+
+# fmt: off
+_C = {"C": Param(Positive, 1.0, "The inverse of the penalty's strength.")}
+_ALPHA = {"alpha": Param(NonNegative, 1.0, "The penalty's strength.")}
+_INTERCEPT = {"fit_intercept": Param(bool, True, "Whether to fit a constant.")}
+_BALANCE = {"class_weight": Param(Literal["balanced"], None, "`balanced` gives each class the same total weight.")}
+_DISTANCE = {
+    "weights": Param(Literal["uniform", "distance"], "uniform", "`distance` lets nearer neighbours count for more."),
+    "p": Param(Annotated[float, Field(ge=1, le=100)], 2.0, "The power of Minkowski's distance; 2 is Euclid's."),
+}
+_DESCENT = {
+    "alpha": Param(Positive, 1e-4, "The penalty's strength."),
+    "l1_ratio": Param(UnitRange, 0.15, "The share of L1 in `elasticnet`."),
+    "max_iter": Param(Count, 1000, "The most passes over the rows."),
+    "tol": Param(NonNegative, 1e-3, "Stops when the loss falls by less."),
+    **_INTERCEPT, **_BALANCE,
+}
+_TREE = {
+    "criterion": Param(Literal["gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson"], None,
+                       "What a split lowers: by default `gini`, or `squared_error` in regression."),
+    "max_depth": Param(Count, None, "Unlimited by default."),
+    "min_samples_split": Param(AtLeastTwo | Fraction, 2, "The fewest rows, or share of rows, in a node that is split."),
+    "min_samples_leaf": Param(Count | ProperFraction, 1, "The fewest rows, or share of rows, in a leaf."),
+    "max_leaf_nodes": Param(AtLeastTwo, None, "Unlimited by default."),
+    "max_features": Param(Literal["sqrt", "log2", "all"] | Count | Fraction, None,
+                          "Features tried at a split, or their share: all, but `sqrt` in a forest of classifiers."),
+    "ccp_alpha": Param(NonNegative, 0.0, "The strength of cost-complexity pruning."),
+    **_BALANCE,
+}
+_STOPPING = {
+    "early_stopping": Param(bool, False, "Stops when the loss on held-back training rows no longer falls."),
+    "validation_fraction": Param(ProperFraction, 0.1, "The share held back for `early_stopping`."),
+    "n_iter_no_change": Param(Count, 10, "Rounds without a gain before `early_stopping` stops."),
+}
+_LVQ = {
+    "prototypes_per_class": Param(Annotated[int, Field(ge=1, le=1000)], 1, "At most one per distinct training row."),
+    "activation": Param(Literal["sigmoid", "identity"], "sigmoid", "Applied to each row's relative distance."),
+    "beta": Param(Positive, 2.0, "The sigmoid's steepness: the higher, the more only rows near the border count."),
+}
+
+_ENTRIES = [
+    ModelType("baseline", "Guesses the training rows' class shares, or their mean.",
+              dummy.DummyClassifier, dummy.DummyRegressor, scale="none", is_quick=True, uses_features=False),
+    ModelType("knn", "A vote, or the mean, of the k nearest training rows.",
+              neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor,
+              {"n_neighbors": Param(Count, 5, "The number of neighbours."), **_DISTANCE},
+              check=builders.check_neighbours, sweep=("n_neighbors", sweeps.over_neighbours), is_quick=True),
+    ModelType("radius_neighbors", "A vote, or the mean, of the training rows within a radius; without any, a guess.",
+              RadiusClassifier, RadiusRegressor,
+              {"radius": Param(Positive, None, "By default, nine in ten training rows have five others within it."),
+               **_DISTANCE}),
+    ModelType("nearest_centroid", "The class with the nearest mean.", neighbors.NearestCentroid, None,
+              {"shrink_threshold": Param(Positive, None, "Shrinks the means towards the overall mean.")},
+              top_score_wins=False, explained_by="prototypes", is_quick=True),
+    ModelType("naive_bayes", "Independent normal features within each class.", GaussianNB, None,
+              {"var_smoothing": Param(NonNegative, 1e-9, "The share of the largest variance that is added to all.")},
+              scale="none", is_quick=True),
+    ModelType("fisher", "Fisher's discriminant, cut midway between the two classes' means.", FisherDiscriminant, None,
+              {"shrinkage": Param(UnitRange, 0.0, "Shrinks the correlations between features towards 0.")},
+              scale="none", multiclass=False, explained_by="coefficients", is_quick=True),
+    ModelType("lda", "Normal classes that share one covariance.", builders.lda, None,
+              {"shrinkage": Param(Literal["auto"] | UnitRange, None, "Of the covariance; `auto` is Ledoit and Wolf's."),
+               "solver": Param(Literal["svd", "lsqr", "eigen"], None, "By default `svd`, or `lsqr` with shrinkage.")},
+              check=builders.check_lda, scale="none", explained_by="coefficients", is_quick=True),
+    ModelType("qda", "Normal classes, each with its own covariance.",
+              discriminant_analysis.QuadraticDiscriminantAnalysis, None,
+              {"reg_param": Param(UnitRange, 0.01, "Shrinks each covariance towards the identity.")}, is_quick=True),
+    ModelType("logistic_regression", "A linear model of the log odds.", builders.logistic_regression, None,
+              {**_C, "l1_ratio": Param(UnitRange, 0.0, "The share of L1 in the penalty: 0 is ridge, 1 is lasso."),
+               "max_iter": Param(Count, 100, "The most steps of the solver."),
+               "tol": Param(NonNegative, 1e-4, "The solver's tolerance."), **_INTERCEPT, **_BALANCE},
+              explained_by="coefficients", is_quick=True),
+    ModelType("perceptron", "Rosenblatt's perceptron.", builders.with_penalty(linear_model.Perceptron), None,
+              {"penalty": Param(Penalty, "none", "The kind of penalty."),
+               "eta0": Param(Positive, 1.0, "The size of an update."), **_DESCENT},
+              explained_by="coefficients", is_quick=True),
+    ModelType("sgd", "A linear model fitted by stochastic gradient descent.",
+              builders.with_penalty(linear_model.SGDClassifier), builders.with_penalty(linear_model.SGDRegressor),
+              {"loss": Param(Literal["hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron",
+                                     "squared_error", "huber", "epsilon_insensitive"], None,
+                             "By default `hinge`, or `squared_error` in regression. "
+                             "`log_loss` and `modified_huber` give probabilities."),
+               "penalty": Param(Penalty, "l2", "The kind of penalty."),
+               "learning_rate": Param(Literal["optimal", "constant", "invscaling", "adaptive"], None,
+                                      "The schedule: by default `optimal`, or `invscaling` in regression."),
+               "eta0": Param(Positive, 0.01, "The first step's size, unless the schedule is `optimal`."), **_DESCENT},
+              only_for={"class_weight": "classes"}, check=builders.check_loss, top_score_wins=False,
+              explained_by="coefficients", is_quick=True),
+    ModelType("svm", "A support vector machine. Its scores are no probabilities.", svm.SVC, svm.SVR,
+              {**_C, "kernel": Param(Literal["rbf", "linear", "poly", "sigmoid"], "rbf", "The kernel."),
+               "gamma": Param(Literal["scale", "auto"] | Positive, "scale", "The higher, the narrower the kernel."),
+               "degree": Param(Degree, 3, "Of the kernel `poly`."),
+               "coef0": Param(float, 0.0, "The constant in the kernels `poly` and `sigmoid`."),
+               "epsilon": Param(NonNegative, 0.1, "In regression, errors up to this cost nothing."), **_BALANCE},
+              only_for={"class_weight": "classes", "epsilon": "regression"}, max_rows=200_000, top_score_wins=False,
+              explained_by="coefficients"),
+    ModelType("mlp", "A neural network with dropout, trained by Adam.",
+              builders.network(DropoutMLPClassifier), builders.network(DropoutMLPRegressor),
+              {"hidden_layer_sizes": Param(Annotated[list[Units], Field(max_length=20)] | Units, [100],
+                                           "The units in each hidden layer."),
+               "activation": Param(Literal["relu", "tanh", "logistic", "identity"], "relu", "Of the hidden units."),
+               "alpha": Param(NonNegative, 1e-4, "The strength of weight decay."),
+               "dropout": Param(Annotated[float, Field(ge=0, lt=1)], 0.0, "The share of hidden units left out."),
+               "batch_size": Param(Literal["auto"] | Count, "auto", "Rows per step; `auto` is 200."),
+               "learning_rate_init": Param(Positive, 1e-3, "Adam's step size."),
+               "max_iter": Param(Count, 200, "Epochs; all are run unless `early_stopping` is set."), **_STOPPING},
+              sweep=("max_iter", sweeps.over_epochs)),
+    ModelType("decision_tree", "One tree of cuts.", builders.with_all_features(tree.DecisionTreeClassifier),
+              builders.with_all_features(tree.DecisionTreeRegressor), _TREE,
+              only_for={"class_weight": "classes"}, check=builders.check_loss, scale="none", is_quick=True),
+    ModelType("random_forest", "The mean of trees grown on bootstrap samples.",
+              builders.with_all_features(ensemble.RandomForestClassifier),
+              builders.with_all_features(ensemble.RandomForestRegressor),
+              {"n_estimators": Param(Count, 100, "The number of trees."),
+               "bootstrap": Param(bool, True, "False grows each tree on all rows."), **_TREE},
+              only_for={"class_weight": "classes"}, check=builders.check_loss, scale="none",
+              sweep=("n_estimators", sweeps.over_trees)),
+    ModelType("adaboost", "Small trees, each fitted with more weight on the rows that the earlier ones got wrong.",
+              builders.on_trees(ensemble.AdaBoostClassifier, tree.DecisionTreeClassifier, 1),
+              builders.on_trees(ensemble.AdaBoostRegressor, tree.DecisionTreeRegressor, 3),
+              {"n_estimators": Param(Count, 50, "The most trees."),
+               "learning_rate": Param(Positive, 1.0, "Scales each tree's say."),
+               "max_depth": Param(Count, None, "Of the trees: by default 1, or 3 in regression.")},
+              scale="none", sweep=("n_estimators", sweeps.over_adaboost_rounds)),
+    ModelType("gradient_boosting", "Gradient-boosted trees on binned features.",
+              partial(ensemble.HistGradientBoostingClassifier, early_stopping=False),
+              partial(ensemble.HistGradientBoostingRegressor, early_stopping=False),
+              {"max_iter": Param(Count, 100, "Rounds; all are run unless `early_stopping` is set."),
+               "learning_rate": Param(Positive, 0.1, "Scales each round's trees."),
+               "max_leaf_nodes": Param(AtLeastTwo, 31, "Of each tree."), "max_depth": _TREE["max_depth"],
+               "min_samples_leaf": Param(Count, 20, "The fewest rows in a leaf."),
+               "l2_regularization": Param(NonNegative, 0.0, "The penalty on the leaves' values."),
+               "max_features": Param(Fraction, 1.0, "The share of features tried at a split."),
+               "max_bins": Param(Annotated[int, Field(ge=2, le=255)], 255, "Bins per feature."),
+               **_STOPPING, **_BALANCE},
+              only_for={"class_weight": "classes"}, scale="none", sweep=("max_iter", sweeps.over_rounds)),
+    ModelType("gaussian_process", "A Gaussian process with a fixed RBF kernel.",
+              builders.with_rbf_kernel(gaussian_process.GaussianProcessClassifier),
+              builders.with_rbf_kernel(gaussian_process.GaussianProcessRegressor),
+              {"length_scale": Param(Positive, 1.0, "The kernel's width; try the root of the number of features."),
+               "alpha": Param(Positive, 1e-10, "In regression, the variance of the noise."),
+               "normalize_y": Param(bool, False, "In regression, whether to standardise the target.")},
+              only_for={"alpha": "regression", "normalize_y": "regression"}, max_rows=5_000, top_score_wins=False),
+    ModelType("glvq", "The class of the nearest learned prototype.", GLVQ, None,
+              {**_LVQ, "max_iter": Param(Count, 100, "The most steps of the optimiser.")}, explained_by="prototypes"),
+    ModelType("gmlvq", "GLVQ that also learns which features, and pairs of them, matter.", GMLVQ, None,
+              {**_LVQ, "n_components": Param(Count, None, "The rank of the relevance matrix; full by default."),
+               "max_iter": Param(Count, 30, "The most steps of the optimiser; many more tend to overfit.")},
+              check=builders.check_gmlvq, explained_by="prototypes"),
+    # The default tolerance would drop a feature whose units are a millionth of another's.
+    ModelType("linear_regression", "Ordinary least squares.", None, partial(linear_model.LinearRegression, tol=1e-13),
+              _INTERCEPT, scale="none", explained_by="coefficients", is_quick=True),
+    ModelType("ridge", "Least squares with a penalty on the squared coefficients.", None, linear_model.Ridge,
+              {**_ALPHA, **_INTERCEPT}, explained_by="coefficients", is_quick=True),
+    ModelType("lasso", "Least squares with a penalty that sets coefficients to 0.", None, linear_model.Lasso,
+              {**_ALPHA, "max_iter": Param(Count, 1000, "The most passes over the features."),
+               "tol": Param(NonNegative, 1e-4, "The solver's tolerance."), **_INTERCEPT},
+              explained_by="coefficients", is_quick=True),
+    ModelType("polynomial", "Least squares on all products of the features up to a degree.", None, PolynomialRegression,
+              {"degree": Param(Degree, 2, "0 fits a constant."), "alpha": Param(NonNegative, 0.0, "A ridge penalty.")},
+              check=builders.check_polynomial, scale="none", explained_by="coefficients", is_quick=True),
+    ModelType("column", "A column that already holds scores or predictions, measured on the same folds.",
+              builders.ColumnClassifier, builders.ColumnRegressor,
+              {"column": Param(str, None, "Required: the column's name. It is then no feature."),
+               "threshold": Param(float, None, "By default 0.5 if all scores lie in [0, 1], and else 0.")},
+              only_for={"threshold": "classes"}, scale="none", multiclass=False, top_score_wins=False, is_quick=True,
+              uses_features=False),
+]
+# fmt: on
+
+MODEL_TYPES = {entry.name: entry for entry in _ENTRIES}
+
+
+def model_types() -> list[ModelTypeInfo]:
+    return [
+        ModelTypeInfo(
+            type=entry.name,
+            description=entry.description,
+            tasks=entry.tasks,
+            params=json_schema(entry.params),
+            scale=entry.scale,
+            uses_weights=entry.uses_weights,
+            max_rows=entry.max_rows,
+        )
+        for entry in _ENTRIES
+    ]

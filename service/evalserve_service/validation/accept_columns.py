@@ -1,0 +1,191 @@
+"""From a table and the roles of its columns to the checked table of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, pointer_to, quoted
+from evalserve_service.evaluation.given import Column, Given
+from evalserve_service.evaluation.rows import checked_weights, settle_missing
+from evalserve_service.evaluation.target import Target, bounded_numbers, resolve_target
+from evalserve_service.limits import Limits
+from evalserve_service.models.model_type import ModelType
+from evalserve_service.schemas.validation import FitRequest, Synthetic
+from evalserve_service.tables.columns import (
+    as_numbers,
+    as_order,
+    column_type,
+    find_column,
+    refuse_stray_words,
+    rows_where,
+)
+from evalserve_service.tables.numbers import plain_numbers, without_missing_words
+
+_GRID_POINTS = 201
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Columns:
+    table: pl.DataFrame
+    target: Target
+    fit_order: list[int]
+    features: list[str]
+    n_dropped: int = 0
+
+
+def inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
+    if not data:
+        raise InvalidRequest("data has no columns. Send a list of values under each column's name.", "/data")
+    limits.check("max_columns", len(data), "columns", "/data")
+    first, n = next((name, len(values)) for name, values in data.items())
+    limits.check("max_rows", n, "rows", "/data")
+    for name, values in data.items():
+        if len(values) != n:
+            raise InvalidRequest(
+                f"The column {quoted(name)} has {len(values):,} values, but {quoted(first)} has {n:,}. "
+                "Send a value for each row, and null for a gap.",
+                pointer_to("data", name),
+            )
+    return pl.DataFrame(data)
+
+
+def synthetic_columns(synthetic: Synthetic) -> Columns:
+    x = np.append(np.linspace(-1, 1, synthetic.n_points), np.linspace(-1, 1, _GRID_POINTS))
+    truth = np.polynomial.polynomial.polyval(x, synthetic.coefficients)
+    return Columns(
+        pl.DataFrame({"row": np.arange(len(x)), "label": truth, "x0": x}), Target(task="regression"), [], ["x"]
+    )
+
+
+def checked_columns(
+    request: FitRequest,
+    table: pl.DataFrame,
+    scores: dict[str, str],
+    entries: Sequence[ModelType],
+    limits: Limits,
+) -> Columns:
+    """`scores` names the columns of `column` models by their pointers, which also name them in the new table."""
+    if request.target is None:
+        raise InvalidRequest("target is missing. Name the column to predict.", "/target")
+    if table.is_empty():
+        raise InvalidRequest("There are no rows.", "/dataset" if request.dataset else "/data")
+    cv = request.cv
+    roles = {"/target": request.target, "/weights": request.weights, "/groups": request.groups}
+    roles |= {"/cv/order_by": cv.order_by, "/cv/column": cv.column, **scores}
+    found = {pointer: find_column(table, name, pointer) for pointer, name in roles.items() if name is not None}
+    for pointer in ("/weights", *scores):
+        if pointer in found and found[pointer].name == found["/target"].name:
+            raise InvalidRequest(f"{quoted(found[pointer].name)} is the target. Name another column.", pointer)
+    given = _kept_rows(request, table, {pointer: found[pointer] for pointer in found if pointer not in scores})
+    rows, labels = given.rows, given.labels.values
+    assert rows is not None
+    target = resolve_target(labels, request, limits, pointer="/target", implied=_implied(labels, entries))
+    codes = target.encode(labels, "/target")
+    columns: dict[str, Any] = {"row": rows.cast(pl.Int64), "label": codes}
+    if given.weights:
+        columns["weight"] = checked_weights(given.weights, target, codes)
+    if given.groups:
+        columns["group"] = given.groups.values
+    columns |= {name: column.values for name, column in given.slices.items()}
+    columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
+    features = _features(request, table, found)
+    for position, (values, pointer) in enumerate(features):
+        columns[f"x{position}"] = _feature(values if len(rows) == table.height else values.gather(rows), pointer, rows)
+    names = [values.name for values, _ in features]
+    return Columns(pl.DataFrame(columns), target, _fit_order(labels, codes, target), names, given.n_dropped)
+
+
+def _kept_rows(request: FitRequest, table: pl.DataFrame, found: dict[str, pl.Series]) -> Given:
+    rows = rows_where(table, request.where).arg_true()
+    columns = {pointer: Column(values.gather(rows), pointer) for pointer, values in found.items()}
+    if weights := columns.get("/weights"):
+        weights.values = as_numbers(weights.values, weights.pointer, rows)
+    if time := columns.get("/cv/order_by"):
+        time.values = as_order(time.values, time.pointer)
+    splitting = {"time": time, "part": columns.get("/cv/column")}
+    given = Given(
+        labels=columns["/target"],
+        models=[],
+        weights=weights,
+        groups=columns.get("/groups"),
+        row_ids=None,
+        slices={name: column for name, column in splitting.items() if column},
+        rows=rows,
+    )
+    settle_missing(given, drop=request.on_missing == "drop")
+    return given
+
+
+def _implied(labels: pl.Series, entries: Sequence[ModelType]) -> Literal["classes", "regression"] | None:
+    """Models of one task settle what many whole numbers are, unless as classes they would have next to no rows."""
+    distinct = labels.n_unique()
+    if not labels.dtype.is_numeric() or distinct <= _FEW_CLASSES:
+        return None
+    if not all(entry.classifier for entry in entries):
+        return "regression"
+    return "classes" if not all(entry.regressor for entry in entries) and len(labels) >= 5 * distinct else None
+
+
+def _fit_order(labels: pl.Series, codes: Any, target: Target) -> list[int]:
+    if target.task == "regression":
+        return []
+    firsts = np.unique(codes, return_index=True)[1]
+    present: list[int] = codes[firsts[labels.gather(firsts).arg_sort().to_numpy()]].tolist()
+    if len(present) < 2:
+        raise InvalidRequest(
+            f"All rows are of the class {quoted(target.classes[present[0]])}; a model needs two to tell apart.",
+            "/target",
+        )
+    return present + sorted(set(range(len(target.classes))) - set(present))
+
+
+def _scores(values: pl.Series, pointer: str, rows: pl.Series) -> Any:
+    numbers = as_numbers(values, pointer, rows)
+    if numbers.has_nulls():
+        raise InvalidRequest(
+            f"Column {quoted(values.name)} is empty in data row {rows[numbers.is_null().arg_true()[0]] + 1}. "
+            "All models are measured on the same rows, so fill its gaps or leave those rows out.",
+            pointer,
+        )
+    return bounded_numbers(numbers, pointer)
+
+
+def _features(request: FitRequest, table: pl.DataFrame, roles: dict[str, pl.Series]) -> list[tuple[pl.Series, str]]:
+    """Each feature, and where in the request to mend it."""
+    left_out = {
+        name if name in table else find_column(table, name, pointer_to("exclude", position)).name
+        for position, name in enumerate(request.exclude)
+    }
+    if request.features is None:
+        left_out |= {values.name for values in roles.values()}
+        usable = (values for values in table if column_type(values.dtype) != "other" and values.name not in left_out)
+        return [(values, "/dataset" if request.dataset else pointer_to("data", values.name)) for values in usable]
+    features: dict[str, tuple[pl.Series, str]] = {}
+    for position, name in enumerate(request.features):
+        pointer = pointer_to("features", position)
+        values = find_column(table, name, pointer)
+        if values.name == roles["/target"].name:
+            raise InvalidRequest(f"{quoted(name)} is the target, so it cannot be a feature. Leave it out.", pointer)
+        if values.name in features:
+            raise InvalidRequest(f"features names {quoted(name)} more than once.", pointer)
+        features[values.name] = values, pointer
+    return [feature for name, feature in features.items() if name not in left_out]
+
+
+def _feature(values: pl.Series, pointer: str, rows: pl.Series) -> pl.Series:
+    """Text, or numbers with gaps. A date counts in days since 1970."""
+    if column_type(values.dtype) == "date":
+        return values.cast(pl.Datetime("us")).dt.epoch("us") / 86_400e6
+    if values.dtype == pl.String:
+        numbers = plain_numbers(without_missing_words(values))
+        if numbers is None:
+            refuse_stray_words(values, pointer, rows)
+            return values
+        values = numbers
+    numbers = as_numbers(values, pointer, rows)
+    bounded_numbers(numbers.fill_null(0) if numbers.has_nulls() else numbers, pointer)
+    return numbers

@@ -1,0 +1,114 @@
+"""What the four kinds of run share: their steps, their folds, and the gathering of outcomes."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sklearn
+
+from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.base import Problem
+from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.validation.data import Data
+from evalserve_service.validation.folds import Fold
+from evalserve_service.validation.inspection import data_findings
+from evalserve_service.validation.outcomes import Outcome, decode, encode
+from evalserve_service.validation.plan import Plan
+from evalserve_service.validation.splits import Split, outer_splits
+from evalserve_service.validation.steps import Step, fit_steps
+from evalserve_service.work import Finished
+
+Done = list[tuple[Step, Outcome]]
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Parameters are checked already, and what the libraries would warn of is reported in the result."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"), sklearn.config_context(skip_parameter_validation=True):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def all_failed(problems: Sequence[Problem]) -> InvalidRequest:
+    return InvalidRequest(f"No fit succeeded throughout. {problems[0].detail}", code=problems[0].code)
+
+
+class ValidationJob(ABC):
+    def __init__(self, plan: dict[str, Any], table: pl.DataFrame) -> None:
+        self.plan = Plan.model_validate(plan)
+        self.data = Data(self.plan, table)
+        self._latest_folds: dict[int, Fold] = {}
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [*self.side_steps(), *fit_steps(self.plan)]
+
+    def side_steps(self) -> list[Step]:
+        return [Step("inspect")]
+
+    @property
+    def step_fits(self) -> Sequence[int]:
+        return [step.fits for step in self.steps]
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        return outer_splits(self.data, self.plan.rule) if self.plan.rule else []
+
+    def folds(self, step: Step) -> list[tuple[Split, Fold]]:
+        """The last step's folds are kept, with their preprocessing, for the next model."""
+        splits = {number: self.splits[number] for number in step.splits}
+        self._latest_folds = {
+            number: self._latest_folds.get(number) or Fold(self.data, split.train, split.test)
+            for number, split in splits.items()
+        }
+        return list(zip(splits.values(), self._latest_folds.values(), strict=True))
+
+    def run_step(self, step: int) -> bytes:
+        with quiet_libraries():
+            if self.steps[step].kind == "inspect":
+                return encode(Outcome(warnings=data_findings(self.data, self.splits)))
+            return encode(self.run(self.steps[step]))
+
+    def failed_step(self, step: int, problem: Problem) -> bytes:
+        return encode(Outcome(failures=dict.fromkeys(self.steps[step].variants, problem)))
+
+    def finish(self, outcomes: Sequence[bytes]) -> Finished:
+        with quiet_libraries():
+            return self.conclude(list(zip(self.steps, map(decode, outcomes), strict=True)))
+
+    def result_head(self, done: Done, **more: str) -> dict[str, Any]:
+        """The fields that all results have, with the warnings that are about the data and the splits."""
+        plan, found = self.plan, [warning for _, outcome in done for warning in outcome.warnings]
+        for step, outcome in done:
+            if step.kind == "inspect" and outcome.failures:
+                message = f"The data could not be checked for leaks and duplicates. {outcome.failures[0].detail}"
+                found.append(ResultWarning(code="data_not_inspected", message=message))
+        return {
+            "task": plan.target.task,
+            "n": plan.n,
+            "n_dropped": plan.n_dropped,
+            "classes": plan.target.classes or None,
+            "positive_label": plan.target.positive_label,
+            "metric": plan.metric,
+            "warnings": found + plan.warnings,
+            **more,
+        }
+
+    @abstractmethod
+    def run(self, step: Step) -> Outcome: ...
+
+    @abstractmethod
+    def conclude(self, done: Done) -> Finished: ...
+
+
+def outcomes_of(done: Done, kind: str, model: int = 0) -> list[Outcome]:
+    return [outcome for step, outcome in done if (step.kind, step.model) == (kind, model)]
+
+
+def first_failure(outcomes: Sequence[Outcome], variant: int = 0) -> Problem | None:
+    return next((outcome.failures[variant] for outcome in outcomes if variant in outcome.failures), None)

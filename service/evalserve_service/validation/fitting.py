@@ -1,0 +1,144 @@
+"""Fits of one model on one fold, under one setting of its parameters or many."""
+
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from evalserve_service.metrics.inputs import Floats, Output
+from evalserve_service.models.parameters import Params
+from evalserve_service.models.training import Prediction, Training, predict
+from evalserve_service.validation.folds import Fold, Prepared
+from evalserve_service.validation.plan import ModelPlan
+from evalserve_service.validation.splits import stopping_split
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`estimator` is None where the training rows hold one class, which is then always predicted."""
+
+    fold: Fold
+    model: ModelPlan
+    prepared: Prepared
+    estimator: Any
+    converged: bool = True
+
+    def output(self, x: Floats) -> Output:
+        """About rows whose features are prepared."""
+        model = self.model
+        if self.estimator is None or not len(x):
+            only = self.fold.y[:1]
+            scores = np.ones((len(x), 1)) if self.fold.data.classify else None
+            return _as_output(Prediction(only.repeat(len(x)), scores, only), self.fold, model)
+        probabilities = model.is_probability and not model.source
+        return _as_output(predict(self.estimator, x, probabilities, model.entry.top_score_wins), self.fold, model)
+
+
+@dataclass
+class Trial:
+    """What one setting said about a fold's rows. It has no `fitted` if it shared a fit with other settings."""
+
+    params: Params
+    test: Output
+    train: Output | None
+    seconds: float
+    fitted: Fitted | None = None
+    notes: frozenset[str] = frozenset()
+
+
+def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
+    if not np.isfinite(prediction.values if prediction.scores is None else prediction.scores).all():
+        raise ValueError("Its predictions are not finite numbers. Scale the features, or lower the learning rate.")
+    if prediction.scores is None:
+        return Output(predictions=prediction.values.astype(np.float64))
+    codes = np.arange(2) if model.source else np.array(fold.data.plan.fit_order)
+    unseen = 0 if model.is_probability else prediction.scores.min(initial=0) - 1
+    scores = np.full((len(prediction.values), len(codes)), unseen, np.float64)
+    scores[:, codes[prediction.classes]] = prediction.scores
+    scores = scores[:, 1].copy() if fold.data.truth.task == "binary" else scores
+    return Output(scores, codes[prediction.values].astype(np.int32), model.is_probability)
+
+
+def _training(fold: Fold, model: ModelPlan, params: Params, prepared: Prepared) -> Training:
+    data = fold.data
+    weights = data.fit_weights[fold.train] if data.fit_weights is not None and model.entry.uses_weights else None
+    stopping = stopping_split(data, fold.train, params["validation_fraction"]) if params.get("early_stopping") else None
+    return Training(prepared.train, fold.y, weights, stopping)
+
+
+def _has_one_class(fold: Fold, model: ModelPlan) -> bool:
+    return fold.data.classify and not model.source and bool((fold.y == fold.y[0]).all())
+
+
+def fit(fold: Fold, model: ModelPlan, params: Params) -> Fitted:
+    prepared, plan = fold.prepared(model, params), fold.data.plan
+    if _has_one_class(fold, model):
+        return Fitted(fold, model, prepared, None)
+    estimator = model.entry.build(plan.target.task, params, plan.seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        _training(fold, model, params, prepared).fit(estimator)
+    return Fitted(fold, model, prepared, estimator, not any(each.category is ConvergenceWarning for each in caught))
+
+
+def try_one(fold: Fold, model: ModelPlan, params: Params, with_train: bool) -> Trial:
+    start = time.perf_counter()
+    fitted = fit(fold, model, params)
+    seconds, prepared = time.perf_counter() - start, fitted.prepared
+    train = fitted.output(prepared.train) if with_train else None
+    notes = frozenset(() if fitted.converged else ("not_converged",))
+    return Trial(params, fitted.output(prepared.test), train, seconds, fitted, notes)
+
+
+def sharing_groups(model: ModelPlan, settings: Sequence[Params]) -> list[list[int]]:
+    """Positions of the settings, grouped so that one fit serves each group."""
+    groups = defaultdict(list)
+    for position, params in enumerate(settings):
+        swept = model.entry.sweep[0] if model.entry.sweep and not params.get("early_stopping") else None
+        key = repr(sorted((name, value) for name, value in params.items() if name != swept)) if swept else position
+        groups[key].append(position)
+    return list(groups.values())
+
+
+def _try_together(
+    fold: Fold, model: ModelPlan, settings: dict[int, Params], with_train: bool
+) -> Iterator[tuple[int, Trial]]:
+    assert model.entry.sweep is not None
+    (name, sweep), plan, positions = model.entry.sweep, fold.data.plan, defaultdict(list)
+    for position, params in settings.items():
+        positions[params[name]].append(position)
+    values = sorted(positions)
+    largest = settings[positions[values[-1]][0]]
+    start, prepared = time.perf_counter(), fold.prepared(model, largest)
+    estimator = model.entry.build(plan.target.task, largest, plan.seed)
+    queries = [prepared.test, prepared.train] if with_train else [prepared.test]
+    stages = sweep(estimator, _training(fold, model, largest, prepared), queries, values)
+    for value, stage in zip(values, stages, strict=True):
+        test, *train = (_as_output(Prediction.of(estimator, raw), fold, model) for raw in stage)
+        for position in positions[value]:
+            yield position, Trial(settings[position], test, train[0] if train else None, time.perf_counter() - start)
+
+
+def try_each(
+    fold: Fold, model: ModelPlan, settings: Sequence[Params], with_train: bool
+) -> Iterator[tuple[int, Trial | Exception]]:
+    """Each setting's position, with its trial or with why it failed. A failure may be anything an estimator raises."""
+    for group in sharing_groups(model, settings):
+        left = {position: settings[position] for position in group}
+        if len(group) > 1 and len(fold.test) and not _has_one_class(fold, model):
+            # If the shared fit fails, single fits tell which of its settings are to blame.
+            with suppress(Exception):
+                for position, trial in _try_together(fold, model, dict(left), with_train):
+                    del left[position]
+                    yield position, trial
+        for position, params in left.items():
+            try:
+                yield position, try_one(fold, model, params, with_train)
+            except Exception as error:
+                yield position, error

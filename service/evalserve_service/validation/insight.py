@@ -1,0 +1,126 @@
+"""Why a fitted model behaves as it does: overtraining, permutation importance, and what a white box has learned."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from evalserve_service.metrics.inputs import Floats, Ints, Output, Truth
+from evalserve_service.metrics.measures import Measures, Options
+from evalserve_service.metrics.sample import Sample
+from evalserve_service.models import explanation
+from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
+from evalserve_service.validation import corrected
+from evalserve_service.validation.data import Data
+from evalserve_service.validation.fitting import Fitted, fit
+from evalserve_service.validation.folds import Fold
+from evalserve_service.validation.plan import ModelPlan
+from evalserve_service.validation.search import merit, tuned
+from evalserve_service.validation.splits import Split
+from evalserve_service.validation.summary import Summary, row_difference
+
+_BINS = 20
+_PERMUTATIONS = 5
+_UNDEFINED = "The metric is undefined on the test rows."
+
+
+def _class_scores(truth: Truth, output: Output, code: int) -> tuple[Floats, Truth]:
+    assert output.scores is not None
+    is_weighed = True if truth.weights is None else truth.weights != 0
+    rows = np.flatnonzero((truth.values == code) & is_weighed)
+    return output.scores[rows] if truth.task == "binary" else output.scores[rows, code], truth.take(rows)
+
+
+def overtraining(fold: Fold, train: Output, test: Output) -> list[Overtraining]:
+    """Kolmogorov and Smirnov's test. Under weights or groups, on the effective numbers of rows (Monahan 2011)."""
+    found = []
+    for code, label in enumerate(fold.data.plan.target.classes):
+        sides = _class_scores(fold.train_truth, train, code), _class_scores(fold.test_truth, test, code)
+        if not all(len(scores) and (truth.weights is None or truth.weights.sum() > 0) for scores, truth in sides):
+            continue
+        scores, samples = [scores for scores, _ in sides], [Sample.of(truth) for _, truth in sides]
+        shares = [sample.weigh(np.ones(sample.n)) / sample.total for sample in samples]
+        if all(sample.is_plain for sample in samples):
+            distance, p_value = stats.ks_2samp(*scores)
+        else:
+            places = np.unique(np.concatenate(scores), return_inverse=True)[1]
+            distance = min(np.abs(np.bincount(places, np.append(shares[0], -shares[1])).cumsum()).max(), 1)
+            size = 1 / sum(1 / sample.effective_units for sample in samples)
+            p_value = stats.kstwo.sf(distance, max(round(size), 1))
+        low, high = min(map(np.min, scores)), max(map(np.max, scores))
+        margin = max(abs(high) * 1e-6, 0.5) if high - low <= 1e-9 * abs(high) else 0
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+        bars = [
+            np.histogram(each, edges, weights=share)[0].tolist() for each, share in zip(scores, shares, strict=True)
+        ]
+        found.append(
+            Overtraining(label=label, ks=distance, p_value=p_value, edges=edges.tolist(), train=bars[0], test=bars[1])
+        )
+    return found
+
+
+def _permuted(fitted: Fitted, column: int, orders: Sequence[Ints]) -> list[Output]:
+    fold, outputs = fitted.fold, []
+    for order in orders:
+        x = fold.data.x[fold.test]
+        x[:, column] = x[order, column]
+        x = fold.encoder.transform(x)
+        for step in fitted.prepared.steps:
+            x = step.transform(x)
+        outputs.append(fitted.output(x))
+    return outputs
+
+
+def fold_importance(fitted: Fitted, split: Split, test: Output) -> list[Importance]:
+    """The mean loss over some permutations of each column (Breiman 2001).
+
+    A lone split has no folds to vary over, so it takes the widths of the paired test on one permutation's rows.
+    """
+    plan, truth = fitted.fold.data.plan, fitted.fold.test_truth
+    options, sign = Options(keep_order=plan.is_pooled), merit(plan.metric)
+    random = np.random.default_rng([plan.seed, split.repeat, split.fold])
+    orders = [random.permutation(len(split.test)) for _ in range(_PERMUTATIONS)]
+    intact, found = Measures(truth, test, options), []
+    before = intact.value(plan.metric)
+    for column, feature in enumerate(plan.features):
+        permuted = [Measures(truth, output, options) for output in _permuted(fitted, column, orders)]
+        after = [value for each in permuted if (value := each.value(plan.metric)) is not None]
+        if before is None or not after:
+            found.append(Importance(feature=feature, value=None, reason=_UNDEFINED))
+            continue
+        loss = sign * float(np.mean([before - value for value in after]))
+        found.append(Importance(feature=feature, value=loss))
+        if plan.is_pooled:
+            one = row_difference(intact, permuted[0], plan.metric, plan.confidence, plan.seed, resamples=200)
+            if one.value is not None and one.ci:
+                found[-1].ci = sorted(loss + sign * (end - one.value) for end in one.ci)
+            else:
+                found[-1].reason = one.reason
+    return found
+
+
+def importance(summary: Summary) -> list[Importance]:
+    plan, found = summary.data.plan, summary.folds[0].importance
+    if not plan.is_pooled:
+        by_feature = zip(*(fold.importance for fold in summary.folds), strict=True)
+        found = [_mean_importance(folds, summary) for folds in by_feature]
+    return sorted(found, key=lambda each: np.inf if each.value is None else -each.value)
+
+
+def _mean_importance(folds: Sequence[Importance], summary: Summary) -> Importance:
+    mean = corrected.fold_mean([fold.value for fold in folds], summary.test_to_train)
+    if mean is None:
+        return folds[0]
+    ci = mean.interval(summary.data.plan.confidence)
+    reason = None if ci else corrected.ONE_FOLD
+    return Importance(feature=folds[0].feature, value=mean.mean, ci=list(ci) if ci else None, reason=reason)
+
+
+def explain(data: Data, model: ModelPlan) -> Explanation | None:
+    """From a fit on all rows, with its own search."""
+    fold = Fold(data, data.in_order, data.in_order[:0])
+    fitted = fit(fold, model, tuned(fold, model, model.params)[0])
+    codes = np.array(data.plan.fit_order)[fitted.estimator.classes_] if data.classify else None
+    read = explanation.coefficients if model.entry.explained_by == "coefficients" else explanation.prototypes
+    features = fold.encoder.names(data.plan.features)
+    return read(fitted.estimator, fitted.prepared.steps, features, data.plan.target.classes, codes)

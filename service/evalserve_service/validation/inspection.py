@@ -1,0 +1,97 @@
+"""Warnings about the data, whatever the models."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from evalserve_service.errors import quoted
+from evalserve_service.evaluation.warnings import data_warnings
+from evalserve_service.metrics.inputs import Floats
+from evalserve_service.models.encoding import MOST_LEVELS
+from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.validation.data import Data
+from evalserve_service.validation.leakage import giveaways
+from evalserve_service.validation.splits import Split, bootstrap_split
+
+_FEWEST_ROWS = 20
+_DISTINCT_SHARE = 0.95
+_DUPLICATE_SHARE = 0.05
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|key|index|idx|row|no|nr|number|serial)$)|[a-z](Id|ID)$")
+
+
+def data_findings(data: Data, splits: Sequence[Split]) -> list[ResultWarning]:
+    found = [
+        ResultWarning(
+            code="target_leakage",
+            message=f"The feature {quoted(feature)} alone {evidence}. If it will not be known at the time of "
+            "prediction, or comes from how the data were collected, put it in exclude.",
+        )
+        for feature, evidence in giveaways(data)
+    ]
+    found += _column_findings(data)
+    found += _duplicate_findings(data, [split for split in splits if split.repeat == 0] or [bootstrap_split(data, 0)])
+    is_tested = np.full(data.n, not splits)
+    for split in splits:
+        is_tested[split.test] = True
+    for warning in data_warnings(data.truth.take(np.flatnonzero(is_tested)), data.plan.target.classes):
+        if warning.code == "negative_weights":
+            warning.message += " In a fit they count as 0."
+        # Rounds give no intervals to distrust.
+        if splits or warning.code != "few_events":
+            found.append(warning)
+    return found
+
+
+def _is_identifier(name: str, values: pl.Series) -> bool:
+    """Nearly all different, and either text, or whole numbers that count rows or are named as ids are."""
+    known = values.drop_nulls()
+    if len(known) < _FEWEST_ROWS:
+        return False
+    if values.dtype != pl.String:
+        numbers = known.to_numpy()
+        if not np.array_equal(numbers, numbers.round()):
+            return False
+        if np.ptp(numbers) > 2 * len(numbers) and not _ID_NAME.search(name):
+            return False
+    return known.n_unique() >= _DISTINCT_SHARE * len(known)
+
+
+def _column_findings(data: Data) -> Iterator[ResultWarning]:
+    for column, (name, values) in enumerate(zip(data.plan.features, data.features, strict=True)):
+        if _is_identifier(name, values):
+            message = f"The feature {quoted(name)} has its own value in (almost) every row, as an id does. Exclude it."
+            yield ResultWarning(code="identifier_feature", message=message)
+        elif len(data.levels.get(column, ())) > MOST_LEVELS:
+            message = (
+                f"The feature {quoted(name)} has {len(data.levels[column]):,} levels. "
+                f"Only the {MOST_LEVELS} commonest in the training rows are told apart."
+            )
+            yield ResultWarning(code="rare_levels_merged", message=message)
+
+
+def _share_seen(x: Floats, splits: Sequence[Split]) -> float:
+    """The share of test rows that have a twin among their training rows."""
+    hashes = pl.from_numpy(x + 0.0, orient="row").hash_rows().to_numpy()
+    distinct, kinds = np.unique(hashes, return_inverse=True)
+    if len(distinct) == len(x):
+        return 0.0
+    twins = sum(np.count_nonzero(np.isin(kinds[split.test], kinds[split.train], kind="table")) for split in splits)
+    return float(twins / max(sum(len(split.test) for split in splits), 1))
+
+
+def _duplicate_findings(data: Data, splits: Sequence[Split]) -> Iterator[ResultWarning]:
+    if not data.features:
+        return
+    rows = np.column_stack([data.x, data.y])
+    share = _share_seen(rows, splits)
+    if share < _DUPLICATE_SHARE:
+        return
+    # A few coarse columns repeat by chance, and then do so also when each is shuffled by itself.
+    if _share_seen(np.random.default_rng(0).permuted(rows, axis=0), splits) < share / 4:
+        message = (
+            f"{share:.0%} of the test rows are also training rows, in all features and the target, which flatters "
+            "a model that memorises. Remove the copies, or tie them together with groups."
+        )
+        yield ResultWarning(code="duplicate_rows", message=message)

@@ -1,0 +1,52 @@
+"""ROC and PR curves averaged over folds, height by height (Fawcett 2006)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.measures import Measures
+from evalserve_service.schemas.curves import PrCurve, RocCurve
+from evalserve_service.validation.outcomes import ClassOutcome
+from evalserve_service.validation.plan import Plan
+
+_MOST_POINTS_OF_A_CLASS = 101
+
+
+class MeanCurves:
+    def __init__(self, plan: Plan) -> None:
+        points = min(plan.curve_points, plan.n + 2)
+        if plan.target.task == "multiclass":
+            points = min(points, _MOST_POINTS_OF_A_CLASS)
+        # The ROC curve's first point, (0, 0), is not on the grid. A quarter of the others suit a log axis.
+        in_tail = (points - 1) // 4 if plan.n > 10 else 0
+        even = np.linspace(1, 0, points - 1 - in_tail)
+        self.fpr = np.unique(np.append(even, np.geomspace(1 / plan.n, 0.1, in_tail)))
+        self.recall = np.linspace(0, 1, points)
+
+    def of_fold(self, measures: Measures, with_values: bool) -> ClassOutcome:
+        """`measures` are binary."""
+        outcome, (table,) = ClassOutcome(measures.values() if with_values else {}, None, None), measures.tables
+        # Negative weights can make the counts fall.
+        tp, fp = (np.maximum.accumulate(counts).clip(0, counts[-1]) for counts in (table.tp, table.fp))
+        if table.has_both_classes:
+            outcome.tpr = np.interp(self.fpr + 1e-15, fp / fp[-1], tp / tp[-1])
+        if table.tp[-1] > 0:
+            points = np.searchsorted(tp, self.recall * tp[-1] * (1 - 1e-12)).clip(1)
+            outcome.precision = np.nan_to_num(tp[points] / (tp[points] + fp[points]))
+        return outcome
+
+    def roc(self, folds: Sequence[ClassOutcome]) -> RocCurve | None:
+        heights = [np.append(0, fold.tpr) for fold in folds if fold.tpr is not None]
+        if not heights:
+            return None
+        mean: Floats = np.mean(heights, axis=0)
+        std = np.std(heights, axis=0, ddof=int(len(heights) > 1))
+        lower, upper = (mean - std).clip(0, 1).tolist(), (mean + std).clip(0, 1).tolist()
+        return RocCurve(fpr=[0, *self.fpr.tolist()], tpr=mean.tolist(), threshold=[], tpr_lower=lower, tpr_upper=upper)
+
+    def pr(self, folds: Sequence[ClassOutcome]) -> PrCurve | None:
+        heights = [fold.precision for fold in folds if fold.precision is not None]
+        if not heights:
+            return None
+        return PrCurve(recall=self.recall.tolist(), precision=np.mean(heights, axis=0).tolist(), threshold=[])

@@ -1,0 +1,96 @@
+"""What a step hands back, and its form in the database: MessagePack, with arrays as their bytes."""
+
+from dataclasses import dataclass, field
+from typing import Any, get_origin
+
+import msgspec
+import numpy as np
+from pydantic import BaseModel
+
+from evalserve_service.metrics.inputs import Floats, Ints, Output
+from evalserve_service.schemas.base import Problem
+from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
+
+Values = dict[str, float | None]
+
+
+@dataclass
+class Said:
+    """What a model said about these rows of the table."""
+
+    rows: Ints
+    output: Output
+
+
+@dataclass
+class ClassOutcome:
+    """One class against the rest. The curves are heights over a grid that all folds share."""
+
+    values: Values
+    tpr: Floats | None
+    precision: Floats | None
+
+
+@dataclass
+class FoldOutcome:
+    variant: int
+    repeat: int
+    fold: int
+    n_train: int
+    n_test: int
+    params: dict[str, Any]
+    seconds: float
+    notes: list[str]
+    test_values: Values
+    train_values: Values
+    test: Said | None = None
+    train: Said | None = None
+    confusion: Floats | None = None
+    classes: list[ClassOutcome] = field(default_factory=list)
+    overtraining: list[Overtraining] = field(default_factory=list)
+    importance: list[Importance] = field(default_factory=list)
+
+
+@dataclass
+class RoundSums:
+    """Sums over some rounds of a bias-variance decomposition, for each row that they tested."""
+
+    variant: int
+    counts: Floats
+    means: Floats  # rows by outputs
+    squares: Floats  # of the deviations from `means`
+    train_error: float
+    fits: list[Floats]
+    notes: list[str]
+
+
+@dataclass
+class Outcome:
+    folds: list[FoldOutcome] = field(default_factory=list)
+    sums: list[RoundSums] = field(default_factory=list)
+    failures: dict[int, Problem] = field(default_factory=dict)  # by variant
+    explanation: Explanation | None = None
+    warnings: list[ResultWarning] = field(default_factory=list)
+
+
+def fit_problem(error: Exception, where: str) -> Problem:
+    detail = f"The model could not be fitted {where}. {' '.join(str(error).split())[:600] or type(error).__name__}"
+    return Problem(title="The fit failed", status=422, code="fit_failed", detail=detail)
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return value.model_dump() if isinstance(value, BaseModel) else value.item()
+
+
+def _unpack(kind: Any, packed: Any) -> Any:
+    if (get_origin(kind) or kind) is np.ndarray:
+        dtype, shape, content = packed
+        return np.frombuffer(content, dtype).reshape(shape)
+    return kind.model_validate(packed)
+
+
+encode = msgspec.msgpack.Encoder(enc_hook=_pack).encode
+decode = msgspec.msgpack.Decoder(Outcome, dec_hook=_unpack).decode

@@ -1,0 +1,160 @@
+"""Every way of parting rows: the outer splits, and those inside a training set, which respect the same ties."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn import model_selection
+
+from evalserve_service.metrics.inputs import Ints
+from evalserve_service.schemas.validation import Scheme
+from evalserve_service.validation.data import Data
+from evalserve_service.validation.plan import SplitRule
+
+K_FOLDS = {
+    "kfold": model_selection.KFold,
+    "stratified_kfold": model_selection.StratifiedKFold,
+    "group_kfold": model_selection.GroupKFold,
+    "stratified_group_kfold": model_selection.StratifiedGroupKFold,
+}
+
+Parting = tuple[Ints, Ints]
+
+
+@dataclass(frozen=True)
+class Split:
+    """The training rows are all the others unless they are `chosen`, which keeps many folds small in memory."""
+
+    repeat: int
+    fold: int
+    n: int
+    test: Ints
+    chosen: Ints | None = None
+
+    @property
+    def n_train(self) -> int:
+        return self.n - len(self.test) if self.chosen is None else len(self.chosen)
+
+    @property
+    def train(self) -> Ints:
+        return np.delete(np.arange(self.n), self.test) if self.chosen is None else self.chosen
+
+
+def usual_scheme(classify: bool, has_groups: bool) -> Scheme:
+    if has_groups:
+        return "stratified_group_kfold" if classify else "group_kfold"
+    return "stratified_kfold" if classify else "kfold"
+
+
+def _k_fold(scheme: Scheme, folds: int, y: Ints, groups: Ints | None, random: object) -> Iterator[Parting]:
+    splitter = K_FOLDS[scheme](folds, shuffle=True, random_state=random)
+    yield from splitter.split(y, y, groups if "group" in scheme else None)
+
+
+def _shuffles(count: int, share: float, y: Ints, groups: Ints | None, stratify: bool, seed: int) -> Iterator[Parting]:
+    kind = model_selection.StratifiedShuffleSplit if stratify else model_selection.ShuffleSplit
+    kind = kind if groups is None else model_selection.GroupShuffleSplit
+    yield from kind(count, test_size=share, random_state=seed).split(y, y, groups)
+
+
+def outer_splits(data: Data, rule: SplitRule) -> list[Split]:
+    """Raises scikit-learn's ValueError where the rows cannot be split so."""
+    n, y, groups, seed = data.n, data.y, data.truth.groups, data.plan.seed
+    if rule.scheme in K_FOLDS:
+        random = np.random.RandomState(seed)
+        return [
+            Split(repeat, fold, n, test)
+            for repeat in range(rule.repeats)
+            for fold, (_, test) in enumerate(_k_fold(rule.scheme, rule.folds, y, groups, random))
+        ]
+    if rule.scheme in ("holdout", "random_splits"):
+        shuffles = _shuffles(rule.repeats, rule.test_size, y, groups, data.classify, seed)
+        return [Split(repeat, 0, n, test, train) for repeat, (train, test) in enumerate(shuffles)]
+    if rule.scheme == "time_series":
+        rows, cuts = data.in_order, model_selection.TimeSeriesSplit(rule.folds, gap=rule.gap).split(y)
+        return [Split(0, fold, n, rows[test], rows[: len(train)]) for fold, (train, test) in enumerate(cuts)]
+    units = {"leave_one_out": np.arange(n), "leave_one_group_out": groups, "predefined": data.parts}[rule.scheme]
+    assert units is not None
+    tests = np.split(np.argsort(units, kind="stable"), np.bincount(units).cumsum()[:-1])
+    return [Split(0, fold, n, test) for fold, test in enumerate(tests)]
+
+
+def bootstrap_split(data: Data, round_number: int) -> Split:
+    """Draws rows, or whole groups, with replacement. Those not drawn are the test rows."""
+    units = np.arange(data.n) if data.truth.groups is None else data.truth.groups
+    n_units = int(units.max()) + 1
+    drawn = np.random.default_rng([data.plan.seed, round_number]).integers(n_units, size=n_units)
+    counts = np.bincount(drawn, minlength=n_units)[units]
+    return Split(round_number, 0, data.n, np.flatnonzero(counts == 0), np.repeat(np.arange(data.n), counts))
+
+
+def _ties(data: Data, rows: Ints) -> Ints | None:
+    """What must stay on one side: a group, or the copies of a row in a bootstrap sample."""
+    if data.truth.groups is not None:
+        return data.truth.groups[rows]
+    return rows if data.plan.rule is None and data.plan.noise is None else None
+
+
+def _time_gap(data: Data) -> int | None:
+    """None unless the rows are a time series. Its training rows are always in order of time."""
+    rule = data.plan.rule
+    return rule.gap if rule and rule.scheme == "time_series" else None
+
+
+def _without_shared(groups: Ints | None, earlier: Ints, later: Ints) -> Parting:
+    return earlier if groups is None else earlier[~np.isin(groups[earlier], groups[later])], later
+
+
+def _not_empty(parting: Parting) -> Parting:
+    if not all(map(len, parting)):
+        raise ValueError("One side of a split inside the training rows would be empty.")
+    return parting
+
+
+def inner_splits(data: Data, rows: Ints, folds: int) -> list[Parting]:
+    """The splits of a search, as rows of the data."""
+    y, groups = data.y[rows], _ties(data, rows)
+    if (gap := _time_gap(data)) is not None:
+        cuts = model_selection.TimeSeriesSplit(folds, gap=gap).split(y)
+        partings = [_without_shared(groups, *cut) for cut in cuts]
+    else:
+        partings = list(_k_fold(usual_scheme(data.classify, groups is not None), folds, y, groups, data.plan.seed))
+    return [_not_empty((rows[train], rows[test])) for train, test in partings]
+
+
+def stopping_split(data: Data, rows: Ints, share: float) -> Parting:
+    """Positions within `rows`: to learn from, and to stop on. The latter hold no class that the former lack."""
+    y, groups, held = data.y[rows], _ties(data, rows), math.ceil(share * len(rows))
+    if (gap := _time_gap(data)) is not None:
+        cut = len(rows) - held
+        learn, stop = _without_shared(groups, np.arange(cut - gap), np.arange(cut, len(rows)))
+    else:
+        counts = np.unique(y, return_counts=True)[1]
+        stratify = data.classify and counts.min() > 1 and len(counts) <= min(held, len(rows) - held)
+        learn, stop = next(_shuffles(1, share, y, groups, stratify, data.plan.seed))
+    return _not_empty((learn, stop[np.isin(y[stop], y[learn])] if data.classify else stop))
+
+
+def count_of_share(size: float, rows: int) -> int:
+    return int(size * rows + 1e-9)
+
+
+def share_of(data: Data, split: Split, size: float) -> Ints:
+    """This share of the training rows; a smaller share lies within a larger one.
+
+    A time series keeps its latest rows, groups come in one by one, and otherwise the classes keep their shares.
+    """
+    rows = split.train
+    count = count_of_share(size, len(rows))
+    if _time_gap(data) is not None:
+        return rows[len(rows) - count :]
+    random = np.random.default_rng([data.plan.seed, split.repeat, split.fold])
+    if (groups := data.truth.groups) is not None:
+        return rows[np.sort(np.argsort(random.random(groups.max() + 1)[groups[rows]], kind="stable")[:count])]
+    turns = random.random(len(rows))
+    if data.classify:
+        y = data.y[rows]
+        order, sizes = np.lexsort((turns, y)), np.bincount(y)
+        turns[order] = (np.arange(len(rows)) - (sizes.cumsum() - sizes)[y[order]]) / sizes[y[order]]
+    return rows[np.sort(np.argsort(turns, kind="stable")[:count])]
