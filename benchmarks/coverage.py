@@ -103,7 +103,7 @@ def simulate(cell, truths, trials):
         rng = np.random.default_rng([trial, *str(cell).encode()])
         found = evidence(*draw(cell.task, cell.rows, cell.design, rng), cell.resamples, trial)
         measures = found.models["a"]
-        warned += has_few_events(measures.truth, measures.sample)
+        warned += has_few_events(measures)
         for name, (_, ci) in estimates(found, with_rule=bool(cell.resamples)).items():
             if ci:
                 covered[name].append(ci[0] <= truths[name] <= ci[1])

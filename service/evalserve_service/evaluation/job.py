@@ -78,8 +78,7 @@ def build_result(plan: Plan, table: pl.DataFrame) -> EvaluationResult:
             metrics = part.metrics(model.name)
             model.slices.append(SliceResult(by=choice.by, value=str(choice.value), n=len(rows), metrics=metrics))
         gates |= {number: _judged(gate, part) for number, gate in enumerate(options.gates) if _is_on(gate, choice)}
-        measures = part.models[models[0].name]
-        if has_few_events(measures.truth, measures.sample):
+        if has_few_events(part.models[models[0].name]):
             thin_slices.append(f"{choice.by}={choice.value}")
     verdicts = [verdict for number in sorted(gates) for verdict in gates[number]]
     return EvaluationResult(

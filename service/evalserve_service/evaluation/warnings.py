@@ -7,7 +7,7 @@ import numpy as np
 from evalserve_service.errors import listed, quoted
 from evalserve_service.metrics.inputs import Floats, Truth
 from evalserve_service.metrics.measures import Measures
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.sample import Sample, units_by_class
 from evalserve_service.schemas.results import ResultWarning
 
 # From this many effective rows in each class, the intervals keep their coverage in simulation.
@@ -18,23 +18,13 @@ def _warning(code: str, message: str, model: str | None = None) -> ResultWarning
     return ResultWarning(code=code, message=message, model=model)
 
 
-def _units_by_class(truth: Truth, sample: Sample) -> dict[int, float]:
-    """A multiclass task leaves out its absent classes, as its measures do; a regression counts as one class."""
-    if truth.task == "regression":
-        return {0: sample.effective_units}
-    if truth.task == "binary":
-        return {code: sample.effective(truth.values == code) for code in (0, 1)}
-    present = np.flatnonzero(np.bincount(truth.values))
-    return {int(code): sample.effective(truth.values == code) for code in present}
-
-
-def has_few_events(truth: Truth, sample: Sample) -> bool:
-    return min(_units_by_class(truth, sample).values()) < ENOUGH_UNITS - 1e-9
+def has_few_events(measures: Measures) -> bool:
+    return measures.fewest_units < ENOUGH_UNITS - 1e-9
 
 
 def data_warnings(truth: Truth, classes: Sequence[str], sample: Sample | None = None) -> list[ResultWarning]:
     sample, warnings = sample or Sample.of(truth), []
-    code, units = min(_units_by_class(truth, sample).items(), key=lambda item: item[1])
+    code, units = min(units_by_class(truth, sample).items(), key=lambda item: item[1])
     if units < ENOUGH_UNITS - 1e-9:
         whose = f"The class {quoted(classes[code])} has" if classes else "There are"
         unit = "rows" if sample.is_plain else "effective rows" if sample.groups is None else "effective groups"

@@ -6,16 +6,19 @@ from typing import TypeVar
 
 import numba
 import numpy as np
+from scipy import special
 
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.inputs import Floats
-from evalserve_service.metrics.intervals import Interval
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.intervals import Interval, critical_value
+from evalserve_service.metrics.sample import Sample, bessel
 
 Key = TypeVar("Key", bound=Hashable)
 
 _WEIGHTS_PER_BATCH = 800_000
 _MOST_UNDEFINED = 0.1
+# A tiny class must not blow up the intervals of measures that rest on the other classes.
+_FEWEST_UNITS = 10
 
 
 def resample(
@@ -44,11 +47,24 @@ def defined_values(resampled: Floats) -> Floats | None:
     return finite if len(finite) >= (1 - _MOST_UNDEFINED) * len(resampled) else None
 
 
-def percentile_interval(resampled: Floats, confidence: float) -> Interval | None:
-    """None where the resamples cannot tell: too many are undefined, or they agree, as they do on a perfect model."""
+def percentile_interval(resampled: Floats, confidence: float, units: float) -> Interval | None:
+    """Expanded as Student's interval is for this many `units` (Hesterberg 2015).
+
+    None where the resamples cannot tell: too many are undefined, or they agree, as they do on a perfect model.
+    """
     if (values := defined_values(resampled)) is None:
         return None
-    low, high = np.quantile(values, [(1 - confidence) / 2, (1 + confidence) / 2], method="weibull")
+    units = max(units, _FEWEST_UNITS)
+    tail = special.ndtr(-bessel(units) * critical_value(confidence, units - 1))
+    low, high = np.quantile(values, [tail, 1 - tail], method="weibull")
     if high - low <= 1e-12 * abs(high):
         return None
     return Interval(float(low), float(high), "bootstrap_percentile", float(values.std(ddof=1)))
+
+
+def percentile_p_value(values: Floats, units: float) -> float:
+    """The level at which the interval would reach 0."""
+    units = max(units, _FEWEST_UNITS)
+    beyond = min(np.count_nonzero(values <= 1e-15), np.count_nonzero(values >= -1e-15))
+    tail = min(0.5, (int(beyond) + 1) / (len(values) + 1))
+    return float(2 * special.stdtr(units - 1, special.ndtri(tail) / bessel(units)))

@@ -19,7 +19,7 @@ from evalserve_service.metrics.losses import MeanLosses, probability_losses
 from evalserve_service.metrics.ranking import PARTIAL_AREAS, Ranking
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.metrics.regression import Errors, MedianError
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.sample import Sample, units_by_class
 from evalserve_service.metrics.thresholds import ThresholdTable
 
 # 0/0 is how a measure says that it is undefined, so NumPy need not warn of it.
@@ -64,6 +64,10 @@ class Measures:
     @cached_property
     def sample(self) -> Sample:
         return Sample.of(self.truth)
+
+    @cached_property
+    def fewest_units(self) -> float:
+        return min(units_by_class(self.truth, self.sample).values())
 
     @cached_property
     def positive(self) -> Bools:
@@ -176,7 +180,7 @@ class Measures:
             return checked
         family = self.family(name)
         try:
-            interval = None if resampled is None else percentile_interval(resampled, confidence)
+            interval = None if resampled is None else percentile_interval(resampled, confidence, self.fewest_units)
             interval = interval or family.interval(name, confidence)
             if not math.isfinite(interval.low + interval.high + (interval.std_error or 0)):
                 raise NoInterval(TOO_FEW)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from evalserve_service.metrics.bootstrap import defined_values, percentile_interval
+from evalserve_service.metrics.bootstrap import defined_values, percentile_interval, percentile_p_value
 from evalserve_service.metrics.family import SmoothFamily
 from evalserve_service.metrics.inputs import Floats
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, critical_value
@@ -46,7 +46,7 @@ def compare(a: Measures, b: Measures, name: str, confidence: float, resampled: F
     if math.isnan(bessel(a.sample.effective_units)):
         return Difference(first - second, test, reason=TOO_FEW)
     if resampled is not None:
-        found = _bootstrap(first - second, resampled, confidence)
+        found = _bootstrap(first - second, resampled, confidence, a.fewest_units)
     elif test == "mcnemar":
         found = _mcnemar(a, b, first - second, confidence)
     else:
@@ -107,15 +107,12 @@ def _mcnemar(a: Measures, b: Measures, difference: float, confidence: float) -> 
     return Difference(difference, "mcnemar" if sample.is_plain else "mcnemar_adjusted", ci, p_value)
 
 
-def _bootstrap(difference: float, resampled: Floats, confidence: float) -> Difference | None:
-    """The p value is the level at which the percentile interval would reach 0."""
-    values, interval = defined_values(resampled), percentile_interval(resampled, confidence)
+def _bootstrap(difference: float, resampled: Floats, confidence: float, units: float) -> Difference | None:
+    values, interval = defined_values(resampled), percentile_interval(resampled, confidence, units)
     if values is None or interval is None:
         return None
-    beyond = min(np.count_nonzero(values <= 1e-15), np.count_nonzero(values >= -1e-15))
-    p_value = min(1.0, 2 * (int(beyond) + 1) / (len(values) + 1))
     ci = min(interval.low, difference), max(interval.high, difference)
-    return Difference(difference, "paired_bootstrap", ci, p_value)
+    return Difference(difference, "paired_bootstrap", ci, percentile_p_value(values, units))
 
 
 def _unpaired(a: Measures, b: Measures, name: str, difference: float, test: str, confidence: float) -> Difference:

@@ -97,10 +97,11 @@ class Ranking(SmoothFamily):
     def caution(self, name: str) -> float:
         """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck,
         which neither influences nor resamples can see. So part of that extra weight is put above all rows."""
-        table, (negatives, positives) = self.table, self.class_units
-        if name != "average_precision" or self.sample.weights is None or not table.has_both_classes:
+        table, weights = self.table, self.sample.weights
+        if name != "average_precision" or weights is None or not table.has_both_classes:
             return 1.0
-        unseen = _UNSEEN_NEGATIVE * max(table.fp[-1] / negatives - table.tp[-1] / positives, 0)
+        negative, positive = np.bincount(self.positive, weights**2) / [table.fp[-1], table.tp[-1]]
+        unseen = _UNSEEN_NEGATIVE * max(negative - positive, 0)
         return float(np.fmin(1, np.divide(kernels.areas(table.tp, table.fp + unseen, 0.0)[1], self.value(name))))
 
     def spread(self, name: str) -> Spread:

@@ -113,6 +113,16 @@ class Sample:
         return Spread(math.sqrt(variance), min(2 / excess if excess > 0 else math.inf, self.n_units - 1))
 
 
+def units_by_class(truth: Truth, sample: Sample) -> dict[int, float]:
+    """A multiclass task leaves out its absent classes, as its measures do; a regression counts as one class."""
+    if truth.task == "regression":
+        return {0: sample.effective_units}
+    if truth.task == "binary":
+        return {code: sample.effective(truth.values == code) for code in (0, 1)}
+    present = np.flatnonzero(np.bincount(truth.values))
+    return {int(code): sample.effective(truth.values == code) for code in present}
+
+
 def bessel(units: float) -> float:
     """The factor by which a standard error from this many units falls short; NaN where there is none to be had."""
     return math.sqrt(units / (units - 1)) if units > 1 + 1e-9 else math.nan

@@ -19,6 +19,11 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+def example(**request: Any) -> ConfigDict:
+    """A request that succeeds as it stands, for /docs."""
+    return ConfigDict(json_schema_extra={"examples": [request]})
+
+
 class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
-from evalserve_service.schemas.base import Label, Name, Request, RunRequest, Seed, Share, Task
+from evalserve_service.schemas.base import Label, Name, Request, RunRequest, Seed, Share, Task, example
 from evalserve_service.schemas.questions import Gate, OperatingRule
 
 Where = dict[str, list[Label | None]]
@@ -67,6 +67,8 @@ class ArrayModel(ArrayOutputs):
 class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     """Predictions sent as arrays, or held by earlier runs."""
 
+    model_config = example(labels=[0, 0, 1, 0, 1, 1], scores=[0.1, 0.3, 0.35, 0.4, 0.8, 0.9])
+
     labels: LabelArray | None = None
     """The actual class or value of each row."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
@@ -98,6 +100,8 @@ class ColumnModel(ColumnOutputs):
 
 class TableEvaluationRequest(EvaluationOptions, ColumnOutputs):
     """Predictions in the columns of a dataset or a file."""
+
+    model_config = example(labels="target", positive_label="malignant", scores="worst radius", threshold=16.8)
 
     labels: str
     """The column of actual classes or values."""
