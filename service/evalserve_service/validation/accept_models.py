@@ -8,7 +8,7 @@ from typing import Any
 
 from evalserve_service.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
 from evalserve_service.evaluation.given import Column
-from evalserve_service.evaluation.outputs import _is_probability as is_probability
+from evalserve_service.evaluation.outputs import is_probability
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.inputs import Task, default_threshold
 from evalserve_service.models.catalogue import MODEL_TYPES
