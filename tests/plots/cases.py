@@ -25,7 +25,7 @@ def _multiclass(names, rows):
 _AMOUNTS = _random.normal(2e6, 4e5, 300)
 _CANCER = {"dataset": "breast_cancer", "target": "target", "positive_label": "malignant"}
 _WINE = {"dataset": "wine", "target": "target", "cv": {"folds": 3}}
-_DIABETES = {"dataset": "diabetes", "target": "target", "cv": {"folds": 3}}
+_DIABETES = {"dataset": "diabetes", "target": "target", "task": "regression", "cv": {"folds": 3}}
 
 EVALUATIONS = {
     "binary": {

@@ -55,6 +55,7 @@ EXAMPLES = (
         "/v1/validation-curves",
         {
             "dataset": "diabetes",
+            "task": "regression",
             "target": "target",
             "model": {"type": "decision_tree"},
             "param": "max_depth",

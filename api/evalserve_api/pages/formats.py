@@ -1,8 +1,9 @@
 """How numbers and names are written on the pages."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
+
+from pydantic_core import to_json
 
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.complexity import value_text
@@ -52,7 +53,7 @@ def cell(value: object) -> str:
 
 
 def indented(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+    return to_json(value, indent=2).decode()
 
 
 def metric_names(measured: Iterable[ModelResult | ClassResult]) -> list[str]:
