@@ -7,23 +7,11 @@ from pydantic_core import to_json
 
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.complexity import value_text
-from evalserve_service.plots.style import percent
+from evalserve_service.plots.style import percent, rounded
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ClassResult, ModelResult, OperatingPoint
 
 _LONGEST_CELL = 60
-
-
-def number(value: float) -> str:
-    """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
-    size = abs(value)
-    if 0.9995 <= size < 1:
-        return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
-    if size == 0 or 0.01 <= size < 10:
-        return f"{value + 0:.3f}"
-    if 1000 <= size < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
 
 
 def exact(value: float) -> str:
@@ -32,7 +20,7 @@ def exact(value: float) -> str:
 
 
 def count(value: float) -> str:
-    return f"{value:,.0f}" if value == int(value) else number(value)
+    return f"{value:,.0f}" if value == int(value) else rounded(value)
 
 
 def p_value(value: float) -> str:
@@ -62,4 +50,4 @@ def metric_names(measured: Iterable[ModelResult | ClassResult]) -> list[str]:
     return [name for name in METRICS if name in present]
 
 
-FILTERS = {f.__name__: f for f in (number, exact, count, p_value, words, rule, cell, indented, percent, value_text)}
+FILTERS = {f.__name__: f for f in (rounded, exact, count, p_value, words, rule, cell, indented, percent, value_text)}

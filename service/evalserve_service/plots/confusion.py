@@ -36,8 +36,8 @@ def _heat_map(matrix: ConfusionMatrix) -> Spec:
         for actual in shown
         for predicted in shown
     ]
-    is_crowded = len(labels) * max(map(len, labels)) > 36
-    x = category("predicted", "Predicted", labels, labelAngle=-55 if is_crowded else 0, domain=False, ticks=False)
+    angle = -90 if len(labels) > _MOST_WITH_NUMBERS else -45 if len(labels) * max(map(len, labels)) > 36 else 0
+    x = category("predicted", "Predicted", labels, labelAngle=angle, domain=False, ticks=False)
     y = category("actual", "Actual", labels, domain=False, ticks=False, labelPadding=6)
     legend = {"direction": "horizontal", "format": ".0%", "gradientLength": 160, "gradientThickness": 8}
     blues = UNIT | {"range": ["#f4f8fc", "#08457e"], "interpolate": "lab", "clamp": True}

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.plot import Row, Spec
-from evalserve_service.plots.style import GREY, category, chart, colour, group, layer, level, number, tooltip
+from evalserve_service.plots.style import GREY, SNUG, category, chart, colour, group, layer, level, number, tooltip
 
 MOST_LINES = 60
 
@@ -25,13 +26,20 @@ def metric_title(metric: str) -> str:
 
 
 def interval_chart(
-    estimates: Sequence[Estimate], x_title: str, y_title: str, *notes: str | None, mark_at: float | None = None
+    estimates: Sequence[Estimate],
+    x_title: str,
+    y_title: str,
+    *notes: str | None,
+    mark_at: float | None = None,
+    **y_axis: Any,
 ) -> Spec:
     """A line per name, split by `series` if there are several. An undefined estimate keeps its line and says so."""
     names = list(dict.fromkeys(estimate.name for estimate in estimates))
     series = list(dict.fromkeys(estimate.series for estimate in estimates))
-    x = number("value", x_title, {"zero": False, "padding": 12})
-    place: Spec = {"y": category("name", y_title, names, ticks=False, domain=False, grid=True, labelPadding=6)}
+    x = number("value", x_title, SNUG)
+    place: Spec = {
+        "y": category("name", y_title, names, ticks=False, domain=False, grid=True, labelPadding=6, **y_axis)
+    }
     if len(series) > 1:
         place["y"]["scale"]["paddingInner"] = 0.35
         place["yOffset"] = {"field": "series", "type": "nominal", "scale": {"domain": series}}
@@ -50,7 +58,7 @@ def interval_chart(
     if undefined := [_row(estimate) for estimate in estimates if estimate.value is None]:
         word = {"type": "text", "text": "undefined", "align": "left", "color": GREY, "fontSize": 10}
         layers.append(layer(word, undefined, x={"value": 4}, **place))
-    return chart(layers, *notes, height=max(len(names) * max(24, 15 * len(series)), 90))
+    return chart(layers, *notes, height=max(len(names) * max(32 if y_axis else 22, 15 * len(series)), 90))
 
 
 def _row(estimate: Estimate) -> Row:

@@ -1,6 +1,8 @@
 """Named curves drawn over each other."""
 
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,13 +19,15 @@ def overlay(curves: Mapping[str, list[Row]], x: Spec, y: Spec, *, interpolate: s
     names = list(curves)
     most = min(_POINTS_PER_CURVE, _POINTS_PER_PLOT // len(names))
     rows = [{"series": name, **row} for name, curve in curves.items() for row in _thinned(curve, x, y, most)]
-    present = {field for curve in curves.values() for row in curve[:1] for field in row}
+    present = {field for curve in curves.values() for row in curve[-1:] for field in row}
     titles = {x["field"]: x["title"], y["field"]: y["title"], **tips}
     tips = {field: title for field, title in titles.items() if field in present}
     by_name = colour("series", names)
-    line = {"type": "line", "order": False, "interpolate": interpolate, "strokeWidth": 2, "clip": True}
+    # Clipping halves a line that runs along the frame, so it is kept for lines that leave it.
+    clip = _leaves_frame(rows, x) or _leaves_frame(rows, y)
+    line = {"type": "line", "order": False, "interpolate": interpolate, "strokeWidth": 2, "clip": clip}
     is_sparse = all(len(curve) <= _FEW_POINTS for curve in curves.values())
-    dots = {"type": "circle", "size": 40, "opacity": int(is_sparse), "aria": False, "clip": not is_sparse}
+    dots = {"type": "circle", "size": 40, "opacity": int(is_sparse), "aria": False, "clip": clip}
     layers = [
         layer(line, x=x, y=y, **line_style("series", names)),
         layer(dots, x=x, y=y, color=by_name, tooltip=tooltip("series", **tips)),
@@ -33,6 +37,22 @@ def overlay(curves: Mapping[str, list[Row]], x: Spec, y: Spec, *, interpolate: s
         lower = y | {"field": "lower", "stack": None}
         layers.insert(0, layer(band, x=x, y=lower, y2={"field": "upper"}, color=by_name))
     return group(rows, *layers)
+
+
+def filled_in(rows: Sequence[Row], field: str, grid: Sequence[float]) -> list[Row]:
+    """Adds rows where `field` passes a grid value, so that a straight stretch can bend with its axis."""
+    filled = list(rows[:1])
+    for start, end in pairwise(rows):
+        for place in grid[bisect_right(grid, start[field]) : bisect_left(grid, end[field])]:
+            part = (place - start[field]) / (end[field] - start[field])
+            filled.append({key: start[key] + part * (end[key] - start[key]) for key in end if key != "threshold"})
+        filled.append(end)
+    return filled
+
+
+def _leaves_frame(rows: Sequence[Row], axis: Spec) -> bool:
+    low, high = axis.get("scale", {}).get("domain", (-np.inf, np.inf))
+    return not all(low <= row[axis["field"]] <= high for row in rows)
 
 
 def _thinned(rows: list[Row], x: Spec, y: Spec, most: int) -> list[Row]:

@@ -6,7 +6,7 @@ from functools import partial
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
-from evalserve_service.plots.style import category, chart, colour, layer, number, tooltip
+from evalserve_service.plots.style import SNUG, category, chart, colour, layer, number, shortened, tooltip
 from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
 from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
 from evalserve_service.store.headline import headline_of
@@ -15,6 +15,9 @@ from evalserve_service.store.headline import headline_of
 Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
 
 _MOST_FOLDS = 1000
+_MINUS = " minus "
+_FIRST, _SECOND = (shortened(f"split(datum.label, '{_MINUS}')[{place}]", 20) for place in (0, 1))
+_ON_TWO_LINES: Spec = {"labelExpr": f"[{_FIRST}, 'minus ' + {_SECOND}]", "labelOffset": -6}
 
 
 def main_metrics(result: EvaluationResult | CrossValidationResult) -> list[str]:
@@ -77,11 +80,11 @@ def _models(result: EvaluationResult | CrossValidationResult, bars: str, metric:
 def _pairs(comparisons: Sequence[Comparison], bars: str, metric: str) -> Spec:
     pairs = [pair for pair in comparisons if pair.metric == metric]
     estimates = [
-        Estimate(f"{pair.a} - {pair.b}", pair.difference, pair.ci, pair.reason or _p_value(pair))
+        Estimate(f"{pair.a}{_MINUS}{pair.b}", pair.difference, pair.ci, pair.reason or _p_value(pair))
         for pair in pairs[:MOST_LINES]
     ]
     note = f"The first {MOST_LINES} of {len(pairs):,} pairs." if len(pairs) > MOST_LINES else None
-    return interval_chart(estimates, f"Difference in {metric}", "Pair", bars, note, mark_at=0)
+    return interval_chart(estimates, f"Difference in {metric}", "Pair", bars, note, mark_at=0, **_ON_TWO_LINES)
 
 
 def _p_value(pair: Comparison) -> str | None:
@@ -116,7 +119,7 @@ def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
     dots = layer(
         {"type": "circle", "size": 55, "opacity": 0.6},
         rows,
-        x=number("value", metric_title(metric), {"zero": False, "padding": 12}),
+        x=number("value", metric_title(metric), SNUG),
         y=y,
         yOffset=sides,
         color=colour("rows", ["test", "training"]),

@@ -4,9 +4,21 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from evalserve_service.plots.lines import overlay
+from evalserve_service.plots.lines import filled_in, overlay
 from evalserve_service.plots.plot import Plot, Row, Spec
-from evalserve_service.plots.style import INK, UNIT, chart, colour, guide, layer, level, number, rows_of, tooltip
+from evalserve_service.plots.style import (
+    INK,
+    UNIT,
+    chart,
+    colour,
+    guide,
+    layer,
+    level,
+    number,
+    rounded,
+    rows_of,
+    tooltip,
+)
 from evalserve_service.schemas.curves import GainCurve, PrCurve, RocCurve
 from evalserve_service.schemas.results import AtPrevalence, ClassResult, Metric, ModelResult
 
@@ -70,10 +82,12 @@ def _roc(scored: Mapping[str, Scored], note: str | None = None, *, log: bool = F
         edge = 10.0**-decades
         ticks = {"values": [10.0**-power for power in range(decades + 1)], "format": "~g"}
         x = number("fpr", "False positive rate (log scale)", {"type": "log", "domain": [edge, 1]}, axis=ticks)
+        diagonal = [edge ** (1 - step / 60) for step in range(61)]
+        curves = {name: filled_in(rows, "fpr", diagonal) for name, rows in curves.items()}
         # A logarithm has no room for 0: those points stand on the axis.
         curves = {name: [row | {"fpr": max(row["fpr"], edge)} for row in rows] for name, rows in curves.items()}
         points = [point | {"fpr": max(point["fpr"], edge)} for point in points]
-        diagonal, edge_note = [edge ** (1 - step / 60) for step in range(61)], "A rate of 0 stands on the left edge."
+        edge_note = "A rate of 0 stands on the left edge."
     layers = [guide(rows_of(fpr=diagonal, recall=diagonal), x, _TPR), overlay(curves, x, _TPR, threshold="Threshold")]
     band_note = "Mean over the folds; the band is one standard deviation." if has_band else None
     return chart(layers + _marks(points, list(curves), x, _TPR), "Dashed: guessing.", band_note, edge_note, note)
@@ -101,19 +115,25 @@ def _pr_rows(pr: PrCurve) -> list[Row]:
 
 def _gain(gains: Mapping[str, GainCurve]) -> Spec:
     y = number("gain", "Share of positives found", UNIT)
-    curves = {name: [{"flagged": 0, "gain": 0, "threshold": None}, *_gain_rows(gain)] for name, gain in gains.items()}
+    curves = {name: _gain_rows(gain) for name, gain in gains.items()}
     diagonal = guide(rows_of(flagged=[0, 1], gain=[0, 1]), _FLAGGED, y)
     return chart([diagonal, overlay(curves, _FLAGGED, y, threshold="Threshold")], "Dashed: rows picked at random.")
 
 
 def _lift(gains: Mapping[str, GainCurve]) -> Spec:
     y = number("lift", "Lift")
-    lines = overlay({name: _gain_rows(gain) for name, gain in gains.items()}, _FLAGGED, y, threshold="Threshold")
+    grid = [step / 50 for step in range(1, 50)]
+    curves = {name: filled_in(_gain_rows(gain), "flagged", grid) for name, gain in gains.items()}
+    lifts = {
+        name: [row | {"lift": row["gain"] / row["flagged"]} for row in rows if row["flagged"] > 0]
+        for name, rows in curves.items()
+    }
+    lines = overlay(lifts, _FLAGGED, y, threshold="Threshold")
     return chart([level("y", y, 1), lines], "Dashed: rows picked at random.")
 
 
 def _gain_rows(gain: GainCurve) -> list[Row]:
-    return rows_of(flagged=gain.flagged, gain=gain.gain, lift=gain.lift, threshold=gain.threshold)
+    return [{"flagged": 0, "gain": 0}, *rows_of(flagged=gain.flagged, gain=gain.gain, threshold=gain.threshold)]
 
 
 def _value(metrics: Mapping[str, Metric], name: str) -> float | None:
@@ -121,8 +141,11 @@ def _value(metrics: Mapping[str, Metric], name: str) -> float | None:
 
 
 def _with_value(scored: Mapping[str, Scored], metric: str, short: str) -> dict[str, Scored]:
-    values = {name: _value(entry.metrics, metric) for name, entry in scored.items()}
-    return {name if value is None else f"{name} ({short} {value:.3f})": scored[name] for name, value in values.items()}
+    named = {}
+    for name, entry in scored.items():
+        value = _value(entry.metrics, metric)
+        named[name if value is None else f"{name} ({short} {rounded(value)})"] = entry
+    return named
 
 
 def _working_points(named: Mapping[str, Scored]) -> Iterator[Row]:

@@ -15,6 +15,7 @@ GREY = "#6b7280"
 INK = "#1f2937"
 UNIT = {"domain": [0, 1]}
 FITTED = {"zero": False}
+SNUG = {"zero": False, "nice": False, "padding": 12}
 
 _DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 3], [2, 5], [8, 2, 2, 2, 2, 2], [4, 6])
 _CONFIG = {
@@ -77,7 +78,7 @@ def number(field: str, title: str, scale: Spec | None = None, **more: Any) -> Sp
 
 
 def category(field: str, title: str | None, names: Sequence[str], **axis: Any) -> Spec:
-    axis = {"labelExpr": _shortened(24), **axis}
+    axis = {"labelExpr": shortened("datum.label", 24), **axis}
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": list(names)}, "axis": axis}
 
 
@@ -89,8 +90,8 @@ def tooltip(*texts: str, **numbers: str) -> list[Spec]:
 
 
 def colour(field: str, names: Sequence[str], *, legend: bool = True) -> Spec:
-    is_long = len(names) > 8
-    shown = {"columns": 2 if is_long else 1, "labelExpr": _shortened(24 if is_long else 44)}
+    columns = 2 if len(names) > 8 and max(map(len, names)) <= 24 else 1
+    shown = {"columns": columns, "labelExpr": shortened("datum.label", 44)}
     scale = {"domain": list(names), "range": list(COLOURS)}
     return {"field": field, "type": "nominal", "title": None, "scale": scale, "legend": shown if legend else None}
 
@@ -101,6 +102,7 @@ def line_style(field: str, names: Sequence[str]) -> Spec:
         return {"color": colour(field, names)}
     dashes = [_DASHES[index // len(COLOURS) % len(_DASHES)] for index in range(len(names))]
     by_name = colour(field, names)
+    by_name["legend"] |= {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2, "clipHeight": 12}
     return {"color": by_name, "strokeDash": by_name | {"scale": {"domain": list(names), "range": dashes}}}
 
 
@@ -120,10 +122,22 @@ def rows_of(**columns: Sequence[Any]) -> list[Row]:
     return [dict(zip(filled, values, strict=True)) for values in zip(*filled.values(), strict=True)]
 
 
+def rounded(value: float) -> str:
+    """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
+    size = abs(value)
+    if 0.9995 <= size < 1:
+        return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
+    if size == 0 or 0.01 <= size < 10:
+        return f"{value + 0:.3f}"
+    if 1000 <= size < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
+
+
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def _shortened(most: int) -> str:
-    # Long names tend to differ at their ends, so the middle goes.
-    return f"truncate(datum.label, {most}, 'center', '…')"
+def shortened(expression: str, most: int) -> str:
+    """Long names tend to differ at their ends, so the middle goes."""
+    return f"truncate({expression}, {most}, 'center', '…')"
