@@ -1,11 +1,11 @@
 """Requests that fit models: a cross-validation and the three curves over complexity."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from evalserve_service.schemas.arrays import CellArray
-from evalserve_service.schemas.base import Name, Request, Seed, Share
+from evalserve_service.schemas.base import Name, Request, Seed, Share, example
 from evalserve_service.schemas.evaluation import TargetOptions, Where
 from evalserve_service.schemas.questions import MetricGate, MetricName
 
@@ -26,10 +26,6 @@ Scheme = Literal[
 ]
 Folds = Annotated[int, Field(ge=2, le=10**9)]
 Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
-
-
-def _example(**request: Any) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": [request]})
 
 
 class Splitting(Request):
@@ -115,7 +111,7 @@ class FitOptions(TargetOptions):
 class CrossValidationRequest(FitOptions):
     """Train and test models on the same splits."""
 
-    model_config = _example(
+    model_config = example(
         dataset="breast_cancer",
         target="target",
         positive_label="malignant",
@@ -141,7 +137,7 @@ class SweepOptions(CurveOptions):
 class ValidationCurveRequest(SweepOptions):
     """Training and test measures as one parameter varies."""
 
-    model_config = _example(
+    model_config = example(
         dataset="wine", target="target", model={"type": "knn"}, param="n_neighbors", values=[75, 45, 25, 15, 5, 1]
     )
 
@@ -151,7 +147,7 @@ class ValidationCurveRequest(SweepOptions):
 class LearningCurveRequest(CurveOptions):
     """Training and test measures as the training rows grow."""
 
-    model_config = _example(dataset="diabetes", target="target", model={"type": "ridge"}, sizes=[0.1, 0.25, 0.5, 1])
+    model_config = example(dataset="diabetes", target="target", model={"type": "ridge"}, sizes=[0.1, 0.25, 0.5, 1])
 
     target: str
     sizes: Annotated[list[Annotated[float, Field(gt=0, le=1)]], Field(min_length=1, max_length=1000)] = [
@@ -178,7 +174,7 @@ class Synthetic(Request):
 class BiasVarianceRequest(SweepOptions):
     """The squared error, split into bias, variance and noise, as one parameter varies."""
 
-    model_config = _example(
+    model_config = example(
         synthetic={"coefficients": [0, 0, 0, 1], "n_points": 15, "noise": 0.3},
         model={"type": "polynomial"},
         param="degree",

@@ -1,5 +1,6 @@
 """Checks of the splits, outer and inner, before the first fit."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -91,7 +92,10 @@ def check_size(data: Data, limits: Limits, pointer: str) -> None:
 @contextmanager
 def _refusing(what: str, mend: str, pointer: str) -> Iterator[None]:
     try:
-        yield
+        # What a splitter warns of, a class too small for the folds, is reported in the result.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
+            yield
     except ValueError as error:
         raise InvalidRequest(f"{what} cannot be split so. {str(error).rstrip('.')}. {mend}", pointer) from None
 
@@ -132,14 +136,14 @@ def missing_class_warnings(data: Data, splits: Sequence[Split]) -> list[ResultWa
         sides.append(
             ("test", tested, "A measure that needs it is left out of the mean there, or is over fewer classes.")
         )
-    warnings = []
+    found = []
     for side, counts, effect in sides:
         if (is_missing := (counts == 0) & (totals > 0)).any():
             names = listed(classes[code] for code in np.flatnonzero(is_missing.any(0)))
             share = f"{is_missing.any(1).sum():,} of {len(splits):,}"
             message = f"The {side} rows of {share} splits lack a class ({names}). {effect}"
-            warnings.append(ResultWarning(code="class_missing_from_fold", message=message))
-    return warnings
+            found.append(ResultWarning(code="class_missing_from_fold", message=message))
+    return found
 
 
 def fewest_rows(data: Data, trainings: Iterable[Ints], inner_folds: int, stop_shares: set[float], pointer: str) -> int:

@@ -89,7 +89,7 @@ def _duplicate_findings(data: Data, splits: Sequence[Split]) -> Iterator[ResultW
     if share < _DUPLICATE_SHARE:
         return
     # A few coarse columns repeat by chance, and then do so also when each is shuffled by itself.
-    if _share_seen(np.random.default_rng(0).permuted(rows, axis=0), splits) < share / 4:
+    if _share_seen(np.random.default_rng(0).permuted(rows, axis=0), splits) < share / 10:
         message = (
             f"{share:.0%} of the test rows are also training rows, in all features and the target, which flatters "
             "a model that memorises. Remove the copies, or tie them together with groups."

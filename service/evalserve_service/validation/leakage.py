@@ -17,9 +17,10 @@ _FEWEST_OF_A_CLASS = 5
 _FEWEST_VALUES = 30
 _ROWS_PER_LEAF = 5
 
-# The petals of iris, which are honest features, reach 0.96 and (between two species) 0.985.
-_BALANCED_ACCURACY = 0.975
-_AUC = 0.99
+# How far from perfect a giveaway may be. The petals of iris, which are honest features, fall short by 0.04 and 0.02.
+_ACCURACY_SLACK = 0.025
+_AUC_SLACK = 0.01
+_ROWS_FOR_FULL_SLACK = 30
 _R2 = 0.98
 
 
@@ -77,11 +78,13 @@ def _evidence(values: Floats, y: Floats, classify: bool) -> str | None:
     tree = DecisionTreeClassifier(max_leaf_nodes=len(classes) + 1, class_weight="balanced").fit(x, codes)
     truth = Truth("binary" if len(classes) == 2 else "multiclass", codes, len(classes))
     accuracy = Measures(truth, Output(predictions=tree.predict(x))).value("balanced_accuracy") or 0
-    if accuracy >= _BALANCED_ACCURACY:
+    # A few rows of a rare class fall into a narrow band by luck.
+    trust = min(1, np.bincount(codes).min() / _ROWS_FOR_FULL_SLACK)
+    if accuracy >= 1 - trust * _ACCURACY_SLACK:
         return f"has a balanced accuracy of {accuracy:.1%}"
     if len(classes) == 2 and not np.isnan(x).any():
         auc = 0.5 + abs((Measures(truth, Output(scores=x[:, 0])).value("roc_auc") or 0.5) - 0.5)
-        return f"has an AUC of {auc:.3f}" if auc >= _AUC else None
+        return f"has an AUC of {auc:.3f}" if auc >= 1 - trust * _AUC_SLACK else None
     return None
 
 

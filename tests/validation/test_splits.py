@@ -1,0 +1,124 @@
+"""Schemes equal scikit-learn's, and what must stay together does so in every loop."""
+
+import numpy as np
+import pytest
+from sklearn import model_selection as ms
+from sklearn.neighbors import KNeighborsClassifier
+
+from evalserve_service.validation.splits import bootstrap_split, inner_splits, share_of, stopping_split
+from tests.validation.calls import XR, YR, X, Y, codes, columns, finished, job_of, one_model, per_fold, run
+
+KNN = {"type": "knn", "scale": "none"}
+GROUPS = np.random.default_rng(0).permutation(np.arange(200) // 8)
+SHUFFLED = {"shuffle": True, "random_state": 4}
+NAMES = np.array(["yes", "no"])[Y]
+
+
+@pytest.mark.parametrize(
+    ("cv", "splitter", "grouped"),
+    [
+        ({}, ms.StratifiedKFold(5, **SHUFFLED), False),
+        (
+            {"scheme": "kfold", "folds": 3, "repeats": 2},
+            ms.RepeatedKFold(n_splits=3, n_repeats=2, random_state=4),
+            False,
+        ),
+        ({"scheme": "holdout"}, ms.StratifiedShuffleSplit(1, test_size=0.25, random_state=4), False),
+        ({"scheme": "random_splits"}, ms.StratifiedShuffleSplit(10, test_size=0.25, random_state=4), False),
+        ({"scheme": "time_series", "gap": 5}, ms.TimeSeriesSplit(5, gap=5), False),
+        ({"scheme": "leave_one_out"}, ms.LeaveOneOut(), False),
+        ({}, ms.StratifiedGroupKFold(5, **SHUFFLED), True),
+        ({"scheme": "group_kfold"}, ms.GroupKFold(5, **SHUFFLED), True),
+        ({"scheme": "leave_one_group_out"}, ms.LeaveOneGroupOut(), True),
+        ({"test_size": 0.4, "repeats": 3}, ms.GroupShuffleSplit(3, test_size=0.4, random_state=4), True),
+        ({"column": "g"}, ms.PredefinedSplit(GROUPS), True),
+    ],
+    ids=lambda value: type(value).__name__ if hasattr(value, "split") else "",
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_splits_equal_scikit_learns(cv, splitter, grouped):
+    request = columns(X, NAMES, g=GROUPS) | {"groups": "g"} if grouped else columns(X, NAMES)
+    splits = job_of(**request, positive_label="no", models=[KNN], cv=cv, seed=4).splits
+    wanted = [(train.tolist(), test.tolist()) for train, test in splitter.split(X, NAMES, GROUPS)]
+    assert [(split.train.tolist(), split.test.tolist()) for split in splits] == wanted
+
+
+def test_time_follows_order_by_which_is_no_feature():
+    order = np.random.default_rng(1).permutation(200)
+    days = (np.datetime64("2020-01-01") + order).astype(str)
+    model = one_model(KNN, **columns(X[order], Y[order], day=days), cv={"order_by": "day", "folds": 3})
+    assert per_fold(model, "accuracy") == pytest.approx(
+        ms.cross_val_score(KNeighborsClassifier(), X, Y, cv=ms.TimeSeriesSplit(3))
+    )
+
+
+def test_predefined_folds_go_by_sorted_value():
+    rows = finished(**columns(XR, YR, part=[10, 9, 100] * 40), models=[KNN], cv={"column": "part"}).predictions
+    assert rows.sort("row")["fold"].to_list()[:3] == [1, 0, 2]
+
+
+def partings(job, rows):
+    """A search's splits of these training rows, and the split that early stopping makes."""
+    learn, stop = stopping_split(job.data, rows, 0.2)
+    return [*inner_splits(job.data, rows, 3), (rows[learn], rows[stop])]
+
+
+@pytest.mark.parametrize("scheme", ["group_kfold", "holdout", "leave_one_group_out"])
+def test_no_inner_split_parts_a_group(scheme):
+    job = job_of(**columns(X, Y, g=GROUPS), groups="g", models=[KNN], cv={"scheme": scheme})
+    rows = job.splits[0].train
+    for train, test in partings(job, rows):
+        assert set(train) | set(test) <= set(rows)
+        assert not set(GROUPS[train]) & set(GROUPS[test])
+
+
+def test_no_inner_split_looks_ahead():
+    time = np.random.default_rng(2).permutation(200)
+    job = job_of(**columns(X, Y, t=time), models=[KNN], cv={"order_by": "t", "gap": 4})
+    for split in job.splits[1:]:
+        half = share_of(job.data, split, 0.5)
+        assert time[half].max() == time[split.train].max()
+        for train, test in partings(job, half):
+            assert time[train].max() + 4 < time[test].min()
+
+
+def test_copies_in_a_bootstrap_sample_stay_on_one_side():
+    job = job_of("bias_variance", **columns(X, Y), model=KNN, param="n_neighbors", values=[1])
+    split = bootstrap_split(job.data, 0)
+    assert len(split.train) == 200
+    assert not set(split.train) & set(split.test)
+    assert all(not set(train) & set(test) for train, test in partings(job, split.train))
+
+
+def test_a_bootstrap_draws_whole_groups():
+    job = job_of("bias_variance", **columns(X, Y, g=GROUPS), groups="g", model=KNN, param="n_neighbors", values=[1])
+    split = bootstrap_split(job.data, 3)
+    assert not set(GROUPS[split.train]) & set(GROUPS[split.test])
+
+
+def test_shares_of_a_fold_are_nested_and_keep_the_classes_shares():
+    job = job_of(dataset="iris", target="target", models=[KNN])
+    small, large = (share_of(job.data, job.splits[0], size) for size in (0.1, 0.5))
+    assert set(small) < set(large) < set(job.splits[0].train)
+    assert np.bincount(small // 50).tolist() == [4, 4, 4]
+
+
+@pytest.mark.parametrize("name", ["logistic_regression", "svm"])
+def test_training_rows_of_one_class_predict_it(name):
+    y = np.append(np.zeros(60, int), Y[60:])
+    result = run(**columns(X, y), models=[{"type": name}], cv={"scheme": "time_series", "folds": 3})
+    first = result["models"][0]["folds"][0]
+    assert (first["metrics"]["recall"], first["metrics"]["roc_auc"], first["train_metrics"]["roc_auc"]) == (
+        0,
+        0.5,
+        None,
+    )
+    assert "class_missing_from_fold" in codes(result)
+
+
+def test_a_class_that_training_lacks_keeps_its_column():
+    y = np.where(np.arange(200) == 0, "aa", NAMES)
+    rows = finished(**columns(X, y), models=[{"type": "logistic_regression"}]).predictions.sort("row")
+    assert rows["score_aa"][0] == 0
+    assert (rows["score_aa"] + rows["score_no"] + rows["score_yes"]).to_numpy() == pytest.approx(1)
+    assert (rows["prediction"] == rows["label"]).mean() > 0.75
