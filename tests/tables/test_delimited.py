@@ -84,6 +84,7 @@ UNCLEAR = {
         "sum of column 'risk'",
         {"skip_footer": 1},
     ),
+    "units": (CSV.replace("\n", "\n,-,years,\n", 1), "'years'.* skip_rows_after_header", {"skip_rows_after_header": 1}),
     "footer": (CSV + "(40 rows)\n", "Line 42 .* skip_footer", {"skip_footer": 1}),
     "utf-16 without a mark": (CSV.encode("utf-16-le"), "encoding", {"encoding": "utf-16-le"}),
 }
@@ -171,6 +172,7 @@ def column(cells, separator=";", **options):
         (["2024-01-31", "NA"], [date(2024, 1, 31), None]),
         (["1/2/2024", "1/31/2024"], [date(2024, 1, 2), date(2024, 1, 31)]),
         (["01/02/24", "31/01/24"], [date(2024, 2, 1), date(2024, 1, 31)]),
+        (["31/01/2024", "31/01/24"], ["31/01/2024", "31/01/24"]),
         (["01.02.2024"], [date(2024, 2, 1)]),
         (["5 March 2024", "6 Mar 2024"], [date(2024, 3, 5), date(2024, 3, 6)]),
         (["01/02/2024", "03/04/2024"], ["01/02/2024", "03/04/2024"]),

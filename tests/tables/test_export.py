@@ -30,8 +30,8 @@ def test_nor_where_a_spreadsheet_splits_on_semicolons():
 
 
 def test_negative_numbers_stay_numbers():
-    table = pl.DataFrame({"label": ["-1", "+1", "-1.5e-3", None], "score": [-0.5, -1.0, 2.0, 0.0]})
-    assert csv_rows(table)[1:] == [["-1", "-0.5"], ["+1", "-1.0"], ["-1.5e-3", "2.0"], ["", "0.0"]]
+    table = pl.DataFrame({"label": ["-1", "+1", "-1.5e-3", "-"], "score": [-0.5, -1.0, 2.0, 0.0]})
+    assert csv_rows(table)[1:] == [["-1", "-0.5"], ["+1", "-1.0"], ["-1.5e-3", "2.0"], ["-", "0.0"]]
 
 
 def test_lists_and_infinity():

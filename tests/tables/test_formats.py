@@ -39,6 +39,7 @@ SAME = {
     **{f"json {orient}": PANDAS.to_json(orient=orient) for orient in ("columns", "index", "split", "table")},
     "json lines": written(TABLE.write_ndjson),
     "json lines gzip": gzip.compress(TABLE.write_ndjson().replace("\n", "\r\n\r\n").encode()),
+    "json lines with old line ends": TABLE.write_ndjson().replace("\n", "\r"),
     "xlsx": workbook(data=ROWS),
     "xlsx off the corner": workbook(3, 2, data=ROWS),
     "xlsx with a title": workbook(data=[["Model export"], [], *ROWS[:9], [], *ROWS[9:]]),
@@ -180,7 +181,10 @@ def test_a_workbooks_error_value_is_pointed_out():
 def test_sheets_by_name_and_position():
     content = workbook(Notes=[["read me"], ["first"]], Data=ROWS)
     assert read_with_notes(content)[1].sheets == ["Notes", "Data"]
-    assert [read(content, sheet=sheet).height for sheet in (None, "data", "2")] == [1, 40, 40]
+    assert [read(content, sheet=sheet).height for sheet in (None, "data", "2")] == [40, 40, 40]
+    assert read(content, sheet="1").height == 1
+    with pytest.raises(InvalidRequest, match=r"'Train', 'Test' .* sheet"):
+        read(workbook(Train=ROWS, Test=ROWS))
     with pytest.raises(InvalidRequest, match="'Notes', 'Data'"):
         read(content, sheet="Results")
 

@@ -24,10 +24,12 @@ class ReadOptions(Request):
     """Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
     skip_rows: LineCount | None = None
     """Lines above the header, empty ones included. 0 says that the first line is the header, however it looks."""
+    skip_rows_after_header: LineCount | None = None
+    """Rows to leave out below the header, empty ones not counted. 0 keeps a first row that looks like units."""
     skip_footer: LineCount | None = None
     """Rows to leave out at the end, empty ones not counted. 0 keeps a last row that looks like totals."""
     sheet: Name | None = None
-    """A workbook's sheet: its name, or its position counted from 1."""
+    """A workbook's sheet: its name, or its position counted from 1. Needed if several hold a table."""
     missing: Annotated[list[Name], Field(max_length=50)] = []
     """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
     day_first: bool | None = None
@@ -43,7 +45,8 @@ class ReadAs(Answer):
     decimal: DecimalMark | None = None
     encoding: str | None = None
     skip_rows: int | None = None
-    skip_footer: int | None = None
+    skip_rows_after_header: int = 0
+    skip_footer: int = 0
     sheet: str | None = None
     sheets: list[str] | None = None
     """All of the workbook's sheets."""

@@ -13,10 +13,12 @@ from evalserve_service.tables.numbers import (
 )
 
 
-def trimmed(table: pl.DataFrame) -> pl.DataFrame:
+def trimmed(column: pl.Series) -> pl.Series:
     """Without the spaces around text, and with null for empty text."""
-    text = pl.col(pl.String).str.strip_chars()
-    return table.with_columns(pl.when(text != "").then(text))
+    if column.dtype != pl.String:
+        return column
+    cells = column.str.strip_chars()
+    return cells.set(empty, None) if (empty := cells == "").any() else cells
 
 
 def without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.limits import Limits
+from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.sizes import check_shape, check_unpacked
 
 ARROW_FILE, ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
@@ -96,8 +97,9 @@ def _plain(name: str, values: pa.ChunkedArray) -> pl.Series:
     if isinstance(values.type, pa.BaseExtensionType):
         values = values.cast(values.type.storage_type)
     if pa.types.is_dictionary(values.type):
-        words = pa.large_string() if pa.types.is_string_view(values.type.value_type) else values.type.value_type
-        values = pa.chunked_array([chunk.dictionary.cast(words).take(chunk.indices) for chunk in values.chunks], words)
+        chunks = values.chunks or [pa.array([], values.type)]
+        levels = [_plain(name, pa.chunked_array([chunk.dictionary])) for chunk in chunks]
+        return pl.concat([each.gather(pl.Series(chunk.indices)) for each, chunk in zip(levels, chunks, strict=True)])
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.timestamp(values.type.unit))  # UTC
     if pa.types.is_decimal(values.type):
@@ -117,14 +119,14 @@ def _plain(name: str, values: pa.ChunkedArray) -> pl.Series:
         return column.dt.total_seconds(fractional=True)
     if dtype == pl.Binary:
         try:
-            return column.cast(pl.String)
+            return trimmed(column.cast(pl.String))
         except pl.exceptions.PolarsError:
             return column.bin.encode("hex")
     if dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).sum() == column.count():
         raise InvalidRequest(f"Column {quoted(name)} holds a date outside the years 1 to 9999. Correct it.", "/file")
     if dtype.is_nested() and any(kind in str(dtype) for kind in ("Binary", "Extension")):
         raise InvalidRequest(f"Column {quoted(name)} holds lists of bytes. Save the file without it.", "/file")
-    return column.cast(pl.String) if dtype in (pl.Time, pl.Null) else column
+    return column.cast(pl.String) if dtype in (pl.Time, pl.Null) else trimmed(column)
 
 
 def _file_messages(content: bytes) -> Iterator[pa.ipc.Message]:

@@ -31,6 +31,8 @@ def date_readings(cells: pl.Series, day_first: bool | None = None) -> list[pl.Se
     if len(formats) == 2 and day_first is not None:
         formats = [formats[0 if day_first else 1]]
     readings = [_read(cells, day) for day in formats]
+    # %Y would take 24 for the year 24.
+    readings = [dates.set(~dates.dt.year().is_between(1000, 9999).fill_null(True), None) for dates in readings]
     return readings[:1] if len(readings) == 2 and readings[0].equals(readings[1]) else readings
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.layout import HEAD_ROWS, Row, find_header
 from evalserve_service.tables.sizes import check_shape
 
@@ -32,7 +33,7 @@ class Delimited:
 
 
 def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Delimited:
-    if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):
+    if b"\r" in text and re.search(rb"\r(?!\n)", text):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     hint = _EXCEL_HINT.match(text)
     skipped = max(options.skip_rows or 0, 1 if hint else 0)
@@ -44,9 +45,10 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Delimit
     if not first_rows:
         return Delimited(header.cells, pl.DataFrame(), separator, header.line - 1)
     names = _names(header, first_rows, separator, text)
-    body = text[_line_start(text, first_rows[0].line) : _end_of_data(text)]
+    # A line end is left ahead, or Polars might take the first cell for the signature of a compressed file.
+    body = text[_line_start(text, first_rows[0].line) - 1 : _end_of_data(text)]
     if len(body) > min(limits.max_rows, limits.max_unpacked_bytes // (8 * len(names))):
-        check_shape(body.count(b"\n") + 1 - (options.skip_footer or 0), len(names), limits)
+        check_shape(body.count(b"\n") - (options.skip_footer or 0), len(names), limits)
 
     fractions = _fraction_columns(first_rows, len(names)) if options.decimal != "," else set()
     cells = read_regular(body, separator, len(names), fractions)
@@ -55,7 +57,7 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Delimit
     beyond = [
         column for column in cells.get_columns()[len(header.cells) :] if not names[-1] and names[0] == header.cells[0]
     ]
-    if any(column.dtype != pl.String or (column.str.strip_chars() != "").any() for column in beyond):
+    if any(column.count() for column in beyond):
         row = next(row for row in _rows(text, separator, first_rows[0].line) if any(row.cells[len(header.cells) :]))
         raise _ragged(row, len(header.cells), separator)
     return Delimited(names, cells, separator, header.line - 1)
@@ -63,21 +65,22 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Delimit
 
 def read_regular(body: bytes, separator: str, width: int, fractions: set[int]) -> pl.DataFrame | None:
     """The fast path, which parses the columns in `fractions` as numbers. None if a line needs a closer look."""
-    if b'"' in body and (f'{separator} "'.encode() in body or b'  "' in body or b'\\"' in body or b'\n "' in body):
+    if b'"' in body and re.search(rf'"(?:(?<=[{re.escape(separator)} \n] ")|(?<=\\"))'.encode(), body):
         return None
     schema = {str(i): pl.Float64 if i in fractions else pl.String for i in range(width)}
     try:
-        # The line ahead keeps Polars from taking the first cell for the signature of a compressed file.
-        cells = pl.read_csv(b"\n" + body, skip_lines=1, has_header=False, separator=separator, schema=schema)
+        cells = pl.read_csv(body, skip_lines=1, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return read_regular(body, separator, width, set()) if fractions else None
     if cells.to_series(-1).has_nulls():  # Polars pads a short line without a word.
         within = sum(
             column.str.count_matches(separator, literal=True).sum() for column in cells if column.dtype == pl.String
         )
-        if body.count(separator.encode()) - within != cells.height * (width - 1):
+        empty = 0 if b'"' in body else len(re.findall(rb"\n(?=\r?\n)", body))
+        if body.count(separator.encode()) - within != (cells.height - empty) * (width - 1):
             return None
-    return cells
+    may_be_padded = not body.isascii() or any(mark.encode() in body for mark in ' \t"' if mark != separator)
+    return pl.DataFrame(map(trimmed, cells)) if may_be_padded else cells
 
 
 def read_by_row(rows: Iterator[Row], width: int, separator: str, skip_footer: int) -> pl.DataFrame:
@@ -94,7 +97,8 @@ def read_by_row(rows: Iterator[Row], width: int, separator: str, skip_footer: in
 
     even, schema = even_rows(), {str(i): pl.String for i in range(width)}
     batches = iter(lambda: list(islice(even, 1 + 500_000 // width)), [])
-    return pl.concat([pl.DataFrame(batch, schema=schema, orient="row") for batch in batches], rechunk=True)
+    cells = pl.concat([pl.DataFrame(batch, schema=schema, orient="row") for batch in batches], rechunk=True)
+    return cells.select(pl.all().replace("", None))
 
 
 def _sniff(text: bytes, start: int) -> str:
@@ -107,7 +111,7 @@ def _sniff(text: bytes, start: int) -> str:
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=present)
     if dialect is None or not dialect.delimiter:
         raise InvalidRequest(
-            f"The cells could be separated by any of {listed(present)}. Set the read option separator.",
+            f"The separator could be any of {listed(present)}. Set the read option separator.",
             "/separator",
         )
     return str(dialect.delimiter)
@@ -190,7 +194,7 @@ def _end_of_data(text: bytes) -> int:
 def _ragged(row: Row, width: int, separator: str) -> InvalidRequest:
     return InvalidRequest(
         f"Line {row.line} ({quoted(separator.join(row.cells))}) has {len(row.cells)} cells where {width} are expected. "
-        f"Correct the line, and put quotation marks around a cell that holds {quoted(separator)}. Or set the read option "
-        "separator if it is another, skip_rows for lines above the header, or skip_footer for lines below the data.",
+        f"Correct the line, and put quotation marks around a cell that holds {quoted(separator)}. Or set the read "
+        "option separator if it is another, skip_rows for lines above the header, or skip_footer for a footer.",
         "/file",
     )

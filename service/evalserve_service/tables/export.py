@@ -41,12 +41,12 @@ def _csv_cells(column: pl.Series) -> pl.Series:
 
 
 def _inert(cells: pl.Series) -> pl.Series:
-    """Put an apostrophe before what a spreadsheet would run as a formula. A label such as -1 stays a number.
+    """Put an apostrophe before what a spreadsheet would run as a formula. A label such as -1, or a lone sign, stays.
 
     Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell after one, so those count too.
     """
     risky = r"""(^|[;\t\r\n])([\s"]*[-=+@])"""
     if not cells.str.contains(risky).any():
         return cells
-    number = cells.str.contains(r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$")
+    number = cells.str.contains(r"^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?)?$")
     return cells.zip_with(number, cells.str.replace_all(risky, "$1'$2"))

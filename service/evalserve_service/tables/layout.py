@@ -1,6 +1,5 @@
-"""Where the data lies in a sheet of cells: under which header, and above which totals."""
+"""Finding the header in a sheet of cells, and naming the columns."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,18 +8,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
-from evalserve_service.tables.numbers import is_mostly_numbers
+from evalserve_service.errors import InvalidRequest, listed
 
 HEAD_ROWS = 100
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
-_TOTALS = re.compile(
-    r"(grand |sub-?)?(totals?|sum|mean|average|avg|overall|all|summe|gesamt\w*|mittelwert|somme|moyenne|totale|totaal)"
-    r"( .{0,20})?:?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -110,18 +103,6 @@ def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.D
     return table.filter(~repeated)
 
 
-def refuse_totals(table: pl.DataFrame) -> None:
-    """Refuse a table that ends in totals, be they named so or only the sums of the rows above."""
-    for count in (3, 2, 1):
-        row = table.height - count
-        if row >= 2 and (sign := _sign_of_totals(table, row)):
-            raise InvalidRequest(
-                f"Data row {row + 1} looks like totals: {sign}. Set the read option skip_footer to {count} to leave "
-                "out the rows from there on, or to 0 to keep them.",
-                "/skip_footer",
-            )
-
-
 def _is_title(row: Row, width: int) -> bool:
     if row.cells[0].startswith("#") and len(row.filled) != width:
         return True
@@ -143,27 +124,3 @@ def _is_data(row: Row) -> bool:
 def _is_row_numbers(column: pl.Series) -> bool:
     whole = column.dtype.is_integer() or column.dtype == pl.String
     return whole and column.cast(pl.UInt32, strict=False).null_count() == 0
-
-
-def _sign_of_totals(table: pl.DataFrame, row: int) -> str | None:
-    cells = [(column, column[row]) for column in table]
-    numbers = [(column, value) for column, value in cells if column.dtype.is_numeric() and value is not None]
-    gaps = any(value is None for _, value in cells)
-    for column, value in cells:
-        if isinstance(value, str) and _TOTALS.fullmatch(value) and not (column.head(row) == value).any():
-            sums_up = any(_is_near(number, other.head(row).sum(), other.head(row).mean()) for other, number in numbers)
-            if gaps or sums_up or "total" in value.lower() or is_mostly_numbers(column.head(row)):
-                return f"it holds {quoted(value)} in column {quoted(column.name)}"
-    # In a few rows of small whole numbers, a sum can be chance.
-    is_last = row == table.height - 1
-    if is_last and row >= 5 and numbers and all(_is_sum(value, column.head(row)) for column, value in numbers):
-        return f"its {quoted(numbers[0][1])} is the sum of column {quoted(numbers[0][0].name)} above it"
-    return None
-
-
-def _is_near(value: float, *targets: object) -> bool:
-    return any(isinstance(target, int | float) and math.isclose(value, target, rel_tol=1e-3) for target in targets)
-
-
-def _is_sum(value: float, above: pl.Series) -> bool:
-    return _is_near(value, above.sum()) and (above.cast(pl.Float64).abs() < abs(value)).all()

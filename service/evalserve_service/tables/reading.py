@@ -7,10 +7,11 @@ import polars as pl
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs, ReadOptions
-from evalserve_service.tables.cells import as_dates, trimmed, with_missing, with_types, without_empty_rows
+from evalserve_service.tables.cells import as_dates, with_missing, with_types, without_empty_rows
 from evalserve_service.tables.columnar import ARROW_FILE, ARROW_STREAM, read_arrow, read_parquet
 from evalserve_service.tables.delimited import read_delimited
-from evalserve_service.tables.layout import refuse_totals, with_names, without_repeated_headers
+from evalserve_service.tables.layout import with_names, without_repeated_headers
+from evalserve_service.tables.odd_rows import refuse_totals, refuse_units
 from evalserve_service.tables.records import read_records
 from evalserve_service.tables.text import as_utf8, gunzip
 from evalserve_service.tables.workbook import read_sheet
@@ -29,13 +30,14 @@ def read_table(
     )
     is_sheet = read_as.format in ("csv", "xlsx")
 
-    cells = without_empty_rows(trimmed(cells))
+    cells = without_empty_rows(cells)
     if is_sheet and cells.height:
         cells = without_repeated_headers(cells, header)
-    cells = cells.head(max(cells.height - (options.skip_footer or 0), 0))
+    above, below = options.skip_rows_after_header or 0, options.skip_footer or 0
+    cells = cells.slice(above, max(cells.height - above - below, 0))
     if cells.is_empty():
-        above = " above the rows of skip_footer" if options.skip_footer else ""
-        raise InvalidRequest(f"The file has no rows of data{above}. It needs a header and at least one row.", "/file")
+        but = " but those that the read options skip" if above or below else ""
+        raise InvalidRequest(f"The file has no rows of data{but}. It needs a header and at least one row.", "/file")
     limits.check("max_rows", cells.height, "rows", "/file")
     table, read_as.index_dropped = with_names(cells, header)
 
@@ -44,10 +46,13 @@ def read_table(
     else:
         table, read_as.decimal = with_types(table, options, read_as.separator)
     table = table.with_columns(pl.col(pl.Float64).fill_nan(None))
+    if is_sheet and options.skip_rows_after_header is None:
+        refuse_units(table)
     if is_sheet and options.skip_footer is None:
         refuse_totals(table)
-    used = {"gzip": packed, "skip_footer": options.skip_footer or 0, "missing": options.missing}
-    return table, read_as.model_copy(update=used | {"day_first": options.day_first})
+    read_as.gzip, read_as.missing, read_as.day_first = packed, options.missing, options.day_first
+    read_as.skip_rows_after_header, read_as.skip_footer = above, below
+    return table, read_as
 
 
 def _read_cells(

@@ -8,6 +8,7 @@ import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.limits import Limits
+from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.sizes import check_shape, check_unpacked
 
 _DECODER = json.JSONDecoder()
@@ -26,7 +27,7 @@ def read_records(text: bytes, limits: Limits) -> tuple[pl.DataFrame, Literal["js
             return _table(_columns(document, limits), limits), "json"
         limits.check("max_rows", text.count(b"\n{"), "rows", "/file")
         records = []
-        for line, record in enumerate(io.StringIO(source)):  # noqa: B007 (named in the error)
+        for line, record in enumerate(io.StringIO(source, newline=None)):  # noqa: B007 (named in the error)
             if record.strip():
                 records.append(json.loads(record.rstrip()))
         return _table(_from_records(records, limits), limits), "jsonl"
@@ -95,7 +96,7 @@ def _table(columns: list[tuple[str, list[Any]]], limits: Limits) -> pl.DataFrame
         elif name in flat:
             raise InvalidRequest(f"Two columns are named {quoted(name)}. Rename one.", "/file")
         else:
-            flat[name] = _column(values, kinds)
+            flat[name] = trimmed(_column(values, kinds))
     return pl.DataFrame(flat)
 
 

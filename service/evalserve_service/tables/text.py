@@ -38,11 +38,13 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
             raise InvalidRequest(_NO_TABLE, "/file")
         encoding = min((match.encoding for match in matches), key=_ENCODINGS.index).replace("_", "-")
     try:
-        text = content.decode(encoding).removeprefix("\ufeff").encode()
+        is_ready = encoding == "utf-8" and content.isascii()
+        text = content if is_ready else content.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError) as error:
         raise InvalidRequest(
             f"The file cannot be read as {quoted(encoding)} ({error}). Correct the read option encoding.", "/encoding"
         ) from error
-    if b"\0" in text:
-        raise InvalidRequest(_NO_TABLE, "/file")
+    if (nul := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, nul) + 1
+        raise InvalidRequest(f"Line {line} holds a NUL character, which text does not. {_NO_TABLE}", "/file")
     return text, encoding

@@ -78,16 +78,27 @@ def _column_number(letters: bytes) -> int:
 def _sheet_name(book: fastexcel.ExcelReader, asked: str | None) -> str:
     names = book.sheet_names
     if asked is None:
-        for name in names:
-            sheet = book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
-            if sheet.visible == "visible" and sheet.width:
-                return name
-        raise InvalidRequest("The workbook is empty. It needs a header row and rows of data.", "/file")
+        return names[0] if len(names) == 1 else _only_table(book)
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     found = (by_position | {name.strip().casefold(): name for name in names}).get(asked.strip().casefold())
     if found is None:
         raise InvalidRequest(f"There is no sheet {quoted(asked)}. The sheets are {listed(names)}.", "/sheet")
     return found
+
+
+def _only_table(book: fastexcel.ExcelReader) -> str:
+    """A hidden sheet is passed over, and so is one of notes, which has a single row or column."""
+    filled, tables = [], []
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, n_rows=2, dtypes="string")
+        if sheet.visible == "visible" and sheet.width:
+            filled.append(name)
+            tables += [name] if min(sheet.width, sheet.height) > 1 else []
+    if not filled:
+        raise InvalidRequest("The workbook is empty. It needs a header row and rows of data.", "/file")
+    if len(found := tables or filled) > 1:
+        raise InvalidRequest(f"The sheets {listed(found)} all hold data. Name one in the read option sheet.", "/sheet")
+    return found[0]
 
 
 def _grid(book: fastexcel.ExcelReader, name: str, decimal: str) -> pl.DataFrame:
@@ -107,5 +118,5 @@ def _grid(book: fastexcel.ExcelReader, name: str, decimal: str) -> pl.DataFrame:
             exact = exact.str.replace(".", ",", literal=True).zip_with(shown.is_not_null(), exact)
         if position in faults:
             exact = exact.scatter(list(faults[position]), list(faults[position].values()))
-        texts[position] = exact.alias(str(position))
-    return trimmed(pl.DataFrame(texts))
+        texts[position] = trimmed(exact).alias(str(position))
+    return pl.DataFrame(texts)

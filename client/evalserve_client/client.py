@@ -1,0 +1,232 @@
+"""The service's routes as methods. Keyword arguments that are not named here are fields of the request."""
+
+import math
+import os
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+import httpx
+from tqdm import tqdm
+
+from evalserve_client.connection import Connection
+from evalserve_client.encoding import to_file, to_json
+from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
+from evalserve_client.run import Json, Run
+
+_PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "vega-lite"}
+_POLL_SECONDS = 1
+
+
+class Client:
+    """`url` and `api_key` default to EVALSERVE_URL and EVALSERVE_API_KEY. `progress=None` shows a bar on a terminal."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = 300,
+        retries: int = 6,
+        progress: bool | None = None,
+        **httpx_options: Any,
+    ) -> None:
+        url = url or os.environ.get("EVALSERVE_URL") or "http://127.0.0.1:8000"
+        http = httpx.Client(base_url=url, timeout=httpx.Timeout(timeout, connect=min(timeout, 10)), **httpx_options)
+        if api_key := api_key or os.environ.get("EVALSERVE_API_KEY"):
+            http.headers["Authorization"] = f"Bearer {api_key.strip()}"
+        self._connection = Connection(http, retries)
+        self._progress = progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    def evaluate(
+        self,
+        labels: Any = None,
+        scores: Any = None,
+        *,
+        data: Any = None,
+        dataset: str | Json | None = None,
+        read_options: Json | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Run:
+        """Measure predictions: arrays, the columns of `data` or of a stored `dataset`, or those of earlier `runs`."""
+        _check_source(data, dataset, read_options)
+        request = to_json({"labels": labels, "scores": scores, **fields})
+        if data is not None:
+            form = _form(data, {**(read_options or {}), "request": request.decode()})
+            return self._start("/v1/evaluations/file", wait, idempotency_key, **form)
+        path = "/v1" if dataset is None else _path("datasets", dataset)
+        return self._start(f"{path}/evaluations", wait, idempotency_key, content=request)
+
+    def cross_validate(self, models: Iterable[str | Json], **fields: Any) -> Run:
+        """Train and test models on `data` or a stored `dataset`. A model is its type's name, or a full spec."""
+        specs = [models] if isinstance(models, str | dict) else models
+        return self._fit("cross-validations", models=[_spec(model) for model in specs], **fields)
+
+    def validation_curve(self, model: str | Json, param: str, values: Any, **fields: Any) -> Run:
+        return self._fit("validation-curves", model=_spec(model), param=param, values=values, **fields)
+
+    def learning_curve(self, model: str | Json, **fields: Any) -> Run:
+        return self._fit("learning-curves", model=_spec(model), **fields)
+
+    def bias_variance(self, model: str | Json, param: str, values: Any, **fields: Any) -> Run:
+        return self._fit("bias-variance", model=_spec(model), param=param, values=values, **fields)
+
+    def run(self, run: Run | str) -> Run:
+        """The run as it stands now."""
+        return Run(self._connection.get(_path("runs", run)).json())
+
+    def runs(self, *, tags: Mapping[str, str] | None = None, page_size: int = 100, **filters: Any) -> Iterator[Run]:
+        """Newest first, each with `headline` in place of `result`."""
+        filters = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in filters.items()}
+        tag = [f"{key}:{value}" for key, value in (tags or {}).items()]
+        return map(Run, self._connection.items("/v1/runs", **{"limit": page_size, "tag": tag, **filters}))
+
+    def wait(self, run: Run | str, timeout: float = math.inf) -> Run:
+        """The run once it has succeeded; raises `RunFailed` or `WaitTimeout`."""
+        deadline = time.monotonic() + timeout
+        run = run if isinstance(run, Run) and "result" in run else self.run(run)
+        hide = run.ended or (None if self._progress is None else not self._progress)
+        with tqdm(desc=run["name"] or run["kind"], total=run["progress"]["total"], unit="fit", disable=hide) as bar:
+            while not run.ended:
+                if time.monotonic() >= deadline:
+                    raise WaitTimeout(run)
+                prefer = {"Prefer": f"wait={_POLL_SECONDS}"}
+                run = Run(self._connection.send("GET", _path("runs", run), headers=prefer).json())
+                bar.update(run["progress"]["done"] - bar.n)
+        if run.status != "succeeded":
+            raise RunFailed(run)
+        return run
+
+    def cancel(self, run: Run | str) -> Run:
+        return Run(self._connection.send("POST", f"{_path('runs', run)}/cancel").json())
+
+    def delete(self, run: Run | str) -> None:
+        self._connection.send("DELETE", _path("runs", run))
+
+    def predictions(self, run: Run | str, format: Literal["json", "csv", "parquet"] = "json") -> Any:
+        """A list of rows, or a file's bytes."""
+        return self._table(f"{_path('runs', run)}/predictions", format)
+
+    def delete_predictions(self, run: Run | str) -> None:
+        self._connection.send("DELETE", f"{_path('runs', run)}/predictions")
+
+    def plots(self, run: Run | str) -> list[Json]:
+        return list(self._connection.items(f"{_path('runs', run)}/plots"))
+
+    def save_plot(self, run: Run | str, name: str, path: str | os.PathLike[str], **options: Any) -> Path:
+        """As SVG, PNG or a Vega-Lite spec, by whether `path` ends in .svg, .png or .json."""
+        file = Path(path)
+        if (format := _PLOT_FORMATS.get(file.suffix.lower())) is None:
+            raise ValueError(f"{file.name!r} must end in one of {', '.join(_PLOT_FORMATS)}.")
+        picture = self._connection.get(f"{_path('runs', run)}/plots/{quote(name, safe='')}", format=format, **options)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(picture.content)
+        return file
+
+    def upload(self, data: Any, name: str | None = None, **read_options: Any) -> Json:
+        """Store a frame, a dict of columns or a file as a dataset."""
+        form = _form(data, {"name": name, **read_options})
+        return dict(self._connection.send("POST", "/v1/datasets", repeatable=False, **form).json())
+
+    def dataset(self, dataset: str | Json) -> Json:
+        return dict(self._connection.get(_path("datasets", dataset)).json())
+
+    def datasets(self) -> Iterator[Json]:
+        return self._connection.items("/v1/datasets")
+
+    def rows(self, dataset: str | Json, format: Literal["json", "csv", "parquet"] = "json") -> Any:
+        """A list of rows, or a file's bytes."""
+        return self._table(f"{_path('datasets', dataset)}/rows", format)
+
+    def profile(self, dataset: str | Json, target: str | None = None) -> Json:
+        return dict(self._connection.get(f"{_path('datasets', dataset)}/profile", target=target).json())
+
+    def delete_dataset(self, dataset: str | Json) -> None:
+        self._connection.send("DELETE", _path("datasets", dataset))
+
+    def metrics(self) -> list[Json]:
+        return list(self._connection.items("/v1/metrics"))
+
+    def model_types(self) -> list[Json]:
+        return list(self._connection.items("/v1/model-types"))
+
+    def _table(self, path: str, format: str) -> Any:
+        response = self._connection.get(path, format=format)
+        return response.json() if format == "json" else response.content
+
+    def _fit(
+        self,
+        route: str,
+        *,
+        data: Any = None,
+        dataset: str | Json | None = None,
+        read_options: Json | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Run:
+        _check_source(data, dataset, read_options)
+        if data is None or isinstance(data, Mapping):
+            request = to_json({"data": data, "dataset": dataset and _id(dataset), **fields})
+            return self._start(f"/v1/{route}", wait, idempotency_key, content=request)
+        if idempotency_key is not None:
+            raise ValueError("Each upload is a new dataset. To use your own key, upload first and pass the dataset.")
+        uploaded = self.upload(data, **(read_options or {}))
+        try:
+            return self._fit(route, dataset=uploaded, wait=wait, **fields)
+        finally:
+            with suppress(EvalserveError):  # The service keeps a dataset that an unfinished run uses.
+                self.delete_dataset(uploaded)
+
+    def _start(self, path: str, wait: bool, idempotency_key: str | None, **body: Any) -> Run:
+        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        headers |= {"Prefer": f"wait={_POLL_SECONDS}"} if wait else {}
+        headers |= {"Content-Type": "application/json"} if "content" in body else {}
+        run = Run(self._connection.send("POST", path, headers=headers, **body).json())
+        try:
+            return self.wait(run) if wait else run
+        except KeyboardInterrupt:
+            with suppress(EvalserveError):
+                self.cancel(run)
+            raise
+
+
+def _check_source(data: Any, dataset: Any, read_options: Json | None) -> None:
+    if data is not None and dataset is not None:
+        raise ValueError("Pass data or dataset, not both.")
+    if read_options and (data is None or isinstance(data, Mapping)):
+        raise ValueError("read_options apply to a file or a frame that is passed as data.")
+
+
+def _form(data: Any, fields: Json) -> Json:
+    file = to_file(data)
+    given = {name: value for name, value in fields.items() if value is not None}
+    return {"files": {"file": (file.name, file.content)}, "data": file.read_options | given}
+
+
+def _spec(model: str | Json) -> Json:
+    return {"type": model} if isinstance(model, str) else model
+
+
+def _id(item: str | Mapping[str, Any]) -> str:
+    return item if isinstance(item, str) else item["id"]
+
+
+def _path(collection: str, item: str | Mapping[str, Any]) -> str:
+    return f"/v1/{collection}/{quote(_id(item), safe='')}"

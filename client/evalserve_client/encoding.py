@@ -1,0 +1,88 @@
+"""Arrays as JSON and frames as files, without importing NumPy, pandas or Polars."""
+
+import io
+import json
+import os
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalserve_client.run import Json, Run
+
+_PLAIN_CSV = {"separator": ",", "decimal": ".", "encoding": "utf-8", "skip_rows": 0, "skip_footer": 0}
+
+
+class File(NamedTuple):
+    name: str
+    content: bytes
+    read_options: Json
+
+
+def to_json(request: Json) -> bytes:
+    """A NaN in an array is sent as null, a missing value. The service refuses, and names, any other."""
+    try:
+        return json.dumps(request, default=_plain, allow_nan=False, separators=(",", ":")).encode()
+    except ValueError:
+        return json.dumps(_with_nulls(request), separators=(",", ":")).encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Run):
+        return value.id
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "columns"):
+        return value.to_numpy().tolist()
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not hasattr(value, "index"):
+        return value.astype("datetime64[us]").tolist()  # In nanoseconds, NumPy gives integers.
+    for method in ("to_list", "tolist", "to_pylist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    if isinstance(value, Sequence) and not isinstance(value, bytes):
+        return list(value)
+    raise TypeError(
+        f"A {type(value).__name__} cannot be sent. Pass a list, a NumPy array or a pandas or Polars series."
+    )
+
+
+def _with_nulls(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [None if isinstance(item, float) and item != item else item for item in map(_with_nulls, value)]
+    return _with_nulls(_plain(value))
+
+
+def to_file(table: Any) -> File:
+    """A path, a file's bytes, a mapping of columns or a frame."""
+    if isinstance(table, str | os.PathLike):
+        return File(Path(table).name, Path(table).read_bytes(), {})
+    if isinstance(table, bytes):
+        return File("data", table, {})
+    if isinstance(table, Mapping):
+        return File("data.json", to_json(dict(table)), {})
+    if hasattr(table, "write_parquet"):
+        table.write_parquet(file := io.BytesIO())
+        return File("data.parquet", file.getvalue(), {})
+    if hasattr(table, "to_parquet"):
+        return _pandas_file(table)
+    raise TypeError(f"A {type(table).__name__} is no table. Pass a path, bytes, a dict of columns or a data frame.")
+
+
+def _pandas_file(frame: Any) -> File:
+    frame = frame.reset_index(level=[name for name in frame.index.names if name and name not in frame.columns])
+    frame = frame.rename(columns=str)
+    try:
+        return File("data.parquet", frame.to_parquet(index=False), {})
+    except (ImportError, TypeError, ValueError, NotImplementedError):  # No Parquet engine, or a column of mixed types.
+        return File("data.csv", frame.to_csv(index=False).encode(), _PLAIN_CSV)
