@@ -5,9 +5,10 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from evalserve_api import openapi, pages, problems
-from evalserve_api.middleware.access import DOCS_ASSETS, Access
 from evalserve_api.middleware.compression import Compression
+from evalserve_api.middleware.keys import DOCS_ASSETS, Keys
 from evalserve_api.middleware.observer import Observer
+from evalserve_api.middleware.other_sites import OtherSites
 from evalserve_api.routes import catalogue, datasets, evaluations, plots, probes, runs, validations
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
@@ -42,14 +43,17 @@ def create_app(service: Service) -> FastAPI:
 
     # The one added last sees a request first.
     app.add_middleware(Compression)
-    app.add_middleware(Access, settings=settings)
+    if settings.has_keys:
+        app.add_middleware(Keys, settings=settings)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins,
-            allow_methods=["GET", "POST", "DELETE"],
+            allow_methods=["*"],
+            allow_private_network=True,
             allow_headers=["*"],
             expose_headers=["Location", "ETag", "Retry-After", "Content-Disposition", "X-Request-ID"],
         )
+    app.add_middleware(OtherSites, settings=settings)
     app.add_middleware(Observer, max_large_requests=settings.max_large_requests)
     return app

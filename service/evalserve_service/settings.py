@@ -1,8 +1,8 @@
 """Every setting, read from the environment: `EVALSERVE_` and its name in capitals."""
 
-import os
 from typing import Annotated, Any
 
+import joblib
 import psutil
 from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, StringConstraints, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -13,10 +13,6 @@ from evalserve_service.limits import Limits
 
 def _split_at_commas(given: Any) -> Any:
     return [item.strip() for item in given.split(",") if item.strip()] if isinstance(given, str) else given
-
-
-def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 _COMMAS = BeforeValidator(_split_at_commas)
@@ -41,7 +37,7 @@ class Settings(BaseSettings, Limits):
         [], description="Host names, other than localhost, that reach a service without keys"
     )
     cors_origins: Annotated[list[Origin], NoDecode, _COMMAS] = Field([], description="Origins whose pages may call")
-    cores: PositiveInt = Field(default_factory=_available_cores, description="Fits that a worker runs at once")
+    cores: PositiveInt = Field(default_factory=joblib.cpu_count, description="Fits that a worker runs at once")
     dask_scheduler: str | None = Field(None, description="Send fits to this Dask cluster")
     lease_seconds: float = Field(15, ge=0.5, description="A run whose worker is silent this long goes to another")
     max_attempts: PositiveInt = Field(5, description="A run fails when this many workers in a row die holding it")

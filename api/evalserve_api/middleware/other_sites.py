@@ -1,0 +1,43 @@
+"""Keeps another site's page from posting to the service, or reading from it, through a visitor's browser."""
+
+import re
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from evalserve_api.addresses import address_of
+from evalserve_api.middleware.keys import PROBES
+from evalserve_api.problems import problem_response
+from evalserve_service.errors import quoted
+from evalserve_service.settings import Settings
+
+
+class OtherSites:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http" and scope["path"] not in PROBES:
+            headers = Headers(scope=scope)
+            host = headers.get("host", "localhost").lower()
+            refusal = self._check_origin(headers.get("origin", "").lower(), host) or self._check_host(host)
+        await (refusal or self._app)(scope, receive, send)
+
+    def _check_origin(self, origin: str, host: str) -> Response | None:
+        allowed = self._settings.cors_origins
+        # Its own origin is known by the host alone, as a proxy may have ended TLS.
+        if not origin or origin in (f"http://{host}", f"https://{host}", *allowed) or "*" in allowed:
+            return None
+        detail = f"Pages from {quoted(origin)} may not call this service. Add it to EVALSERVE_CORS_ORIGINS."
+        return problem_response(403, "origin_not_allowed", detail)
+
+    def _check_host(self, host: str) -> Response | None:
+        """Another site can point its own name at this machine (DNS rebinding), but cannot own an address."""
+        name = re.sub(r":[0-9]*$", "", host).strip("[]")
+        if self._settings.has_keys or name in ("localhost", *self._settings.allowed_hosts) or address_of(name):
+            return None
+        detail = f"A service without keys does not answer to {quoted(name)}. Add it to EVALSERVE_ALLOWED_HOSTS."
+        return problem_response(403, "host_not_allowed", detail)

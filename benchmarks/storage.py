@@ -1,0 +1,115 @@
+"""Listing runs and claiming work with 100,000 stored runs, as a ratio to the same with 1,000.
+
+    python -m benchmarks.storage
+
+It measures SQLite and, if EVALSERVE_TEST_POSTGRES_URL names a server, Postgres. Exits 1 if a ratio is above 2.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+from evalserve_db import queue, runs, tables
+from evalserve_db.ids import new_id
+from evalserve_db.migrate import migrate
+from evalserve_service.jobs.ledger import Ledger
+from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.runs import RunFilter
+from evalserve_service.service import Service
+from evalserve_service.settings import Settings
+from evalserve_service.store.submissions import Submission
+from tests import servers
+from tests.runs import SMALL
+
+SIZES = (1_000, 100_000)
+ROUNDS = 40
+TARGET = 2
+START = datetime(2024, 1, 1, tzinfo=UTC)
+# The rare runs are the oldest, so a list that scanned for them would have to pass all the others.
+RARE = 100
+
+
+def filled(stack, url, size):
+    """A service whose database holds `size` copies of a real run's row, and then a queue."""
+    service = Service(Settings(database_url=url))
+    database = stack.enter_context(closing(service.database))
+    migrate(database)
+    real = service.submissions.evaluate_arrays(EvaluationRequest(**SMALL), Submission())
+    with database.read() as connection:
+        template = dict(runs.get(connection, real.id))
+    for first in range(0, size, 1000):
+        rows, tags = [], []
+        for i in range(first, first + 1000):
+            moment, group = START + timedelta(seconds=i), "rare" if i < RARE else "common"
+            rows.append(template | {"id": new_id(moment), "created_at": moment, "name": group, "tags": {"of": group}})
+            rows[-1] |= {"kind": "learning_curve", "status": "failed"} if i < RARE else {}
+            tags.append({"run_id": rows[-1]["id"], "digest": runs.tag_digest(f"of:{group}")})
+        with database.write() as connection:
+            connection.execute(tables.runs.insert(), rows)
+            connection.execute(tables.run_tags.insert(), tags)
+    with database.write() as connection:
+        for _ in range(ROUNDS + 1):
+            row = template | {"id": new_id(datetime.now(UTC)), "status": "queued"}
+            runs.insert(connection, row, {})
+            queue.enqueue(connection, row["id"])
+        if not database.is_sqlite:
+            connection.exec_driver_sql("ANALYZE")  # as autovacuum would have by now
+    database.checkpoint()
+    return service
+
+
+def listing(**wanted):
+    def case(service):
+        assert len(service.runs.page(RunFilter(**wanted)).items) == 50
+
+    return case
+
+
+def claiming(service):
+    assert Ledger(service.database, service.signals, service.settings).claim(0, ()) is not None
+
+
+CASES = {
+    "list": listing(),
+    "list by kind": listing(kind="learning_curve"),
+    "list by status": listing(status="failed"),
+    "list by name": listing(name="rare"),
+    "list by a rare tag": listing(tag=["of:rare"]),
+    "list by a common tag": listing(tag=["of:common"]),
+    "list by time": listing(created_before=START + timedelta(seconds=RARE)),
+    "list from a cursor": listing(cursor=new_id(START + timedelta(seconds=RARE))),
+    "count the queue": lambda service: service.runs.queue_depth(),
+    "claim": claiming,
+}
+
+
+def seconds(case, service):
+    began = time.perf_counter()
+    case(service)
+    return time.perf_counter() - began
+
+
+def worst_ratio(title, stack, new_url):
+    services = [filled(stack, new_url(), size) for size in SIZES]
+    ratios = []
+    for name, case in CASES.items():
+        rounds = [[seconds(case, service) for service in services] for _ in range(ROUNDS + 1)]
+        few, many = map(statistics.median, zip(*rounds[1:], strict=True))
+        ratios.append(many / few)
+        print(f"{title}, {name}: {many / few:.2f}x ({many * 1000:.2f} ms against {few * 1000:.2f} ms)", flush=True)
+    return max(ratios)
+
+
+def main():
+    with ExitStack() as stack:
+        urls = {"SQLite": lambda: servers.sqlite_url(stack.enter_context(tempfile.TemporaryDirectory()))}
+        if servers.POSTGRES_URL:
+            urls["Postgres"] = lambda: stack.enter_context(servers.scratch_postgres())
+        return max(worst_ratio(title, stack, new_url) for title, new_url in urls.items()) > TARGET
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,96 @@
+"""Whatever goes wrong, the answer is a small problem document that says where."""
+
+import json
+import logging
+
+import pytest
+
+from tests import in_process
+from tests.runs import SMALL, problem
+from tests.servers import sqlite_url
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "pointer", "says"),
+    [
+        ("", 400, None, "JSON"),
+        ('{"labels": [0, 1], "scores": [0.2', 400, None, "JSON"),
+        (b'{"name": "\xff"}', 400, None, "JSON"),
+        ('{"name": "\\ud800"}', 400, None, "JSON"),
+        ("[1, 2]", 422, "", "JSON object"),
+        ('{"labels": [0, 1], "scores": [0.2, NaN]}', 422, "/scores", "1"),
+        (json.dumps(SMALL | {"wieghts": [1]}), 422, "/wieghts", "'weights'"),
+        (json.dumps(SMALL | {"name": "a\0b"}), 422, "/name", "pattern"),
+        (json.dumps(SMALL | {"gates": [{"metric": "roc_auc", "at_least": "x"}]}), 422, "/gates/0/at_least", "number"),
+        (json.dumps({"runs": ["nope"]}), 422, "/runs/0", "nope"),
+    ],
+)
+def test_bad_bodies(sqlite_api, body, status, pointer, says):
+    found = problem(sqlite_api.post("/v1/evaluations", content=body), status)
+    assert says in found["detail"]
+    assert [error["pointer"] for error in found["errors"][:1]] == ([] if pointer is None else [pointer])
+
+
+def test_a_flood_of_faults_gives_a_small_answer(sqlite_api):
+    body = {f"{i}" + "\x01😀" * 2000: 1 for i in range(200)}
+    assert len(problem(sqlite_api.post("/v1/evaluations", json=body), 422)["errors"]) == 10
+
+
+@pytest.mark.parametrize(
+    "query", ["kind=x", "limit=0", "cursor=x", "tag=nocolon", "name=%00", "created_after=soon", "statsu=failed"]
+)
+def test_bad_filters(api, query):
+    assert query.partition("=")[0] in problem(api.get(f"/v1/runs?{query}"), 422)["detail"]
+
+
+@pytest.mark.parametrize("path", ["/nope", "/v1/runs/%00", "/v1/datasets/%00/rows", f"/v1/runs/{'0' * 32}"])
+def test_unknown_paths(api, path):
+    problem(api.get(path), 404, "not_found")
+
+
+def test_wrong_method_and_encoding(sqlite_api):
+    response = sqlite_api.put("/v1/evaluations")
+    problem(response, 405)
+    assert response.headers["allow"] == "POST"
+    problem(sqlite_api.post("/v1/evaluations", content=b"x", headers={"Content-Encoding": "br"}), 415)
+    problem(sqlite_api.post("/v1/evaluations", json=SMALL, headers={"Idempotency-Key": "k" * 256}), 422)
+
+
+FILE = {"file": ("a.csv", b"y,s\n0,0.1\n1,0.9\n")}
+REQUEST = '{"labels": "y", "scores": "s"}'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "says"),
+    [
+        ({"json": SMALL}, 422, "multipart/form-data"),
+        ({"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}, 400, "boundary"),
+        ({"content": b"x", "headers": {"Content-Type": "multipart/form-data; boundary=b"}}, 400, "form"),
+        ({"files": {"other": FILE["file"]}}, 422, "named file"),
+        ({"files": FILE}, 422, "/request"),
+        ({"files": FILE, "data": {"request": "{"}}, 400, "JSON"),
+        ({"files": FILE, "data": {"request": REQUEST, "skip_rows": "many"}}, 422, "/skip_rows"),
+        ({"files": FILE, "data": {"request": REQUEST, "seperator": ";"}}, 422, "'separator'"),
+        ({"files": FILE, "data": {"request": [REQUEST, REQUEST]}}, 422, "more than once"),
+    ],
+)
+def test_bad_forms(sqlite_api, arguments, status, says):
+    assert says in problem(sqlite_api.post("/v1/evaluations/file", **arguments), status)["detail"]
+
+
+def test_the_request_part_may_be_a_file(sqlite_api):
+    response = sqlite_api.post("/v1/evaluations/file", files=FILE | {"request": ("request.json", REQUEST)})
+    assert response.json()["status"] == "succeeded"
+
+
+def test_a_fault_of_the_service_is_logged_without_its_message(tmp_path, caplog):
+    def fail(_):
+        raise ValueError("a patient's name")
+
+    with in_process.serve(sqlite_url(tmp_path)) as api, caplog.at_level(logging.ERROR):
+        api.service.runs.page = fail
+        response = api.get("/v1/runs")
+    assert response.headers["x-request-id"] in problem(response, 500)["detail"]
+    (record,) = caplog.records
+    assert record.fields["exception"] == "ValueError"
+    assert "patient" not in f"{response.text} {record.fields}"

@@ -1,0 +1,60 @@
+"""Fits on a real Dask scheduler with two workers. The tests share the cluster, and each leaves it whole."""
+
+import pytest
+
+from tests import servers
+from tests.jobs.children import fitting, is_gone
+from tests.runs import ENDLESS, LONG, ended, once_running, queued, succeeded, without_times
+
+distributed = pytest.importorskip("distributed")
+pytestmark = pytest.mark.dask
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with servers.DaskCluster(tmp_path_factory.mktemp("dask")) as cluster:
+        cluster.scheduler = cluster.start_scheduler()
+        cluster.workers = [cluster.start_worker(), cluster.start_worker()]
+        with servers.serve(cluster.folder, dask_scheduler=cluster.address) as cluster.api:
+            yield cluster
+
+
+@pytest.fixture(scope="module")
+def local_result(sqlite_api):
+    return without_times(succeeded(sqlite_api, "cross-validations", LONG)["result"])
+
+
+def a_fit_on_each_worker(cluster):
+    return servers.eventually(lambda: all(found := [fitting(worker.pid) for worker in cluster.workers]) and found, 120)
+
+
+def test_fits_spread_over_the_workers_and_cancel_stops_them(cluster):
+    run_id = queued(cluster.api, ENDLESS)
+    (first,), (second,) = a_fit_on_each_worker(cluster)
+    assert not fitting(cluster.api.process.pid)
+    cluster.api.post(f"/v1/runs/{run_id}/cancel")
+    assert servers.eventually(lambda: is_gone(first) and is_gone(second), seconds=10)
+
+
+def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_result):
+    def inputs(dask_scheduler):
+        return {entry.key for entry in dask_scheduler.transition_log if str(entry.key).startswith("RunInput")}
+
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        before = client.run_on_scheduler(inputs)
+        assert without_times(succeeded(cluster.api, "cross-validations", LONG)["result"]) == local_result
+        assert len(client.run_on_scheduler(inputs) - before) == 1
+        assert servers.eventually(lambda: not any(client.has_what().values()))
+
+
+def test_losing_a_worker_and_then_the_scheduler_loses_no_run(cluster, local_result):
+    run_id = queued(cluster.api, LONG)
+    done = once_running(cluster.api, run_id, fits_done=1)["progress"]["done"]
+    cluster.workers.pop().signal_group()
+    once_running(cluster.api, run_id, fits_done=done + 3)
+    for process in (cluster.scheduler, *cluster.workers):
+        process.signal_group()
+        process.wait()
+    cluster.scheduler = cluster.start_scheduler()
+    cluster.workers = [cluster.start_worker(), cluster.start_worker()]
+    assert without_times(ended(cluster.api, run_id)["result"]) == local_result
