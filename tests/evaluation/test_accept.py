@@ -154,3 +154,10 @@ def test_a_heavy_evaluation_is_queued_and_gives_the_same_result():
     assert not is_heavy(accepted)
     job = EvaluationJob(accepted.plan, accepted.table)
     assert job.finish([job.run_step(0)]).result == evaluate(labels=labels, scores=scores, bootstrap=20)
+
+
+def test_a_column_named_many_times_counts_each_time():
+    table = pl.DataFrame({"y": [0, 1] * 5000, "p": 0.5})
+    request = TableEvaluationRequest(labels="y", scores="p", slices={str(number): "p" for number in range(300)})
+    with pytest.raises(InvalidRequest, match="301 columns"):
+        from_table(request, table, Limits(max_body_mb=1))

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from evalserve_service.errors import OverLimit
 from evalserve_service.evaluation.given import Given, given_arrays, given_columns
 from evalserve_service.evaluation.outputs import check_shapes, model_names, plan_model
 from evalserve_service.evaluation.plan import Plan
@@ -26,6 +27,15 @@ def from_arrays(request: EvaluationRequest, limits: Limits) -> Accepted:
 
 def from_table(request: TableEvaluationRequest, table: pl.DataFrame, limits: Limits) -> Accepted:
     limits.check("max_models", len(request.models or ()), "models", "/models")
+    limits.check("max_slice_values", len(request.slices), "slices", "/slices")
+    # A column may be named many times over, so the table's own size is no bound.
+    columns = len(request.slices) + sum(len(each.class_scores or [1]) for each in request.models or [request])
+    if 8 * columns * table.height > limits.max_unpacked_bytes:
+        raise OverLimit(
+            f"{columns:,} columns of {table.height:,} rows take more than 16 times the largest request. "
+            "Ask for fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
+            "/models" if request.models else "/slices" if request.slices else "/class_scores",
+        )
     return _accept(given_columns(request, table), request, request.model_dump(mode="json"), limits)
 
 
@@ -48,6 +58,8 @@ def _accept(given: Given, request: EvaluationOptions, shown: dict[str, Any], lim
     check_lengths(given, limits)
     settle_missing(given, drop=options.on_missing == "drop")
     check_shapes(given, options)
+    slice_values = sum(column.values.n_unique() for column in given.slices.values())
+    limits.check("max_slice_values", slice_values, "slice values", "/slices")
     target = resolve_target(
         given.labels.values,
         options,

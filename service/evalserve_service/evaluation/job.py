@@ -11,7 +11,6 @@ from evalserve_service.evaluation.evidence import OUT_OF_FOLD, Evidence
 from evalserve_service.evaluation.gates import gated_models, judge, worst
 from evalserve_service.evaluation.plan import Plan
 from evalserve_service.evaluation.predictions import outputs_of, truth_of
-from evalserve_service.evaluation.questions import count_slice_values
 from evalserve_service.evaluation.report import at_prevalence, model_result
 from evalserve_service.evaluation.warnings import ENOUGH_UNITS, data_warnings, has_few_events, model_warnings
 from evalserve_service.metrics.inputs import Ints
@@ -31,7 +30,7 @@ def is_heavy(accepted: Accepted) -> bool:
     reports = n_models * (2 * n_classes if n_classes > 2 else 1) * (2 if options.prevalence else 1)
     cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))
     passes = reports * (1 + len(plan.slices)) + cuts
-    parts = passes + reports * count_slice_values(plan, accepted.table)
+    parts = passes + reports * sum(accepted.table[column].n_unique() for column in plan.slices.values())
     once = (passes + n_models**2 / 4) * n * 3e-7 + parts * 3e-3
     return once + options.bootstrap * (passes * n * 2e-8 + parts * 2e-5) > _HEAVY_SECONDS
 

@@ -117,7 +117,7 @@ def is_probability(scores: list[Floats], given: list[Column], score_type: str | 
 def _sum_warnings(scores: list[Floats], model: ModelPlan, target: Target) -> list[ResultWarning]:
     if len(scores) < 2 or not (model.is_probability or target.task == "binary"):
         return []
-    sums = np.add.reduce(scores)
+    sums = sum(scores[1:], scores[0])
     if model.is_probability:
         if off := np.count_nonzero(np.abs(sums - 1) > _SUM_SLACK_PER_CLASS * len(scores) + 1e-12):
             message = f"In {off:,} rows the probabilities do not sum to 1. They are measured as given."

@@ -30,16 +30,11 @@ def check_questions(plan: Plan, table: pl.DataFrame, limits: Limits) -> None:
         if gate.operating_point or (gate.versus and gate.metric not in CLOSED_FORM_TESTS):
             options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
     limits.check("max_resamples", options.bootstrap, "resamples", "/bootstrap")
-    limits.check("max_slice_values", count_slice_values(plan, table), "slice values", "/slices")
     points = min(table.height, table.height if options.full_curves else options.curve_points)
     curves = sum(max(1, len(model.scores)) for model in plan.models if model.scores or not plan.target.classes)
     limits.check(
         "max_curve_points", points * curves, "curve points", "/full_curves" if options.full_curves else "/curve_points"
     )
-
-
-def count_slice_values(plan: Plan, table: pl.DataFrame) -> int:
-    return sum(table[column].n_unique() for column in plan.slices.values())
 
 
 def _check_prevalence(plan: Plan, table: pl.DataFrame) -> None:

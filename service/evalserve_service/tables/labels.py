@@ -19,6 +19,8 @@ def label_text(value: object) -> str:
 
 
 def as_label_text(values: pl.Series) -> pl.Series:
+    if values.dtype.is_float() and ((values == values.floor()) & (values.abs() < 2**63)).all():
+        values = values.cast(pl.Int64)
     if values.dtype.is_integer():
         return values.cast(pl.String)
     distinct = values.drop_nulls().unique()
