@@ -1,9 +1,11 @@
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -212,3 +214,13 @@ def test_the_client_imports_none_of_the_servers_packages():
     code = "import sys, evalserve_client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "pandas", "polars", "pydantic", "evalserve_service"} & set(loaded)
+
+
+def test_the_code_in_the_manual_runs(sqlite_api, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVALSERVE_URL", str(sqlite_api.base_url))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    exec("\n".join([*re.findall(r"```python\n(.*?)```", page, re.DOTALL), "client.close()"]), {})
+    assert capsys.readouterr().out.startswith("0.75 [")
+    assert [name for name in vars(Client) if not name.startswith("_") and not re.search(rf"[`.]{name}\b", page)] == []

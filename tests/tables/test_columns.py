@@ -34,6 +34,7 @@ def test_as_numbers_names_the_row_in_the_whole_table(cells):
         ["1,5", "2,5", "n.d."],
         ["<0.1", "0.2", "0.3"],
         ["(1)", "2", "3"],
+        ["<LOD"] * 50 + [str(i) for i in range(20)],
         [f"{i}.5" for i in range(30)],
     ],
 )
@@ -44,7 +45,15 @@ def test_a_number_column_does_not_become_a_category(cells):
 
 
 @pytest.mark.parametrize(
-    "cells", [["007", "008"], ["0", "1", "2", "3+"], ["a", "b", "1"], ["1.0", "1.1"], ["NA", "NA"]]
+    "cells",
+    [
+        ["007", "008"],
+        ["0", "1", "2", "3+"],
+        ["a", "b", "1"],
+        ["1.0", "1.1"],
+        ["NA", "NA"],
+        [f"{prefix}{i}" for prefix in ("2", "4", "V") for i in range(10)],
+    ],
 )
 def test_codes_and_scales_are_categories(cells):
     assert describe_columns(pl.DataFrame({"v": cells}))[0].note is None
@@ -54,6 +63,7 @@ def test_codes_and_scales_are_categories(cells):
     "cells",
     [
         ["10", "9", "011"],
+        ["2024-01", "2023-12", "2024-02"],
         ["12/31/2023", "2/1/2023", "1/15/2024"],
         ["2024-01-02T10:00:00Z", "2024-01-02T11:00:00+02:00", "2024-01-03T00:00:00Z"],
         [date(2024, 1, 2), date(2023, 5, 5), date(2024, 2, 1)],

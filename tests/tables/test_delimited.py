@@ -3,6 +3,7 @@ import gzip
 import io
 import random
 from datetime import date, datetime
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.datasets import ReadOptions
 from evalserve_service.tables import delimited
 from evalserve_service.tables.columns import as_numbers
 from tests.tables.samples import CSV, TABLE, read, read_with_notes
@@ -246,6 +248,7 @@ def test_an_unnamed_first_column_is_kept_unless_it_is_row_numbers():
     "content",
     [
         "grade,score\nGood,1\nPoor,5\nGood,2\nAverage,3.5\n",
+        "operation,days,note\nHip,4,\nSpine,9,x\nHand,1,\nTotal knee,5,\n",
         "y,p\n0,0\n0,0\n1,1\n0,0\n0,0\n1,1\n",
         "kind,v\nTotal,1\nPartial,2\nPartial,2\nTotal,9\n",
     ],
@@ -274,3 +277,8 @@ def test_the_fast_path_equals_the_plain_one_and_what_was_written(seed, monkeypat
 def test_a_clean_file_takes_the_fast_path(monkeypatch):
     monkeypatch.delattr(delimited, "read_by_row")
     assert read(CSV + "sain,0.5,30,\n").height == 41
+
+
+def test_every_read_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
+    assert [name for name in ReadOptions.model_fields if f"| `{name}` |" not in page] == []

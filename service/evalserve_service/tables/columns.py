@@ -28,8 +28,9 @@ def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
     if column is None:
         close = [other for other in table.columns if other.strip().casefold() == name.strip().casefold()]
         if not close:
+            hint = " If that should be several, set the read option separator." if table.width == 1 else ""
             raise InvalidRequest(
-                f"There is no column {quoted(name)}. The columns are {listed(table.columns, 30)}.", pointer
+                f"There is no column {quoted(name)}. The columns are {listed(table.columns, 30)}.{hint}", pointer
             )
         if len(close) > 1:
             raise InvalidRequest(
@@ -77,7 +78,7 @@ def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
         if cells.filter(cells.str.contains(r"\.[0-9]*[1-9]")).n_unique() <= 20:
             return None
         return f"Column {quoted(column.name)} holds numbers as text. Save it as numbers."
-    if _is_rating_scale(cells):
+    if _is_code_list(cells):
         return None
     return f"Column {quoted(column.name)} is mostly numbers, but {_first_word(cells, rows)}"
 
@@ -96,7 +97,7 @@ def as_order(column: pl.Series, pointer: str) -> pl.Series:
     for dtype in (pl.Int128, pl.Float64):
         if (numbers := cells.cast(dtype, strict=False)).null_count() == cells.null_count():
             return numbers
-    readings = date_readings(cells)
+    readings = date_readings(cells.str.replace(r"^(\d{4}-\d\d)$", "${1}-01"))
     whole = [dates for dates in readings if dates.null_count() == cells.null_count()]
     if len(whole) == 1:
         return whole[0]
@@ -147,10 +148,11 @@ def _refuse_other_case(cells: pl.Series, wanted: Sequence[str | None], pointer: 
         )
 
 
-def _is_rating_scale(cells: pl.Series) -> bool:
-    """Few whole numbers beside a level that starts with one, such as 0, 1, 2 and 3+, are a category."""
+def _is_code_list(cells: pl.Series) -> bool:
+    """A scale such as 0, 1, 2 and 3+, or numbers among many codes such as V45 and E879, is a category."""
     levels = cells.drop_nulls().unique()
-    return len(levels) <= 12 and levels.str.contains(r"^\d{1,2}(\+|[A-Ea-e]|[ -]?(or )?more)?$").all()
+    is_scale = len(levels) <= 12 and levels.str.contains(r"^\d{1,2}(\+|[A-Ea-e]|[ -]?(or )?more)?$").all()
+    return is_scale or levels.str.contains(r"^[A-Za-z].*\d").sum() >= 10
 
 
 def _first_word(cells: pl.Series, rows: pl.Series | None) -> str:

@@ -37,7 +37,10 @@ def looks_like_number(cells: pl.Series) -> pl.Series:
 
 def is_mostly_numbers(cells: pl.Series) -> bool:
     sample = without_missing_words(cells.drop_nulls().gather_every(1 + len(cells) // 5_000)).drop_nulls()
-    return 2 * looks_like_number(sample).sum() > len(sample)
+    if 2 * looks_like_number(sample).sum() > len(sample):
+        return True
+    levels = sample.unique()  # Many different numbers beside one frequent word, such as "<LOD".
+    return len(levels) > 10 and 5 * looks_like_number(levels).sum() > 4 * len(levels)
 
 
 def has_leading_zeros(cells: pl.Series) -> bool:

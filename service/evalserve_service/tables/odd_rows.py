@@ -46,11 +46,12 @@ def refuse_totals(table: pl.DataFrame) -> None:
 def _sign_of_totals(table: pl.DataFrame, row: int) -> str | None:
     cells = [(column, column[row]) for column in table]
     numbers = [(column, value) for column, value in cells if column.dtype.is_numeric() and value is not None]
-    gaps = any(value is None for _, value in cells)
     for column, value in cells:
         if isinstance(value, str) and _TOTALS.fullmatch(value) and not (column.head(row) == value).any():
-            sums_up = any(_is_near(number, other.head(row).sum(), other.head(row).mean()) for other, number in numbers)
-            if gaps or sums_up or "total" in value.lower() or is_mostly_numbers(column.head(row)):
+            gaps = any(cell is None and not other.head(row).has_nulls() for other, cell in cells)
+            sums = sum(_is_near(number, other.head(row).sum(), other.head(row).mean()) for other, number in numbers)
+            is_plain = value.lower().rstrip("s:") in ("total", "grand total")
+            if is_plain or gaps or (row >= 3 and 2 * sums > len(numbers)) or is_mostly_numbers(column.head(row)):
                 return f"it holds {quoted(value)} in column {quoted(column.name)}"
     # In a few rows of small whole numbers, a sum can be chance.
     is_last = row == table.height - 1
