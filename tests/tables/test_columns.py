@@ -87,6 +87,19 @@ def test_text_is_never_ordered_by_the_alphabet(cells, message):
         as_order(pl.Series(cells), "/x")
 
 
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [(["unknown", "2024-01-31", "2024-02-01"], "row 1 holds 'unknown'"), (["01/02/2024", "03/04/2024"], "day_first")],
+)
+def test_a_date_column_does_not_become_a_category(cells, message):
+    with pytest.raises(InvalidRequest, match=message):
+        refuse_stray_words(pl.Series(cells), "/x")
+
+
+def test_a_filter_on_booleans_may_spell_them_as_the_file_did():
+    assert rows_where(pl.DataFrame({"kept": [True, False]}), {"kept": ["TRUE"]}).to_list() == [True, False]
+
+
 def test_rows_where():
     table = pl.DataFrame({"fold": [1.0, 2.0, 1.0, None], "part": ["test", "test", "Test", "train"]})
     assert rows_where(table, {"FOLD": ["1", None]}).to_list() == [True, False, True, True]

@@ -62,7 +62,7 @@ class ColumnInfo(Answer):
     """`other` is a list, a record or bytes: it is kept, but no run can use it."""
     n_missing: int
     note: str | None = None
-    """Why a column that looks like numbers was kept as text."""
+    """Why a column that looks like numbers or dates was kept as text."""
 
 
 class Dataset(Answer):

@@ -69,8 +69,12 @@ def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -
 
 
 def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
-    """What keeps a text column that is mostly numbers from being numbers."""
-    if column.dtype != pl.String or not is_mostly_numbers(column):
+    """What keeps a text column that is mostly numbers, or dates, from being that."""
+    if column.dtype != pl.String:
+        return None
+    if complaint := _stray_among_dates(column, rows):
+        return complaint
+    if not is_mostly_numbers(column):
         return None
     cells = without_missing_words(column)
     if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
@@ -84,7 +88,7 @@ def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
 
 
 def refuse_stray_words(column: pl.Series, pointer: str, rows: pl.Series | None = None) -> None:
-    """One bad cell must not turn a number column into a category."""
+    """One bad cell must not turn a column of numbers or dates into a category."""
     if complaint := stray_word(column, rows):
         raise InvalidRequest(complaint, pointer)
 
@@ -101,14 +105,7 @@ def as_order(column: pl.Series, pointer: str) -> pl.Series:
     whole = [dates for dates in readings if dates.null_count() == cells.null_count()]
     if len(whole) == 1:
         return whole[0]
-    if whole:
-        raise InvalidRequest(
-            f"In column {quoted(column.name)}, {_first_cell(cells, whole[0] != whole[1], None)}, which may have "
-            "the day or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31.",
-            pointer,
-        )
-    if not readings:
-        refuse_stray_words(column, pointer)
+    refuse_stray_words(cells, pointer)
     unread = cells.is_not_null() & (min(readings, key=pl.Series.null_count).is_null() if readings else True)
     raise InvalidRequest(
         f"Column {quoted(column.name)} must hold numbers or dates to order rows by, but "
@@ -122,8 +119,11 @@ def rows_where(table: pl.DataFrame, where: Mapping[str, Sequence[Label | None]] 
     chosen = pl.repeat(True, table.height, eager=True)
     for name, values in (where or {}).items():
         pointer = pointer_to("where", name)
-        cells = as_label_text(find_column(table, name, pointer))
+        column = find_column(table, name, pointer)
+        cells = as_label_text(column)
         wanted = [None if value is None else label_text(value) for value in values]
+        if column.dtype == pl.Boolean:  # The file may have said TRUE.
+            wanted = [value and value.lower() for value in wanted]
         _refuse_other_case(cells, wanted, pointer)
         chosen &= cells.is_in(pl.Series(wanted, dtype=pl.String).implode(), nulls_equal=True)
         if not chosen.any():
@@ -146,6 +146,27 @@ def _refuse_other_case(cells: pl.Series, wanted: Sequence[str | None], pointer: 
             "List it too, or spell the column's values alike.",
             pointer,
         )
+
+
+def _stray_among_dates(column: pl.Series, rows: pl.Series | None) -> str | None:
+    head = column.head(1_000).drop_nulls()
+    if not date_readings(head.filter(head.str.contains(r"\d")).head(1)):
+        return None
+    cells = without_missing_words(column)
+    readings = date_readings(cells.set(~cells.str.contains(r"\d").fill_null(True), None))
+    best = min(readings, key=pl.Series.null_count)
+    if best.count() < cells.count() < 2 * best.count():
+        unread = cells.is_not_null() & best.is_null()
+        return (
+            f"Column {quoted(column.name)} is mostly dates, but {_first_cell(cells, unread, rows)}. "
+            "Write all dates in one form, or upload the file with that text as the read option missing."
+        )
+    if [dates.count() for dates in readings] == [cells.count()] * 2:
+        return (
+            f"In column {quoted(column.name)}, {_first_cell(cells, readings[0] != readings[1], rows)}, which may have "
+            "the day or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31."
+        )
+    return None
 
 
 def _is_code_list(cells: pl.Series) -> bool:

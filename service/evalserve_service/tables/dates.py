@@ -1,5 +1,7 @@
 """Dates as people write them."""
 
+import re
+
 import polars as pl
 
 # Each shape of a day, with its formats: one, or the day-first and the month-first one.
@@ -26,8 +28,8 @@ def date_readings(cells: pl.Series, day_first: bool | None = None) -> list[pl.Se
 
     Times with an offset are turned into UTC.
     """
-    first = cells.drop_nulls().head(1)
-    formats = next((found for shape, found in _DAYS.items() if first.str.contains(f"^{shape}{_CLOCK}$").any()), [])
+    first = str(cells.first(ignore_nulls=True))
+    formats = next((found for shape, found in _DAYS.items() if re.fullmatch(shape + _CLOCK, first)), [])
     if len(formats) == 2 and day_first is not None:
         formats = [formats[0 if day_first else 1]]
     readings = [_read(cells, day) for day in formats]

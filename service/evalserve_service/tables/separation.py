@@ -23,7 +23,7 @@ def separation(features: list[pl.Series], truth: pl.Series) -> list[FeatureSepar
         if column_type(feature.dtype) != "other":
             stray = stray_word(feature)
             value = None if stray else _measure(feature, truth, metric)
-            reason = "Its numbers are mixed with text." if stray else "Too few rows with a value differ in the target."
+            reason = stray or "Too few rows with a value differ in the target."
             found.append(
                 FeatureSeparation(
                     feature=feature.name, metric=metric, value=value, reason=reason if value is None else None
