@@ -7,6 +7,7 @@ from evalserve_service.errors import Conflict, InvalidRequest, NotFound, listed,
 from evalserve_service.plots import complexity, confusion, distributions, insight, metrics, probabilities, ranking
 from evalserve_service.plots.plot import Plot, Spec
 from evalserve_service.plots.style import percent
+from evalserve_service.plots.text import drawable
 from evalserve_service.schemas.results import EvaluationResult
 from evalserve_service.schemas.runs import Run
 from evalserve_service.schemas.validation_results import (
@@ -45,8 +46,9 @@ def plot_spec(run: Run, name: str, metric: str | None = None) -> Spec:
     if metric is not None and metric not in plot.metrics:
         mend = f"Choose from {listed(plot.metrics, 50)}." if plot.metrics else "Leave out metric."
         raise InvalidRequest(f"The plot {name} cannot show {quoted(metric)}. {mend}", "/metric")
-    spec = plot.draw(metric or plot.metrics[0]) if plot.metrics else plot.draw()
-    return spec | {"title": {"text": plot.title, **spec["title"]}, "description": plot.description}
+    drawn = plot.draw(metric or plot.metrics[0]) if plot.metrics else plot.draw()
+    spec: Spec = drawable(drawn | {"title": {"text": plot.title, **drawn["title"]}, "description": plot.description})
+    return spec
 
 
 def _model_plots(result: EvaluationResult | CrossValidationResult, bars: str) -> Iterator[Plot]:

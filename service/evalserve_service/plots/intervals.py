@@ -6,7 +6,19 @@ from typing import Any
 
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.plot import Row, Spec
-from evalserve_service.plots.style import GREY, SNUG, category, chart, colour, group, layer, level, number, tooltip
+from evalserve_service.plots.style import (
+    GREY,
+    SNUG,
+    TITLE_AT_END,
+    category,
+    chart,
+    colour,
+    group,
+    layer,
+    level,
+    number,
+    tooltip,
+)
 
 MOST_LINES = 60
 
@@ -36,7 +48,7 @@ def interval_chart(
     """A line per name, split by `series` if there are several. An undefined estimate keeps its line and says so."""
     names = list(dict.fromkeys(estimate.name for estimate in estimates))
     series = list(dict.fromkeys(estimate.series for estimate in estimates))
-    x = number("value", x_title, SNUG)
+    x = number("value", x_title, SNUG, axis=TITLE_AT_END)
     place: Spec = {
         "y": category("name", y_title, names, ticks=False, domain=False, grid=True, labelPadding=6, **y_axis)
     }

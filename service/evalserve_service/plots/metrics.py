@@ -6,7 +6,7 @@ from functools import partial
 from evalserve_service.metrics.registry import METRICS
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
-from evalserve_service.plots.style import SNUG, category, chart, colour, layer, number, shortened, tooltip
+from evalserve_service.plots.style import SNUG, TITLE_AT_END, category, chart, colour, layer, number, shortened, tooltip
 from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
 from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
 from evalserve_service.store.headline import headline_of
@@ -119,7 +119,7 @@ def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
     dots = layer(
         {"type": "circle", "size": 55, "opacity": 0.6},
         rows,
-        x=number("value", metric_title(metric), SNUG),
+        x=number("value", metric_title(metric), SNUG, axis=TITLE_AT_END),
         y=y,
         yOffset=sides,
         color=colour("rows", ["test", "training"]),

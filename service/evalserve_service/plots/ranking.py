@@ -38,7 +38,7 @@ def overlaid_plots(models: Sequence[ModelResult]) -> Iterator[Plot]:
         yield Plot("roc", "ROC curve", about, partial(_roc, with_roc))
         about = "The ROC curve with its left edge stretched, for when false alarms must be rare."
         yield Plot("roc_log", "ROC curve at low false positive rates", about, partial(_roc, with_roc, log=True))
-    if with_pr := {model.name: model for model in models if model.curves.pr}:
+    if with_pr := {model.name: model for model in models if model.curves.pr and model.curves.pr.recall}:
         about = "How many of the flagged rows are positive, against how many of the positives are found."
         prevalence = _value(next(iter(with_pr.values())).metrics, "prevalence")
         yield Plot("pr", "Precision-recall curve", about, partial(_pr, with_pr, prevalence))
@@ -110,7 +110,8 @@ def _pr(scored: Mapping[str, Scored], prevalence: float | None, note: str | None
 
 
 def _pr_rows(pr: PrCurve) -> list[Row]:
-    return rows_of(recall=pr.recall, precision=pr.precision, threshold=pr.threshold)
+    first_step = [{"recall": 0, "precision": precision} for precision in pr.precision[:1]]
+    return first_step + rows_of(recall=pr.recall, precision=pr.precision, threshold=pr.threshold)
 
 
 def _gain(gains: Mapping[str, GainCurve]) -> Spec:

@@ -9,19 +9,17 @@ import subprocess
 import sys
 from functools import cache
 from threading import BoundedSemaphore
-from typing import Any, Literal
+from typing import Literal
 
 from evalserve_service.errors import Busy
 from evalserve_service.plots.plot import Spec
 
 _SLOTS = BoundedSemaphore(2)
 _PATIENCE_SECONDS = 60
-# XML cannot hold these. Unicode has a visible stand-in for each control character.
-_DRAWABLE = {code: 0x2400 + code for code in range(0x20)} | dict.fromkeys([0x2028, 0x2029, 0xFFFE, 0xFFFF], 0xFFFD)
 
 
 def render(spec: Spec, picture: Literal["svg", "png"]) -> bytes:
-    return _convert(picture, json.dumps(_drawable(spec)).encode())
+    return _convert(picture, json.dumps(spec).encode())
 
 
 @cache
@@ -39,11 +37,3 @@ def _convert(product: str, given: bytes) -> bytes:
     finally:
         _SLOTS.release()
     return done.stdout
-
-
-def _drawable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _drawable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_drawable(item) for item in value]
-    return value.translate(_DRAWABLE) if isinstance(value, str) else value

@@ -16,6 +16,8 @@ INK = "#1f2937"
 UNIT = {"domain": [0, 1]}
 FITTED = {"zero": False}
 SNUG = {"zero": False, "nice": False, "padding": 12}
+# On a phone, names on the left leave too little room for a centred title.
+TITLE_AT_END = {"titleAnchor": "end"}
 
 _DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 3], [2, 5], [8, 2, 2, 2, 2, 2], [4, 6])
 _CONFIG = {
@@ -37,7 +39,7 @@ _CONFIG = {
         "domainColor": "#c4c9d0",
         "tickColor": "#c4c9d0",
     },
-    "axisQuantitative": {"tickCount": 6},
+    "axisQuantitative": {"tickCount": 6, "labelSeparation": 6},
     "legend": {
         "orient": "bottom",
         "direction": "vertical",

@@ -12,10 +12,12 @@ async function draw(figure) {
       : await call(figure.dataset.plot + (metric ? `?metric=${metric}` : ""));
     if (metric !== figure.querySelector("select")?.value) return;
     const fitted = { ...spec, width: "container", autosize: { type: "fit-x", contains: "padding" } };
-    const axisY = { labelLimit: Math.min(200, drawing.clientWidth / 3) };
+    const room = drawing.clientWidth;
+    fitted.config.axisY = { labelLimit: room / 3 };
+    fitted.config.legend.labelLimit = room - 80;
     views.get(figure)?.finalize();
     // `ast` interprets Vega's expressions, as the page's policy forbids eval.
-    views.set(figure, await vegaEmbed(drawing, fitted, { actions: false, ast: true, renderer: "svg", config: { axisY } }));
+    views.set(figure, await vegaEmbed(drawing, fitted, { actions: false, ast: true, renderer: "svg" }));
     note.textContent = title.subtitle.join(" ");
   } catch (error) {
     note.textContent = `This plot could not be drawn: ${error.message}`;

@@ -1,0 +1,151 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+from sklearn import metrics
+
+from evalserve_api.pages.examples import EXAMPLES
+from tests import servers
+from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
+
+pytestmark = pytest.mark.browser
+
+NEW, OLD = (model["scores"] for model in EVALUATIONS["binary"]["models"])
+PHONE = {"width": 360, "height": 740}
+
+
+def choose_file(page, text):
+    page.goto("/")
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "export.csv", "mimeType": "text/csv", "buffer": text.encode()}
+    )
+
+
+def get_report(page, api):
+    page.get_by_role("button", name="Get the report").click()
+    expect(page.locator("#metrics")).to_be_visible()
+    return api.get(f"/v1/runs/{page.url.rpartition('/')[2]}").json()
+
+
+def draw_all_plots(page):
+    figures = page.locator("figure:visible").all()
+    assert figures
+    for figure in figures:
+        figure.scroll_into_view_if_needed()
+        expect(figure.locator("svg")).to_be_visible()
+
+
+def test_upload_pick_columns_and_read_the_report(page, sqlite_api):
+    table = pd.DataFrame({"outcome": np.where(LABELS, "ill", "well"), "p_new": NEW, "p_old": OLD})
+    choose_file(page, table.to_csv(index=False, sep=";", decimal=","))
+    expect(page.get_by_label("True outcome")).to_have_value("outcome")
+    expect(page.get_by_label("Positive class")).to_have_value("")
+    page.get_by_label("Positive class").select_option("ill")
+    get_report(page, sqlite_api)
+
+    for name, scores in (("p_new", NEW), ("p_old", OLD)):
+        row = page.locator("#metrics tr", has_text=name).first
+        expect(row).to_contain_text(f"{metrics.roc_auc_score(LABELS, scores):.3f}")
+    draw_all_plots(page)
+
+    models = page.locator("figure[data-plot$='/models']")
+    models.get_by_label("Metric").select_option("brier")
+    expect(models).to_contain_text("brier (lower is better)")
+    models.locator(".mark-symbol path").first.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("p_new")
+    with page.expect_download() as download:
+        models.get_by_role("link", name="SVG").click()
+    assert "brier" in download.value.path().read_text()
+
+
+def test_a_column_per_class_is_matched_by_name(page, sqlite_api):
+    choose_file(page, "truth,p_c,p_a,p_b\na,0.1,0.8,0.1\nb,0.1,0.2,0.7\nc,0.6,0.2,0.2\nc,0.1,0.7,0.2\n")
+    run = get_report(page, sqlite_api)
+    assert run["result"]["models"][0]["confusion_matrix"]["counts"] == [[1, 0, 0], [0, 1, 0], [1, 0, 1]]
+
+
+def test_amounts_are_evaluated_as_a_regression(page, sqlite_api):
+    choose_file(page, "actual,predicted\n1.5,1\n2.5,2\n4,5\n")
+    assert get_report(page, sqlite_api)["result"]["models"][0]["metrics"]["mse"]["value"] == pytest.approx(0.5)
+
+
+def test_a_refused_file_shows_the_reason_and_an_option_mends_it(visit, sqlite_api):
+    with visit(sqlite_api, refusals=1) as page:
+        page.goto("/")
+        page.get_by_text("Read options").click()
+        page.get_by_label("encoding").fill("ascii")
+        page.get_by_label("File", exact=True).set_input_files(
+            {"name": "a.csv", "mimeType": "text/csv", "buffer": "größe,y\n1,0\n2,1\n".encode()}
+        )
+        expect(page.get_by_role("alert")).to_contain_text("encoding")
+        page.get_by_label("encoding").fill("utf-8")
+        page.get_by_role("button", name="Upload with these options").click()
+        expect(page.get_by_label("True outcome")).to_contain_text("größe")
+
+
+def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
+    request = {"dataset": "iris", "target": "target", "models": [{"type": "random_forest"}], "cv": {"repeats": 500}}
+    run = sqlite_api.post("/v1/cross-validations", json=request).json()
+    page.goto(f"/runs/{run['id']}")
+    at_first = page.get_by_role("progressbar").get_attribute("value")
+    expect(page.get_by_role("progressbar")).not_to_have_attribute("value", at_first)
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete run").click()
+    expect(page.locator("#upload")).to_be_visible()
+    assert sqlite_api.get(f"/v1/runs/{run['id']}").status_code == 404
+
+
+def test_with_keys_a_queued_run_turns_into_its_report(visit, tmp_path):
+    with (
+        servers.serve(tmp_path, "--no-worker", api_keys="secret") as api,
+        visit(api, http_credentials={"username": "", "password": "secret"}) as page,
+    ):
+        assert api.get("/").status_code == 401
+        api.headers["Authorization"] = "Bearer secret"
+        page.goto("/")
+        page.get_by_role("link", name="iris").click()
+        page.get_by_label("random forest").uncheck()
+        page.get_by_label(re.compile("sepal.width")).last.uncheck()
+        page.get_by_role("button", name="Get the report").click()
+        expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
+        with servers.evalserve(tmp_path, "worker"):
+            expect(page.locator("#metrics")).to_be_visible()
+        expect(page.locator("figure svg").first).to_be_attached()
+        request = api.get("/v1/runs").json()["items"][0]["request"]
+        assert (len(request["features"]), len(request["models"])) == (3, 1)
+
+
+def test_an_example_takes_one_click(page):
+    page.goto("/")
+    page.get_by_role("button", name=EXAMPLES[0].question).click()
+    expect(page.get_by_role("heading", name="Verdict: pass")).to_be_visible()
+
+
+def test_names_stay_text_and_pages_fit_a_phone(visit, sqlite_api):
+    run = finished_run(sqlite_api, *CASES["markup"])
+    table = pd.DataFrame({MARKUP: [MARKUP, "b", "b"], "x": [1, 2, 4], "constructor": [3, 1, 2]})
+    upload = {"files": {"file": ("a.csv", table.to_csv(index=False))}, "data": {"name": MARKUP}}
+    dataset = sqlite_api.post("/v1/datasets", **upload).json()
+    with visit(sqlite_api, viewport=PHONE) as page:
+        for path in ("/", f"/datasets/{dataset['id']}", f"/runs/{run['id']}"):
+            page.goto(path)
+            if path != "/":
+                draw_all_plots(page)
+            expect(page.locator("main")).to_contain_text(MARKUP)
+            assert page.locator("main img").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+@pytest.mark.parametrize("route", ["/v1/evaluations", "/v1/cross-validations"])
+def test_try_it_out_on_the_api_page(page, route):
+    page.goto("/docs")
+    operation = page.locator(".opblock-post", has=page.locator(f"[data-path='{route}']"))
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_role("button", name="Try it out").click()
+    operation.get_by_role("button", name="Execute").click()
+    expect(operation.locator(".live-responses-table tbody .response-col_status")).to_have_text(re.compile("20[12]"))

@@ -1,0 +1,90 @@
+import html
+import re
+
+import pytest
+
+from evalserve_api.pages.examples import EXAMPLES
+from evalserve_service.plots.style import rounded
+from tests.plots.cases import CASES, MARKUP, finished_run
+from tests.servers import WAIT, eventually
+
+
+def report(api, route, request):
+    answer = api.get(f"/runs/{finished_run(api, route, request)['id']}")
+    assert answer.status_code == 200
+    return answer.text
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page)).split())
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_kind_of_result_has_a_report(sqlite_api, case):
+    page = report(sqlite_api, *CASES[case])
+    assert page.index('id="metrics"') < page.index('id="plots"')
+    assert "<img src=x" not in page
+    assert not re.search(r"\b(None|nan)\b", words(page))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.question)
+def test_every_example_succeeds(sqlite_api, example):
+    assert example.question in words(report(sqlite_api, example.route.removeprefix("/v1/"), example.request))
+
+
+def test_a_report_leads_with_its_verdict_and_explains_what_is_undefined(sqlite_api):
+    page = report(sqlite_api, *CASES["mixed_outputs"])
+    places = [page.index(f'id="{part}"') for part in ("verdict", "warnings", "metrics", "plots")]
+    assert places == sorted(places)
+    assert "inconclusive hard : precision at least 0.5 undefined No row is predicted positive." in words(page)
+
+
+@pytest.mark.parametrize(
+    ("other", "claim"), [("lda", "Its lead over b may be chance"), ("baseline", "more than chance")]
+)
+def test_the_best_model_is_no_winner_unless_the_test_says_so(sqlite_api, other, claim):
+    models = [{"name": "a", "type": "lda"}, {"name": "b", "type": other}]
+    request = {"dataset": "iris", "target": "target", "models": models}
+    assert claim in words(report(sqlite_api, "cross-validations", request))
+
+
+def test_a_failed_run_tells_why(sqlite_api):
+    request = {"dataset": "digits", "target": "target", "models": [{"type": "mlp"}], "timeout_seconds": 0.01}
+    run = sqlite_api.post("/v1/cross-validations", json=request, headers=WAIT).json()
+    error = eventually(lambda: sqlite_api.get(f"/v1/runs/{run['id']}").json()["error"])
+    assert error["detail"] in words(sqlite_api.get(f"/runs/{run['id']}").text)
+
+
+def test_the_list_is_filtered_and_paged(sqlite_api):
+    request = {"labels": [0, 1], "scores": [0.2, 0.7], "tags": {"team": "a&b c"}}
+    made = [finished_run(sqlite_api, "evaluations", request)["id"] for _ in range(22)]
+    first = sqlite_api.get("/", params={"name": "", "tag": "team:a&b c", "kind": "evaluation", "status": ""}).text
+    second = sqlite_api.get(html.unescape(re.search(r'href="([^"#]+)#runs">Older runs', first)[1])).text
+    assert re.findall(r'href="/runs/(\w+)"', first + second) == made[::-1]
+    assert "No run matches" in sqlite_api.get("/", params={"tag": "team:a&b c", "status": "failed"}).text
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [("/runs/<b>", 404), ("/datasets/<b>", 404), ("/?kind=<b>", 422), ("/?tag=<b>", 422)]
+)
+def test_a_refusal_is_a_page(sqlite_api, path, status):
+    answer = sqlite_api.get(path)
+    assert (answer.status_code, answer.headers["content-type"]) == (status, "text/html; charset=utf-8")
+    assert "<b>" not in answer.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["only\n1\n", f"a,b,when,flag\n,x,2024-01-02,true\n,{MARKUP[:8]},2024-01-03,false\n", "a,b\ninf,1\n2,1\n3,1\n"],
+)
+def test_an_odd_dataset_has_a_page(sqlite_api, content):
+    dataset = sqlite_api.post("/v1/datasets", files={"file": ("odd.csv", content)}).json()
+    assert "Get the report" in sqlite_api.get(f"/datasets/{dataset['id']}").text
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.8765, "0.876"), (0.99996, "0.99996"), (1, "1.000"), (-0.0, "0.000"), (4e-5, "4e-05"), (12345.6, "12,346")],
+)
+def test_rounding_never_makes_a_value_perfect(value, text):
+    assert rounded(value) == text
