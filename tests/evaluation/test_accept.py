@@ -19,8 +19,17 @@ PAIR = {"labels": [0, 1], "models": [{"name": "a", "scores": [0.2, 0.7]}, {"name
 
 @pytest.mark.parametrize(
     ("spelling", "positive"),
-    [([False, True], None), ([-1, 1], None), ([0.0, 1.0], "1"), (["0", "1.0"], 1), (["FALSE", "TRUE"], None)]
-    + [([1, 0], 0), (["ok", " fraud "], "fraud"), ([False, True], "True"), ([7, 3], 3.0)],
+    [
+        ([False, True], None),
+        ([-1, 1], None),
+        ([0.0, 1.0], "1"),
+        (["0", "1.0"], 1),
+        (["FALSE", "TRUE"], None),
+        ([1, 0], 0),
+        (["ok", " fraud "], "fraud"),
+        ([False, True], "True"),
+        ([7, 3], 3.0),
+    ],
 )
 def test_the_spelling_of_binary_labels_changes_no_metric(spelling, positive):
     labels, scores = calibrated(200)
