@@ -1,10 +1,11 @@
 """What the OpenAPI schema promises to callers. Run as a module (`make openapi`), it records the schema."""
 
 import json
-import tempfile
 from pathlib import Path
 
-from tests import servers
+from evalserve_api.app import create_app
+from evalserve_service.service import Service
+from evalserve_service.settings import Settings
 
 SNAPSHOT = Path(__file__).with_name("openapi.json")
 
@@ -62,5 +63,4 @@ def broken_promises(before, now):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, servers.serve(folder, "--no-worker") as api:
-        SNAPSHOT.write_text(json.dumps(api.get("/openapi.json").json(), indent=1) + "\n")
+    SNAPSHOT.write_text(json.dumps(create_app(Service(Settings())).openapi(), indent=1) + "\n")

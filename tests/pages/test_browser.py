@@ -110,7 +110,7 @@ def test_with_keys_a_queued_run_turns_into_its_report(visit, tmp_path):
         page.goto("/")
         page.get_by_role("link", name="iris").click()
         page.get_by_label("random forest").uncheck()
-        page.get_by_label(re.compile("sepal.width")).last.uncheck()
+        page.get_by_role("checkbox", name=re.compile("sepal.width")).uncheck()
         page.get_by_role("button", name="Get the report").click()
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
         with servers.evalserve(tmp_path, "worker"):

@@ -1,6 +1,7 @@
 """Validation, learning and bias-variance curves."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
@@ -61,7 +62,7 @@ def bias_variance_plots(result: BiasVarianceResult) -> Iterator[Plot]:
     yield Plot("bias_variance", "Bias and variance", about, partial(_bias_variance, result))
     about = "The gap between the mean fit and the truth is bias. The scatter of single fits is variance."
     fitted = [(place, point) for place, point in enumerate(result.points, 1) if point.mean_fit]
-    for place, point in fitted[:: len(fitted) // (_MOST_FIT_PLOTS + 1) + 1]:
+    for place, point in fitted[:: math.ceil(len(fitted) / _MOST_FIT_PLOTS) or 1]:
         title = f"Fits at {result.param} = {value_text(point.value)}"
         yield Plot(f"fits_{place}", title, about, partial(_fits, result, point))
 
