@@ -1,7 +1,7 @@
 """From labels to the task, its classes and their codes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -36,16 +36,24 @@ class Target(BaseModel):
         """Class codes, or a regression's numbers. The values hold no nulls."""
         if self.task == "regression":
             return bounded_numbers(values, pointer)
-        distinct = values.unique()
+        distinct = _distinct_values(values)
         texts = [spelled_as(label_text(value), self.classes) for value in distinct]
-        codes = {label: code for code, label in enumerate(self.classes)}
-        if strangers := sorted(set(texts) - set(codes)):
+        places = {label: code for code, label in enumerate(self.classes)}
+        if strangers := sorted(set(texts) - set(places)):
             raise InvalidRequest(f"{listed(strangers)}: not among the classes {listed(self.classes)}.", pointer)
-        if self.task == "binary" and len(distinct) == 2 and sorted(codes[text] for text in texts) == [0, 1]:
-            positive = distinct[texts.index(self.classes[1])]
-            if values.dtype.is_numeric():
-                return np.asarray(values.to_numpy() == positive).view(np.uint8)
-        return values.replace_strict(distinct, [codes[text] for text in texts], return_dtype=pl.Int32).to_numpy()
+        codes = [places[text] for text in texts]
+        if sorted(codes) == [0, 1] and values.dtype.is_numeric():
+            return np.asarray(values.to_numpy() == distinct[codes.index(1)]).view(np.uint8)
+        return values.replace_strict(distinct, codes, return_dtype=pl.Int32).to_numpy()
+
+
+def _distinct_values(values: pl.Series) -> pl.Series:
+    """Most labels are 0 and 1, which their range tells many times sooner than hashing does."""
+    if values.dtype.is_integer():
+        low, high = cast(tuple[int, int], (values.min(), values.max()))
+        if high - low == 1:
+            return pl.Series([low, high], dtype=values.dtype)
+    return values.unique()
 
 
 def bounded_numbers(values: pl.Series, pointer: str, largest: float = LARGEST_VALUE) -> NDArray[np.float64]:
@@ -126,7 +134,7 @@ def _refuse_many_whole_numbers(count: int, values: pl.Series) -> None:
 def _distinct(values: pl.Series, pointer: str, options: TargetOptions, limits: Limits, may_be_values: bool) -> set[str]:
     if values.dtype == pl.String and options.classes is None:
         refuse_stray_words(values, pointer)
-    distinct = values.unique()
+    distinct = _distinct_values(values)
     if may_be_values:
         _refuse_many_whole_numbers(len(distinct), distinct)
     limits.check("max_classes", len(distinct), "distinct labels", pointer)

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, PlainValidator, WithJsonSchema
 from pydantic_core import from_json
@@ -34,8 +35,9 @@ def _kinds(values: Any, allowed: set[type], wanted: str) -> set[type]:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    if numbers.dtype.is_float() and not (is_finite := numbers.is_finite()).all():
-        position = int((~is_finite).arg_true()[0])
+    known = numbers.fill_null(0) if numbers.dtype.is_float() and numbers.has_nulls() else numbers
+    if numbers.dtype.is_float() and not (is_finite := np.isfinite(known.to_numpy())).all():
+        position = int(is_finite.argmin())
         raise ValueError(
             f"position {position} holds {numbers[position]}, which is not a finite number; "
             'for a missing value send null, with on_missing: "drop"'
