@@ -45,7 +45,7 @@ CASES = {
         case(x=X3, y=Y3, extra=Y3 + NOISE[:180] / 9),
         case(x=X3, y=Y3, extra=Y3 + NOISE[:180] / 2),
     ),
-    "target_leakage: a rare class": (case(y=RARE, extra=RARE + NOISE / 9), case(y=RARE, extra=RARE + NOISE / 2)),
+    "target_leakage: a rare class": (case(y=RARE, extra=RARE + NOISE / 9), case(y=RARE, extra=RARE + NOISE[::-1] / 2)),
     "target_leakage: values": (
         case([KNN], XR, YR, extra=np.exp(YR / 99)),
         case([KNN], XR, YR, extra=YR + YR.std() / 3 * NOISE[:120]),
@@ -99,6 +99,7 @@ CASES = {
     "negative_weights": tuple(
         case([LOGISTIC], extra=np.where(ROWS % 20, 1, low), weights="extra") for low in (-0.5, 0)
     ),
+    "no_spread_between_folds": (scored(Y + NOISE / 9), scored(Y + NOISE / 3)),
     "few_events": (case(cv={"scheme": "holdout"}), case()),
     "accuracy_misleading": (case([KNN], y=RARE), case([KNN])),
     "constant_prediction": tuple(case([{**LOGISTIC, "params": {"C": c}}]) for c in (1e-9, 0.1)),

@@ -81,15 +81,20 @@ def _share_seen(x: Floats, splits: Sequence[Split]) -> float:
     return float(twins / max(sum(len(split.test) for split in splits), 1))
 
 
+def _repeats_by_chance(rows: Floats, share: float, splits: Sequence[Split]) -> bool:
+    """Coarse columns repeat also when each is shuffled by itself, or have many rows that differ in just one."""
+    random = np.random.default_rng(0)
+    if _share_seen(random.permuted(rows, axis=0), splits) >= share / 10:
+        return True
+    columns = random.permutation(rows.shape[1])[:5]
+    near = sorted(_share_seen(np.delete(rows, column, axis=1), splits) - share for column in columns)
+    return near[(len(near) - 1) // 2] >= share / 20
+
+
 def _duplicate_findings(data: Data, splits: Sequence[Split]) -> Iterator[ResultWarning]:
-    if not data.features:
-        return
     rows = np.column_stack([data.x, data.y])
-    share = _share_seen(rows, splits)
-    if share < _DUPLICATE_SHARE:
-        return
-    # A few coarse columns repeat by chance, and then do so also when each is shuffled by itself.
-    if _share_seen(np.random.default_rng(0).permuted(rows, axis=0), splits) < share / 10:
+    share = _share_seen(rows, splits) if data.features else 0
+    if share >= _DUPLICATE_SHARE and not _repeats_by_chance(rows, share, splits):
         message = (
             f"{share:.0%} of the test rows are also training rows, in all features and the target, which flatters "
             "a model that memorises. Remove the copies, or tie them together with groups."

@@ -93,6 +93,14 @@ def measure_warnings(result: ValidatedModel, summary: Summary, baseline: Summary
             "A simpler or more regularised model, or more rows, may do better."
         )
         yield ResultWarning(code="overfitting", message=message, model=result.name)
+    deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.gates)])
+    flat = [name for name in deciding if name in result.metrics and result.metrics[name].std == 0]
+    if flat and result.type != "baseline":
+        message = (
+            f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That is no certainty: "
+            "the schemes holdout and leave_one_out give a bound from the number of rows."
+        )
+        yield ResultWarning(code="no_spread_between_folds", message=message, model=result.name)
     if baseline and result.type != "baseline" and _may_be_guessing(result, summary, baseline):
         ours, guess = result.metrics[plan.metric].value, baseline.test(plan.metric).value
         message = f"Its {plan.metric} of {ours:.4g} is not clearly better than the {guess:.4g} of guessing."
