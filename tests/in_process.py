@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import uvicorn
 
 from evalserve_api.app import create_app
-from evalserve_service import background
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
 from tests.servers import client_of
@@ -16,7 +15,7 @@ from tests.servers import client_of
 @contextmanager
 def running(database_url, with_worker=True, **settings):
     service = Service(Settings(database_url=database_url, **{"cores": 1} | settings))
-    with background.running(service, with_worker):
+    with service.running(with_worker):
         yield service
 
 

@@ -1,5 +1,6 @@
 """Reading request bodies. FastAPI's own parsing would hold the event loop, and is several times slower on arrays."""
 
+import asyncio
 import difflib
 import sys
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -22,6 +23,9 @@ from evalserve_service.store.datasets import Upload
 from evalserve_service.store.large_requests import charge
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# An upload that has stalled must not keep its place among the large requests for ever.
+_STALL_SECONDS = 60
 
 
 class _FileForm(ReadOptions):
@@ -64,11 +68,18 @@ async def _stream(request: Request, limits: Limits) -> AsyncGenerator[bytes]:
         return n_bytes
 
     allowed = allow(int(request.headers.get("content-length", 0)))
+    chunks = request.stream()
     try:
-        async for chunk in request.stream():
+        while True:
+            async with asyncio.timeout(_STALL_SECONDS):
+                chunk = await anext(chunks, None)
+            if chunk is None:
+                return
             if (received := received + len(chunk)) > allowed:
                 allowed = allow(received)
             yield chunk
+    except TimeoutError:
+        raise Refusal(408, "body_stalled", f"No more of the body came for {_STALL_SECONDS} s.") from None
     except ClientDisconnect:
         raise Refusal(400, "body_cut_short", "The connection closed before the body was complete.") from None
 

@@ -12,7 +12,7 @@ import typer
 from evalserve_api.addresses import is_loopback
 
 if TYPE_CHECKING:
-    from evalserve_service.service import Service
+    from evalserve_service.node import Node
     from evalserve_service.settings import Settings
 
 app = typer.Typer(
@@ -40,27 +40,27 @@ def _settings() -> "Settings":
         _refuse("; ".join(faults).replace("Value error, ", ""))
 
 
-@contextmanager
-def _service(settings: "Settings", with_worker: bool) -> Iterator["Service"]:
+def _prepare_for_fits(settings: "Settings") -> None:
     from evalserve_service.jobs import forkserver
 
-    if with_worker and settings.dask_scheduler is None:
+    if settings.dask_scheduler is None:
         forkserver.start()
-    elif with_worker and importlib.util.find_spec("distributed") is None:
+    elif importlib.util.find_spec("distributed") is None:
         _refuse("EVALSERVE_DASK_SCHEDULER needs the extra: pip install 'evalserve[dask]'.")
 
+
+@contextmanager
+def _running(node: "Node", with_worker: bool) -> Iterator[None]:
     from evalserve_db.database import DatabaseUnavailable
     from evalserve_db.migrate import UnknownSchema
-    from evalserve_service import background, monitoring
-    from evalserve_service.service import Service
+    from evalserve_service import monitoring
 
     monitoring.configure_logging()
-    service = Service(settings)
     try:
-        with background.running(service, with_worker):
+        with node.running(with_worker):
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, lambda *_: sys.exit(0))
-            yield service
+            yield
     except UnknownSchema as error:
         _refuse(str(error))
     except DatabaseUnavailable as error:
@@ -80,9 +80,13 @@ def serve(
             f"On {host}, beyond loopback, anyone who reaches this machine could use the service. "
             "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
         )
-    with _service(settings, worker) as service:
-        from evalserve_api.server import serve_http
+    if worker:
+        _prepare_for_fits(settings)
 
+    from evalserve_api.server import serve_http
+    from evalserve_service.service import Service
+
+    with _running(service := Service(settings), worker):
         serve_http(service, host, port)
 
 
@@ -94,12 +98,18 @@ def worker(
     ] = "127.0.0.1",
 ) -> None:
     """Migrate the database and run a worker alone."""
-    with _service(_settings(), with_worker=True) as service:
-        from prometheus_client import start_http_server
+    _prepare_for_fits(settings := _settings())
 
-        from evalserve_service import monitoring
+    from prometheus_client import start_http_server
 
-        if metrics_port:
+    from evalserve_service import monitoring
+    from evalserve_service.node import Node
+
+    if metrics_port:
+        try:
             start_http_server(metrics_port, metrics_host)
+        except OSError as error:
+            _refuse(f"Metrics cannot be served on {metrics_host}:{metrics_port} ({error}).")
+    with _running(node := Node(settings), with_worker=True):
         monitoring.log("worker_started")
-        service.stopping.wait()
+        node.stopping.wait()

@@ -29,7 +29,7 @@ _IDEMPOTENCY_KEY = _header(
     maxLength=MOST_KEY_CHARACTERS,
 )
 LOCATION = {"Location": {"description": "Where to get it", "schema": {"type": "string"}}}
-BODY_PROBLEMS = problems(400, 413, 415, 429)
+BODY_PROBLEMS = problems(400, 408, 413, 415, 429)
 
 
 def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, Any]:

@@ -31,6 +31,7 @@ _MEANINGS = {
     401: "A key is needed",
     403: "The key may only read, or the origin or host is not allowed",
     404: "There is no such thing",
+    408: "The body stopped coming",
     409: "Its state does not allow this",
     413: "The body, or what it unpacks to, is too large",
     415: "The body's content encoding is not supported",

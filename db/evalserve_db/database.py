@@ -30,6 +30,8 @@ _POSTGRES_DEFAULTS = {
     "application_name": "evalserve",
 }
 _PROBE_BYTES = 2**20
+# The second includes a Postgres that has become read-only, and the third an SQLite file that is no database.
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.DatabaseError)
 
 
 class DatabaseUnavailable(Exception):
@@ -87,7 +89,7 @@ class Database:
         except sa.exc.TimeoutError as error:
             raise DatabaseUnavailable("all connections are busy") from error
         except sa.exc.DBAPIError as error:
-            if error.connection_invalidated or isinstance(error, sa.exc.OperationalError | sa.exc.InternalError):
+            if error.connection_invalidated or type(error) in _OUTAGES:
                 raise DatabaseUnavailable(str(error.orig).partition("\n")[0]) from error
             raise
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -13,6 +14,8 @@ from evalserve_db.tables import run_steps, runs
 
 # The part that holds the table to work on. It is dropped when the run ends.
 INPUT = "input"
+# A larger outcome would not fit in one value. It is not stored, and a worker that takes over does its step again.
+_LARGEST_OUTCOME_BYTES = 400 * 2**20
 _UNFINISHED = runs.c.due_at.is_not(None)
 
 
@@ -42,9 +45,12 @@ def _still_held(lease: Lease) -> sa.ColumnElement[bool]:
     return sa.and_(runs.c.id == lease.run_id, runs.c.attempt == lease.attempt, runs.c.held)
 
 
-def _longest_due(waited: float, skip: Collection[str]) -> sa.Select[str]:
-    due = sa.select(runs.c.id).where(runs.c.due_at <= _Clock() - waited, runs.c.id.not_in(skip))
-    return due.order_by(runs.c.due_at).limit(1)
+_LONGEST_DUE: sa.Select[str] = (
+    sa.select(runs.c.id)
+    .where(runs.c.due_at <= _Clock() - sa.bindparam("waited"), runs.c.id.not_in(sa.bindparam("skip", expanding=True)))
+    .order_by(runs.c.due_at)
+    .limit(1)
+)
 
 
 def enqueue(connection: sa.Connection, run_id: str) -> None:
@@ -53,12 +59,12 @@ def enqueue(connection: sa.Connection, run_id: str) -> None:
 
 def any_due(connection: sa.Connection, waited: float, skip: Collection[str]) -> bool:
     """Whether `claim` would find a run. An idle worker asks this, so that it takes no write lock."""
-    return connection.scalar(_longest_due(waited, skip)) is not None
+    return connection.scalar(_LONGEST_DUE, {"waited": waited, "skip": skip}) is not None
 
 
 def claim(connection: sa.Connection, seconds: float, waited: float, skip: Collection[str]) -> sa.RowMapping | None:
     """Lease for `seconds` the run that has been due longest, if that is at least `waited` seconds."""
-    chosen = _longest_due(waited, skip).with_for_update(skip_locked=True).scalar_subquery()
+    chosen = _LONGEST_DUE.with_for_update(skip_locked=True).scalar_subquery()
     update = runs.update().where(runs.c.id == chosen)
     update = update.values(
         status="running",
@@ -68,7 +74,7 @@ def claim(connection: sa.Connection, seconds: float, waited: float, skip: Collec
         attempt=runs.c.attempt + 1,
         lapses=runs.c.lapses + sa.case((runs.c.held, 1), else_=0),
     )
-    return connection.execute(update.returning(runs)).mappings().first()
+    return connection.execute(update.returning(runs), {"waited": waited, "skip": skip}).mappings().first()
 
 
 def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worked: float) -> bool:
@@ -97,13 +103,15 @@ def save_steps(
     never_back = sa.case((runs.c.fits_done > fits_done, runs.c.fits_done), else_=fits_done)
     if not connection.execute(runs.update().where(_still_held(lease)).values(fits_done=never_back, lapses=0)).rowcount:
         return False
-    # A commit whose answer was lost is tried again, so some of these may be there already.
-    connection.execute(run_steps.delete().where(run_steps.c.run_id == lease.run_id, run_steps.c.step.in_(outcomes)))
     rows = [
         {"run_id": lease.run_id, "step": step, "code_version": code_version, "outcome": outcome}
         for step, outcome in outcomes.items()
+        if len(outcome) <= _LARGEST_OUTCOME_BYTES
     ]
-    connection.execute(run_steps.insert(), rows)
+    if rows:
+        # A commit whose answer was lost is tried again, so some of these may be there already.
+        insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+        connection.execute(insert(run_steps).on_conflict_do_nothing(), rows)
     return True
 
 

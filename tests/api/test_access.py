@@ -94,8 +94,8 @@ def test_an_open_service_answers_only_to_known_hosts(tmp_path):
     ],
 )
 def test_the_command_refuses_before_it_starts_anything(monkeypatch, arguments, environment, says):
-    monkeypatch.setattr("evalserve_api.cli._service", None)
-    outcome = CliRunner().invoke(app, ["serve", *arguments], env=environment)
+    monkeypatch.setattr("evalserve_api.cli._running", None)  # so that a broken check starts no server
+    outcome = CliRunner().invoke(app, ["serve", "--no-worker", *arguments], env=environment)
     assert outcome.exit_code == 1
     assert says in outcome.output
     assert "hunter2" not in outcome.output
@@ -134,3 +134,13 @@ def test_large_requests_in_flight(tmp_path):
             assert "EVALSERVE_MAX_LARGE_REQUESTS" in problem(refused, 429)["detail"]
             assert api.post("/v1/evaluations", json=SMALL).status_code == 201
         eventually(lambda: api.post("/v1/evaluations", content=large).status_code == 400)
+
+
+def test_a_stalled_upload_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalserve_api.bodies._STALL_SECONDS", 0.1)
+    with (
+        in_process.serve(sqlite_url(tmp_path)) as api,
+        socket.create_connection(("127.0.0.1", api.base_url.port)) as slow,
+    ):
+        slow.sendall(b"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        assert slow.recv(100).startswith(b"HTTP/1.1 408")

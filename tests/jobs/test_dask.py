@@ -37,13 +37,13 @@ def test_fits_spread_over_the_workers_and_cancel_stops_them(cluster):
 
 
 def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_result):
-    def inputs(dask_scheduler):
-        return {entry.key for entry in dask_scheduler.transition_log if str(entry.key).startswith("RunInput")}
+    def scatters(dask_scheduler):
+        return sum(event.get("action") == "scatter" for _, event in dask_scheduler.get_events("all"))
 
     with distributed.Client(cluster.address, set_as_default=False) as client:
-        before = client.run_on_scheduler(inputs)
+        before = client.run_on_scheduler(scatters)
         assert without_times(succeeded(cluster.api, "cross-validations", LONG)["result"]) == local_result
-        assert len(client.run_on_scheduler(inputs) - before) == 1
+        assert client.run_on_scheduler(scatters) == before + 1
         assert servers.eventually(lambda: not any(client.has_what().values()))
 
 

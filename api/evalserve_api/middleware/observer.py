@@ -6,6 +6,7 @@ import threading
 import time
 from http import HTTPMethod
 
+from polars.exceptions import PanicException
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -41,7 +42,7 @@ class Observer:
         try:
             with accounting(self._large_places):
                 await self._app(scope, receive, send_with_id)
-        except Exception as error:
+        except (Exception, PanicException) as error:
             monitoring.log_fault("request_fault", error, request_id=request_id)
             if not answer:
                 detail = f"The service met a fault of its own. Its log has the place, under request {request_id}."

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+from polars.exceptions import PanicException
+
 from evalserve_service import monitoring
 from evalserve_service.errors import ServiceError
 from evalserve_service.evaluation.job import EvaluationJob
@@ -43,7 +45,7 @@ def _run_steps(job: Job, order: RunSteps, run_id: str, memory_limit_mb: int) -> 
     for step in order.steps:
         try:
             outcome = job.failed_step(step, order.crashed[step]) if step in order.crashed else job.run_step(step)
-        except Exception as error:
+        except (Exception, PanicException) as error:
             outcome = job.failed_step(step, _problem(error, run_id, memory_limit_mb))
         yield step, outcome
         if time.monotonic() > deadline:
@@ -91,7 +93,7 @@ def serve_orders(pipe: Connection) -> None:
             run_id, memory_limit_mb, order = pipe.recv()
             try:
                 report = _carry_out(pipe, jobs, run_id, memory_limit_mb, order)
-            except Exception as error:
+            except (Exception, PanicException) as error:
                 report = Report(failure=_problem(error, run_id, memory_limit_mb))
             pipe.send(report)
             del order, report

@@ -2,11 +2,11 @@
 
 import logging
 import multiprocessing
+import multiprocessing.util
 import threading
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import distributed
@@ -21,9 +21,10 @@ _SURVEY_SECONDS = 1
 _CONNECT_SECONDS = 5
 
 
-@cache
-def _children() -> LocalExecutor:
-    return LocalExecutor(cores=0)  # started as they are needed; Dask decides how many run at once
+# A Dask worker's children. They start as they are needed, and Dask decides how many run at once.
+_children = LocalExecutor(cores=0)
+# At its exit a process waits for its children, so they must be ended first.
+multiprocessing.util.Finalize(None, _children.close, exitpriority=0)
 
 
 def _perform_on_dask_worker(run: RunInput, order: Order) -> Report:
@@ -37,7 +38,7 @@ def _perform_on_dask_worker(run: RunInput, order: Order) -> Report:
         task = worker.state.tasks.get(key)
         return task is None or task.state == "cancelled" or worker.status.name.startswith("clos")
 
-    return _children().perform(run, order, stopped)
+    return _children.perform(run, order, stopped)
 
 
 class DaskExecutor:

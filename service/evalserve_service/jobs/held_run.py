@@ -22,6 +22,7 @@ class Assignment:
     run: "HeldRun"
     order: Order
     is_extra: bool  # beyond the executor's slots
+    began: float = field(default_factory=time.monotonic)
     stopped: threading.Event = field(default_factory=threading.Event)
 
 
@@ -55,7 +56,8 @@ class HeldRun:
 
     @property
     def has_work(self) -> bool:
-        return self.input is not None and self.ending is None and bool(self._left or not self.assignments)
+        is_wanted = self.ending is None and not self.lost
+        return is_wanted and self.input is not None and bool(self._left or not self.assignments)
 
     def assign(self, slots: int, is_extra: bool) -> Assignment:
         order: Order

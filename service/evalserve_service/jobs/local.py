@@ -7,7 +7,6 @@ from contextlib import suppress
 import psutil
 
 from evalserve_service.jobs import failures, forkserver
-from evalserve_service.jobs.child import serve_orders
 from evalserve_service.jobs.orders import Order, Report, RunInput
 
 _WATCH_SECONDS = 0.05
@@ -16,7 +15,7 @@ _WATCH_SECONDS = 0.05
 class _Child:
     def __init__(self) -> None:
         self._pipe, theirs = forkserver.context.Pipe()
-        self._process = forkserver.context.Process(target=serve_orders, args=(theirs,))
+        self._process = forkserver.context.Process(target=forkserver.be_a_child, args=(theirs,))
         with theirs:
             self._process.start()
         self._handle = psutil.Process(self._process.pid)

@@ -6,8 +6,9 @@ One thread makes all decisions. Each order under way blocks a thread of its own,
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
 from evalserve_db.database import Database, DatabaseUnavailable
@@ -21,18 +22,32 @@ from evalserve_service.settings import Settings
 from evalserve_service.signals import QUEUE, Signals
 
 _TICK_SECONDS = 0.1
+_LOOK_SECONDS = 0.2  # for runs that no signal tells of: from another process on SQLite, or with a lapsed lease
 _SAVE_SECONDS = 0.25
+_RETRY_SECONDS = 0.5
 # A renewal also tells whether the run is still wanted, so this bounds how long a cancelled fit goes on.
 _RENEW_SECONDS = 0.4
-# A busy worker leaves a run to idle workers for this long. A held run waits this long for a slot before it gets the
-# extra one, which keeps a short run from waiting behind fits that take hours.
+# A busy worker leaves a run to idle workers for this long. An order that has been under way for longer may not end soon.
 _PATIENCE_SECONDS = 1
-# A run that has been worked on for longer is not short, and loses the extra slot.
+# A run that has been worked on for longer is not short, and gives up the extra slot to one that is.
 _SHORT_RUN_SECONDS = 10
 # A run that waits for a slot, and has been held this long, goes to the back of the queue.
 _TURN_SECONDS = 10
 _RUNS_BEYOND_SLOTS = 3
 _MOST_THREADS = 4096
+
+
+@contextmanager
+def _outliving_errors(stopping: threading.Event) -> Iterator[None]:
+    """Nothing is dropped on an error: outcomes stay in memory until they can be stored."""
+    try:
+        yield
+    except DatabaseUnavailable as error:
+        monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
+        stopping.wait(_RETRY_SECONDS)
+    except Exception as error:
+        monitoring.log_fault("worker_fault", error)
+        stopping.wait(_RETRY_SECONDS)
 
 
 class Worker:
@@ -51,23 +66,18 @@ class Worker:
         threading.Thread(target=self._keep_leases, args=(stopping,), name="leases", daemon=True).start()
         with self._signals.listening(QUEUE, lambda: self._events.put(None)):
             while not stopping.is_set():
-                try:
+                with _outliving_errors(stopping):
                     self._absorb_events()
-                    self._settle()
+                    self._stop_unwanted_orders()
+                    self._dispatch()  # before the database, so that no core waits for a commit
+                    for run in list(self._held):
+                        self._settle(run)
                     self._claim()
-                    self._dispatch()
-                except DatabaseUnavailable as error:
-                    # Nothing is dropped: outcomes stay in memory until they can be stored.
-                    monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
-                    stopping.wait(1)
-                except Exception as error:
-                    monitoring.log_fault("worker_fault", error)
-                    stopping.wait(1)
         self._shut_down()
 
     def _keep_leases(self, stopping: threading.Event) -> None:
         while not stopping.wait(min(_RENEW_SECONDS, self._settings.lease_seconds / 4)):
-            with suppress(DatabaseUnavailable):
+            with _outliving_errors(stopping):
                 self._ledger.renew(list(self._held))
 
     def _absorb_events(self) -> None:
@@ -81,18 +91,17 @@ class Worker:
                     event[0].run.absorb(*event)
                 event = self._events.get_nowait()
 
-    def _settle(self) -> None:
-        """Stop what must stop, and only then turn to the database, which may be down."""
+    def _stop_unwanted_orders(self) -> None:
         for run in self._held:
             limit = run.row["timeout_seconds"]
             if run.ending is None and limit is not None and run.seconds_worked > limit:
                 run.ending = failures.timed_out(limit)
             if run.lost or run.ending:
                 run.stop_orders()
-        for assignment in self._under_way:
-            if assignment.is_extra and assignment.run.seconds_worked > _SHORT_RUN_SECONDS:
-                assignment.stopped.set()
-        for run in list(self._held):
+
+    def _settle(self, run: HeldRun) -> None:
+        """Bring the database up to date with this run."""
+        try:
             if run.lost:
                 self._release(run)
             elif run.ending:
@@ -103,6 +112,12 @@ class Worker:
             elif run.unsaved and time.monotonic() - run.saved_at > _SAVE_SECONDS:
                 self._ledger.save_steps(run)
                 run.saved_at = time.monotonic()
+        except DatabaseUnavailable:
+            raise
+        except Exception as error:
+            # Trying again would fail again, and hold up all other runs.
+            monitoring.log_fault("worker_fault", error, run_id=run.lease.run_id)
+            run.ending = failures.from_exception(error)
 
     def _release(self, run: HeldRun) -> None:
         run.stop_orders()
@@ -116,34 +131,42 @@ class Worker:
         is_idle = len(self._held) < slots and len(self._under_way) < slots
         run = self._ledger.claim(0 if is_idle else _PATIENCE_SECONDS, [run.lease.run_id for run in self._held])
         if run is None:
-            self._next_look = time.monotonic() + _TICK_SECONDS
+            self._next_look = time.monotonic() + _LOOK_SECONDS
             return
         self._held.append(run)
         self._events.put(None)
         if run.row["lapses"] >= self._settings.max_attempts:
             run.ending = failures.workers_lost(run.row["lapses"])
-        else:
-            self._ledger.load(run)
+        self._settle(run)
 
     def _dispatch(self) -> None:
-        slots, now = self._executor.slots(), time.monotonic()
+        """Runs take turns at the slots: the one with the fewest orders under way, and the longest wait, goes first."""
+        slots = self._executor.slots()
         while sum(not assignment.is_extra for assignment in self._under_way) < slots:
-            if not (ready := [run for run in self._held if run.has_work and not run.lost]):
+            if not (ready := [run for run in self._held if run.has_work]):
                 return
             self._start(min(ready, key=lambda run: (len(run.assignments), run.served_at)), slots, is_extra=False)
-
-        waiting = [run for run in self._held if run.has_work and not run.lost and not run.assignments]
-        short = [
-            run
-            for run in waiting
-            if run.seconds_worked < _SHORT_RUN_SECONDS and now - run.claimed_at > _PATIENCE_SECONDS
-        ]
-        if slots and short and not any(assignment.is_extra for assignment in self._under_way):
-            self._start(min(short, key=lambda run: run.seconds_worked), slots, is_extra=True)
-        for run in waiting:
-            if run not in short and now - run.claimed_at > _TURN_SECONDS:
+        if waiting := self._waiting():
+            self._offer_extra_slot(min(waiting, key=lambda run: run.seconds_worked), slots)
+        for run in self._waiting():
+            if time.monotonic() - run.claimed_at > _TURN_SECONDS:
                 self._ledger.hand_back(run)
                 self._release(run)
+
+    def _waiting(self) -> list[HeldRun]:
+        return [run for run in self._held if run.has_work and not run.assignments]
+
+    def _offer_extra_slot(self, run: HeldRun, slots: int) -> None:
+        """A fit cannot be paused and may take hours. While such fits fill the slots, a shorter run gets one more."""
+        regular = [assignment for assignment in self._under_way if not assignment.is_extra]
+        if not regular or any(time.monotonic() - assignment.began < _PATIENCE_SECONDS for assignment in regular):
+            return
+        is_short = run.seconds_worked < _SHORT_RUN_SECONDS
+        if extra := next((assignment for assignment in self._under_way if assignment.is_extra), None):
+            if is_short and extra.run.seconds_worked >= _SHORT_RUN_SECONDS:
+                extra.stopped.set()
+        elif is_short or all(4 * run.seconds_worked < assignment.run.seconds_worked for assignment in regular):
+            self._start(run, slots, is_extra=True)
 
     def _start(self, run: HeldRun, slots: int, is_extra: bool) -> None:
         assert run.input is not None
@@ -156,7 +179,7 @@ class Worker:
         except Exception as error:
             # No child could be started, say. The order is given again until the run's time is up.
             monitoring.log_fault("executor_fault", error, run_id=run.run_id)
-            assignment.stopped.wait(1)
+            assignment.stopped.wait(_RETRY_SECONDS)
             report = Report()
         self._events.put((assignment, report))
 

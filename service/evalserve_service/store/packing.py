@@ -12,7 +12,7 @@ import polars as pl
 from evalserve_service.store.headline import headline_of
 from evalserve_service.work import Finished
 
-# The parts of a run, besides the queue's input: two in JSON, and a table in Parquet.
+# The parts of a run, besides the queue's input: two in JSON, and a table.
 PLAN, RESULT, PREDICTIONS = "plan", "result", "predictions"
 
 VERSIONS = {"python": platform.python_version()} | {
@@ -23,17 +23,18 @@ CODE_VERSION = " ".join(f"{name}={number}" for name, number in VERSIONS.items() 
 
 
 def pack_table(table: pl.DataFrame) -> bytes:
+    """As an Arrow stream: Parquet is no smaller on scores, and far slower to write for a small table."""
     file = io.BytesIO()
-    table.write_parquet(file, compression="lz4", statistics=False)
+    table.write_ipc_stream(file, compression="lz4")
     return file.getvalue()
 
 
 def unpack_table(content: bytes) -> pl.DataFrame:
-    return pl.read_parquet(content)
+    return pl.read_ipc_stream(content)
 
 
 def table_sha256(table: pl.DataFrame) -> str:
-    """Of the names, types and values. Parquet's bytes would also depend on the writer's version and threads."""
+    """Of the names, types and values. The stored bytes would also depend on the writer's version."""
     digest = hashlib.sha256()
     for column in table.get_columns():
         digest.update(f"{column.name}\0{column.dtype}\0{len(column)}\0".encode())

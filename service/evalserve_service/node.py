@@ -1,0 +1,69 @@
+"""One evalserve process: its database and signals, and the threads that work, listen and keep house."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from evalserve_db import notices
+from evalserve_db.database import Database, DatabaseUnavailable
+from evalserve_db.migrate import migrate
+from evalserve_service import monitoring
+from evalserve_service.jobs.executor import Executor
+from evalserve_service.jobs.local import LocalExecutor
+from evalserve_service.jobs.worker import Worker
+from evalserve_service.settings import Settings
+from evalserve_service.signals import Signals
+from evalserve_service.store.housekeeping import keep_house
+
+
+class Node:
+    """All that a worker on its own needs. It touches the database only once it is running."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.database_url.get_secret_value())
+        self.signals = Signals()
+        self.stopping = threading.Event()
+
+    @contextmanager
+    def running(self, with_worker: bool) -> Iterator[None]:
+        """Setting `stopping` hands the worker's runs back at once; leaving the block waits for that."""
+        self._migrate_once_up()
+        tasks = {
+            "notices": partial(notices.listen, self.database, self.signals.send),
+            "housekeeping": partial(keep_house, self.database, self.settings.retention_days),
+        }
+        if with_worker:
+            tasks["worker"] = partial(Worker(self.database, self.signals, self.settings, self._executor()).run)
+        threads = [threading.Thread(None, task, name, [self.stopping], daemon=True) for name, task in tasks.items()]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self.stopping.set()
+            for thread in threads:
+                thread.join(timeout=5)
+            self.database.close()
+
+    def _migrate_once_up(self) -> None:
+        """Postgres may be starting too. SQLite is at worst locked by another process that is creating it."""
+        deadline = time.monotonic() + (2 if self.database.is_sqlite else 30)
+        while True:
+            try:
+                return migrate(self.database)
+            except DatabaseUnavailable as error:
+                if time.monotonic() > deadline:
+                    raise
+                monitoring.log("waiting_for_database", logging.WARNING, cause=str(error))
+                time.sleep(1)
+
+    def _executor(self) -> Executor:
+        if self.settings.dask_scheduler is None:
+            return LocalExecutor(self.settings.cores)
+        from evalserve_service.jobs.dask import DaskExecutor  # needs the extra
+
+        return DaskExecutor(self.settings.dask_scheduler)
