@@ -27,9 +27,9 @@ _SAVE_SECONDS = 0.25
 _RETRY_SECONDS = 0.5
 # A renewal also tells whether the run is still wanted, so this bounds how long a cancelled fit goes on.
 _RENEW_SECONDS = 0.4
-# A busy worker leaves a run to idle workers for this long. An order that has been under way for longer may not end soon.
+# A busy worker leaves a run to idle workers for this long. An order that has taken longer may not end soon.
 _PATIENCE_SECONDS = 1
-# A run that has been worked on for longer is not short, and gives up the extra slot to one that is.
+# A run that has been worked on for longer is not short, and gives up the extra slot to a shorter one.
 _SHORT_RUN_SECONDS = 10
 # A run that waits for a slot, and has been held this long, goes to the back of the queue.
 _TURN_SECONDS = 10
@@ -161,11 +161,14 @@ class Worker:
         regular = [assignment for assignment in self._under_way if not assignment.is_extra]
         if not regular or any(time.monotonic() - assignment.began < _PATIENCE_SECONDS for assignment in regular):
             return
-        is_short = run.seconds_worked < _SHORT_RUN_SECONDS
+
+        def is_shorter_than(other: Assignment) -> bool:
+            return run.seconds_worked < max(_SHORT_RUN_SECONDS, other.run.seconds_worked / 4)
+
         if extra := next((assignment for assignment in self._under_way if assignment.is_extra), None):
-            if is_short and extra.run.seconds_worked >= _SHORT_RUN_SECONDS:
+            if extra.run.seconds_worked >= _SHORT_RUN_SECONDS and is_shorter_than(extra):
                 extra.stopped.set()
-        elif is_short or all(4 * run.seconds_worked < assignment.run.seconds_worked for assignment in regular):
+        elif all(map(is_shorter_than, regular)):
             self._start(run, slots, is_extra=True)
 
     def _start(self, run: HeldRun, slots: int, is_extra: bool) -> None:
