@@ -1,5 +1,6 @@
 """What all requests and all answers have in common."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, StringConstraints, model_validator
@@ -41,8 +42,11 @@ class Request(BaseModel):
         schema = handler(core_schema)
         model = handler.resolve_ref_schema(schema)
         for name, field in model.get("properties", {}).items():
+            # Client generators take a field with a default for a required one, or refuse its route.
+            if isinstance(default := field.pop("default", None), int | float | str):
+                field["description"] = f"{field.get('description', '')} Default: {json.dumps(default)}.".strip()
             if name not in model.get("required", ()) and {"type": "null"} not in field.get("anyOf", ()):
-                notes = {key: field.pop(key) for key in ("title", "description", "default", "examples") if key in field}
+                notes = {key: field.pop(key) for key in ("title", "description", "examples") if key in field}
                 model["properties"][name] = {"anyOf": [*field.get("anyOf", [field]), {"type": "null"}], **notes}
         return schema
 
