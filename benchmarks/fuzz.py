@@ -68,16 +68,21 @@ class Tally:
 
 
 def fuzz_requests(api, count, seed):
-    """Most generated requests are refused at the door, so two in three are grafted onto real ids and a sound body."""
+    """Most generated requests are refused at the door, so each is also grafted onto real ids and a sound body."""
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
     operations = [found.ok() for found in schema.get_all_operations()]
     varied = [each for each in operations if each.body or each.query or each.path_parameters]
     shares = {each.label: 0 if each not in varied else 4 if each.body else 1 for each in operations}
     tally, rng, known = Tally(), random.Random(seed), _make_known(api)
 
+    def send_thrice(case):
+        generated = case.body
+        send(case)
+        for _ in range(2):
+            _graft(case, generated, known, rng)
+            send(case)
+
     def send(case):
-        if rng.random() < 2 / 3:
-            _graft(case, known, rng)
         case.headers["Prefer"] = "wait=1" if case.method == "POST" else "wait=0"
         response = case.call(str(api.base_url), session=session, timeout=120, allow_redirects=False)
         tally.statuses[response.status_code] += 1
@@ -95,9 +100,12 @@ def fuzz_requests(api, count, seed):
         while (left := count - tally.statuses.total()) > 0:
             for operation in operations:
                 modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
-                examples = 1 + min(left, 5_000) * shares[operation.label] // sum(shares.values())
+                examples = 1 + left * shares[operation.label] // (3 * sum(shares.values()))
                 _run_examples(
-                    hypothesis.strategies.one_of(modes if operation in varied else modes[:1]), examples, rng, send
+                    hypothesis.strategies.one_of(modes if operation in varied else modes[:1]),
+                    examples,
+                    rng,
+                    send_thrice,
                 )
     _note_own_faults(api, tally)
     return tally
@@ -138,11 +146,11 @@ def _make_known(api):
     return {"bodies": bodies, "dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
 
 
-def _graft(case, known, rng):
+def _graft(case, generated, known, rng):
     if case.method != "DELETE":
         case.path_parameters = {name: rng.choice(known[name]) for name in case.path_parameters}
-    if isinstance(case.body, dict) and (sound := known["bodies"].get(case.path)):
-        case.body = sound | dict(rng.sample(list(case.body.items()), min(len(case.body), rng.randint(1, 3))))
+    if isinstance(generated, dict) and (sound := known["bodies"].get(case.path)):
+        case.body = sound | dict(rng.sample(list(generated.items()), min(len(generated), rng.randint(1, 3))))
 
 
 def _note_own_faults(api, tally):
