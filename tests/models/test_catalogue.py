@@ -87,3 +87,8 @@ def test_each_type_lists_its_parameters_with_defaults_that_it_accepts():
     assert {info.type for info in model_types() if not info.uses_weights} == {
         *("knn", "radius_neighbors", "nearest_centroid", "lda", "qda", "gaussian_process")
     }
+
+
+def test_qda_fits_classes_with_fewer_rows_than_features():
+    x = np.random.default_rng(0).normal(size=(20, 30)) + 2 * (np.arange(20) % 2)[:, None]
+    assert one_model({"type": "qda"}, **columns(x, np.arange(20) % 2))["metrics"]["accuracy"]["value"] > 0.9

@@ -194,3 +194,19 @@ def test_steps_give_the_same_in_any_order_and_process():
     untimed = {"models": {"__all__": {"folds": {"__all__": {"fit_seconds"}}}}}
     assert first.result.model_dump(exclude=untimed) == second.result.model_dump(exclude=untimed)
     assert first.predictions.equals(second.predictions)
+
+
+@pytest.mark.parametrize("name", ["svm", "glvq", "logistic_regression"])
+def test_a_class_without_weight_in_the_training_rows_is_never_predicted(name):
+    part = np.arange(200) % 2
+    request = columns(X, Y, part=part, w=np.where((part == 1) & (Y == 0), 0, 1))
+    rows = finished(**request, weights="w", cv={"column": "part"}, models=[{"type": name}]).predictions
+    assert set(rows.filter(fold=0)["prediction"]) == {"1"}
+    assert set(rows.filter(fold=1)["prediction"]) == {"0", "1"}
+
+
+def test_training_rows_without_weight_fail_clearly():
+    request = columns(X, Y, part=np.arange(200) % 2, w=np.arange(200) % 2) | {"weights": "w", "cv": {"column": "part"}}
+    weighted, unweighted = run(**request, models=[LOGISTIC, {"type": "lda"}])["models"]
+    assert "weight above 0" in weighted["error"]["detail"]
+    assert unweighted["metrics"]["accuracy"]["n_folds"] == 1

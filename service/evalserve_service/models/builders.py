@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LogisticRegression
 
@@ -26,6 +26,23 @@ def logistic_regression(l1_ratio: float = 0.0, **params: Any) -> Any:
 
 def lda(**params: Any) -> Any:
     return LinearDiscriminantAnalysis(**{"solver": "lsqr" if "shrinkage" in params else "svd", **params})
+
+
+class _CovarianceTowardsIdentity(BaseEstimator):  # type: ignore[misc]
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def fit(self, X: Floats) -> Self:
+        self.covariance_ = (1 - self.share) * np.cov(X, rowvar=False, ddof=0) + self.share * np.eye(X.shape[1])
+        return self
+
+
+def qda(reg_param: float = 0.0) -> Any:
+    """As scikit-learn's own `reg_param`, whose solver refuses a class with fewer rows than features."""
+    if not reg_param:
+        return QuadraticDiscriminantAnalysis()
+    covariance = _CovarianceTowardsIdentity(reg_param)
+    return QuadraticDiscriminantAnalysis(solver="eigen", covariance_estimator=covariance, tol=0)
 
 
 def with_penalty(estimator: Builder) -> Builder:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
-from sklearn import discriminant_analysis, dummy, ensemble, gaussian_process, linear_model, neighbors, svm, tree
+from sklearn import dummy, ensemble, gaussian_process, linear_model, neighbors, svm, tree
 from sklearn.naive_bayes import GaussianNB
 
 from evalserve_service.models import builders, sweeps
@@ -94,8 +94,7 @@ _ENTRIES = [
               {"shrinkage": Param(Literal["auto"] | UnitRange, None, "Of the covariance; `auto` is Ledoit and Wolf's."),
                "solver": Param(Literal["svd", "lsqr", "eigen"], None, "By default `svd`, or `lsqr` with shrinkage.")},
               check=builders.check_lda, scale="none", explained_by="coefficients", is_quick=True),
-    ModelType("qda", "Normal classes, each with its own covariance.",
-              discriminant_analysis.QuadraticDiscriminantAnalysis, None,
+    ModelType("qda", "Normal classes, each with its own covariance.", builders.qda, None,
               {"reg_param": Param(UnitRange, 0.01, "Shrinks each covariance towards the identity.")}, is_quick=True),
     ModelType("logistic_regression", "A linear model of the log odds.", builders.logistic_regression, None,
               {**_C, "l1_ratio": Param(UnitRange, 0.0, "The share of L1 in the penalty: 0 is ridge, 1 is lasso."),
@@ -123,7 +122,9 @@ _ENTRIES = [
                "gamma": Param(Literal["scale", "auto"] | Positive, "scale", "The higher, the narrower the kernel."),
                "degree": Param(Degree, 3, "Of the kernel `poly`."),
                "coef0": Param(float, 0.0, "The constant in the kernels `poly` and `sigmoid`."),
-               "epsilon": Param(NonNegative, 0.1, "In regression, errors up to this cost nothing."), **_BALANCE},
+               "epsilon": Param(NonNegative, 0.1, "In regression, errors up to this cost nothing."),
+               "max_iter": Param(Annotated[int, Field(ge=1, le=2 * 10**9)], 20_000_000,
+                                 "The most steps of the solver, which might otherwise never end."), **_BALANCE},
               only_for={"class_weight": "classes", "epsilon": "regression"}, max_rows=200_000, top_score_wins=False,
               explained_by="coefficients"),
     ModelType("mlp", "A neural network with dropout, trained by Adam.",

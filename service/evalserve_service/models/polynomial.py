@@ -20,16 +20,19 @@ class PolynomialRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         x, values, weights = checked_values(self, X, y, sample_weight)
         self.terms_ = PolynomialFeatures(self.degree).fit(x)
         terms = self.terms_.transform(x)[:, 1:]
+        if not np.isfinite(np.square(terms).sum()):
+            raise ValueError("The features' powers overflow. Scale the features, or lower the degree.")
         centre, mean = weights @ terms / weights.sum(), weights @ values / weights.sum()
         roots = np.sqrt(weights)
         design, wanted = (terms - centre) * roots[:, np.newaxis], (values - mean) * roots
         if self.alpha:
-            design = np.vstack([design, np.sqrt(self.alpha) * np.eye(len(centre))])
-            wanted = np.append(wanted, np.zeros(len(centre)))
-        # Powers differ so much in size that the small ones would be lost in rounding, were they not normalised.
-        norms = np.linalg.norm(design, axis=0)
-        norms[norms <= 1e-13 * np.abs(centre) * np.linalg.norm(roots)] = np.inf
-        self.coef_ = np.linalg.lstsq(design / norms, wanted, rcond=1e-13)[0] / norms
+            left, singular, right = np.linalg.svd(design, full_matrices=False)
+            self.coef_ = wanted @ left * singular / (singular**2 + self.alpha) @ right
+        else:
+            # Powers differ so much in size that the small ones would be lost in rounding, were they not normalised.
+            norms = np.linalg.norm(design, axis=0)
+            norms[norms <= 1e-13 * np.abs(centre) * np.linalg.norm(roots)] = np.inf
+            self.coef_ = np.linalg.lstsq(design / norms, wanted, rcond=1e-13)[0] / norms
         self.intercept_ = mean - centre @ self.coef_
         return self
 

@@ -159,8 +159,12 @@ class ModelCheck:
         if model.source:
             scores = self.data.table[model.source]
             model.is_probability = is_probability([scores.to_numpy()], [Column(scores, model.source)], None)
+            default = default_threshold(model.is_probability)
             if model.params["threshold"] is None:
-                model.params["threshold"] = default_threshold(model.is_probability)
+                model.params["threshold"] = default
+            # The only parameter of this type that can be varied is its threshold.
+            for values in (self.data.plan.values, *model.grid.values()):
+                values[:] = [default if value is None else value for value in values]
         else:
             estimators = (model.entry.build(task, params, 0) for params in self.settings())
             model.is_probability = all(hasattr(estimator, "predict_proba") for estimator in estimators)

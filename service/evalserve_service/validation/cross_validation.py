@@ -34,10 +34,10 @@ class CrossValidationJob(ValidationJob):
         return MeanCurves(self.plan)
 
     def run(self, step: Step) -> Outcome:
-        if step.kind == "baseline":
-            return Outcome(folds=self._baseline())
         model, outcome, where = self.plan.models[step.model], Outcome(), "on all rows"
         try:
+            if step.kind == "baseline":
+                outcome.folds = self._baseline()
             if step.kind == "explain":
                 outcome.explanation = insight.explain(self.data, model)
             for split, fold in self.folds(step):

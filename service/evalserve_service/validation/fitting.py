@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from evalserve_service.metrics.inputs import Floats, Output
+from evalserve_service.metrics.inputs import Bools, Floats, Output
 from evalserve_service.models.parameters import Params
 from evalserve_service.models.training import Prediction, Training, predict
 from evalserve_service.validation.folds import Fold, Prepared
@@ -33,7 +33,7 @@ class Fitted:
         """About rows whose features are prepared."""
         model = self.model
         if self.estimator is None or not len(x):
-            only = self.fold.y[:1]
+            only = self.fold.y[_learnable(self.fold, model)][:1]
             scores = np.ones((len(x), 1)) if self.fold.data.classify else None
             return _as_output(Prediction(only.repeat(len(x)), scores, only), self.fold, model)
         probabilities = model.is_probability and not model.source
@@ -54,7 +54,7 @@ class Trial:
 
 def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     if not np.isfinite(prediction.values if prediction.scores is None else prediction.scores).all():
-        raise ValueError("Its predictions are not finite numbers. Scale the features, or lower the learning rate.")
+        raise ValueError("Its predictions are not finite. The features may be constant or huge, or it diverged.")
     if prediction.scores is None:
         return Output(predictions=prediction.values.astype(np.float64))
     codes = np.arange(2) if model.source else np.array(fold.data.plan.fit_order)
@@ -65,15 +65,28 @@ def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     return Output(scores, codes[prediction.values].astype(np.int32), model.is_probability)
 
 
-def _training(fold: Fold, model: ModelPlan, params: Params, prepared: Prepared) -> Training:
+def _learnable(fold: Fold, model: ModelPlan) -> Bools | slice:
+    """The training rows, less those of a class that has no weight among them."""
     data = fold.data
-    weights = data.fit_weights[fold.train] if data.fit_weights is not None and model.entry.uses_weights else None
-    stopping = stopping_split(data, fold.train, params["validation_fraction"]) if params.get("early_stopping") else None
-    return Training(prepared.train, fold.y, weights, stopping)
+    if data.fit_weights is None or not model.entry.uses_weights or model.source:
+        return slice(None)
+    classes = fold.y if data.classify else np.zeros(len(fold.y), int)
+    has_weight = np.bincount(classes, data.fit_weights[fold.train]) > 0
+    if not has_weight.any():
+        raise ValueError("No training row has a weight above 0.")
+    return slice(None) if has_weight.all() else has_weight[classes]
+
+
+def _training(fold: Fold, model: ModelPlan, params: Params, prepared: Prepared) -> Training:
+    data, kept = fold.data, _learnable(fold, model)
+    rows = fold.train[kept]
+    weights = data.fit_weights[rows] if data.fit_weights is not None and model.entry.uses_weights else None
+    stopping = stopping_split(data, rows, params["validation_fraction"]) if params.get("early_stopping") else None
+    return Training(prepared.train[kept], fold.y[kept], weights, stopping)
 
 
 def _has_one_class(fold: Fold, model: ModelPlan) -> bool:
-    return fold.data.classify and not model.source and bool((fold.y == fold.y[0]).all())
+    return fold.data.classify and not model.source and not np.ptp(fold.y[_learnable(fold, model)])
 
 
 def fit(fold: Fold, model: ModelPlan, params: Params) -> Fitted:
@@ -131,9 +144,9 @@ def try_each(
     """Each setting's position, with its trial or with why it failed. A failure may be anything an estimator raises."""
     for group in sharing_groups(model, settings):
         left = {position: settings[position] for position in group}
-        if len(group) > 1 and len(fold.test) and not _has_one_class(fold, model):
-            # If the shared fit fails, single fits tell which of its settings are to blame.
-            with suppress(Exception):
+        # If the shared fit fails, single fits tell which of its settings are to blame.
+        with suppress(Exception):
+            if len(group) > 1 and len(fold.test) and not _has_one_class(fold, model):
                 for position, trial in _try_together(fold, model, dict(left), with_train):
                     del left[position]
                     yield position, trial
