@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from evalserve_api.addresses import is_loopback
+from evalserve_service import allocator
 
 if TYPE_CHECKING:
     from evalserve_service.node import Node
@@ -74,6 +75,8 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Also run a worker in this process.")] = True,
 ) -> None:
     """Migrate the database and run the API."""
+    allocator.keep_freed_memory()
+    allocator.give_back_now_and_then()
     settings = _settings()
     if not (is_loopback(host) or settings.has_keys or settings.allow_no_keys):
         _refuse(

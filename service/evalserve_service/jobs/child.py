@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
+import psutil
 from polars.exceptions import PanicException
 
 from evalserve_service import monitoring
@@ -25,6 +26,7 @@ from evalserve_service.work import Job
 _TIME_SLICE_SECONDS = 0.2
 _JOBS_KEPT = 4
 _KEEP_JOBS_SECONDS = 5
+_MOST_IDLE_GROWTH_BYTES = 400 * 2**20
 
 
 def build_job(run: RunInput) -> Job:
@@ -86,10 +88,13 @@ def serve_orders(pipe: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     monitoring.configure_logging()
     jobs: dict[str, Job] = {}  # the least recently used first
+    most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_GROWTH_BYTES
     with suppress(EOFError, OSError):
         while True:
             if not pipe.poll(_KEEP_JOBS_SECONDS):
                 jobs.clear()
+                if psutil.Process().memory_info().rss > most_idle_bytes:
+                    os._exit(0)  # the allocators would keep the memory; the worker starts a fresh child
             run_id, memory_limit_mb, order = pipe.recv()
             try:
                 report = _carry_out(pipe, jobs, run_id, memory_limit_mb, order)

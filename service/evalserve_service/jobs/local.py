@@ -57,7 +57,9 @@ class _Child:
                     outcomes.update([message])
         except (EOFError, OSError):
             self.kill()
-            return Report(outcomes=outcomes, crash=failures.crashed(self._process.exitcode))
+            # Status 0 is an idle child that retired just as the order came.
+            status = self._process.exitcode
+            return Report(outcomes=outcomes, crash=None if status == 0 else failures.crashed(status))
         self.kill()
         return Report(outcomes=outcomes)
 

@@ -5,6 +5,10 @@ import importlib
 import os
 import signal
 
+from evalserve_service import allocator
+
+allocator.keep_freed_memory()
+
 # Each child has one core. This also makes results the same whatever the machine's size.
 # The libraries read these as they load, so the import comes after.
 for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX"):

@@ -95,7 +95,7 @@ class DatasetStore:
 
     def load(self, dataset_id: str) -> tuple[pl.DataFrame, Source]:
         if dataset_id in BUILT_IN:
-            return load_builtin(dataset_id), Source(dataset_id)
+            return load_builtin(dataset_id).clone(), Source(dataset_id)  # threads must not share one frame
         with self._database.read() as connection:
             row = _row(connection, dataset_id)
             charge(dataset_parts.size(connection, dataset_id, _TABLE))

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import polars as pl
+
 from evalserve_db import notices, queue, runs
 from evalserve_db.database import Database
 from evalserve_db.ids import new_id
@@ -48,9 +50,12 @@ class Submission:
     created_at: datetime = field(default_factory=partial(datetime.now, UTC))
 
 
-def _beside(compute: Callable[[], Value], accepted: Accepted) -> Callable[[], Value]:
+def _beside(compute: Callable[[pl.DataFrame], Value], table: pl.DataFrame) -> Callable[[], Value]:
     """Start `compute` on another core if the table is large. Call what is returned for its value."""
-    return _helpers.submit(compute).result if accepted.table.height >= _ROWS_WORTH_A_THREAD else compute
+    if table.height < _ROWS_WORTH_A_THREAD:
+        return partial(compute, table)
+    # Two threads on one frame can deadlock between its lock and the GIL. A clone shares the data but not the lock.
+    return _helpers.submit(compute, table.clone()).result
 
 
 def _new_row(kind: Kind, request: RunRequest, accepted: Accepted, source: Source, digest: str) -> dict[str, Any]:
@@ -115,8 +120,8 @@ class Submissions:
     ) -> RunDocument:
         if is_heavy(accepted):
             return self._enqueue("evaluation", request, accepted, source, submission, timeout_seconds=None)
-        digest = _beside(partial(table_sha256, accepted.table), accepted)
-        packed_table = _beside(partial(pack_table, accepted.table), accepted) if request.store_predictions else None
+        digest = _beside(table_sha256, accepted.table)
+        packed_table = _beside(pack_table, accepted.table) if request.store_predictions else None
         finished = evaluate(accepted)
         packed = pack_result(
             finished, packed_table() if packed_table and finished.predictions is accepted.table else None
@@ -139,7 +144,7 @@ class Submissions:
         submission: Submission,
         timeout_seconds: float | None,
     ) -> RunDocument:
-        digest = _beside(partial(table_sha256, accepted.table), accepted)
+        digest = _beside(table_sha256, accepted.table)
         parts = {queue.INPUT: pack_table(accepted.table)}
         row = _new_row(kind, request, accepted, source, digest()) | {"timeout_seconds": timeout_seconds}
         return self._store(row, accepted, parts, submission)
