@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import datasets
 
 from tests.validation.calls import X3, XR, Y3, YR, X, Y, codes, columns, run
 
@@ -140,3 +141,10 @@ def test_curves_warn_of_the_data_too():
     for kind, more in (("learning_curve", {}), ("bias_variance", {"param": "n_neighbors", "values": [3], "rounds": 2})):
         (warning,) = run(kind, **request, **more)["warnings"]
         assert (warning["code"], "'brightness'" in warning["message"]) == ("target_leakage", True)
+
+
+@pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_digits])
+def test_copies_are_found_among_rounded_features(load):
+    x, y = load(return_X_y=True)
+    rows = np.append(np.arange(len(y)), np.arange(0, len(y), 8))
+    assert "duplicate_rows" in codes(run(**case(x=x[rows], y=y[rows])))

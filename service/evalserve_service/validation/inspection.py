@@ -18,6 +18,7 @@ from evalserve_service.validation.splits import Split, bootstrap_split
 _FEWEST_ROWS = 20
 _DISTINCT_SHARE = 0.95
 _DUPLICATE_SHARE = 0.05
+_COARSE_VALUES = 15
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|key|index|idx|row|no|nr|number|serial)$)|[a-z](Id|ID)$")
 
 
@@ -82,10 +83,13 @@ def _share_seen(x: Floats, splits: Sequence[Split]) -> float:
 
 
 def _repeats_by_chance(rows: Floats, share: float, splits: Sequence[Split]) -> bool:
-    """Coarse columns repeat also when each is shuffled by itself, or have many rows that differ in just one."""
+    """Chance repeats survive a shuffle of each column. Where coarse columns go together they do not, but then
+    many other rows differ in just one column."""
     random = np.random.default_rng(0)
     if _share_seen(random.permuted(rows, axis=0), splits) >= share / 10:
         return True
+    if any(len(np.unique(column)) > _COARSE_VALUES for column in rows.T):
+        return False
     columns = random.permutation(rows.shape[1])[:5]
     near = sorted(_share_seen(np.delete(rows, column, axis=1), splits) - share for column in columns)
     return near[(len(near) - 1) // 2] >= share / 20
