@@ -45,3 +45,13 @@ def test_additions_and_new_wording_pass():
     fields(changed, "Metric")["reason"]["description"] = "Other words."
     fields(changed, "RunSummary")["status"]["enum"].append("paused")
     assert broken_promises(recorded(), changed) == []
+
+
+def test_request_fields_give_their_defaults_in_words_only(sqlite_api):
+    """Client generators make a field with a `default` required, or give up on its route."""
+    schemas = sqlite_api.get("/openapi.json").json()["components"]["schemas"]
+    requests = {name: schema for name, schema in schemas.items() if schema.get("additionalProperties") is False}
+    assert "0.95" in requests["EvaluationRequest"]["properties"]["confidence"]["description"]
+    assert [
+        name for name, schema in requests.items() if any("default" in f for f in schema["properties"].values())
+    ] == []

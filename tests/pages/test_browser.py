@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from sklearn import metrics
 
 from evalserve_api.pages.examples import EXAMPLES
-from tests import servers
+from tests import in_process, servers
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 
 pytestmark = pytest.mark.browser
@@ -101,8 +101,9 @@ def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
 
 
 def test_with_keys_a_queued_run_turns_into_its_report(visit, tmp_path):
+    database = servers.sqlite_url(tmp_path)
     with (
-        servers.serve(tmp_path, "--no-worker", api_keys="secret") as api,
+        in_process.serve(database, api_keys="secret") as api,
         visit(api, http_credentials={"username": "", "password": "secret"}) as page,
     ):
         assert api.get("/").status_code == 401
@@ -113,7 +114,7 @@ def test_with_keys_a_queued_run_turns_into_its_report(visit, tmp_path):
         page.get_by_role("checkbox", name=re.compile("sepal.width")).uncheck()
         page.get_by_role("button", name="Get the report").click()
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
-        with servers.evalserve(tmp_path, "worker"):
+        with in_process.running(database):
             expect(page.locator("#metrics")).to_be_visible()
         expect(page.locator("figure svg").first).to_be_attached()
         request = api.get("/v1/runs").json()["items"][0]["request"]

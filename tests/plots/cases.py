@@ -63,6 +63,15 @@ EVALUATIONS = {
 CASES = {name: ("evaluations", request) for name, request in EVALUATIONS.items()} | {
     "binary_folds": ("cross-validations", _CANCER | {"models": [{"type": "lda"}, {"type": "decision_tree"}]}),
     "explained": ("cross-validations", _WINE | {"models": [{"type": "gmlvq"}, {"type": "lda"}], "importance": True}),
+    "one_fails": (
+        "cross-validations",
+        {
+            "data": {"x": _random.normal(size=12).tolist(), "constant": [1] * 12, "y": [0, 1] * 6},
+            "target": "y",
+            "models": [{"type": "qda", "params": {"reg_param": 0}}, {"type": "lda"}],
+            "cv": {"folds": 2},
+        },
+    ),
     "holdout": ("cross-validations", _DIABETES | {"models": [{"type": "ridge"}], "cv": {"scheme": "holdout"}}),
     "sweep": (
         "validation-curves",

@@ -6,7 +6,7 @@ import pytest
 import vl_convert
 from sklearn import metrics
 
-from tests import servers
+from tests import in_process, servers
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 
 RANKING = {"roc", "roc_log", "pr", "gain", "lift", "confusion_matrix", "score_distribution"}
@@ -17,6 +17,7 @@ EXPECTED = {
     "regression": {"predicted_vs_actual", "residuals", "residual_distribution"},
     "binary_folds": {"roc", "pr", "models", "comparisons", "folds", "overtraining", "coefficients"},
     "explained": {"importance", "relevances", "prototypes", "coefficients_2", "overtraining"},
+    "one_fails": {"roc", "models", "confusion_matrix_2"},
     "sweep": {"validation_curve"},
     "learning": {"learning_curve"},
     "synthetic": {"bias_variance", "fits_1", "fits_3"},
@@ -165,7 +166,7 @@ def test_refusals_name_the_mend(sqlite_api, plots_path, asked, status, mend):
 
 
 def test_an_unfinished_run_has_no_plots(tmp_path):
-    with servers.serve(tmp_path, "--no-worker") as api:
+    with in_process.serve(servers.sqlite_url(tmp_path)) as api:
         path = api.post("/v1/cross-validations", json=CASES["holdout"][1]).headers["location"]
         assert api.get(f"{path}/plots").json() == {"items": []}
         assert api.get(f"{path}/plots/models").status_code == 409

@@ -94,14 +94,11 @@ def _train_and_test(places: Sequence[str | int], points: Sequence[CurvePoint], x
         for side, measured in sides.items()
     }
     y = number("value", metric_title(metric), FITTED)
-    band = layer(
-        {"type": "area", "opacity": 0.15},
-        x=x,
-        y=y | {"field": "lower", "stack": None},
-        y2={"field": "upper"},
-        color=colour("series", list(curves)),
-    )
-    return [_dotted_lines(curves, x, y, band, lower="From", upper="To")]
+    span = {"x": x, "y2": {"field": "upper"}, "color": colour("series", list(curves))}
+    band = layer({"type": "area", "opacity": 0.15}, y=y | {"field": "lower", "stack": None}, **span)
+    # A point with no neighbour has no band.
+    bars = layer({"type": "rule", "opacity": 0.3, "aria": False}, y=y | {"field": "lower"}, **span)
+    return [_dotted_lines(curves, x, y, band, bars, lower="From", upper="To")]
 
 
 def _dotted_lines(curves: Mapping[str, list[Row]], x: Spec, y: Spec, *under: Spec, **tips: str) -> Spec:

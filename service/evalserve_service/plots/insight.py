@@ -7,11 +7,12 @@ import numpy as np
 
 from evalserve_service.plots.intervals import Estimate, interval_chart
 from evalserve_service.plots.plot import Plot, Spec
-from evalserve_service.plots.style import COLOURS, category, chart, layer, number, rows_of, tooltip
+from evalserve_service.plots.style import COLOURS, category, chart, group, layer, number, rows_of, tooltip
 from evalserve_service.schemas.validation_results import Explanation, Importance, ValidatedModel
 
 _MOST_FEATURES = 20
 _MOST_CLASSES = 20
+_MOST_WITH_NUMBERS = 5
 
 
 def model_plots(model: ValidatedModel, metric: str, bars: str) -> Iterator[Plot]:
@@ -97,15 +98,18 @@ def _grid(
         for column, feature in features.items()
     ]
     reach = float(np.abs(shades[: len(names), list(features)]).max()) or 1
-    scale = {"domain": [-reach, 0, reach], "range": [COLOURS[1], "#f7f7f7", COLOURS[0]], "interpolate": "lab"}
-    legend = {"direction": "horizontal", "gradientLength": 160, "gradientThickness": 8, "format": ".2~g"}
-    cells = layer(
-        {"type": "rect", "stroke": "white"},
-        rows,
-        x=category("class", "Class", names, labelAngle=-45, ticks=False, domain=False),
-        y=category("feature", "Feature", list(features.values()), ticks=False, domain=False),
-        color=number("shade", shade_title, scale, legend=legend | {"titleLimit": 260}),
-        tooltip=tooltip("class", "feature", value=title),
-    )
+    scale = {"domain": [-reach, 0, reach], "range": [COLOURS[4], "#f7f7f7", COLOURS[5]], "interpolate": "lab"}
+    legend = {"direction": "horizontal", "gradientLength": 160, "gradientThickness": 8, "titleLimit": 260}
+    cell = {
+        "x": category("class", "Class", names, labelAngle=-45, ticks=False, domain=False),
+        "y": category("feature", "Feature", list(features.values()), ticks=False, domain=False),
+        "tooltip": tooltip("class", "feature", value=title),
+    }
+    layers = [
+        layer({"type": "rect", "stroke": "white"}, color=number("shade", shade_title, scale, legend=legend), **cell)
+    ]
+    if len(names) <= _MOST_WITH_NUMBERS:
+        text = number("value", title, format=".4~g")
+        layers.append(layer({"type": "text", "fontSize": 10, "aria": False}, text=text, **cell))
     cut = f"The first {len(names)} of {len(labels):,} along the bottom." if len(names) < len(labels) else None
-    return chart([cells], note, cut, height=max(20 * len(features), 120))
+    return chart([group(rows, *layers)], note, cut, height=max(20 * len(features), 120))

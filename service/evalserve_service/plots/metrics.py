@@ -31,6 +31,7 @@ def overview_plots(result: EvaluationResult | CrossValidationResult, bars: str) 
     metrics = metric_choices((model.metrics for model in result.models), *main)
     if metrics and (is_validation or len(result.models) > 1):
         about = "Intervals can overlap although one model is surely better: the paired differences tell."
+        about = about if len(result.models) > 1 else "The model against a baseline that ignores the features."
         yield Plot("models", "Models", about, partial(_models, result, bars), metrics)
     if compared := [pair.metric for pair in result.comparisons if pair.difference is not None]:
         about = "Where an interval leaves out 0, the two models differ by more than chance."

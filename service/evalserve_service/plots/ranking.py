@@ -75,7 +75,7 @@ def _roc(scored: Mapping[str, Scored], note: str | None = None, *, log: bool = F
     curves = {name: _roc_rows(entry.curves.roc) for name, entry in named.items() if entry.curves.roc}
     points = [point for point in _working_points(named) if point["fpr"] is not None]
     has_band = any("lower" in curve[0] for curve in curves.values())
-    x, diagonal, edge_note = _FPR, [0.0, 1.0], None
+    x, y, diagonal, edge_note = _widened(_FPR, curves), _widened(_TPR, curves), [0.0, 1.0], None
     if log:
         smallest = min(row["fpr"] for curve in curves.values() for row in curve if row["fpr"] > 0)
         decades = min(max(math.ceil(-math.log10(smallest) + 1e-9), 1), 12)
@@ -88,9 +88,15 @@ def _roc(scored: Mapping[str, Scored], note: str | None = None, *, log: bool = F
         curves = {name: [row | {"fpr": max(row["fpr"], edge)} for row in rows] for name, rows in curves.items()}
         points = [point | {"fpr": max(point["fpr"], edge)} for point in points]
         edge_note = "A rate of 0 stands on the left edge."
-    layers = [guide(rows_of(fpr=diagonal, recall=diagonal), x, _TPR), overlay(curves, x, _TPR, threshold="Threshold")]
+    layers = [guide(rows_of(fpr=diagonal, recall=diagonal), x, y), overlay(curves, x, y, threshold="Threshold")]
     band_note = "Mean over the folds; the band is one standard deviation." if has_band else None
-    return chart(layers + _marks(points, list(curves), x, _TPR), "Dashed: guessing.", band_note, edge_note, note)
+    return chart(layers + _marks(points, list(curves), x, y), "Dashed: guessing.", band_note, edge_note, note)
+
+
+def _widened(axis: Spec, curves: Mapping[str, Sequence[Row]]) -> Spec:
+    """Negative weights can push a rate outside [0, 1]."""
+    values = [0, 1, *(row[axis["field"]] for rows in curves.values() for row in rows)]
+    return axis | {"scale": {"domain": [min(values), max(values)]}}
 
 
 def _roc_rows(roc: RocCurve) -> list[Row]:
