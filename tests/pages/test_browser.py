@@ -66,9 +66,19 @@ def test_a_column_per_class_is_matched_by_name(page, sqlite_api):
     assert run["result"]["models"][0]["confusion_matrix"]["counts"] == [[1, 0, 0], [0, 1, 0], [1, 0, 1]]
 
 
-def test_amounts_are_evaluated_as_a_regression(page, sqlite_api):
-    choose_file(page, "actual,predicted\n1.5,1\n2.5,2\n4,5\n")
-    assert get_report(page, sqlite_api)["result"]["models"][0]["metrics"]["mse"]["value"] == pytest.approx(0.5)
+@pytest.mark.parametrize(
+    ("text", "metric", "value"),
+    [
+        ("actual,predicted\n1.5,1\n2.5,2\n4,5\n", "mse", 0.5),
+        ("y_true,y_pred\na,a\nb,c\nc,c\nb,b\n", "accuracy", 0.75),
+        ("label,pred,score\n0,0,0.1\n0,1,0.6\n1,1,0.7\n", "roc_auc", 1),
+    ],
+    ids=["amounts", "classes", "scores beside classes"],
+)
+def test_a_usual_file_needs_no_choices(page, sqlite_api, text, metric, value):
+    choose_file(page, text)
+    (model,) = get_report(page, sqlite_api)["result"]["models"]
+    assert model["metrics"][metric]["value"] == pytest.approx(value)
 
 
 def test_a_refused_file_shows_the_reason_and_an_option_mends_it(visit, sqlite_api):

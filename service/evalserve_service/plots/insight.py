@@ -99,7 +99,13 @@ def _grid(
     ]
     reach = float(np.abs(shades[: len(names), list(features)]).max()) or 1
     scale = {"domain": [-reach, 0, reach], "range": [COLOURS[4], "#f7f7f7", COLOURS[5]], "interpolate": "lab"}
-    legend = {"direction": "horizontal", "gradientLength": 160, "gradientThickness": 8, "titleLimit": 260}
+    legend = {
+        "direction": "horizontal",
+        "gradientLength": 160,
+        "gradientThickness": 8,
+        "titleLimit": 260,
+        "format": ".3~g",
+    }
     cell = {
         "x": category("class", "Class", names, labelAngle=-45, ticks=False, domain=False),
         "y": category("feature", "Feature", list(features.values()), ticks=False, domain=False),

@@ -9,10 +9,25 @@ const truth = () => field("truth").selectedOptions[0];
 // Empty if the column has too many values to be classes.
 const labels = () => JSON.parse(truth().dataset.labels);
 
+function holdsClasses(box) {
+  const own = JSON.parse([...field("truth").options].find((option) => option.value === box.value).dataset.labels);
+  return own.length > 0 && own.every((label) => labels().includes(label));
+}
+
+// The server ticks columns by their names. Their values tell scores from predicted classes.
+const guessed = boxes("outputs").filter((box) => box.defaultChecked);
+
+function tickGuesses() {
+  const wantsClasses = field("output").value === "predictions";
+  for (const box of guessed) box.checked = field("task").value === "regression" || holdsClasses(box) === wantsClasses;
+}
+
 function truthChanged() {
   const classes = labels();
   const isAmount = truth().dataset.type === "number" && !(classes.length && classes.every((l) => /^-?\d+$/.test(l)));
   field("task").value = classes.length === 2 ? "binary" : isAmount ? "regression" : "multiclass";
+  field("output").value = guessed.length && guessed.every(holdsClasses) ? "predictions" : "scores";
+  tickGuesses();
 
   const choices = classes.map((label) => new Option(label, label));
   field("positive_label").replaceChildren(new Option("choose…", ""), ...choices);
@@ -109,6 +124,7 @@ form.addEventListener("submit", (event) => {
   });
 });
 field("truth").addEventListener("change", truthChanged);
+field("output").addEventListener("change", tickGuesses);
 form.addEventListener("change", showWhatApplies);
 truthChanged();
 showWhatApplies();
