@@ -1,0 +1,67 @@
+"""Record a database as this release writes it, for all later releases to read.
+
+    python -m tests.storage.record_release
+
+Run it once for each new schema. The file of a schema that has been released is never written again.
+"""
+
+import lzma
+import random
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests import servers
+from tests.runs import ENDLESS, QUICK, ended, queued, succeeded
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def _requests(dataset):
+    table = {"dataset": dataset, "target": "y", "features": ["a", "site"], "cv": {"folds": 3}, "curve_points": 10}
+    questions = {
+        "slices": {"site": "site"},
+        "operating_points": [{"rule": "youden"}],
+        "prevalence": 0.1,
+        "gates": [{"metric": "roc_auc", "at_least": 0.6}],
+        "models": [{"name": "a", "scores": "a"}, {"name": "b", "scores": "b"}],
+    }
+    synthetic = {"synthetic": {"coefficients": [0, 1]}, "model": {"type": "polynomial"}, "rounds": 3}
+    return [
+        (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, **questions}),
+        ("evaluations", {"labels": [0, 1, 2], "class_scores": [[0.6, 0.2, 0.2], [0.1, 0.8, 0.1], [0.5, 0.1, 0.4]]}),
+        ("evaluations", {"labels": [1.5, 2, 4], "predictions": [1, 2.5, 3], "weights": [1, 2, 1]}),
+        ("cross-validations", table | {"models": [{"type": "lda"}, {"type": "knn"}], "importance": True}),
+        ("validation-curves", table | {"model": {"type": "knn"}, "param": "n_neighbors", "values": [9, 3]}),
+        ("learning-curves", table | {"model": {"type": "lda"}, "sizes": [0.5, 1]}),
+        ("bias-variance", synthetic | {"param": "degree", "values": [1, 2]}),
+    ]
+
+
+def _fill(folder):
+    rng = random.Random(0)
+    lines = [f"{i % 2},{rng.random() / 2 + i % 2 / 4:.2f},{rng.random():.2f},{rng.choice('NS')}" for i in range(60)]
+    with servers.serve(folder) as api:
+        dataset = api.post("/v1/datasets", files={"file": ("risks.csv", "\n".join(["y,a,b,site", *lines]))}).json()[
+            "id"
+        ]
+        for route, request in _requests(dataset):
+            succeeded(api, route, request | {"tags": {"team": "risk"}})
+        ended(api, queued(api, ENDLESS | {"timeout_seconds": 0.1}))
+        api.post(f"/v1/runs/{queued(api, ENDLESS)}/cancel")
+    with servers.serve(folder, "--no-worker") as api:
+        queued(api, QUICK)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        _fill(folder)
+        with closing(sqlite3.connect(Path(folder, "evalserve.db"))) as connection:
+            (schema,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+            connection.execute("VACUUM INTO ?", [str(copy := Path(folder, "copy.db"))])
+        (RELEASED / f"{schema}.sqlite.xz").write_bytes(lzma.compress(copy.read_bytes()))
+
+
+if __name__ == "__main__":
+    main()
