@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from pydantic import ValidationError
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import from_table
@@ -105,7 +106,11 @@ def test_task_and_classes(request_, task, classes):
         ({**PAIR, "gates": [{"metric": "auc", "at_least": 0.5}]}, "/gates/0/metric", "'b' has no roc_auc"),
         ({**PAIR, "gates": [{"metric": "f1", "at_least": 0, "versus": "a"}]}, "/gates/0", "default cut"),
         ({**TWO, "gates": [{"metric": "auc", "at_least": 0, "versus": "model"}]}, "/gates/0/versus", "another"),
-        ({**TWO, "gates": [{"metric": "ks", "at_least": 0}]}, "/gates/0/metric", "no interval"),
+        ({**TWO, "gates": [{"metric": "auc", "at_least": 0}], "bootstrap": 5}, "/bootstrap", "40 or more"),
+        ({"labels": [2], "positive_label": 2, "class_scores": [[0.1, 0.9]]}, "/classes", "order"),
+        ({"labels": ["a", "b"], "predictions": [0.1, 0.9]}, "/predictions", "as scores"),
+        ({"labels": [1, 2, 3, "other"], "predictions": [1, 2, 3, 3]}, "/labels", "position 3 holds 'other'"),
+        ({"labels": [10, 20], "predictions": [11, 19]}, "/predictions", "regression"),
         ({**TWO, "gates": [{"metric": "pauc", "at_least": 0}]}, "/gates/0/metric", "max_fpr"),
         (
             {**TWO, "gates": [{"metric": "auc", "at_least": 0, "slice": {"by": "s", "value": 1}}]},
@@ -170,3 +175,22 @@ def test_a_column_named_many_times_counts_each_time():
     request = TableEvaluationRequest(labels="y", scores="p", slices={str(number): "p" for number in range(300)})
     with pytest.raises(InvalidRequest, match="301 columns"):
         from_table(request, table, Limits(max_body_mb=1))
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"),
+    [
+        ({"gates": [{"metric": "ks", "at_least": 0}]}, "no interval"),
+        ({"gates": [{"metric": "fpr", "at_most": 5}]}, "could not fail"),
+        ({"gates": [{"metric": "auc", "versus": "b", "at_least": -2}]}, "could not fail"),
+        ({"bootstrap": True}, "number of resamples"),
+    ],
+)
+def test_options_without_a_meaning_are_refused(request_, words):
+    with pytest.raises(ValidationError, match=words):
+        accept(**TWO, **request_)
+
+
+def test_a_null_row_of_class_scores_is_a_gap():
+    result = evaluate(labels=[1, 0, 1], class_scores=[None, [0.9, 0.1], [0.2, 0.8]], on_missing="drop")
+    assert (result.n, result.n_dropped, values(result.models[0])["roc_auc"]) == (2, 1, 1)

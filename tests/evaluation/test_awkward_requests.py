@@ -37,13 +37,19 @@ def awkward_request(rng):
     def rule():
         return rng.choice(MERITS)[0]
 
-    gate = {"metric": rng.choice([name for name, entry in METRICS.items() if task in entry.tasks]), "at_least": 0}
-    gate |= rng.choice([{}, {"versus": "model_1"}, {"versus": "model_1", "operating_point": rule()}])
+    gate = {
+        "metric": rng.choice([name for name, entry in METRICS.items() if task in entry.tasks and entry.has_interval]),
+        "at_least": 0,
+    }
+    gate |= rng.choice(
+        [{}, {"versus": "model_1"}, {"operating_point": rule()}, {"versus": "model_1", "operating_point": rule()}]
+    )
+    gate |= rng.choice([{}, {"slice": {"by": "part", "value": "a"}}])
     options = {
         "weights": column(WEIGHTS),
         "groups": column([[1], [1, 2], range(20)]),
         "slices": {"part": column([["a"], ["a", "b", "c"]])},
-        "bootstrap": rng.choice([1, 2, 30]),
+        "bootstrap": rng.choice([1, 2, 40]),
         "curve_points": rng.choice([2, 3, 6]),
         "confidence": rng.choice([0.5, 0.999999]),
         "gates": [gate],

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
+from evalserve_service.metrics.registry import FREE_OF_PREVALENCE
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, values
 
 LABELS, SCORES = calibrated(2000)
@@ -142,3 +143,56 @@ def test_gates_on_a_point_a_slice_and_another_model_keep_their_order():
     assert result.gates[0].value == pytest.approx(sk.roc_auc_score(LABELS[1::2], SCORES[1::2]))
     assert "threshold_chosen_on_same_data" in codes(result)
     assert accept(**request).request["bootstrap"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("rule", "metric"),
+    [("specificity_at_least", "recall"), ("precision_at_least", "recall"), ("recall_at_least", "specificity")],
+)
+def test_a_floor_past_what_the_rows_can_show_passes_no_gate(rule, metric):
+    def result(floor):
+        gate = {"metric": metric, "at_least": 0.9, "operating_point": {"rule": rule, "value": floor}}
+        return evaluate(labels=[0] * 200 + [1] * 200, scores=list(range(400)), gates=[gate], bootstrap=100)
+
+    near, far = result(0.97), result(0.99)
+    assert (near.verdict, "few_events" in codes(near)) == ("pass", False)
+    assert (far.verdict, far.gates[0].ci[0], "few_events" in codes(far)) == ("inconclusive", 0, True)
+
+
+def test_a_difference_at_such_a_floor_is_open_too_unless_the_models_agree():
+    gate = {"metric": "recall", "at_least": 0, "model": "new", "versus": "old"}
+    gate["operating_point"] = {"rule": "specificity_at_least", "value": 0.9999}
+    same = [{"name": name, "scores": SCORES} for name in ("new", "old")]
+    assert evaluate(**TWO, gates=[gate], bootstrap=100).verdict == "inconclusive"
+    assert evaluate(labels=LABELS, models=same, gates=[gate], bootstrap=100).gates[0].ci == [0, 0]
+
+
+def test_a_slice_is_gated_at_the_threshold_of_all_rows():
+    rule, low = {"rule": "specificity_at_least", "value": 0.8}, np.arange(2000) % 2 == 1
+    scores, weights = np.where(low, SCORES / 2, SCORES), np.arange(2000) % 3
+    gate = {"metric": "recall", "at_least": 0.4, "operating_point": rule, "slice": {"by": "low", "value": True}}
+    request = {"weights": weights, "slices": {"low": low}, "gates": [gate], "operating_points": [rule]}
+    result = evaluate(labels=LABELS, scores=scores, **request, bootstrap=200)
+    called = scores >= result.models[0].operating_points[0].threshold
+    (found,) = result.gates
+    assert found.value == pytest.approx(sk.recall_score(LABELS[low], called[low], sample_weight=weights[low]))
+    assert (found.verdict, found.ci[0] < found.value < found.ci[1]) == ("fail", True)
+
+
+def test_gates_are_judged_at_the_prevalence_of_deployment():
+    rule = {"rule": "specificity_at_least", "value": 0.9}
+    gates = [{"metric": "precision", "at_least": 0.5, **more} for more in ({}, {"operating_point": rule})]
+    gates += [{"metric": "auc", "at_least": 0.5}]
+    result = evaluate(**ONE, threshold=0.5, prevalence=0.01, gates=gates, operating_points=[rule], bootstrap=100)
+    model = result.models[0]
+    assert model.metrics["precision"].ci[0] > 0.5
+    assert [(gate.verdict, gate.prevalence) for gate in result.gates] == [("fail", 0.01)] * 2 + [("pass", None)]
+    assert result.gates[0].ci == model.at_prevalence.metrics["precision"].ci
+    assert result.gates[1].ci == model.operating_points[0].metrics_at_prevalence["precision"].ci
+
+
+def test_the_metrics_called_free_of_prevalence_are_those_that_it_does_not_move():
+    model = evaluate(**ONE, prevalence=0.01, max_fpr=0.2).models[0]
+    moved = values(model.at_prevalence)
+    unmoved = {name for name, value in values(model).items() if value == pytest.approx(moved[name])}
+    assert unmoved == FREE_OF_PREVALENCE - {"prevalence"}

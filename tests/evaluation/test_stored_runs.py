@@ -73,3 +73,30 @@ def test_runs_that_dropped_different_rows_do_not_pair_by_position():
 )
 def test_what_the_runs_settle_cannot_be_given(field):
     assert refusal(runs=[part(IDS)], **field).pointer == f"/{next(iter(field))}"
+
+
+def test_rows_count_as_dropped_whichever_run_holds_them():
+    runs = [part(IDS[1:], row_ids=IDS[1:]), part(IDS, row_ids=IDS)]
+    assert [evaluate(runs=order, on_missing="drop").n_dropped for order in (runs, runs[::-1])] == [1, 1]
+
+
+def test_a_stray_predicted_class_does_not_part_two_runs():
+    labels, models = (
+        [0, 1, 2, 2],
+        [{"name": "a", "predictions": [0, 1, 2, 2]}, {"name": "b", "predictions": [0, 1, 2, 3]}],
+    )
+    runs = [stored(labels=labels, **model) for model in models]
+    assert evaluate(runs=runs).models == evaluate(labels=labels, models=models).models
+
+
+def test_truth_values_pair_however_they_are_spelled():
+    result = evaluate(runs=[part(IDS), stored(labels=LABELS == 1, scores=SCORES, predictions=SCORES >= 0.5)])
+    assert values(result.models[0]) == values(result.models[1])
+
+
+def test_the_score_type_is_kept_unless_it_is_given():
+    run = part(IDS, score_type="score")
+    assert [evaluate(runs=[run], score_type=t).models[0].score_type for t in (None, "probability")] == [
+        "score",
+        "probability",
+    ]

@@ -21,6 +21,7 @@ def pairs(first):
         ("few_events", {**FIFTY, "weights": [1] * 99 + [2]}, {"weights": [3] * 100}),
         ("few_events", {**FIFTY, "groups": [0, 1, 0, *range(3, 100)]}, {"groups": [row // 2 for row in range(100)]}),
         ("few_events", {**FIFTY, "slices": {"a": [1] * 99 + [2]}}, {"slices": {"a": [1] * 100}}),
+        ("few_resamples", {**FIFTY, "bootstrap": 79}, {"bootstrap": 80}),
         ("negative_weights", {**FIFTY, "weights": [-1] + [1] * 99}, {"weights": [0] + [1] * 99}),
         ("probabilities_do_not_sum", pairs([0.6, 0.39]), pairs([0.6667, 0.3334])),
         ("negative_column_unused", pairs([3, 1]), pairs([3, -2])),

@@ -29,7 +29,8 @@ def from_table(request: TableEvaluationRequest, table: pl.DataFrame, limits: Lim
     limits.check("max_models", len(request.models or ()), "models", "/models")
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
-    columns = len(request.slices) + sum(len(each.class_scores or [1]) for each in request.models or [request])
+    widths = [len(model.class_scores or [1]) for model in request.models or ()] or [len(request.class_scores or [1])]
+    columns = len(request.slices) + sum(widths)
     if 8 * columns * table.height > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{columns:,} columns of {table.height:,} rows take more than 16 times the largest request. "

@@ -1,36 +1,23 @@
 """All that one set of rows says about the models: the whole table, or a slice. Each part is computed once."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
+from evalserve_service.evaluation.cuts import Cut, choose_cut
 from evalserve_service.evaluation.plan import Plan
-from evalserve_service.evaluation.report import Detail, as_metric, metric_results, resampled_values, without_interval
-from evalserve_service.metrics.bootstrap import resample
-from evalserve_service.metrics.inputs import Floats, Ints, Output, Truth
+from evalserve_service.evaluation.report import Detail, metric_result, metric_results, resampled_values
+from evalserve_service.metrics.inputs import Bools, Floats, Ints, Output, Truth
 from evalserve_service.metrics.measures import Measures, Options
-from evalserve_service.metrics.operating import Chooser, Rule, matrix_measures
+from evalserve_service.metrics.operating import Rule
 from evalserve_service.metrics.paired import CLOSED_FORM_TESTS, Difference, compare
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric, OperatingPoint
 
 OUT_OF_FOLD = "Out-of-fold predictions share their training rows, so they are not independent."
-_NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives an interval that covers."
-
-
-@dataclass(frozen=True)
-class _Cut:
-    """A model called at the threshold that a rule picks, and the rule's confusion matrix in each resample."""
-
-    threshold: float
-    measures: Measures
-    matrices: Floats | None
-
-    @cached_property
-    def resampled(self) -> dict[str, Floats]:
-        return {} if self.matrices is None else matrix_measures(self.matrices)
+_OPEN_ENDED = "The rows are too few to place this threshold, so the difference is bounded by the models' own intervals."
 
 
 class Evidence:
@@ -46,13 +33,30 @@ class Evidence:
         points = None if options.full_curves else options.curve_points
         detail = Detail(options.confidence, points, options.bootstrap, options.seed)
         self.details = {
-            m.name: replace(detail, no_intervals=OUT_OF_FOLD if m.is_out_of_fold else None) for m in plan.models
+            model.name: replace(detail, no_intervals=OUT_OF_FOLD if model.is_out_of_fold else None)
+            for model in plan.models
         }
+        self.prevalence: float | None = None  # that the rows are reweighted to
+        self._source: Evidence | None = None
+        self._rows: Ints | None = None
         self._resampled: dict[str, dict[str, Floats]] = {}
-        self._cuts: dict[tuple[str, Rule], _Cut | None] = {}
+        self._cuts: dict[tuple[str, Rule], Cut | None] = {}
 
     def take(self, rows: Ints) -> "Evidence":
-        return Evidence(self.plan, self.truth.take(rows), {name: out.take(rows) for name, out in self.outputs.items()})
+        part = Evidence(self.plan, self.truth.take(rows), {name: out.take(rows) for name, out in self.outputs.items()})
+        part._source, part._rows = self, rows
+        return part
+
+    @property
+    def _whole(self) -> "Evidence":
+        return self._source or self
+
+    def at_prevalence(self, prevalence: float) -> "Evidence":
+        moved = copy.copy(self)
+        moved._source = self
+        moved.models = {name: measures.at_prevalence(prevalence) for name, measures in self.models.items()}
+        moved.prevalence, moved._resampled, moved._cuts = prevalence, {}, {}
+        return moved
 
     def resampled(self, model: str) -> dict[str, Floats]:
         if model not in self._resampled:
@@ -64,81 +68,61 @@ class Evidence:
 
     def metric(self, model: str, name: str, rule: OperatingRule | None = None) -> Metric:
         if rule is None:
-            return self._metric(model, self.models[model], name, self.resampled(model).get(name))
-        if (cut := self._cut(model, rule)) is None:
-            return Metric(value=None, reason=self._unreachable(model))
-        return self._metric_at_cut(model, cut.measures, name, cut.resampled.get(name))
+            return metric_result(self.models[model], name, self.details[model], self.resampled(model).get(name))
+        cut = self.cut(model, rule)
+        return cut.metric(name) if cut else Metric(value=None, reason=self._unreachable(model))
 
     def difference(self, a: str, b: str, name: str, rule: OperatingRule | None = None) -> Difference:
         test = "paired_bootstrap" if rule else CLOSED_FORM_TESTS.get(name, "paired_bootstrap")
-        sides: list[tuple[Measures, Floats | None]] = []
-        for model in (a, b):
-            if rule is None:
-                sides.append((self.models[model], self.resampled(model).get(name)))
-            elif cut := self._cut(model, rule):
-                sides.append((cut.measures, cut.resampled.get(name)))
-            else:
-                return Difference(None, test, reason=self._unreachable(model))
-        (first, one), (second, other) = sides
-        confidence = self.plan.options.confidence
+        cuts = [self.cut(model, rule) for model in (a, b)] if rule else []
+        if None in cuts:
+            return Difference(None, test, reason=self._unreachable((a, b)[cuts.index(None)]))
+        sides = [(cut.measures, cut.resampled) for cut in cuts if cut]
+        (first, one), (second, other) = sides or [(self.models[model], self.resampled(model)) for model in (a, b)]
         if self.details[a].no_intervals or self.details[b].no_intervals:
             high, low = first.value(name), second.value(name)
             return Difference(None if high is None or low is None else high - low, test, reason=OUT_OF_FOLD)
-        if test != "paired_bootstrap":
-            return compare(first, second, name, confidence)
         with np.errstate(invalid="ignore"):
-            differences = np.full(1, np.nan) if one is None or other is None else one - other
-        return compare(first, second, name, confidence, differences)
+            gaps = np.subtract(one.get(name, [np.nan]), other.get(name, [np.nan]))
+        found = compare(first, second, name, self.plan.options.confidence, gaps if test == "paired_bootstrap" else None)
+        if found.ci == (0, 0) or not any(cut and cut.beyond is not None for cut in cuts):
+            return found
+        mine, theirs = (self.metric(model, name, rule).ci for model in (a, b))
+        ci = (mine[0] - theirs[1], mine[1] - theirs[0]) if mine and theirs else None
+        return Difference(found.value, test, ci, reason=_OPEN_ENDED)
 
     def operating_point(self, model: str, rule: OperatingRule) -> OperatingPoint:
         point = OperatingPoint(rule=rule.rule, value=rule.value)
-        if (cut := self._cut(model, rule)) is None:
+        if (cut := self.cut(model, rule)) is None:
             point.reason = self._unreachable(model)
             return point
-        point.threshold = cut.threshold
+        point.threshold, point.metrics = cut.threshold, cut.metrics()
         (point.tn, point.fp), (point.fn, point.tp) = np.asarray(cut.measures.confusion).tolist()
-        point.metrics = self._metrics_at_cut(model, cut.measures, cut.resampled)
         if prevalence := self.plan.options.prevalence:
-            moved = {} if cut.matrices is None else matrix_measures(cut.matrices, prevalence)
-            point.metrics_at_prevalence = self._metrics_at_cut(model, cut.measures.at_prevalence(prevalence), moved)
+            point.metrics_at_prevalence = cut.at_prevalence(prevalence).metrics()
         return point
 
-    def _metric(self, model: str, measures: Measures, name: str, resampled: Floats | None) -> Metric:
-        detail = self.details[model]
-        if detail.no_intervals:
-            return without_interval(measures.checked(name), detail.no_intervals)
-        return as_metric(measures.estimate(name, detail.confidence, resampled))
-
-    def _metric_at_cut(self, model: str, measures: Measures, name: str, resampled: Floats | None) -> Metric:
-        if resampled is None:
-            return without_interval(measures.checked(name), self.details[model].no_intervals or _NEEDS_BOOTSTRAP)
-        return self._metric(model, measures, name, resampled)
-
-    def _metrics_at_cut(self, model: str, measures: Measures, resampled: Mapping[str, Floats]) -> dict[str, Metric]:
-        return {name: self._metric_at_cut(model, measures, name, resampled.get(name)) for name in measures.names}
-
-    def _unreachable(self, model: str) -> str:
-        if not (tables := self.models[model].tables):
-            return "The model has no scores to cut."
-        return "No threshold meets the rule." if tables[0].has_both_classes else "The rows hold only one class."
-
-    def _cut(self, model: str, asked: OperatingRule) -> _Cut | None:
+    def cut(self, model: str, asked: OperatingRule) -> Cut | None:
         rule = Rule(**dict(asked))
         if (model, rule) not in self._cuts:
-            self._cuts[model, rule] = self._choose(self.models[model], rule, self.details[model])
+            if self.prevalence:
+                cut = self._whole.cut(model, asked)
+                cut = cut and cut.at_prevalence(self.prevalence)
+            else:
+                whole, prevalence = self._whole.models[model], self.plan.options.prevalence
+                cut = choose_cut(whole, rule, self.details[model], prevalence, self._within())
+            self._cuts[model, rule] = cut
         return self._cuts[model, rule]
 
-    def _choose(self, measures: Measures, rule: Rule, detail: Detail) -> _Cut | None:
-        if not measures.tables:
+    def _within(self) -> Bools | None:
+        """Which of the whole table's measured rows, those of some weight, are in this slice."""
+        if self._rows is None:
             return None
-        chooser = Chooser(measures, detail.confidence, self.plan.options.prevalence)
-        if (point := chooser.choose(rule)) is None:
-            return None
-        threshold = float(chooser.table.thresholds_at(np.array([point]))[0])
-        called = Measures(measures.truth, Output(predictions=(measures.scores >= threshold).view(np.uint8)))
-        called.sample, matrices = measures.sample, None
-        if detail.resamples and not detail.no_intervals:
-            matrices = resample(
-                measures.sample, lambda weights: {rule: chooser.resample(rule, weights)}, detail.resamples, detail.seed
-            )[rule]
-        return _Cut(threshold, called, matrices)
+        weights, within = self._whole.truth.weights, np.zeros(len(self._whole.truth.values), bool)
+        within[self._rows] = True
+        return within if weights is None else within[weights != 0]
+
+    def _unreachable(self, model: str) -> str:
+        if not (tables := self._whole.models[model].tables):
+            return "The model has no scores to cut."
+        return "No threshold meets the rule." if tables[0].has_both_classes else "The rows hold only one class."

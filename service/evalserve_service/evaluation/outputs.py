@@ -74,6 +74,8 @@ def _by_class(model: GivenModel, target: Target, options: EvaluationOptions) -> 
     """The columns of `class_scores`, in the order of the target's classes."""
     if not model.class_scores or not target.classes:
         return model.class_scores
+    if not options.classes and target.classes[0] == f"not {target.positive_label}":
+        raise InvalidRequest("Only one class occurs, so classes must give the order of the class_scores.", "/classes")
     order = [label_text(label) for label in options.classes] if options.classes else sorted_labels(target.classes)
     if len(order) != len(model.class_scores):
         raise InvalidRequest(

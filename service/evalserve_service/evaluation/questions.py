@@ -6,6 +6,7 @@ from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.evaluation.gates import gated_models
 from evalserve_service.evaluation.plan import ModelPlan, Plan
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.bootstrap import fewest_resamples
 from evalserve_service.metrics.measures import metrics_for
 from evalserve_service.metrics.paired import CLOSED_FORM_TESTS
 from evalserve_service.metrics.ranking import PARTIAL_AREAS
@@ -29,6 +30,11 @@ def check_questions(plan: Plan, table: pl.DataFrame, limits: Limits) -> None:
         _check_gate(gate, plan, table, f"/gates/{number}")
         if gate.operating_point or (gate.versus and gate.metric not in CLOSED_FORM_TESTS):
             options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
+    if options.gates and 0 < options.bootstrap < (fewest := fewest_resamples(options.confidence)):
+        raise InvalidRequest(
+            f"{options.bootstrap:,} resamples cannot decide a gate at this confidence. Ask for {fewest:,} or more.",
+            "/bootstrap",
+        )
     limits.check("max_resamples", options.bootstrap, "resamples", "/bootstrap")
     points = min(table.height, table.height if options.full_curves else options.curve_points)
     curves = sum(max(1, len(model.scores)) for model in plan.models if model.scores or not plan.target.classes)
@@ -46,8 +52,6 @@ def _check_prevalence(plan: Plan, table: pl.DataFrame) -> None:
 
 def _check_gate(gate: Gate, plan: Plan, table: pl.DataFrame, pointer: str) -> None:
     models = {model.name: model for model in plan.models}
-    if not METRICS[gate.metric].has_interval:
-        raise InvalidRequest(f"{gate.metric} has no interval, so it cannot decide a gate.", f"{pointer}/metric")
     if gate.operating_point and (METRICS[gate.metric].needs != "labels" or plan.target.task != "binary"):
         raise InvalidRequest(
             "An operating point suits a binary task and a measure from counts, such as recall.",

@@ -10,10 +10,9 @@ from evalserve_service.metrics.bootstrap import resample
 from evalserve_service.metrics.inputs import Floats
 from evalserve_service.metrics.measures import Estimate, Measures, quietly
 from evalserve_service.schemas.curves import Curves
-from evalserve_service.schemas.results import AtPrevalence, ClassResult, ConfusionMatrix, Metric, ModelResult
+from evalserve_service.schemas.results import ClassResult, ConfusionMatrix, Metric, ModelResult
 
 _OF_A_CLASS = ("roc", "pr", "calibration")
-_MOVED_BY_PREVALENCE = ("pr", "gain", "calibration", "net_benefit")
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,18 @@ def resampled_values(measures: Measures, detail: Detail) -> dict[str, Floats]:
     return resample(measures.sample, measures.resample, detail.resamples, detail.seed)
 
 
+def metric_result(measures: Measures, name: str, detail: Detail, resampled: Floats | None) -> Metric:
+    if detail.no_intervals:
+        return without_interval(measures.checked(name), detail.no_intervals)
+    return as_metric(measures.estimate(name, detail.confidence, resampled))
+
+
 def metric_results(
     measures: Measures, detail: Detail, resampled: Mapping[str, Floats] | None = None
 ) -> dict[str, Metric]:
     """`resampled` saves a second bootstrap where the caller has one."""
-    if detail.no_intervals:
-        return {name: without_interval(measures.checked(name), detail.no_intervals) for name in measures.names}
     resampled = resampled_values(measures, detail) if resampled is None else resampled
-    return {name: as_metric(measures.estimate(name, detail.confidence, resampled.get(name))) for name in measures.names}
+    return {name: metric_result(measures, name, detail, resampled.get(name)) for name in measures.names}
 
 
 def without_interval(estimate: Estimate, reason: str) -> Metric:
@@ -95,12 +98,3 @@ def model_result(
                 for label, support, one in zip(classes, counts.sum(1), measures.per_class(), strict=True)
             ]
     return result
-
-
-def at_prevalence(measures: Measures, prevalence: float, detail: Detail) -> AtPrevalence:
-    shifted = measures.at_prevalence(prevalence)
-    return AtPrevalence(
-        prevalence=prevalence,
-        metrics=metric_results(shifted, detail),
-        curves=curve_results(shifted, detail, ("roc", *_MOVED_BY_PREVALENCE)),
-    )

@@ -46,9 +46,12 @@ class _Held:
 
 def given_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Given, Target]:
     held = [_held(run, f"/runs/{number}") for number, run in enumerate(runs)]
-    target, n_stored = held[0].target, held[0].rows.height
+    held = [_respelled(each, held[0].target) for each in held]
+    target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
-    by_id = all("row_id" in each.rows for each in held)
+    by_id, n_held = all("row_id" in each.rows for each in held), held[0].rows.height
+    if by_id:
+        n_held = pl.concat(each.rows["row_id"].cast(pl.String) for each in held).n_unique()
     held = _pair_by_id(held, request.on_missing == "drop") if by_id else _pair_by_position(held)
     rows = held[0].rows
 
@@ -58,13 +61,13 @@ def given_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Given
     slices = {n.removeprefix("slice_"): Column(rows[n], "/runs/0") for n in rows.columns if n.startswith("slice_")}
     given = Given(
         Column(rows["label"], "/runs/0"),
-        _numbered([model for each in held for model in _models(each, held[0])]),
+        _numbered([model for each in held for model in _models(each, held[0], request.score_type)]),
         column("weight"),
         column("group"),
         column("row_id"),
         slices | slices_from_arrays(request),
         rows["row"],
-        n_stored - rows.height,
+        n_held - rows.height,
     )
     if len(held) > 1 and not by_id:
         message = "Not every run has row_ids, so rows are paired by position. The labels agree in that order."
@@ -85,6 +88,36 @@ def _held(run: StoredRun, pointer: str) -> _Held:
             )
         models[str(name)] = rows.sort("row").select(c.name for c in rows if c.null_count() < len(c))
     return _Held(run, pointer, target, models)
+
+
+def _respelled(held: _Held, first: Target) -> _Held:
+    """One run may say 1 where another says true."""
+    spelling = {label: spelled_as(label, first.classes) for label in held.target.classes}
+    if list(spelling) == list(spelling.values()):
+        return held
+    texts = pl.col("^(label|prediction)$").replace(spelling)
+    target = Target(task=held.target.task, classes=list(spelling.values()))
+    return replace(held, target=target, models={name: rows.with_columns(texts) for name, rows in held.models.items()})
+
+
+def _shared_target(held: list[_Held]) -> Target:
+    """The first run's. Where no model has scores, a class that only a later one predicts joins the classes."""
+    mine = held[0].target
+    classes = list(dict.fromkeys(label for each in held for label in each.target.classes))
+    columns = (name for each in held for rows in each.models.values() for name in rows.columns)
+    has_scores = any(name.startswith("score") for name in columns)
+    if len(classes) > 2 and not has_scores and all(each.target.classes for each in held):
+        return Target(task="multiclass", classes=classes)
+    for other in held:
+        theirs = other.target
+        if (mine.task, mine.positive_label) != (theirs.task, theirs.positive_label) or {*mine.classes} != {
+            *theirs.classes
+        }:
+            raise InvalidRequest(
+                f"The runs differ in task, classes or positive_label: {_described(mine)}; {_described(theirs)}.",
+                other.pointer,
+            )
+    return mine
 
 
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
@@ -129,20 +162,10 @@ def _pair_by_id(held: list[_Held], drop: bool) -> list[_Held]:
     return [each.take(pairs[str(number)]) for number, each in enumerate(held)]
 
 
-def _check_same_truth(other: _Held, first: _Held) -> None:
-    mine, theirs = first.target, other.target
-    if (mine.task, sorted(mine.classes), mine.positive_label) != (
-        theirs.task,
-        sorted(theirs.classes),
-        theirs.positive_label,
-    ):
-        raise InvalidRequest(
-            f"The runs differ in task, classes or positive_label: {_described(mine)}; {_described(theirs)}.",
-            other.pointer,
-        )
+def _check_same_labels(other: _Held, first: _Held) -> None:
     labels, others = first.rows["label"], other.rows["label"]
     # One export may have rounded a regression's values to single precision.
-    differ = labels != others if mine.classes else ~labels.is_close(others, rel_tol=1e-6)
+    differ = labels != others if first.target.classes else ~labels.is_close(others, rel_tol=1e-6)
     if differ.any():
         at = int(differ.arg_true()[0])
         place = f"row id {quoted(first.rows['row_id'][at])}" if "row_id" in first.rows else f"position {at}"
@@ -158,8 +181,8 @@ def _described(target: Target) -> str:
     return f"{target.task} {listed(target.classes, 6)}{positive}".strip()
 
 
-def _models(held: _Held, first: _Held) -> list[GivenModel]:
-    _check_same_truth(held, first)
+def _models(held: _Held, first: _Held, score_type: str | None) -> list[GivenModel]:
+    _check_same_labels(held, first)
     score_types = {model["name"]: model["score_type"] for model in held.run.result["models"]}
     models = []
     for name, rows in held.models.items():
@@ -172,7 +195,7 @@ def _models(held: _Held, first: _Held) -> list[GivenModel]:
                 scores=scores[0] if scores and is_binary else None,
                 class_scores=[] if is_binary else scores,
                 predictions=Column(rows["prediction"], held.pointer) if "prediction" in rows else None,
-                score_type=score_types[name],
+                score_type=score_type or score_types[name],
                 is_out_of_fold=_is_out_of_fold(held.run, name),
             )
         )

@@ -12,7 +12,7 @@ from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import Task
 from evalserve_service.schemas.evaluation import TargetOptions
-from evalserve_service.tables.columns import as_numbers, refuse_stray_words
+from evalserve_service.tables.columns import as_numbers, stray_word
 from evalserve_service.tables.labels import as_number, label_text, sorted_labels
 
 # Squares of larger values overflow.
@@ -20,6 +20,7 @@ LARGEST_VALUE = 1e150
 
 _MOST_WHOLE_NUMBER_CLASSES = 20
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"))
+_FRACTIONS_ARE_NO_CLASSES = "These predictions have fractions, so they are no classes. Send them as scores."
 _TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
 
 
@@ -86,6 +87,13 @@ def resolve_target(
 ) -> Target:
     """`implied` is what the scores or the models say of the task; `predictions` are keyed by their pointers."""
     columns = {pointer: labels, **(predictions or {})}
+    if (
+        options.classes is None
+        and labels.dtype == pl.String
+        and labels.head(100).cast(pl.Float64, strict=False).is_null().all()
+    ):
+        for where in filter(lambda where: _has_fraction(columns[where]), columns):
+            raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, where)
     is_open = options.task is None and options.classes is None and options.positive_label is None
     if options.task == "regression" or (
         is_open and (implied == "regression" or any(map(_has_fraction, columns.values())))
@@ -133,12 +141,20 @@ def _refuse_many_whole_numbers(count: int, values: pl.Series) -> None:
 
 def _distinct(values: pl.Series, pointer: str, options: TargetOptions, limits: Limits, may_be_values: bool) -> set[str]:
     if values.dtype == pl.String and options.classes is None:
-        refuse_stray_words(values, pointer)
+        _refuse_stray_words(values, pointer)
     distinct = _distinct_values(values)
     if may_be_values:
         _refuse_many_whole_numbers(len(distinct), distinct)
     limits.check("max_classes", len(distinct), "distinct labels", pointer)
     return {label_text(value) for value in distinct}
+
+
+def _refuse_stray_words(values: pl.Series, pointer: str) -> None:
+    if complaint := stray_word(values):
+        if not values.name:
+            position = values.cast(pl.Float64, strict=False).is_null().arg_true()[0]
+            complaint = f"These are mostly numbers, but position {position} holds {quoted(values[position])}."
+        raise InvalidRequest(f"{complaint} If that is a class, list all in classes.", pointer)
 
 
 def _named_classes(options: TargetOptions, limits: Limits) -> list[str]:
@@ -157,13 +173,11 @@ def _found_classes(found: dict[str, set[str]], pointer: str) -> list[str]:
         classes |= texts
         _refuse_case_twins(classes, where)
         if any(map(_is_fraction, texts)) and not any(map(_is_fraction, actual)):
-            raise InvalidRequest(
-                "These predictions have fractions, so they are no classes. Send them as scores.", where
-            )
+            raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, where)
         if len(classes) > 2 and texts.isdisjoint(actual):
             raise InvalidRequest(
                 f"The predictions ({listed(sorted_labels(texts))}) share no class with the labels ({listed(actual)}). "
-                "Spell them alike, or list all in classes.",
+                'Spell them alike, list all in classes or, if they are values, set task: "regression".',
                 where,
             )
     return sorted_labels(classes)

@@ -41,6 +41,11 @@ def resample(
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 
+def fewest_resamples(confidence: float) -> int:
+    """With fewer, even the most extreme resamples lie inside the interval that is asked for."""
+    return round(2 / (1 - confidence))
+
+
 def defined_values(resampled: Floats) -> Floats | None:
     """The finite values, unless so many are not that the rest would mislead."""
     finite = resampled[np.isfinite(resampled)]

@@ -83,8 +83,8 @@ def reliability(table: ThresholdTable, sample: Sample, confidence: float) -> Col
         "counts": counts * sample.scale,
         "predicted": predicted,
         "observed": observed,
-        "lower": np.where(has_share, lower, 0).clip(0, observed),
-        "upper": np.where(has_share, upper, 1).clip(observed, 1),
+        "lower": np.where(has_share & (sizes > 0), lower, 0).clip(0, observed),
+        "upper": np.where(has_share & (sizes > 0), upper, 1).clip(observed, 1),
     }
     return {name: column[::-1] for name, column in rising.items()}
 

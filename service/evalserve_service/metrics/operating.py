@@ -32,6 +32,7 @@ class Chooser:
         self.table = measures.tables[0]
         self.class_units = measures.ranking.class_units
         self.z = critical_value(confidence)
+        self.confidence = confidence
         self.prevalence = prevalence
 
     def choose(self, rule: Rule) -> int | None:
@@ -89,13 +90,31 @@ class Chooser:
         hits, misses = precision * share / positives, (1 - precision) * (1 - share) / negatives
         return recall, np.where((precision >= 0) & (precision <= 1), hits / (hits + misses), np.nan)
 
-    def resample(self, rule: Rule, weights: Floats) -> Floats:
-        """The confusion matrix under each row of `weights`, with the threshold chosen anew.
+    def may_lie_beyond(self, rule: Rule, point: int) -> bool:
+        """Whether a floor allows so few errors that a sample of this size might well hold none of them.
+
+        The true threshold may then lie past all scores at hand, where no resample can put it (Wilks 1941).
+        """
+        (negatives, positives), floor, table = self.class_units, rule.value or 0, self.table
+        if rule.rule == "precision_at_least" and floor:
+            odds = self.prevalence / (1 - self.prevalence) if self.prevalence else table.tp[-1] / table.fp[-1]
+            units, error_rate = negatives, table.tp[point] / table.tp[-1] * odds * (1 - floor) / floor
+        elif rule.rule in ("specificity_at_least", "recall_at_least"):
+            units, error_rate = positives if rule.rule == "recall_at_least" else negatives, 1 - floor
+        else:
+            return False
+        return bool((1 - np.clip(error_rate, 0, 1)) ** units > (1 - self.confidence) / 2)
+
+    def resample(self, rule: Rule, weights: Floats, within: Bools | None) -> Floats:
+        """The confusion matrix of the rows `within` under each row of `weights`, with the threshold chosen anew.
 
         A resample in which no point meets the rule flags nothing; leaving it out would flatter the model.
         """
-        tp, fp = kernels.resampled_counts(self.table.ranks, self.table.positive, weights, self.table.order)
+        table = self.table
+        tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights, table.order)
         chosen = np.arange(len(weights)), self._best(rule, tp, fp)[0]
+        if within is not None:
+            tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights * within, table.order)
         cells = [fp[:, -1] - fp[chosen], fp[chosen], tp[:, -1] - tp[chosen], tp[chosen]]
         return np.stack(cells, axis=1).reshape(-1, 2, 2)
 

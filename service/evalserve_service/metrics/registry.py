@@ -173,6 +173,11 @@ _ENTRIES = [
 ]
 # fmt: on
 
+# What these say of a model does not depend on the share of positives, or is that share itself.
+FREE_OF_PREVALENCE = {
+    *("recall", "specificity", "fpr", "fnr", "balanced_accuracy", "lr_positive", "lr_negative", "prevalence"),
+    *("diagnostic_odds_ratio", "roc_auc", "partial_auc", "partial_auc_standardized", "ks"),
+}
 METRICS = {entry.name: entry for entry in _ENTRIES}
 ALIASES = {alias: entry.name for entry in _ENTRIES for alias in (entry.name, *entry.aliases)}
 FORMULAS = {

@@ -35,7 +35,7 @@ class Sample:
     @classmethod
     def of(cls, truth: Truth) -> Self:
         weights, scale = truth.weights, 1.0
-        if weights is not None:
+        if weights is not None and len(weights):
             low, high = float(weights.min()), float(weights.max())
             # A power of two scales exactly, and keeps squares of weights within range.
             scale = high if low == high > 0 else 2.0 ** math.frexp(max(high, -low))[1]

@@ -18,6 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _NULL = type(None)
 _LARGE = 200_000
+_MOST_SCORES_IN_NULL_ROWS = 20_000_000
 
 
 class MalformedJson(ServiceError):
@@ -80,12 +81,17 @@ def _cells(values: Any) -> pl.Series:
 
 def _columns(rows: Any) -> list[pl.Series]:
     _kinds(rows, {list}, "a list with a score for each class")
-    width = len(rows[0] or ()) if rows else 0
+    width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:
         raise ValueError("each row must hold a score for each class, so at least two")
     for position, row in enumerate(rows):
-        if row is None or len(row) != width:
-            raise ValueError(f"position {position} holds {len(row or ())} scores, but the first row holds {width}")
+        if row is not None and len(row) != width:
+            raise ValueError(f"position {position} holds {len(row)} scores, but the first row holds {width}")
+    # A null takes five bytes to send, and a whole row to hold.
+    if rows.count(None) * width > _MOST_SCORES_IN_NULL_ROWS:
+        raise ValueError("too many rows are null; leave them out")
+    gaps = [None] * width
+    rows = [row or gaps for row in rows]
     try:
         cells = _numbers(list(chain.from_iterable(rows)))
     except ValueError:
@@ -106,7 +112,9 @@ NumberArray = Annotated[pl.Series, PlainValidator(_numbers), WithJsonSchema(_arr
 LabelArray = Annotated[pl.Series, PlainValidator(_cells), WithJsonSchema(_array_of("string", "number", "boolean"))]
 CellArray = LabelArray
 NumberMatrix = Annotated[
-    list[pl.Series], PlainValidator(_columns), WithJsonSchema({"type": "array", "items": _array_of("number")})
+    list[pl.Series],
+    PlainValidator(_columns),
+    WithJsonSchema({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}),
 ]
 
 

@@ -2,13 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
 from evalserve_service.schemas.base import Label, Name, Request, RunRequest, Seed, Share, Task, example
 from evalserve_service.schemas.questions import Gate, OperatingRule
 
 Where = dict[str, list[Label | None]]
+
+
+def _no_boolean(count: object) -> object:
+    if count is True:
+        raise ValueError("give the number of resamples, such as 1000")
+    return count
 
 
 class TargetOptions(RunRequest):
@@ -40,7 +46,7 @@ class EvaluationOptions(ScoreOptions, TargetOptions):
     full_curves: bool = False
     """Keep every point of the curves."""
     auc_interval: Literal["logit", "wald"] = "logit"
-    bootstrap: Annotated[int, Field(ge=0)] = 0
+    bootstrap: Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)] = 0
     """Resamples of rows, or of groups, that give the intervals instead of the closed forms."""
     seed: Seed = 0
     max_fpr: Annotated[float, Field(ge=1e-9, le=1)] | None = None

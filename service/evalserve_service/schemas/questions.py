@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from evalserve_service.errors import quoted
-from evalserve_service.metrics.registry import ALIASES
+from evalserve_service.metrics.registry import ALIASES, METRICS
 from evalserve_service.schemas.base import Label, Name, Request
 
 
@@ -76,9 +76,15 @@ class MetricGate(Request):
     """Puts the bound on the paired difference: `model` minus this one."""
 
     @model_validator(mode="after")
-    def _one_bound(self) -> Self:
+    def _can_be_decided(self) -> Self:
         if (self.at_least is None) == (self.at_most is None):
             raise ValueError("a gate needs exactly one of at_least and at_most")
+        entry = METRICS[self.metric]
+        if not entry.has_interval:
+            raise ValueError(f"{self.metric} has no interval, so it cannot decide a gate")
+        low, high = (entry.low - entry.high, entry.high - entry.low) if self.versus else (entry.low, entry.high)
+        if (self.at_least is not None and self.at_least < low) or (self.at_most is not None and self.at_most > high):
+            raise ValueError(f"this measure lies in [{low:g}, {high:g}], so the gate could not fail; write 5% as 0.05")
         return self
 
 

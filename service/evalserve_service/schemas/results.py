@@ -100,6 +100,8 @@ class GateResult(Answer):
     versus: str | None = None
     operating_point: OperatingRule | None = None
     slice: SliceChoice | None = None
+    prevalence: float | None = None
+    """The request's `prevalence`, if the measure was taken at it."""
     value: float | None
     """The measure or, with `versus`, the model's minus the other's."""
     ci: Bounds | None
