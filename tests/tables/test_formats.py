@@ -76,6 +76,9 @@ BOMBS = {
     "parquet of long text": lambda: written(long_text().write_parquet),
     "parquet of one text": lambda: written(pl.select(a=pl.repeat("x" * 10_000, 2_000)).write_parquet),
     "parquet of a list": lambda: written(pl.select(a=pl.repeat(0, 3_000_000).implode()).write_parquet),
+    "parquet of a list of one text": lambda: written(
+        pl.select(a=pl.repeat("x" * 10_000, 2_000).implode()).write_parquet
+    ),
     "arrow": lambda: written(long_text().write_ipc, compression="zstd"),
     "arrow stream": lambda: written(long_text().write_ipc_stream, compression="lz4"),
     "arrow of one text": lambda: written(pl.select(a=pl.repeat("x" * 10_000, 2_000)).write_ipc, compression="zstd"),
@@ -118,6 +121,7 @@ def test_a_file_cut_short_is_refused(form):
         (pa.array([timedelta(minutes=1.5), None]), [90, None]),
         (pa.array([time(9, 30), None]), ["09:30:00", None]),
         (pa.array([[1, 2], None]), [[1, 2], None]),
+        (pa.array([["a", "b"], None]), [["a", "b"], None]),
     ],
     ids=lambda values: str(getattr(values, "type", "")),
 )

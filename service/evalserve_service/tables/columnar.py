@@ -29,7 +29,7 @@ def read_parquet(content: bytes, limits: Limits) -> tuple[list[str], pl.DataFram
         check_unpacked(sum(8 * group.column(i).num_values for group in groups for i in lists), limits)
         check_unpacked(sum(max(leaf.length, 0) for leaf in leaves) * footer.num_rows, limits)
         # Repeated text stays packed until its full size is known.
-        text = [i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY" and i not in lists]
+        text = [i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
         file = pq.ParquetFile(
             pa.BufferReader(content), metadata=footer, read_dictionary=text, page_checksum_verification=True
         )
@@ -83,6 +83,10 @@ def _as_polars(table: pa.Table, limits: Limits) -> tuple[list[str], pl.DataFrame
 
 def _full_size(chunk: pa.Array) -> int:
     """Bytes, once each cell has its own copy of a text that many share."""
+    if pa.types.is_struct(chunk.type):
+        return sum(map(_full_size, chunk.flatten()))
+    if pa.types.is_nested(chunk.type) and hasattr(chunk, "values"):
+        return _full_size(chunk.values)
     if pa.types.is_dictionary(chunk.type) and chunk.type.value_type in _TEXT:
         return int(pc.sum(pa.array(_lengths(chunk.dictionary)).take(chunk.indices)).as_py() or 0)
     return int(_lengths(chunk).sum() if chunk.type in _TEXT else chunk.get_total_buffer_size())
