@@ -44,7 +44,7 @@ class Settings(BaseSettings, Limits):
     max_fit_memory_mb: PositiveInt = Field(
         default_factory=lambda: psutil.virtual_memory().total // 2**21, description="Memory that one fit may take"
     )
-    max_queued_runs: PositiveInt = Field(10_000, description="Runs that wait for a worker")
+    max_queued_runs: PositiveInt = Field(10_000, description="Runs that are queued or running")
     max_large_requests: PositiveInt = Field(8, description="Requests in flight that send or load over 8 MB")
     retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete runs this long after they end")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-# The topic for a run that can be claimed, or is no longer wanted. Any other topic is the id of a run that has ended.
+# The topic for a run that can be claimed. Any other topic is the id of a run that has ended.
 QUEUE = "queue"
 
 

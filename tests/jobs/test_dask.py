@@ -9,6 +9,9 @@ from tests.runs import ENDLESS, LONG, ended, once_running, queued, succeeded, wi
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.dask
 
+# Long enough for two workers to be at it while processes are killed.
+LONGER = LONG | {"cv": {"folds": 10, "repeats": 4}}
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
@@ -21,7 +24,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def local_result(sqlite_api):
-    return without_times(succeeded(sqlite_api, "cross-validations", LONG)["result"])
+    return without_times(succeeded(sqlite_api, "cross-validations", LONGER)["result"])
 
 
 def a_fit_on_each_worker(cluster):
@@ -42,13 +45,13 @@ def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_resul
 
     with distributed.Client(cluster.address, set_as_default=False) as client:
         before = client.run_on_scheduler(scatters)
-        assert without_times(succeeded(cluster.api, "cross-validations", LONG)["result"]) == local_result
+        assert without_times(succeeded(cluster.api, "cross-validations", LONGER)["result"]) == local_result
         assert client.run_on_scheduler(scatters) == before + 1
         assert servers.eventually(lambda: not any(client.has_what().values()))
 
 
 def test_losing_a_worker_and_then_the_scheduler_loses_no_run(cluster, local_result):
-    run_id = queued(cluster.api, LONG)
+    run_id = queued(cluster.api, LONGER)
     done = once_running(cluster.api, run_id, fits_done=1)["progress"]["done"]
     cluster.workers.pop().signal_group()
     once_running(cluster.api, run_id, fits_done=done + 3)

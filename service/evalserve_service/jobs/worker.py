@@ -31,7 +31,7 @@ _RENEW_SECONDS = 0.4
 _PATIENCE_SECONDS = 1
 # A run that has been worked on for longer is not short, and gives up the extra slot to a shorter one.
 _SHORT_RUN_SECONDS = 10
-# A run that waits for a slot, and has been held this long, goes to the back of the queue.
+# A long run that waits for a slot, and has been held this long, goes to the back of the queue.
 _TURN_SECONDS = 10
 _RUNS_BEYOND_SLOTS = 3
 _MOST_THREADS = 4096
@@ -149,7 +149,8 @@ class Worker:
         if waiting := self._waiting():
             self._offer_extra_slot(min(waiting, key=lambda run: run.seconds_worked), slots)
         for run in self._waiting():
-            if time.monotonic() - run.claimed_at > _TURN_SECONDS:
+            is_long = run.seconds_worked >= _SHORT_RUN_SECONDS
+            if (is_long or not slots) and time.monotonic() - run.claimed_at > _TURN_SECONDS:
                 self._ledger.hand_back(run)
                 self._release(run)
 

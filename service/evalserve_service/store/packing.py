@@ -39,7 +39,7 @@ def table_sha256(table: pl.DataFrame) -> str:
     for column in table.get_columns():
         digest.update(f"{column.name}\0{column.dtype}\0{len(column)}\0".encode())
         values = column.to_physical() if column.dtype == pl.Enum else column
-        if (values.dtype.is_numeric() or values.dtype == pl.Boolean) and not values.dtype.is_decimal():
+        if values.dtype.is_integer() or values.dtype.is_float():
             digest.update(values.to_numpy().data)
         else:
             values.to_frame("").write_json(text := io.BytesIO())

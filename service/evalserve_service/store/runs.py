@@ -18,7 +18,7 @@ from evalserve_service.errors import Conflict, InvalidRequest, NotFound, quoted
 from evalserve_service.evaluation.predictions import long_table
 from evalserve_service.evaluation.stored_runs import StoredRun
 from evalserve_service.schemas.runs import RunBase, RunFilter, RunPage, RunSummary
-from evalserve_service.signals import QUEUE, Signals
+from evalserve_service.signals import Signals
 from evalserve_service.store.large_requests import charge
 from evalserve_service.store.packing import PLAN, PREDICTIONS, RESULT, unpack_table
 
@@ -123,7 +123,7 @@ class RunStore:
             if row["status"] != "cancelled":
                 raise Conflict(f"Run {run_id} has already {row['status']}, so it cannot be cancelled.")
             notices.send(connection, run_id)
-        self._signals.send(run_id, QUEUE)
+        self._signals.send(run_id)
         if cancelled_now:
             monitoring.run_ended(row)
         return document(row, None)
@@ -132,7 +132,7 @@ class RunStore:
         with self._database.write() as connection:
             runs.delete(connection, _row(connection, run_id)["id"])
             notices.send(connection, run_id)
-        self._signals.send(run_id, QUEUE)
+        self._signals.send(run_id)
 
     def predictions(self, run_id: str) -> pl.DataFrame:
         """One row per prediction."""

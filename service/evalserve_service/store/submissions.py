@@ -172,9 +172,9 @@ class Submissions:
         with self._database.write() as connection:
             runs.insert(connection, row, parts)
             if queued:
-                if queue.depth(connection)["queued"] > self._settings.max_queued_runs:
+                if sum(queue.depth(connection).values()) > self._settings.max_queued_runs:
                     raise Busy(
-                        f"The queue holds its limit of {self._settings.max_queued_runs:,} runs. "
+                        f"The queue holds its limit of {self._settings.max_queued_runs:,} unfinished runs. "
                         "Try again later, add workers, or raise EVALSERVE_MAX_QUEUED_RUNS.",
                         code="queue_full",
                     )
