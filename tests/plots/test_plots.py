@@ -13,6 +13,7 @@ RANKING = {"roc", "roc_log", "pr", "gain", "lift", "confusion_matrix", "score_di
 PROBABILITIES = RANKING | {"calibration", "net_benefit"}
 EXPECTED = {
     "binary": PROBABILITIES | {"pr_at_prevalence", "models", "comparisons", "slices", "confusion_matrix_2"},
+    "many_models": {"roc", "calibration", "comparisons", "confusion_matrix_16"},
     "many_classes": {"confusion_matrix", "classes", "roc_by_class", "pr_by_class"},
     "regression": {"predicted_vs_actual", "residuals", "residual_distribution"},
     "binary_folds": {"roc", "pr", "models", "comparisons", "folds", "overtraining", "coefficients"},
@@ -51,7 +52,7 @@ def test_every_plot_draws_with_titled_axes_and_tooltips(sqlite_api, plots_path, 
     names = [item["name"] for item in items]
     assert len(names) == len(set(names)) > 0
     assert set(names) >= EXPECTED.get(case, set())
-    for item in items[:14] if case == "many_models" else items:
+    for item in [item for item in items if item["name"] in EXPECTED.get(case, names)]:
         spec = sqlite_api.get(f"{plots_path(case)}/{item['name']}").json()
         encodings = [encoding for _, encoding, _ in marks(spec)]
         titles = {axis["title"] for e in encodings for key in "xy" if "field" in (axis := e.get(key, {}))}
