@@ -1,6 +1,6 @@
 """Coverage of every interval and false alarms of every test, by simulation against a known truth.
 
-    python -m benchmarks.coverage [--trials 1000] [--only TEXT] [--details]
+    python -m benchmarks.evaluation_coverage [--trials 1000] [--only TEXT] [--details]
 
 The truth is the measure on two million rows of the same population. Two equally good models give the true nulls.
 """
@@ -29,7 +29,12 @@ POPULATION = 2_000_000
 RESAMPLES = 500
 GROUP_SIZE = 4
 SHARES = {"binary": [0.5, 0.5], "binary 5%": [0.95, 0.05], "multiclass": [0.45, 0.3, 0.25], "regression": []}
-RULE = OperatingRule(rule="specificity_at_least", value=0.9)
+POINTS = [
+    ("recall", OperatingRule(rule="specificity_at_least", value=0.9)),
+    ("recall", OperatingRule(rule="precision_at_least", value=0.85)),
+    ("balanced_accuracy", OperatingRule(rule="youden")),
+    ("f1", OperatingRule(rule="best_f1")),
+]
 OF_A_CLASS = ("precision", "recall", "f1", "roc_auc", "average_precision")
 PREVALENCE = 0.1
 MOVED_BY_PREVALENCE = ("precision", "npv", "f1", "mcc", "average_precision", "brier")
@@ -79,9 +84,9 @@ def estimates(found, with_rule):
     measures = found.models["a"]
     metrics = {name: (each.value, each.ci) for name, each in found.metrics("a").items()}
     if measures.truth.task == "binary" and measures.tables[0].has_both_classes:
-        if with_rule:
-            point = found.metric("a", "recall", RULE)
-            metrics["recall at a point"] = point.value, point.ci
+        for name, rule in POINTS if with_rule else ():
+            point = found.metric("a", name, rule)
+            metrics[f"{name} at {rule.rule}"] = point.value, point.ci
         shifted = measures.at_prevalence(PREVALENCE)
         for name in MOVED_BY_PREVALENCE:
             each = shifted.estimate(name, 0.95)
