@@ -196,3 +196,13 @@ def test_the_metrics_called_free_of_prevalence_are_those_that_it_does_not_move()
     moved = values(model.at_prevalence)
     unmoved = {name for name, value in values(model).items() if value == pytest.approx(moved[name])}
     assert unmoved == FREE_OF_PREVALENCE - {"prevalence"}
+
+
+def test_the_interval_at_youdens_point_allows_for_picking_the_best():
+    labels, truth, covered = np.arange(200) % 2, stats.norm.cdf(0.75), 0
+    for seed in range(150):
+        scores = np.random.default_rng(seed).normal(1.5 * labels)
+        model = evaluate(labels=labels, scores=scores, operating_points=[{"rule": "youden"}], bootstrap=200).models[0]
+        low, high = model.operating_points[0].metrics["balanced_accuracy"].ci
+        covered += low <= truth <= high
+    assert 0.92 <= covered / 150 < 1

@@ -187,3 +187,14 @@ def test_prototypes_are_points_of_the_data(steps):
     assert centroids["prototypes"] == pytest.approx(np.array([x[label == Y][:, used].mean(0) for label in (1, 0)]))
     assert np.diag(lvq["relevance_matrix"]) == pytest.approx(lvq["relevances"])
     assert (len(lvq["relevances"]), sum(lvq["relevances"])) == (len(used), pytest.approx(1))
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(10, "inconclusive"), (400, "pass")])
+def test_folds_that_agree_pass_a_gate_only_with_enough_rows(rows, verdict):
+    y = np.arange(rows) % 2
+    gates = [{"metric": "accuracy", "at_least": 0.9, "model": "lda"}]
+    gates += [{"metric": "accuracy", "at_least": 0.3, "versus": "baseline"}]
+    data = columns((100 * y + np.arange(rows) / rows)[:, None], y)
+    result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates)
+    assert result["models"][0]["metrics"]["accuracy"]["ci"] == [1, 1]
+    assert [gate["verdict"] for gate in result["gates"]] == [verdict] * 2

@@ -23,20 +23,23 @@ def compare_models(
             is_tested = metric in CLOSED_FORM_TESTS or (has_bootstrap and METRICS[metric].has_interval)
             if is_tested and metric in second.names and metric != "prevalence":
                 found = difference(a, b, metric) if difference else compare(first, second, metric, confidence)
-                comparisons.append(
-                    Comparison(
-                        a=a,
-                        b=b,
-                        metric=metric,
-                        difference=found.value,
-                        ci=list(found.ci) if found.ci else None,
-                        test=found.test,
-                        p_value=found.p_value,
-                        reason=found.reason,
-                    )
-                )
+                comparisons.append(as_comparison(a, b, metric, found))
     adjust_within_metrics(comparisons)
     return comparisons
+
+
+def as_comparison(a: str, b: str, metric: str, found: Difference) -> Comparison:
+    ci = list(found.ci) if found.ci else None
+    return Comparison(
+        a=a,
+        b=b,
+        metric=metric,
+        difference=found.value,
+        ci=ci,
+        test=found.test,
+        p_value=found.p_value,
+        reason=found.reason,
+    )
 
 
 def adjust_within_metrics(comparisons: list[Comparison]) -> None:

@@ -13,10 +13,14 @@ from evalserve_service.metrics.operating import Chooser, Rule, matrix_measures
 from evalserve_service.schemas.results import Metric
 
 _NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives an interval that covers."
+# The resamples lie above the estimate by their optimism (Efron 1983). The estimate lies above the truth by its own,
+# which in simulation is up to twice as large.
+_OPTIMISM_FACTOR = 3
 
 
 @dataclass(frozen=True)
 class Cut:
+    rule: Rule
     threshold: float
     measures: Measures
     detail: Detail
@@ -35,15 +39,24 @@ class Cut:
         if self.matrices is None:
             return without_interval(self.measures.checked(name), self.detail.no_intervals or _NEEDS_BOOTSTRAP)
         metric = as_metric(self.measures.estimate(name, self.detail.confidence, self.resampled[name]))
-        if metric.ci and self.beyond is not None:
-            end = float(matrix_measures(self.beyond, self.prevalence)[name])
-            if np.isfinite(end) and not metric.ci[0] - 1e-12 <= end <= metric.ci[1] + 1e-12:
-                metric.ci = [min(metric.ci[0], end), max(metric.ci[1], end)]
-                metric.ci_method, metric.std_error = "bootstrap_open_ended", None
+        if metric.ci and metric.ci_method == "bootstrap_percentile" and self.rule.picks_the_luckiest:
+            low, high = metric.ci
+            optimism = _OPTIMISM_FACTOR * (
+                float(np.nanmean(self.resampled[name].clip(low, high))) - (metric.value or 0)
+            )
+            end = np.clip((low if optimism > 0 else high) - optimism, *self.measures.counts.bounds(name))
+            _stretch(metric, float(end), "bootstrap_optimism")
+        if self.beyond is not None:
+            _stretch(metric, float(matrix_measures(self.beyond, self.prevalence)[name]), "bootstrap_open_ended")
         return metric
 
     def metrics(self) -> dict[str, Metric]:
         return {name: self.metric(name) for name in self.measures.names}
+
+
+def _stretch(metric: Metric, end: float, method: str) -> None:
+    if metric.ci and np.isfinite(end) and not metric.ci[0] - 1e-12 <= end <= metric.ci[1] + 1e-12:
+        metric.ci, metric.ci_method = [min(metric.ci[0], end), max(metric.ci[1], end)], method
 
 
 def choose_cut(
@@ -67,4 +80,4 @@ def choose_cut(
     if chooser.may_lie_beyond(rule, point):
         flags_all = rule.rule == "recall_at_least"
         beyond = np.outer(called.counts.margins.actual, [not flags_all, flags_all])
-    return Cut(threshold, called, detail, matrices, beyond)
+    return Cut(rule, threshold, called, detail, matrices, beyond)

@@ -12,7 +12,7 @@ from evalserve_service.evaluation.report import Detail, metric_result, metric_re
 from evalserve_service.metrics.inputs import Bools, Floats, Ints, Output, Truth
 from evalserve_service.metrics.measures import Measures, Options
 from evalserve_service.metrics.operating import Rule
-from evalserve_service.metrics.paired import CLOSED_FORM_TESTS, Difference, compare
+from evalserve_service.metrics.paired import CLOSED_FORM_TESTS, Difference, compare, range_of_difference
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric, OperatingPoint
 
@@ -87,8 +87,7 @@ class Evidence:
         found = compare(first, second, name, self.plan.options.confidence, gaps if test == "paired_bootstrap" else None)
         if found.ci == (0, 0) or not any(cut and cut.beyond is not None for cut in cuts):
             return found
-        mine, theirs = (self.metric(model, name, rule).ci for model in (a, b))
-        ci = (mine[0] - theirs[1], mine[1] - theirs[0]) if mine and theirs else None
+        ci = range_of_difference(self.metric(a, name, rule).ci, self.metric(b, name, rule).ci)
         return Difference(found.value, test, ci, reason=_OPEN_ENDED)
 
     def operating_point(self, model: str, rule: OperatingRule) -> OperatingPoint:

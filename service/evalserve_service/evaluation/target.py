@@ -13,12 +13,11 @@ from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import Task
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.tables.columns import as_numbers, stray_word
-from evalserve_service.tables.labels import as_number, label_text, sorted_labels
+from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES, as_number, label_text, sorted_labels
 
 # Squares of larger values overflow.
 LARGEST_VALUE = 1e150
 
-_MOST_WHOLE_NUMBER_CLASSES = 20
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"))
 _FRACTIONS_ARE_NO_CLASSES = "These predictions have fractions, so they are no classes. Send them as scores."
 _TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
@@ -132,7 +131,7 @@ def _has_fraction(values: pl.Series) -> bool:
 
 
 def _refuse_many_whole_numbers(count: int, values: pl.Series) -> None:
-    if count > _MOST_WHOLE_NUMBER_CLASSES and not values.cast(pl.Float64, strict=False).has_nulls():
+    if count > MOST_WHOLE_NUMBER_CLASSES and not values.cast(pl.Float64, strict=False).has_nulls():
         raise InvalidRequest(
             f'There are {count:,} distinct whole numbers. Say what they are with task: "regression" or "multiclass".',
             "/task",

@@ -8,7 +8,7 @@ import numpy as np
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.family import Family
 from evalserve_service.metrics.inputs import Floats, Ints
-from evalserve_service.metrics.intervals import Interval, NoInterval
+from evalserve_service.metrics.intervals import BIASED, Interval, NoInterval
 from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.thresholds import ThresholdTable
 
@@ -63,7 +63,7 @@ class Gaps(Family):
         return float(((signal - background) ** 2 / both)[both != 0].sum() / 2)
 
     def interval(self, name: str, confidence: float) -> Interval:
-        raise NoInterval("This measure is biased upward, so an interval around it would mislead.")
+        raise NoInterval(BIASED)
 
     def resample(self, weights: Floats) -> dict[str, Floats]:
         return {}

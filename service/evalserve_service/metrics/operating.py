@@ -24,6 +24,11 @@ class Rule:
     cost_fp: float | None = None
     cost_fn: float | None = None
 
+    @property
+    def picks_the_luckiest(self) -> bool:
+        """Whether it takes the best of many noisy points. The other rules only look up a quantile."""
+        return self.rule not in ("specificity_at_least", "recall_at_least", "flag_at_most", "equal_error")
+
 
 class Chooser:
     """Applies rules to one model's table, or to its resamples."""

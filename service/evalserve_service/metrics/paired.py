@@ -117,10 +117,15 @@ def _bootstrap(difference: float, resampled: Floats, confidence: float, units: f
 
 def _unpaired(a: Measures, b: Measures, name: str, difference: float, test: str, confidence: float) -> Difference:
     """Where the rows show no spread in the difference, the widest gap between the two intervals bounds it."""
-    one, other = a.estimate(name, confidence).interval, b.estimate(name, confidence).interval
-    ci = (one.low - other.high, one.high - other.low) if one and other else None
+    intervals = (each.estimate(name, confidence).interval for each in (a, b))
+    ci = range_of_difference(*((each.low, each.high) if each else None for each in intervals))
     reason = "The rows show no usable spread in the difference, so it is bounded by the two models' own intervals."
     return Difference(difference, test, ci, 1.0 if difference == 0 else None, reason if ci else TOO_FEW)
+
+
+def range_of_difference(one: Sequence[float] | None, other: Sequence[float] | None) -> Bounds | None:
+    """The range of one minus the other, if each may lie anywhere in its interval."""
+    return (one[0] - other[1], one[1] - other[0]) if one and other else None
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

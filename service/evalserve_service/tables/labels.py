@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
+# More distinct whole numbers than this are not taken for classes unasked.
+MOST_WHOLE_NUMBER_CLASSES = 20
+
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 

@@ -15,14 +15,13 @@ from evalserve_service.schemas.datasets import (
 )
 from evalserve_service.tables.columns import find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
-from evalserve_service.tables.labels import as_label_text
+from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.tables.separation import separation
 from evalserve_service.tables.structure import projection, standardised, strongest_correlations
 
 SAMPLE_ROWS = 5_000
 _TOP_VALUES = 10
 _BINS = 20
-_MOST_WHOLE_NUMBER_CLASSES = 20
 _MOST_CLASSES = 1_000
 
 
@@ -93,7 +92,7 @@ def _target_profile(features: pl.DataFrame, labels: pl.Series) -> TargetProfile:
     labels = labels.gather(rows)
     distinct = labels.n_unique()
     is_regression = labels.dtype.is_numeric() and (
-        distinct > _MOST_WHOLE_NUMBER_CLASSES or (labels.cast(pl.Float64) % 1 != 0).any()
+        distinct > MOST_WHOLE_NUMBER_CLASSES or (labels.cast(pl.Float64) % 1 != 0).any()
     )
     if distinct < 2 or (distinct > _MOST_CLASSES and not is_regression):
         raise InvalidRequest(

@@ -22,10 +22,10 @@ from evalserve_service.tables.columns import (
     refuse_stray_words,
     rows_where,
 )
+from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 
 _GRID_POINTS = 201
-_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _kept_rows(request: FitRequest, table: pl.DataFrame, found: dict[str, pl.Ser
 def _implied(labels: pl.Series, entries: Sequence[ModelType]) -> Literal["classes", "regression"] | None:
     """Models of one task settle what many whole numbers are, unless as classes they would have next to no rows."""
     distinct = labels.n_unique()
-    if not labels.dtype.is_numeric() or distinct <= _FEW_CLASSES:
+    if not labels.dtype.is_numeric() or distinct <= MOST_WHOLE_NUMBER_CLASSES:
         return None
     if not all(entry.classifier for entry in entries):
         return "regression"

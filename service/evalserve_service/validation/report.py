@@ -1,15 +1,16 @@
 """From the outcomes of a cross-validation's steps to its result."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from evalserve_service.evaluation.comparisons import adjust_within_metrics, compare_models
+from evalserve_service.evaluation.comparisons import adjust_within_metrics, as_comparison, compare_models
 from evalserve_service.evaluation.gates import gated_models, judge, worst
 from evalserve_service.evaluation.report import Detail, curve_results, model_result
-from evalserve_service.metrics.paired import CLOSED_FORM_TESTS
+from evalserve_service.metrics.paired import CLOSED_FORM_TESTS, range_of_difference
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.results import Comparison, ConfusionMatrix, GateResult, ResultWarning
 from evalserve_service.schemas.validation_results import (
@@ -31,6 +32,7 @@ from evalserve_service.validation.summary import Summary
 from evalserve_service.work import Finished
 
 _POOLED_CURVES = ("score_distribution", "gain", "calibration", "net_benefit", "residuals")
+_NO_SPREAD = "All folds agree, so the gate rests on what the number of test rows can show."
 
 
 def cross_validation_result(data: Data, done: Done, head: dict[str, Any]) -> Finished:
@@ -139,19 +141,7 @@ def _comparisons(plan: Plan, summaries: Mapping[str, Summary]) -> list[Compariso
         if plan.metric in CLOSED_FORM_TESTS:
             return comparisons
     for (a, first), (b, second) in combinations(summaries.items(), 2):
-        found = first.minus(second, plan.metric)
-        comparisons.append(
-            Comparison(
-                a=a,
-                b=b,
-                metric=plan.metric,
-                difference=found.value,
-                ci=list(found.ci) if found.ci else None,
-                test=found.test,
-                p_value=found.p_value,
-                reason=found.reason,
-            )
-        )
+        comparisons.append(as_comparison(a, b, plan.metric, first.minus(second, plan.metric)))
     adjust_within_metrics(comparisons)
     return comparisons
 
@@ -163,8 +153,15 @@ def _gates(plan: Plan, models: list[ValidatedModel], summaries: Mapping[str, Sum
             if name not in summaries or (gate.versus and gate.versus not in summaries):
                 yield judge(gate, name, None, None, "A model that this gate needs could not be fitted.")
             elif gate.versus:
-                found = summaries[name].minus(summaries[gate.versus], gate.metric)
+                mine, theirs = summaries[name], summaries[gate.versus]
+                found = mine.minus(theirs, gate.metric)
+                if found.value and found.ci and found.ci[0] == found.ci[1]:
+                    one, other = mine.row_bounds(gate.metric), theirs.row_bounds(gate.metric)
+                    found = replace(found, ci=range_of_difference(one, other), reason=_NO_SPREAD)
                 yield judge(gate, name, found.value, found.ci, found.reason)
             else:
                 metric = results[name].metrics[gate.metric]
-                yield judge(gate, name, metric.value, metric.ci, metric.reason)
+                if metric.std == 0:
+                    yield judge(gate, name, metric.value, summaries[name].row_bounds(gate.metric), _NO_SPREAD)
+                else:
+                    yield judge(gate, name, metric.value, metric.ci, metric.reason)

@@ -10,6 +10,7 @@ import numpy as np
 from evalserve_service.evaluation.report import as_metric
 from evalserve_service.metrics.bootstrap import resample
 from evalserve_service.metrics.inputs import Output, Task
+from evalserve_service.metrics.intervals import BIASED
 from evalserve_service.metrics.measures import Measures, Options
 from evalserve_service.metrics.paired import CLOSED_FORM_TESTS, Difference, compare
 from evalserve_service.metrics.registry import METRICS
@@ -21,8 +22,6 @@ from evalserve_service.validation.fitting import Trial
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.outcomes import FoldOutcome, Said, Values
 from evalserve_service.validation.splits import Split
-
-_BIASED = "This measure is biased upward, so an interval around it would mislead."
 
 
 def fold_outcome(
@@ -69,7 +68,7 @@ def row_difference(a: Measures, b: Measures, name: str, confidence: float, seed:
     if first is None or second is None:
         return compare(a, b, name, confidence, np.empty(0))
     if not METRICS[name].has_interval:
-        return Difference(first - second, "none", reason=_BIASED)
+        return Difference(first - second, "none", reason=BIASED)
     one, other = (resample(each.sample, each.family(name).resample, resamples, seed)[name] for each in (a, b))
     return compare(a, b, name, confidence, one - other)
 
@@ -106,7 +105,7 @@ class Summary:
             return FoldMetric(value=None, reason=f"The measure is undefined in every fold. {entry.undefined}")
         metric = FoldMetric(value=found.mean, std=found.std, n_folds=found.count)
         if not entry.has_interval:
-            metric.reason = _BIASED
+            metric.reason = BIASED
         elif (interval := found.interval(self.data.plan.confidence)) is None:
             metric.reason = corrected.ONE_FOLD
         else:
@@ -127,6 +126,14 @@ class Summary:
             return self._of_rows(self.pooled, name)
         return self.mean(name, [fold.test_values[name] for fold in self.folds])
 
+    def row_bounds(self, name: str) -> list[float] | None:
+        """The interval that the test rows would give as an evaluation, moved to the mean over the folds."""
+        mean, rows = self.test(name).value, self._of_rows(self.pooled, name)
+        if mean is None or rows.value is None or rows.ci is None:
+            return None
+        low, high = METRICS[name].bounds(self.data.truth.task)
+        return [min(max(end + mean - rows.value, low), high) for end in rows.ci]
+
     def train(self, name: str) -> FoldMetric:
         if self.data.plan.n_splits == 1:
             return self._of_rows(self._train_rows, name)
@@ -138,4 +145,4 @@ class Summary:
             return row_difference(self.pooled, other.pooled, name, plan.confidence, plan.seed, resamples=1000)
         first, second = ([fold.test_values[name] for fold in each.folds] for each in (self, other))
         found = corrected.paired_difference(first, second, self.test_to_train, plan.confidence)
-        return found if METRICS[name].has_interval else replace(found, ci=None, p_value=None, reason=_BIASED)
+        return found if METRICS[name].has_interval else replace(found, ci=None, p_value=None, reason=BIASED)
