@@ -47,7 +47,7 @@ class DaskExecutor:
         self._client: Any = None
         self._slots = 0
         self._lock = threading.Lock()
-        # A run's input stays on the cluster as long as the worker holds the run.
+        # The runs' inputs on the cluster. Weak, as an order may still scatter one that has just been forgotten.
         self._scattered: weakref.WeakKeyDictionary[RunInput, Any] = weakref.WeakKeyDictionary()
         self._closing = threading.Event()
         threading.Thread(target=self._stay_connected, name="dask", daemon=True).start()
@@ -106,6 +106,10 @@ class DaskExecutor:
                 report: Report = future.result(timeout=_WATCH_SECONDS)
                 return report
         return Report()
+
+    def forget(self, run: RunInput) -> None:
+        if (data := self._scattered.pop(run, None)) is not None:
+            data.release()
 
     def close(self) -> None:
         self._closing.set()

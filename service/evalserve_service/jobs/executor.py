@@ -13,4 +13,7 @@ class Executor(Protocol):
     def perform(self, run: RunInput, order: Order, stopped: Callable[[], bool]) -> Report:
         """Blocks until the order is done, or soon after `stopped` turns true. Called from many threads."""
 
+    def forget(self, run: RunInput) -> None:
+        """No more orders will come for this run."""
+
     def close(self) -> None: ...

@@ -93,6 +93,9 @@ class LocalExecutor:
             self._idle.append(child)
         return report
 
+    def forget(self, run: RunInput) -> None:
+        """Children drop a job by themselves once it goes unused."""
+
     def close(self) -> None:
         with self._lock:
             while self._idle:

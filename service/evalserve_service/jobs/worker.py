@@ -122,6 +122,8 @@ class Worker:
     def _release(self, run: HeldRun) -> None:
         run.stop_orders()
         self._held.remove(run)
+        if run.input is not None:
+            self._executor.forget(run.input)
         self._next_look = 0
 
     def _claim(self) -> None:
