@@ -6,6 +6,7 @@ from fastapi_offline import FastAPIOffline
 
 from evalserve_api import openapi, pages, problems
 from evalserve_api.middleware.compression import Compression
+from evalserve_api.middleware.head import HeadAsGet
 from evalserve_api.middleware.keys import DOCS_ASSETS, Keys
 from evalserve_api.middleware.observer import Observer
 from evalserve_api.middleware.other_sites import OtherSites
@@ -56,4 +57,5 @@ def create_app(service: Service) -> FastAPI:
         )
     app.add_middleware(OtherSites, settings=settings)
     app.add_middleware(Observer, max_large_requests=settings.max_large_requests)
+    app.add_middleware(HeadAsGet)
     return app

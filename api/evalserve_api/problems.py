@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service import errors, monitoring
@@ -81,7 +82,16 @@ def problem_response(
         most //= 2
 
 
-def _response_to(error: Exception) -> Response:
+def _allowed_methods(request: Request) -> str:
+    """The framework would name only those of the first route with this path."""
+    return ", ".join(
+        method
+        for method in ("GET", "POST", "DELETE")
+        if any(route.matches({**request.scope, "method": method})[0] == Match.FULL for route in request.app.routes)
+    )
+
+
+async def _response_to(request: Request, error: Exception) -> Response:
     if isinstance(error, errors.ServiceError):
         status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
         fields = [] if error.pointer is None else [(error.pointer, error.detail)]
@@ -92,7 +102,8 @@ def _response_to(error: Exception) -> Response:
         return problem_response(error.status_code, error.code, error.detail, headers=error.headers)
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        return problem_response(error.status_code, code, f"{error.detail}. /docs lists the routes.", (), error.headers)
+        headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
+        return problem_response(error.status_code, code, f"{error.detail}. /docs lists the routes.", (), headers)
     monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
     detail = "The database is down, busy or out of space. Try again shortly."
     return problem_response(503, "database_unavailable", detail, headers=_RETRY_AFTER)
@@ -109,10 +120,6 @@ def _invalid(faults: Sequence[Mapping[str, Any]]) -> Response:
     return problem_response(422, errors.InvalidRequest.code, f"{_clipped(place, 200)}: {first}{more}", fields)
 
 
-async def _handle(_: Request, error: Exception) -> Response:
-    return _response_to(error)
-
-
 def install(app: FastAPI) -> None:
     for kind in (errors.ServiceError, RequestValidationError, HTTPException, DatabaseUnavailable):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, _response_to)

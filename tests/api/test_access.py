@@ -1,7 +1,10 @@
 """Keys, origins, hosts and limits."""
 
+import io
 import socket
 
+import numpy as np
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -40,7 +43,7 @@ def test_a_key_is_needed(locked, path):
 
 @pytest.mark.parametrize("path", ["/healthz", "/readyz", "/docs", "/docs/assets/swagger-ui.css", "/openapi.json"])
 def test_probes_and_docs_are_open(locked, path):
-    assert locked.get(path).status_code == 200
+    assert locked.head(path).status_code == locked.get(path).status_code == 200
 
 
 def test_what_each_key_may_do(locked):
@@ -126,12 +129,15 @@ def test_queue_length(database_url):
 def test_large_requests_in_flight(tmp_path):
     large = b" " * 9 * 2**20
     with in_process.serve(sqlite_url(tmp_path), max_large_requests=1) as api:
+        pl.DataFrame({"x": np.random.default_rng(0).random(1_200_000)}).write_parquet(file := io.BytesIO())
+        dataset = api.post("/v1/datasets", files={"file": ("x.parquet", file.getvalue())}).json()["id"]
         with socket.create_connection(("127.0.0.1", api.base_url.port)) as slow:
             head = f"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(large)}\r\n"
             slow.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
             assert b"100 Continue" in slow.recv(100)
             refused = api.post("/v1/evaluations", content=large)
             assert "EVALSERVE_MAX_LARGE_REQUESTS" in problem(refused, 429)["detail"]
+            problem(api.get(f"/v1/datasets/{dataset}/rows"), 429, "too_many_large_requests")
             assert api.post("/v1/evaluations", json=SMALL).status_code == 201
         eventually(lambda: api.post("/v1/evaluations", content=large).status_code == 400)
 

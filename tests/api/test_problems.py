@@ -49,9 +49,10 @@ def test_unknown_paths(api, path):
 
 
 def test_wrong_method_and_encoding(sqlite_api):
-    response = sqlite_api.put("/v1/evaluations")
-    problem(response, 405)
-    assert response.headers["allow"] == "POST"
+    for path, allowed in {"/v1/evaluations": "POST", "/v1/runs/x": "GET, DELETE", "/v1/datasets": "GET, POST"}.items():
+        response = sqlite_api.put(path)
+        problem(response, 405)
+        assert response.headers["allow"] == allowed
     problem(sqlite_api.post("/v1/evaluations", content=b"x", headers={"Content-Encoding": "br"}), 415)
     problem(sqlite_api.post("/v1/evaluations", json=SMALL, headers={"Idempotency-Key": "k" * 256}), 422)
 

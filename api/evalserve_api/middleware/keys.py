@@ -53,7 +53,7 @@ class Keys:
     def _check_key(self, scope: Scope, headers: Headers) -> Response | None:
         key = _key_given(headers)
         may_write, may_read = _is_among(key, self._api_keys), _is_among(key, self._read_keys)
-        if may_write or (may_read and scope["method"] in ("GET", "HEAD")):
+        if may_write or (may_read and scope["method"] == "GET"):
             return None
         if may_read:
             return problem_response(403, "read_only_key", "This key may only GET. Use one of EVALSERVE_API_KEYS.")
