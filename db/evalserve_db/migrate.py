@@ -1,5 +1,7 @@
 """Bring a database to the current schema. Any number of processes may do so at once."""
 
+import logging
+import time
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -7,7 +9,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from evalserve_db.database import Database
+from evalserve_db.database import Database, DatabaseUnavailable
 
 _MIGRATION_LOCK = int.from_bytes(b"evalserv")
 
@@ -17,6 +19,20 @@ class UnknownSchema(Exception):
 
 
 def migrate(database: Database) -> None:
+    # Postgres may be starting too. SQLite refuses at once while another process turns a new file's log on.
+    patience, pause = (2, 0.25) if database.is_sqlite else (30, 1)
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return _upgrade(database)
+        except DatabaseUnavailable as error:
+            if time.monotonic() > deadline:
+                raise
+            logging.getLogger(__name__).warning("Waiting for the database: %s", error)
+            time.sleep(pause)
+
+
+def _upgrade(database: Database) -> None:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with database.write() as connection:

@@ -1,16 +1,13 @@
 """One evalserve process: its database and signals, and the threads that work, listen and keep house."""
 
-import logging
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
 from evalserve_db import notices
-from evalserve_db.database import Database, DatabaseUnavailable
+from evalserve_db.database import Database
 from evalserve_db.migrate import migrate
-from evalserve_service import monitoring
 from evalserve_service.jobs.executor import Executor
 from evalserve_service.jobs.local import LocalExecutor
 from evalserve_service.jobs.worker import Worker
@@ -31,7 +28,7 @@ class Node:
     @contextmanager
     def running(self, with_worker: bool) -> Iterator[None]:
         """Setting `stopping` hands the worker's runs back at once; leaving the block waits for that."""
-        self._migrate_once_up()
+        migrate(self.database)
         tasks = {
             "notices": partial(notices.listen, self.database, self.signals.send),
             "housekeeping": partial(keep_house, self.database, self.settings.retention_days),
@@ -48,18 +45,6 @@ class Node:
             for thread in threads:
                 thread.join(timeout=5)
             self.database.close()
-
-    def _migrate_once_up(self) -> None:
-        """Postgres may be starting too. SQLite is at worst locked by another process that is creating it."""
-        deadline = time.monotonic() + (2 if self.database.is_sqlite else 30)
-        while True:
-            try:
-                return migrate(self.database)
-            except DatabaseUnavailable as error:
-                if time.monotonic() > deadline:
-                    raise
-                monitoring.log("waiting_for_database", logging.WARNING, cause=str(error))
-                time.sleep(1)
 
     def _executor(self) -> Executor:
         if self.settings.dask_scheduler is None:
