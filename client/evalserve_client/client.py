@@ -15,7 +15,7 @@ import httpx
 from tqdm import tqdm
 
 from evalserve_client.connection import Connection
-from evalserve_client.encoding import to_file, to_json
+from evalserve_client.encoding import to_file, to_json, with_class_columns
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
 from evalserve_client.run import Json, Run
 
@@ -66,7 +66,7 @@ class Client:
     ) -> Run:
         """Measure predictions: arrays, the columns of `data` or of a stored `dataset`, or those of earlier `runs`."""
         _check_source(data, dataset, read_options)
-        request = to_json({"labels": labels, "scores": scores, **fields})
+        request = to_json(with_class_columns({"labels": labels, "scores": scores, **fields}))
         if data is not None:
             form = _form(data, {**(read_options or {}), "request": request.decode()})
             return self._start("/v1/evaluations/file", wait, idempotency_key, **form)

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import struct
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -40,17 +41,47 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "columns"):
-        return value.to_numpy().tolist()
+        return _plain(value.to_numpy())
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not hasattr(value, "index"):
         return value.astype("datetime64[us]").tolist()  # In nanoseconds, NumPy gives integers.
     for method in ("to_list", "tolist", "to_pylist"):
         if hasattr(value, method):
-            return getattr(value, method)()
+            is_single = str(getattr(value, "dtype", "")).lower() == "float32"
+            return _as_decimals(getattr(value, method)()) if is_single else getattr(value, method)()
     if isinstance(value, Sequence) and not isinstance(value, bytes):
         return list(value)
     raise TypeError(
         f"A {type(value).__name__} cannot be sent. Pass a list, a NumPy array or a pandas or Polars series."
     )
+
+
+def _as_decimals(value: Any) -> Any:
+    """0.7 in single precision is just under 0.7. As the service does with files, send the decimal it stands for."""
+    if isinstance(value, list):
+        return [_as_decimals(item) for item in value]
+    if isinstance(value, float) and struct.pack("f", short := round(value, 6)) == struct.pack("f", value):
+        return short
+    return value
+
+
+def with_class_columns(request: Json) -> Json:
+    """Where a frame of `class_scores` has its columns named by the classes, the names decide and not the order."""
+    request = dict(request)
+
+    def ordered(fields: Json) -> Json:
+        frame: Any = fields.get("class_scores")
+        if not hasattr(frame, "columns") or type(frame.columns).__name__ == "RangeIndex":
+            return fields
+        columns = {str(name): name for name in frame.columns}
+        if request.get("classes") is None and {str(label) for label in request["labels"]} <= set(columns):
+            request["classes"] = list(columns)
+        classes = [] if request.get("classes") is None else [str(label) for label in request["classes"]]
+        is_named = set(classes) == set(columns)
+        return {**fields, "class_scores": frame[[columns[label] for label in classes]]} if is_named else fields
+
+    request["class_scores"] = ordered(request).get("class_scores")
+    request["models"] = request.get("models") and [ordered(model) for model in request["models"]]
+    return request
 
 
 def _with_nulls(value: Any) -> Any:
@@ -82,6 +113,8 @@ def to_file(table: Any) -> File:
 def _pandas_file(frame: Any) -> File:
     frame = frame.reset_index(level=[name for name in frame.index.names if name and name not in frame.columns])
     frame = frame.rename(columns=str)
+    # Parquet would hold a period as a bare count of months or days.
+    frame = frame.astype({name: "string" for name, dtype in frame.dtypes.items() if str(dtype).startswith("period")})
     try:
         return File("data.parquet", frame.to_parquet(index=False), {})
     except (ImportError, TypeError, ValueError, NotImplementedError):  # No Parquet engine, or a column of mixed types.

@@ -86,6 +86,8 @@ def test_filters_and_cursors(api):
     between = {"created_after": runs[0]["created_at"], "created_before": runs[3]["created_at"]}
     assert listed(api, tag=tag, **between) == [ids[2], ids[1]]
     assert listed(api, tag=tag, created_after="0001-01-01T00:00:00+14:00", created_before="9999-12-31") == ids[::-1]
+    assert listed(api, tag=tag, created_before="99991231") == ids[::-1]
+    assert "more than once" in api.get("/v1/runs?status=failed&status=queued").json()["detail"]
 
 
 def test_a_list_shows_headlines(api):

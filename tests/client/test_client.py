@@ -224,3 +224,21 @@ def test_the_code_in_the_manual_runs(sqlite_api, tmp_path, monkeypatch, capsys):
     exec("\n".join([*re.findall(r"```python\n(.*?)```", page, re.DOTALL), "client.close()"]), {})
     assert capsys.readouterr().out.startswith("0.75 [")
     assert [name for name in vars(Client) if not name.startswith("_") and not re.search(rf"[`.]{name}\b", page)] == []
+
+
+@pytest.mark.parametrize("single", [np.float32, lambda values: pl.Series(values, dtype=pl.Float32)])
+def test_single_precision_meets_its_threshold(client, single):
+    assert client.evaluate([0, 1], single([0.1, 0.7]), threshold=0.7).metric("recall").value == 1
+
+
+@pytest.mark.parametrize("classes", [None, [1, 0, 2]])
+def test_a_frames_columns_pair_with_the_classes_by_name(client, classes):
+    frame = pd.DataFrame(np.eye(3)[:, [2, 0, 1]], columns=[2, 0, 1])
+    run = client.evaluate([0, 1, 2], models=[{"class_scores": frame}], classes=classes)
+    assert run.metric("accuracy").value == 1
+
+
+def test_periods_keep_their_names(client):
+    frame = pd.DataFrame({**COLUMNS, "month": pd.PeriodIndex(["2024-01", "2024-02"] * 40, freq="M")})
+    slices = client.evaluate("y", "p", data=frame, slices={"month": "month"}).model()["slices"]
+    assert [part["value"] for part in slices] == ["2024-01", "2024-02"]

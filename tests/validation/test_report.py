@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from evalserve_service.errors import InvalidRequest
 from tests.evaluation.calls import evaluate
 from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model, per_fold, run
 
@@ -198,3 +199,12 @@ def test_folds_that_agree_pass_a_gate_only_with_enough_rows(rows, verdict):
     result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates)
     assert result["models"][0]["metrics"]["accuracy"]["ci"] == [1, 1]
     assert [gate["verdict"] for gate in result["gates"]] == [verdict] * 2
+
+
+def test_a_feature_of_numbers_and_words_can_be_named_a_category():
+    data = {"rooms": ["1", "2", "3", "studio"] * 10, "floor": [1, 2] * 20, "y": [0, 0, 1, 1] * 10}
+    request = {"data": data, "target": "y", "models": [{"type": "logistic_regression"}]}
+    with pytest.raises(InvalidRequest, match="categorical"):
+        run(**request)
+    features = run(**request, categorical=["rooms", "floor"])["models"][0]["explanation"]["features"]
+    assert features == ["rooms=1", "rooms=2", "rooms=3", "rooms=studio", "floor=1", "floor=2"]

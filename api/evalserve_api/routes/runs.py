@@ -10,13 +10,17 @@ from evalserve_api.dependencies import CurrentService
 from evalserve_api.openapi import IF_NONE_MATCH, PREFER
 from evalserve_api.problems import problems
 from evalserve_api.waiting import as_preferred
+from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.runs import Run, RunFilter, RunPage
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
 
 @router.get("", summary="List runs, newest first", response_model=RunPage)
-def list_runs(wanted: Annotated[RunFilter, Query()], service: CurrentService) -> Response:
+def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, service: CurrentService) -> Response:
+    for name in request.query_params:
+        if name != "tag" and len(request.query_params.getlist(name)) > 1:
+            raise InvalidRequest(f"The query has {name} more than once; only tag may be repeated.", f"/{name}")
     return json_response(service.runs.page(wanted))
 
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service.schemas.base import Answer, Name, Problem, Request, Task, Verdict
@@ -18,7 +18,25 @@ from evalserve_service.schemas.validation_results import (
 Kind = Literal["evaluation", "cross_validation", "validation_curve", "learning_curve", "bias_variance"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 PageSize = Annotated[int, Field(ge=1, le=1000)]
-Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
+
+
+def _compact_date(given: object) -> object:
+    """Pydantic would take 20270101 for seconds since 1970."""
+    return datetime.fromisoformat(given) if isinstance(given, str) and given.isdecimal() else given
+
+
+def _key_and_value(tag: str) -> str:
+    if ":" not in tag:
+        raise ValueError("write a tag as key:value")
+    return tag
+
+
+Moment = Annotated[
+    datetime,
+    BeforeValidator(_compact_date),
+    AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC)),
+]
+TagQuery = Annotated[str, AfterValidator(_key_and_value), Field(json_schema_extra={"pattern": ":"})]
 
 
 class Progress(Answer):
@@ -115,7 +133,7 @@ class RunFilter(Request):
     kind: Kind | None = None
     status: Status | None = None
     name: Name | None = None
-    tag: Annotated[list[Annotated[str, StringConstraints(pattern=":")]], Field(max_length=10)] = []
+    tag: Annotated[list[TagQuery], Field(max_length=10)] = []
     """`key:value`. Repeat it to ask for several tags at once."""
     created_after: Moment | None = None
     """In UTC unless it names an offset."""

@@ -90,6 +90,8 @@ class FitOptions(TargetOptions):
     features: Annotated[list[str], Field(min_length=1)] | None = None
     """By default every column that has no other role and is not in `exclude`."""
     exclude: list[str] = []
+    categorical: list[str] = []
+    """Features to take as categories, though they hold numbers."""
     weights: str | None = None
     """The column of sampling weights, used in fitting, tuning and scoring."""
     groups: str | None = None

@@ -53,7 +53,10 @@ def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None)
         elif is_mostly_numbers(cells):
             written.append(WrittenNumbers.of(cells))
     mark = options.decimal or decimal_mark(written, point_seen=point_seen, separator=separator)
-    columns |= {column.written.name: column.read(mark) for column in written}
+    for column in written:
+        # In a workbook or JSON, 1.234 is a number of the file's own, whatever mark some text cells have.
+        keeps_its_points = separator is None and not options.decimal and column.could_be_thousands(".").any()
+        columns[column.written.name] = column.read("." if keeps_its_points else mark)
     return with_missing(pl.DataFrame(columns), options.missing), mark
 
 

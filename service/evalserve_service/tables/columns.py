@@ -26,9 +26,9 @@ def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
     """The column of exactly this name or, failing that, the one that has it but for case and outer spaces."""
     column: pl.Series | None = table.get_column(name, default=None)
     if column is None:
-        close = [other for other in table.columns if other.strip().casefold() == name.strip().casefold()]
+        close = [other for other in table.columns if label_text(other).casefold() == label_text(name).casefold()]
         if not close:
-            hint = " If that should be several, set the read option separator." if table.width == 1 else ""
+            hint = _layout_hint(table, name)
             raise InvalidRequest(
                 f"There is no column {quoted(name)}. The columns are {listed(table.columns, 30)}.{hint}", pointer
             )
@@ -42,6 +42,13 @@ def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
             f"Column {quoted(column.name)} holds lists, records or bytes. Save it as columns of single values.", pointer
         )
     return column
+
+
+def _layout_hint(table: pl.DataFrame, name: str) -> str:
+    for position, cells in enumerate(table.head(20).select(pl.col(pl.String).str.to_lowercase()).iter_rows(), 1):
+        if name.strip().lower() in cells:
+            return f" Data row {position} holds that name; if it is the header, set the read option skip_rows."
+    return " If that should be several, set the read option separator." if table.width == 1 else ""
 
 
 def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -> pl.Series:

@@ -19,6 +19,7 @@ from evalserve_service.tables.sizes import check_shape
 
 _FRACTION = re.compile(r"-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?")
 _NUMBER = re.compile(r"(-?\d*\.?\d{1,25}([eE][-+]?\d+)?)?")
+_QUOTED_CELL = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"?')
 _EXCEL_HINT = re.compile(rb'"?sep=([\t !#-~])"?[,;]*\r?\n')
 
 csv.field_size_limit(2**31 - 1)
@@ -37,7 +38,9 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Delimit
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     hint = _EXCEL_HINT.match(text)
     skipped = max(options.skip_rows or 0, 1 if hint else 0)
-    separator = options.separator or (hint[1].decode() if hint else _sniff(text, _line_start(text, skipped + 1)))
+    separator = options.separator or (
+        hint[1].decode() if hint else _sniff(text, _line_start(text, skipped + 1), options.decimal)
+    )
     separator = separator if len(separator) == 1 else "\t"
 
     head = _head(text, separator, skipped + 1, limits)
@@ -101,11 +104,14 @@ def read_by_row(rows: Iterator[Row], width: int, separator: str, skip_footer: in
     return cells.select(pl.all().replace("", None))
 
 
-def _sniff(text: bytes, start: int) -> str:
+def _sniff(text: bytes, start: int, decimal: str | None) -> str:
     sample = text[start : start + 4096].decode(errors="ignore")
     if len(text) > start + 4096:
         sample = sample.rpartition("\n")[0] or sample
+    sample = _QUOTED_CELL.sub('"x"', sample)
     present = [mark for mark in ",;\t|" if mark in sample]
+    if present == [decimal] and "," not in sample.lstrip().partition("\n")[0]:
+        return ";"  # One column of decimal commas.
     if len(present) < 2:
         return present[0] if present else " " if '" "' in sample else ","
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=present)
@@ -195,6 +201,7 @@ def _ragged(row: Row, width: int, separator: str) -> InvalidRequest:
     return InvalidRequest(
         f"Line {row.line} ({quoted(separator.join(row.cells))}) has {len(row.cells)} cells where {width} are expected. "
         f"Correct the line, and put quotation marks around a cell that holds {quoted(separator)}. Or set the read "
-        "option separator if it is another, skip_rows for lines above the header, or skip_footer for a footer.",
+        "option separator if it is another, decimal for a lone column of decimal commas, skip_rows for lines above "
+        "the header, or skip_footer for a footer.",
         "/file",
     )

@@ -1,6 +1,7 @@
 """Labels as text. 1, 1.0 and "1" are one label."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import polars as pl
@@ -16,7 +17,7 @@ def label_text(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value).strip())
     whole = _WHOLE_WITH_POINT.fullmatch(text)
     return whole[1] if whole else text
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed
+from evalserve_service.tables.numbers import is_mostly_numbers
 
 HEAD_ROWS = 100
 
@@ -91,7 +92,7 @@ def with_names(table: pl.DataFrame, header: Sequence[str]) -> tuple[pl.DataFrame
 
 
 def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Files that were joined end to end repeat their header."""
+    """Files that were joined end to end repeat their header. But under the header 0,1 a row 0,1 is data."""
     pairs = [(column, name) for column, name in zip(table, header, strict=True) if name]
     if len(pairs) < 2 or any(column.dtype != pl.String for column, _ in pairs):
         return table
@@ -100,7 +101,10 @@ def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.D
         repeated &= column.eq_missing(name)
         if not repeated.any():
             return table
-    return table.filter(~repeated)
+    rest, names = table.filter(~repeated), [name for _, name in pairs]
+    if any(not _NUMBER.fullmatch(name) and is_mostly_numbers(rest[column.name]) for column, name in pairs):
+        return rest
+    return table if any(rest[column.name].is_in(names).any() for column, _ in pairs) else rest
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -123,4 +127,5 @@ def _is_data(row: Row) -> bool:
 
 def _is_row_numbers(column: pl.Series) -> bool:
     whole = column.dtype.is_integer() or column.dtype == pl.String
-    return whole and column.cast(pl.UInt32, strict=False).null_count() == 0
+    are_flags = len(column) > 4 and column.head(1000).n_unique() <= 2
+    return whole and not are_flags and column.cast(pl.UInt32, strict=False).null_count() == 0

@@ -83,11 +83,14 @@ class WrittenNumbers:
         numbers = plain_numbers(without_missing_words(cells))
         return cells if numbers is None else numbers
 
+    def could_be_thousands(self, marks: str) -> pl.Series:
+        return self.bare.str.contains(_EITHER_WAY) & self.bare.str.contains(f"[{marks}]")
+
     def refuse_if_either_way(self, marks: str) -> None:
         """Refuse a column whose only `marks` are each followed by three digits."""
         if self.marks:
             return
-        unclear = self.bare.str.contains(_EITHER_WAY) & self.bare.str.contains(f"[{marks}]")
+        unclear = self.could_be_thousands(marks)
         if unclear.any():
             row = unclear.arg_true()[0]
             raise InvalidRequest(

@@ -53,11 +53,28 @@ def _sign_of_totals(table: pl.DataFrame, row: int) -> str | None:
             is_plain = value.lower().rstrip("s:") in ("total", "grand total")
             if is_plain or gaps or (row >= 3 and 2 * sums > len(numbers)) or is_mostly_numbers(column.head(row)):
                 return f"it holds {quoted(value)} in column {quoted(column.name)}"
+    if row < table.height - 1 or row < 3 or not numbers:
+        return None
     # In a few rows of small whole numbers, a sum can be chance.
-    is_last = row == table.height - 1
-    if is_last and row >= 5 and numbers and all(_is_sum(value, column.head(row)) for column, value in numbers):
-        return f"its {quoted(numbers[0][1])} is the sum of column {quoted(numbers[0][0].name)} above it"
+    can_tell = row >= 5 or any(value % 1 for _, value in numbers)
+    is_sum = can_tell and all(_is_sum(value, column.head(row)) for column, value in numbers)
+    if is_sum or _are_means(numbers, row):
+        column, value = numbers[0]
+        return f"its {quoted(value)} is the {'sum' if is_sum else 'mean'} of column {quoted(column.name)} above it"
     return None
+
+
+def _are_means(numbers: list[tuple[pl.Series, float]], row: int) -> bool:
+    """A rounded mean can be told from chance only by its fraction below whole numbers."""
+    columns = ((column.head(row).drop_nulls().cast(pl.Float64), value) for column, value in numbers)
+    gaps, stands_out = [], False
+    for above, value in columns:
+        spread, mean = above.std(), above.mean()
+        if not isinstance(spread, float) or not isinstance(mean, float) or not abs(value - mean) <= 0.05 * spread:
+            return False
+        gaps += [abs(value - mean) / spread] if spread and value % 1 else []
+        stands_out |= bool(value % 1) and bool((above == above.floor()).all())
+    return stands_out or (row >= 10 and len(gaps) > 1 and max(gaps) < 1e-6)
 
 
 def _is_near(value: float, *targets: object) -> bool:

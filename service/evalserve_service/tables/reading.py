@@ -73,7 +73,7 @@ def _read_cells(
         )
     text, encoding = as_utf8(content, options.encoding)
     if _JSON_START.match(text) or filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
-        table, json_format = read_records(text, limits)
+        table, json_format = read_records(text, options.decimal or ".", limits)
         return table.columns, table, ReadAs(format=json_format, encoding=encoding)
     found = read_delimited(text, options, limits)
     read_as = ReadAs(format="csv", encoding=encoding, separator=found.separator, skip_rows=found.skip_rows)

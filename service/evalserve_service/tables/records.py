@@ -11,12 +11,13 @@ from evalserve_service.limits import Limits
 from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.sizes import check_shape, check_unpacked
 
-_DECODER = json.JSONDecoder()
+# A call into Python for each record lets other requests run while a large file is parsed.
+_DECODER = json.JSONDecoder(object_hook=lambda record: record)
 _SHAPES = 'Send a list of objects, one object a line, or an object of columns: {"name": [values], ...}.'
 _BYTES_PER_VALUE = 32  # what Python needs for one
 
 
-def read_records(text: bytes, limits: Limits) -> tuple[pl.DataFrame, Literal["json", "jsonl"]]:
+def read_records(text: bytes, decimal: str, limits: Limits) -> tuple[pl.DataFrame, Literal["json", "jsonl"]]:
     """A column whose values are of several kinds becomes text, to be typed as a CSV's would be."""
     check_unpacked(_BYTES_PER_VALUE * text.count(b","), limits)
     source = text.decode()
@@ -24,13 +25,13 @@ def read_records(text: bytes, limits: Limits) -> tuple[pl.DataFrame, Literal["js
     try:
         document, end = _DECODER.raw_decode(source, len(source) - len(source.lstrip()))
         if not source[end:].strip():
-            return _table(_columns(document, limits), limits), "json"
+            return _table(_columns(document, limits), decimal, limits), "json"
         limits.check("max_rows", text.count(b"\n{"), "rows", "/file")
         records = []
         for line, record in enumerate(io.StringIO(source, newline=None)):  # noqa: B007 (named in the error)
             if record.strip():
                 records.append(json.loads(record.rstrip()))
-        return _table(_from_records(records, limits), limits), "jsonl"
+        return _table(_from_records(records, limits), decimal, limits), "jsonl"
     except json.JSONDecodeError as error:
         raise InvalidRequest(
             f"The JSON is malformed at line {line + error.lineno}, column {error.colno}: {error.msg}. {_SHAPES}",
@@ -76,7 +77,7 @@ def _from_records(records: list[Any], limits: Limits) -> list[tuple[str, list[An
     return [(name, [record.get(name) for record in records]) for name in names]
 
 
-def _table(columns: list[tuple[str, list[Any]]], limits: Limits) -> pl.DataFrame:
+def _table(columns: list[tuple[str, list[Any]]], decimal: str, limits: Limits) -> pl.DataFrame:
     """An object inside a record gives columns such as `scores.cat`."""
     flat: dict[str, pl.Series] = {}
     height = len(columns[0][1]) if columns else 0
@@ -96,11 +97,11 @@ def _table(columns: list[tuple[str, list[Any]]], limits: Limits) -> pl.DataFrame
         elif name in flat:
             raise InvalidRequest(f"Two columns are named {quoted(name)}. Rename one.", "/file")
         else:
-            flat[name] = trimmed(_column(values, kinds))
+            flat[name] = trimmed(_column(values, kinds, decimal))
     return pl.DataFrame(flat)
 
 
-def _column(values: list[Any], kinds: set[type]) -> pl.Series:
+def _column(values: list[Any], kinds: set[type], decimal: str) -> pl.Series:
     if kinds == {bool}:
         return pl.Series(values, dtype=pl.Boolean)
     if kinds == {float}:
@@ -110,7 +111,12 @@ def _column(values: list[Any], kinds: set[type]) -> pl.Series:
         return pl.Series(cells, dtype=pl.List(pl.String))
     if kinds and kinds <= {int, float} and all(value is None or abs(value) < 2**53 for value in values):
         return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64, strict=False)
-    return pl.Series([_text(value) for value in values], dtype=pl.String)
+    texts = [_text(value) for value in values]
+    if decimal == ",":
+        texts = [
+            text and text.replace(".", ",") if type(v) is float else text for v, text in zip(values, texts, strict=True)
+        ]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _text(value: Any) -> str | None:

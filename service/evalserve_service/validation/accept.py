@@ -33,7 +33,17 @@ from evalserve_service.work import Accepted
 
 DEFAULT_METRICS = {"binary": "roc_auc", "multiclass": "balanced_accuracy", "regression": "rmse"}
 _ROUNDS_CHECKED = 10
-_NOT_WITH_SYNTHETIC = ("target", "features", "exclude", "weights", "groups", "where", "classes", "positive_label")
+_NOT_WITH_SYNTHETIC = (
+    "target",
+    "features",
+    "exclude",
+    "categorical",
+    "weights",
+    "groups",
+    "where",
+    "classes",
+    "positive_label",
+)
 
 
 def accept(request: FitRequest, table: pl.DataFrame | None, limits: Limits) -> Accepted:

@@ -19,10 +19,10 @@ from evalserve_service.tables.columns import (
     as_order,
     column_type,
     find_column,
-    refuse_stray_words,
     rows_where,
+    stray_word,
 )
-from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES
+from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 
 _GRID_POINTS = 201
@@ -93,8 +93,12 @@ def checked_columns(
     columns |= {name: column.values for name, column in given.slices.items()}
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
     features = _features(request, table, found)
+    categories = {
+        find_column(table, name, pointer_to("categorical", i)).name for i, name in enumerate(request.categorical)
+    }
     for position, (values, pointer) in enumerate(features):
-        columns[f"x{position}"] = _feature(values if len(rows) == table.height else values.gather(rows), pointer, rows)
+        kept = values if len(rows) == table.height else values.gather(rows)
+        columns[f"x{position}"] = as_label_text(kept) if values.name in categories else _feature(kept, pointer, rows)
     names = [values.name for values, _ in features]
     return Columns(pl.DataFrame(columns), target, _fit_order(labels, codes, target), names, given.n_dropped)
 
@@ -183,7 +187,8 @@ def _feature(values: pl.Series, pointer: str, rows: pl.Series) -> pl.Series:
     if values.dtype == pl.String:
         numbers = plain_numbers(without_missing_words(values))
         if numbers is None:
-            refuse_stray_words(values, pointer, rows)
+            if complaint := stray_word(values, rows):
+                raise InvalidRequest(f"{complaint} If it is a category, name it in categorical.", pointer)
             return values
         values = numbers
     numbers = as_numbers(values, pointer, rows)
