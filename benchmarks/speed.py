@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.peer_service import seven_calls
+from evalserve_service.allocator import keep_freed_memory
 from evalserve_service.evaluation.accept import from_table
 from evalserve_service.evaluation.job import evaluate
 from evalserve_service.limits import Limits
@@ -204,6 +205,7 @@ def memory():
 
 
 def main(names):
+    keep_freed_memory()  # as the service does; the peers in this process gain from it too
     with ExitStack() as stack:
         folder, port = stack.enter_context(tempfile.TemporaryDirectory()), servers.free_port()
         command = "uvicorn", "benchmarks.peer_service:app", "--port", port

@@ -68,7 +68,7 @@ class Confusion(Family):
         hits, misses = max(formula.hits(self.margins), 0) / hit_unit, max(formula.misses(self.margins), 0) / miss_unit
         odds = formula.factor * hit_unit / miss_unit
         low, high = (odds * end / (odds * end + 1 - end) for end in wilson(hits, misses, z))
-        value = self.value(name)
+        value = odds * hits / (odds * hits + misses)
         std_error = value * (1 - value) * math.sqrt(1 / hits + 1 / misses) if hits and misses else None
         return Interval(low, high, "wilson" if self.sample.is_plain else "wilson_effective", std_error)
 
@@ -110,7 +110,7 @@ class Confusion(Family):
         """A copy of the margins for each of their entries, with an imaginary step in that entry."""
         m = self._smooth_margins
         steps = np.concatenate([m.hits, m.actual, m.predicted]) + np.eye(3 * self.n_classes) * (_STEP * 1j)
-        return Margins(*np.split(steps, 3, axis=1))
+        return Margins(*steps.reshape(len(steps), 3, -1).swapaxes(0, 1))
 
     def _gradient(self, name: str) -> Floats:
         """The derivative by each cell, by complex steps (Squire and Trapp 1998), so no formula is written twice."""

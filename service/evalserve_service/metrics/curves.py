@@ -29,9 +29,11 @@ def thinned_points(table: ThresholdTable, sample: Sample, most: int | None) -> I
         chosen += [points, points[1:][points[1:] == points[:-1]] - 1]
     if in_tail and fp[-1] > 0:
         first = fp[np.searchsorted(fp, 0, side="right")]
-        targets = np.append(0, np.geomspace(first, max(first, fp[-1] / 10), in_tail - 1))
+        targets = first * max(1, fp[-1] / 10 / first) ** ((np.arange(in_tail) - 1) / max(in_tail - 2, 1))
+        targets[0] = 0
         chosen.append(np.searchsorted(fp, targets * (1 + 1e-12), side="right") - 1)
-    return np.unique(np.concatenate(chosen).clip(0, last))
+    points = np.sort(np.minimum(np.maximum(np.concatenate(chosen), 0), last))
+    return np.asarray(points[np.concatenate([[True], points[1:] != points[:-1]])])
 
 
 def ranking_curves(table: ThresholdTable, points: Ints) -> dict[str, Columns]:

@@ -27,13 +27,9 @@ class Bins:
 
 
 def _quantile_bins(table: ThresholdTable, sample: Sample, most: int) -> Bins:
-    count = min(most, max(2, sample.n // _ROWS_PER_BIN))
-    flagged = np.maximum.accumulate(table.flagged) if sample.has_negative_weights else table.flagged
-    inner = np.searchsorted(flagged, np.arange(1, count) * (table.flagged[-1] / count * (1 - 1e-12)))
-    # A tie that spans more than a bin gets one of its own, lest it swallow the rows above it.
-    before_ties = inner[:-1][inner[:-1] == inner[1:]] - 1
-    points = np.unique(np.concatenate([[0, len(flagged) - 1], inner, before_ties]).clip(0, len(flagged) - 1))
-    return Bins(points, np.diff(table.tp[points]), np.diff(table.fp[points]))
+    points = kernels.quantile_points(table.tp, table.fp, min(most, max(2, sample.n // _ROWS_PER_BIN)))
+    tp, fp = table.tp[points], table.fp[points]
+    return Bins(points, tp[1:] - tp[:-1], fp[1:] - fp[:-1])
 
 
 def calibration_bins(table: ThresholdTable, sample: Sample) -> tuple[Bins, Floats]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Interval:
     std_error: float | None = None
 
 
+@lru_cache(maxsize=256)
 def critical_value(confidence: float, degrees: float = math.inf) -> float:
     """The two-sided quantile of Student's t, or of the normal distribution."""
     level = (1 + confidence) / 2
@@ -64,11 +66,12 @@ def on_open_scale(value: float, spread: Spread, bounds: Bounds, confidence: floa
     if math.isfinite(low) and math.isfinite(high):
         share = (value - low) / (high - low)
         half /= (high - low) * share * (1 - share)
-        lower, upper = low + (high - low) * special.expit(special.logit(share) + np.array([-half, half]))
+        centre = special.logit(share)
+        lower, upper = (low + (high - low) * special.expit(centre + step) for step in (-half, half))
         method += "_logit"
     elif math.isfinite(low) or math.isfinite(high):
         end = low if math.isfinite(low) else high
-        lower, upper = sorted(end + (value - end) * np.exp(np.array([-half, half]) / (value - end)))
+        lower, upper = sorted(end + (value - end) * np.exp(step / (value - end)) for step in (-half, half))
         method += "_log"
     else:
         lower, upper = value - half, value + half

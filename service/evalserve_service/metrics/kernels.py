@@ -161,6 +161,25 @@ def precision_influence(ranks: Ints, positive: Bools, tp: Floats, fp: Floats, av
     return influence
 
 
+@_kernel(FLOATS, FLOATS, int64)
+def quantile_points(tp: Floats, fp: Floats, count: int) -> Ints:
+    """The points that part the rows into `count` bins of about equal weight."""
+    last, share = len(tp) - 1, (tp[-1] + fp[-1]) / count * (1 - 1e-12)
+    points, k = [0], 0
+    for j in range(1, count):
+        reached = k
+        while k < last and tp[k] + fp[k] < j * share:
+            k += 1
+        if k > reached:
+            points.append(k)
+        elif len(points) > 1 and points[-2] < k - 1:
+            # A tie that spans more than a bin gets one of its own, lest it swallow the rows above it.
+            points.insert(len(points) - 1, k - 1)
+    if k < last:
+        points.append(last)
+    return np.array(points)
+
+
 @_kernel(FLOATS, any_order=True)
 def even_power_sums(values: Floats) -> tuple[float, float]:
     """The sum of squares, and the sum of fourth powers as a share of its square."""

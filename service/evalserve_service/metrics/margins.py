@@ -5,6 +5,7 @@ give its gradient. A formula therefore takes no absolute value and compares only
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -23,35 +24,35 @@ class Margins:
     def of(cls, matrix: Counts) -> Self:
         return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2))
 
-    @property
+    @cached_property
     def tp(self) -> Counts:
         return self.hits[..., 1]
 
-    @property
+    @cached_property
     def tn(self) -> Counts:
         return self.hits[..., 0]
 
-    @property
+    @cached_property
     def fn(self) -> Counts:
         return self.missed[..., 1]
 
-    @property
+    @cached_property
     def fp(self) -> Counts:
         return self.missed[..., 0]
 
-    @property
+    @cached_property
     def missed(self) -> Counts:
         return self.actual - self.hits
 
-    @property
+    @cached_property
     def precisions(self) -> Counts:
         return _ratio_or_zero(self.hits, self.predicted)
 
-    @property
+    @cached_property
     def recalls(self) -> Counts:
         return _ratio_or_zero(self.hits, self.actual)
 
-    @property
+    @cached_property
     def f1s(self) -> Counts:
         return _ratio_or_zero(2 * self.hits, self.actual + self.predicted)
 

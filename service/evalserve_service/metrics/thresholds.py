@@ -1,7 +1,6 @@
 """The one sort: cumulative weighted counts per distinct score."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -60,10 +59,6 @@ class ThresholdTable:
     @property
     def has_both_classes(self) -> bool:
         return bool(self.tp[-1] > 0 and self.fp[-1] > 0)
-
-    @cached_property
-    def flagged(self) -> Floats:
-        return self.tp + self.fp
 
     def rows_above(self, points: Any) -> Any:
         """How many rows each point calls positive."""
