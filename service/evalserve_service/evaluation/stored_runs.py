@@ -128,7 +128,7 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
         differs["positive_label"] = (
             spelled_as(label_text(request.positive_label), target.classes) != target.positive_label
         )
-    for name in filter(differs.get, differs):
+    if name := next(filter(differs.get, differs), None):
         raise InvalidRequest(f"With runs, {name} comes from the stored runs. Leave it out.", f"/{name}")
 
 

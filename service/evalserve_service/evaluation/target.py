@@ -86,17 +86,11 @@ def resolve_target(
 ) -> Target:
     """`implied` is what the scores or the models say of the task; `predictions` are keyed by their pointers."""
     columns = {pointer: labels, **(predictions or {})}
-    if (
-        options.classes is None
-        and labels.dtype == pl.String
-        and labels.head(100).cast(pl.Float64, strict=False).is_null().all()
-    ):
-        for where in filter(lambda where: _has_fraction(columns[where]), columns):
-            raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, where)
+    if options.classes is None:
+        _refuse_scores_as_predictions(labels, predictions or {})
     is_open = options.task is None and options.classes is None and options.positive_label is None
-    if options.task == "regression" or (
-        is_open and (implied == "regression" or any(map(_has_fraction, columns.values())))
-    ):
+    are_values = is_open and (implied == "regression" or any(map(_has_fraction, columns.values())))
+    if are_values or options.task == "regression":
         for name in ("classes", "positive_label"):
             if getattr(options, name) is not None:
                 raise InvalidRequest(f"A regression has no {name}. Leave it out, or change task.", f"/{name}")
@@ -119,6 +113,14 @@ def resolve_target(
     if len(classes) < 2:
         raise InvalidRequest(f"The only class is {listed(classes)}. Name the others in classes.", "/classes")
     return Target(task=task, classes=classes)
+
+
+def _refuse_scores_as_predictions(labels: pl.Series, predictions: Mapping[str, pl.Series]) -> None:
+    """Fractions would make the task a regression, and the blame would fall on labels that are words."""
+    if labels.dtype == pl.String and all(as_number(label) is None for label in labels.head(100)):
+        for pointer, values in predictions.items():
+            if _has_fraction(values):
+                raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, pointer)
 
 
 def _has_fraction(values: pl.Series) -> bool:

@@ -40,10 +40,6 @@ class Options:
     keep_order: bool = False  # needed to resample, or to pair with another model
 
 
-def available_metrics(truth: Truth, output: Output, max_fpr: float | None = None) -> list[str]:
-    return metrics_for(truth.task, output.scores is not None, output.is_probability, max_fpr)
-
-
 def metrics_for(task: Task, has_scores: bool, is_probability: bool, max_fpr: float | None = None) -> list[str]:
     given = {"labels": True, "values": True, "scores": has_scores, "probabilities": has_scores and is_probability}
     return [
@@ -59,7 +55,7 @@ class Measures:
             rows = np.flatnonzero(truth.weights)
             truth, output = truth.take(rows), output.take(rows)
         self.truth, self.output, self.options = truth, output, options or Options()
-        self.names = available_metrics(truth, output, self.options.max_fpr)
+        self.names = metrics_for(truth.task, output.scores is not None, output.is_probability, self.options.max_fpr)
 
     @cached_property
     def sample(self) -> Sample:
