@@ -206,3 +206,11 @@ def test_the_interval_at_youdens_point_allows_for_picking_the_best():
         low, high = model.operating_points[0].metrics["balanced_accuracy"].ci
         covered += low <= truth <= high
     assert 0.92 <= covered / 150 < 1
+
+
+def test_at_such_a_floor_no_interval_is_narrower_than_at_a_fixed_threshold():
+    rule = {"rule": "specificity_at_least", "value": 0.999}
+    (point,) = evaluate(**ONE, operating_points=[rule], bootstrap=200).models[0].operating_points
+    wilson = stats.binomtest(int(point.tp), int(point.tp + point.fp)).proportion_ci(method="wilson")
+    assert point.metrics["precision"].ci[0] <= wilson.low + 1e-12
+    assert point.metrics["specificity"].ci[0] < 0.999

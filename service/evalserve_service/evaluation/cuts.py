@@ -47,7 +47,10 @@ class Cut:
             end = np.clip((low if optimism > 0 else high) - optimism, *self.measures.counts.bounds(name))
             _stretch(metric, float(end), "bootstrap_optimism")
         if self.beyond is not None:
-            _stretch(metric, float(matrix_measures(self.beyond, self.prevalence)[name]), "bootstrap_open_ended")
+            # Resamples also hold the floor with too few errors to show their spread, which the closed form does.
+            at_fixed_cut = as_metric(self.measures.estimate(name, self.detail.confidence)).ci or ()
+            for end in (matrix_measures(self.beyond, self.prevalence)[name], *at_fixed_cut):
+                _stretch(metric, float(end), "bootstrap_open_ended")
         return metric
 
     def metrics(self) -> dict[str, Metric]:
