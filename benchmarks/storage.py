@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from evalserve_db import queue, runs, tables
 from evalserve_db.ids import new_id
 from evalserve_db.migrate import migrate
+from evalserve_db.queue import Wanted
 from evalserve_service.jobs.ledger import Ledger
 from evalserve_service.schemas.evaluation import EvaluationRequest
 from evalserve_service.schemas.runs import RunFilter
@@ -69,7 +70,7 @@ def listing(**wanted):
 
 
 def claiming(service):
-    assert Ledger(service.database, service.signals, service.settings).claim(0, ()) is not None
+    assert Ledger(service.database, service.signals, service.settings).claim(Wanted()) is not None
 
 
 CASES = {

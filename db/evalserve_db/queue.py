@@ -41,6 +41,14 @@ class Lease(NamedTuple):
     attempt: int
 
 
+class Wanted(NamedTuple):
+    """Which runs a worker would take."""
+
+    waited: float = 0  # seconds that the run has been due, at least
+    skip: Collection[str] = ()
+    only_new: bool = False
+
+
 def _still_held(lease: Lease) -> sa.ColumnElement[bool]:
     return sa.and_(runs.c.id == lease.run_id, runs.c.attempt == lease.attempt, runs.c.held)
 
@@ -48,6 +56,7 @@ def _still_held(lease: Lease) -> sa.ColumnElement[bool]:
 _LONGEST_DUE: sa.Select[str] = (
     sa.select(runs.c.id)
     .where(runs.c.due_at <= _Clock() - sa.bindparam("waited"), runs.c.id.not_in(sa.bindparam("skip", expanding=True)))
+    .where(sa.or_(~sa.bindparam("only_new", type_=sa.Boolean), runs.c.attempt == 0))
     .order_by(runs.c.due_at)
     .limit(1)
 )
@@ -57,13 +66,13 @@ def enqueue(connection: sa.Connection, run_id: str) -> None:
     connection.execute(runs.update().where(runs.c.id == run_id).values(due_at=_Clock()))
 
 
-def any_due(connection: sa.Connection, waited: float, skip: Collection[str]) -> bool:
+def any_due(connection: sa.Connection, wanted: Wanted) -> bool:
     """Whether `claim` would find a run. An idle worker asks this, so that it takes no write lock."""
-    return connection.scalar(_LONGEST_DUE, {"waited": waited, "skip": skip}) is not None
+    return connection.scalar(_LONGEST_DUE, wanted._asdict()) is not None
 
 
-def claim(connection: sa.Connection, seconds: float, waited: float, skip: Collection[str]) -> sa.RowMapping | None:
-    """Lease for `seconds` the run that has been due longest, if that is at least `waited` seconds."""
+def claim(connection: sa.Connection, seconds: float, wanted: Wanted) -> sa.RowMapping | None:
+    """Lease for `seconds` the wanted run that has been due longest."""
     chosen = _LONGEST_DUE.with_for_update(skip_locked=True).scalar_subquery()
     update = runs.update().where(runs.c.id == chosen)
     update = update.values(
@@ -74,7 +83,7 @@ def claim(connection: sa.Connection, seconds: float, waited: float, skip: Collec
         attempt=runs.c.attempt + 1,
         lapses=runs.c.lapses + sa.case((runs.c.held, 1), else_=0),
     )
-    return connection.execute(update.returning(runs), {"waited": waited, "skip": skip}).mappings().first()
+    return connection.execute(update.returning(runs), wanted._asdict()).mappings().first()
 
 
 def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worked: float) -> bool:

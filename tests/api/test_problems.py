@@ -2,9 +2,11 @@
 
 import json
 import logging
+import threading
 
 import pytest
 
+from evalserve_api.routes import probes
 from tests import in_process
 from tests.runs import SMALL, problem
 from tests.servers import sqlite_url
@@ -95,3 +97,13 @@ def test_a_fault_of_the_service_is_logged_without_its_message(tmp_path, caplog):
     (record,) = caplog.records
     assert record.fields["exception"] == "ValueError"
     assert "patient" not in f"{response.text} {record.fields}"
+
+
+def test_a_database_that_does_not_answer_is_not_ready(tmp_path, monkeypatch):
+    monkeypatch.setattr(probes, "_READY_WITHIN_SECONDS", 0.05)
+    thawed = threading.Event()
+    with in_process.serve(sqlite_url(tmp_path)) as api:
+        monkeypatch.setattr(api.service.database, "check", thawed.wait)
+        answer = api.get("/readyz")
+        thawed.set()
+    assert (answer.status_code, answer.headers["retry-after"]) == (503, "2")

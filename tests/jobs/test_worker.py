@@ -77,12 +77,33 @@ def test_too_much_memory_fails_only_its_own_model(tmp_path):
 
 
 def test_short_runs_pass_any_number_of_endless_ones(one_core, monkeypatch):
-    for name, seconds in {"_PATIENCE_SECONDS": 0.1, "_SHORT_RUN_SECONDS": 0.5, "_TURN_SECONDS": 0.5}.items():
+    for name, seconds in {
+        "_PATIENCE_SECONDS": 0.1,
+        "_TRIAL_SECONDS": 1,
+        "_SHORT_RUN_SECONDS": 3600,
+        "_TURN_SECONDS": 3600,
+    }.items():
         monkeypatch.setattr(worker, name, seconds)
-    endless = [queued(one_core, ENDLESS) for _ in range(5)]
+    endless = [queued(one_core, ENDLESS) for _ in range(6)]
     succeeded(one_core, "cross-validations", QUICK | {"cv": {"folds": 2}})
     assert {fetch(one_core, run_id)["status"] for run_id in endless} == {"running"}
-    assert len(own_fitting()) <= 2
+    eventually(lambda: len(own_fitting()) <= 2)
+
+
+def test_a_run_that_finds_no_core_is_handed_back_and_ends_later(one_core, monkeypatch):
+    for name in ("_PATIENCE_SECONDS", "_TRIAL_SECONDS", "_SHORT_RUN_SECONDS", "_TURN_SECONDS"):
+        monkeypatch.setattr(worker, name, 0.2)
+    endless = [queued(one_core, ENDLESS) for _ in range(3)]
+    run_id = queued(one_core, LONG)
+
+    def attempts():
+        with one_core.service.database.read() as connection:
+            return connection.scalar(sa.select(sa.func.max(tables.runs.c.attempt)))
+
+    eventually(lambda: attempts() > 1)
+    for other in endless:
+        one_core.post(f"/v1/runs/{other}/cancel")
+    assert ended(one_core, run_id)["status"] == "succeeded"
 
 
 def test_the_next_worker_does_only_what_is_left(database_url, sqlite_api, monkeypatch):
@@ -113,7 +134,7 @@ def test_a_run_that_outlives_its_workers_fails(database_url):
         run_id = queued(api, QUICK)
         for _ in range(3):
             with api.service.database.write() as connection:
-                queue.claim(connection, seconds=-1, waited=0, skip=())
+                queue.claim(connection, seconds=-1, wanted=queue.Wanted())
         with in_process.running(database_url, max_attempts=3):
             run = ended(api, run_id)
         with api.service.database.read() as connection:

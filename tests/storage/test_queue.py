@@ -14,9 +14,9 @@ from tests.storage.rows import add_run
 EXPIRED = -1
 
 
-def claim(database, seconds=60, waited=0, skip=()):
+def claim(database, seconds=60, **wanted):
     with database.write() as connection:
-        row = queue.claim(connection, seconds, waited, skip)
+        row = queue.claim(connection, seconds, queue.Wanted(**wanted))
     return row and Lease(row["id"], row["attempt"])
 
 
@@ -63,6 +63,7 @@ def test_a_replaced_worker_writes_nothing_and_its_steps_are_kept(database):
     with database.write() as connection:
         assert queue.save_steps(connection, old, {0: b"a", 1: b"b"}, "v", 2)
         assert queue.save_steps(connection, old, {1: b"b"}, "v", 2)
+    assert claim(database, only_new=True) is None
     new = claim(database)
     assert_writes_nothing(database, old)
     with database.write() as connection:

@@ -1,5 +1,6 @@
 """For load balancers and Prometheus."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -14,6 +15,8 @@ from evalserve_service.schemas.base import Answer
 
 router = APIRouter(tags=["Operations"])
 
+_READY_WITHIN_SECONDS = 8
+
 
 class Health(Answer):
     status: Literal["ok"] = "ok"
@@ -25,8 +28,12 @@ async def check_health() -> Health:
 
 
 @router.get("/readyz", summary="Can it store runs?", responses=problems(503), openapi_extra={"security": []})
-def check_readiness(service: CurrentService) -> Health:
-    service.database.check()
+async def check_readiness(service: CurrentService) -> Health:
+    try:
+        # A frozen server keeps its connections open, so only a deadline can tell.
+        await asyncio.wait_for(asyncio.to_thread(service.database.check), _READY_WITHIN_SECONDS)
+    except TimeoutError:
+        raise DatabaseUnavailable("no answer in time") from None
     return Health()
 
 

@@ -55,6 +55,10 @@ class HeldRun:
         return int(min(sum(step_fits[step] for step in self.outcomes), self.row["fits_total"]))
 
     @property
+    def is_finishing(self) -> bool:
+        return self._step_fits is not None and len(self.outcomes) == len(self._step_fits)
+
+    @property
     def has_work(self) -> bool:
         is_wanted = self.ending is None and not self.lost
         return is_wanted and self.input is not None and bool(self._left or not self.assignments)

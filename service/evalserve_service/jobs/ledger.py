@@ -22,12 +22,12 @@ class Ledger:
         self._signals = signals
         self._settings = settings
 
-    def claim(self, waited: float, skip: Collection[str]) -> HeldRun | None:
+    def claim(self, wanted: queue.Wanted) -> HeldRun | None:
         with self._database.read() as connection:
-            if not queue.any_due(connection, waited, skip):
+            if not queue.any_due(connection, wanted):
                 return None
         with self._database.write() as connection:
-            row = queue.claim(connection, self._settings.lease_seconds, waited, skip)
+            row = queue.claim(connection, self._settings.lease_seconds, wanted)
         return None if row is None else HeldRun(row)
 
     def load(self, run: HeldRun) -> None:

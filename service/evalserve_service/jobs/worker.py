@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
 from evalserve_db.database import Database, DatabaseUnavailable
+from evalserve_db.queue import Wanted
 from evalserve_service import monitoring
 from evalserve_service.jobs import failures
 from evalserve_service.jobs.executor import Executor
@@ -29,11 +30,14 @@ _RETRY_SECONDS = 0.5
 _RENEW_SECONDS = 0.4
 # A busy worker leaves a run to idle workers for this long. An order that has taken longer may not end soon.
 _PATIENCE_SECONDS = 1
+# Each new run gets this long beyond the slots, however many others wait, to show whether it is a quick one.
+_TRIAL_SECONDS = 2
 # A run that has been worked on for longer is not short, and gives up the extra slot to a shorter one.
 _SHORT_RUN_SECONDS = 10
-# A long run that waits for a slot, and has been held this long, goes to the back of the queue.
+# A run that is past its trial, waits for a slot, and has been held this long, goes to the back of the queue.
 _TURN_SECONDS = 10
 _RUNS_BEYOND_SLOTS = 3
+_NEW_RUNS_BEYOND_SLOTS = 10
 _MOST_THREADS = 4096
 
 
@@ -48,6 +52,10 @@ def _outliving_errors(stopping: threading.Event) -> Iterator[None]:
     except Exception as error:
         monitoring.log_fault("worker_fault", error)
         stopping.wait(_RETRY_SECONDS)
+
+
+def _is_brief(run: HeldRun) -> bool:
+    return run.seconds_worked < _TRIAL_SECONDS or run.is_finishing
 
 
 class Worker:
@@ -128,10 +136,13 @@ class Worker:
 
     def _claim(self) -> None:
         slots = self._executor.slots()
-        if time.monotonic() < self._next_look or not slots or len(self._held) >= slots + _RUNS_BEYOND_SLOTS:
+        beyond = len(self._held) - slots
+        most = _RUNS_BEYOND_SLOTS if any(map(_is_brief, self._held)) else _NEW_RUNS_BEYOND_SLOTS
+        if time.monotonic() < self._next_look or not slots or beyond >= most:
             return
-        is_idle = len(self._held) < slots and len(self._under_way) < slots
-        run = self._ledger.claim(0 if is_idle else _PATIENCE_SECONDS, [run.lease.run_id for run in self._held])
+        is_idle = beyond < 0 and len(self._under_way) < slots
+        skip = [run.lease.run_id for run in self._held]
+        run = self._ledger.claim(Wanted(0 if is_idle else _PATIENCE_SECONDS, skip, beyond >= _RUNS_BEYOND_SLOTS))
         if run is None:
             self._next_look = time.monotonic() + _LOOK_SECONDS
             return
@@ -148,19 +159,25 @@ class Worker:
             if not (ready := [run for run in self._held if run.has_work]):
                 return
             self._start(min(ready, key=lambda run: (len(run.assignments), run.served_at)), slots, is_extra=False)
+        for overstaying in self._extras(brief=False)[1:]:
+            overstaying.stopped.set()
         if waiting := self._waiting():
-            self._offer_extra_slot(min(waiting, key=lambda run: run.seconds_worked), slots)
+            self._offer_extra_slot(min(waiting, key=lambda run: (not _is_brief(run), run.seconds_worked)), slots)
         for run in self._waiting():
-            is_long = run.seconds_worked >= _SHORT_RUN_SECONDS
-            if (is_long or not slots) and time.monotonic() - run.claimed_at > _TURN_SECONDS:
+            if not (slots and _is_brief(run)) and time.monotonic() - run.claimed_at > _TURN_SECONDS:
                 self._ledger.hand_back(run)
                 self._release(run)
 
     def _waiting(self) -> list[HeldRun]:
         return [run for run in self._held if run.has_work and not run.assignments]
 
+    def _extras(self, brief: bool) -> list[Assignment]:
+        extras = (each for each in self._under_way if each.is_extra and _is_brief(each.run) == brief)
+        return sorted(extras, key=lambda each: each.began)
+
     def _offer_extra_slot(self, run: HeldRun, slots: int) -> None:
-        """A fit cannot be paused and may take hours. While such fits fill the slots, a shorter run gets one more."""
+        """A fit cannot be paused and may take hours. While such fits fill the slots, a shorter run gets one more,
+        and a brief one another."""
         regular = [assignment for assignment in self._under_way if not assignment.is_extra]
         if not regular or any(time.monotonic() - assignment.began < _PATIENCE_SECONDS for assignment in regular):
             return
@@ -168,9 +185,13 @@ class Worker:
         def is_shorter_than(other: Assignment) -> bool:
             return run.seconds_worked < max(_SHORT_RUN_SECONDS, other.run.seconds_worked / 4)
 
-        if extra := next((assignment for assignment in self._under_way if assignment.is_extra), None):
-            if extra.run.seconds_worked >= _SHORT_RUN_SECONDS and is_shorter_than(extra):
-                extra.stopped.set()
+        brief, longer = self._extras(brief=True), self._extras(brief=False)
+        if _is_brief(run):
+            if not brief and len(longer) < 2:
+                self._start(run, slots, is_extra=True)
+        elif longer:
+            if longer[0].run.seconds_worked >= _SHORT_RUN_SECONDS and is_shorter_than(longer[0]):
+                longer[0].stopped.set()
         elif all(map(is_shorter_than, regular)):
             self._start(run, slots, is_extra=True)
 
