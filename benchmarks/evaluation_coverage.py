@@ -2,7 +2,7 @@
 
     python -m benchmarks.evaluation_coverage [--trials 1000] [--only TEXT] [--details]
 
-The truth is the measure on two million rows of the same population. Two equally good models give the true nulls.
+The truth is the metric on two million rows of the same population. Two equally good models give the true nulls.
 """
 
 import argparse
@@ -15,15 +15,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.plan import ModelPlan, Plan
-from evalserve_service.evaluation.report import curve_results, metric_results
-from evalserve_service.evaluation.target import Target
+from evalserve_service.evaluation.evidence import Inference
+from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.selection import select
 from evalserve_service.evaluation.warnings import has_few_events
-from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.paired import CLOSED_FORM_TESTS
+from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.tasks.catalogue import TASKS
+from tests.metrics.oracles import every_metric
 
 POPULATION = 2_000_000
 RESAMPLES = 500
@@ -64,64 +64,63 @@ def draw(task, n, design, rng):
     common = noise(k or 1)
     noises = [0.8 * common + 0.6 * noise(k or 1) for _ in "ab"]
     if not k:
-        actual = 2 * noise(1)[:, 0]
-        return Truth("regression", actual, 0, weights, groups), [Output(predictions=actual + e[:, 0]) for e in noises]
+        actual = 20 + 2 * noise(1)[:, 0]
+        return Truth(actual, 0, weights, groups), [Output(predictions=actual + e[:, 0]) for e in noises]
     labels = rng.choice(k, n // size, p=shares)[units]
     signal = 1.1
     posteriors = [special.softmax(signal * (signal * np.eye(k)[labels] + e) + np.log(shares), axis=1) for e in noises]
-    outputs = [Output(p[:, 1].copy(), None, True, shares[1]) if k == 2 else Output(p, None, True) for p in posteriors]
-    return Truth("binary" if k == 2 else "multiclass", labels, k, weights, groups), outputs
+    outputs = [
+        Output(p[:, 1].copy(), "probability", None, shares[1]) if k == 2 else Output(p, "probability")
+        for p in posteriors
+    ]
+    return Truth(labels, k, weights, groups), outputs
 
 
-def evidence(truth, outputs, resamples=0, seed=0):
-    options = EvaluationOptions(bootstrap=resamples, seed=seed, max_fpr=0.2)
-    plan = Plan(target=Target(task=truth.task), models=[ModelPlan(name="a"), ModelPlan(name="b")], options=options)
-    return Evidence(plan, truth, dict(zip("ab", outputs, strict=True)))
+def evidence(population, truth, outputs, resamples=0, seed=0):
+    task = TASKS[population.split()[0]]
+    names = [name.replace("@3", "@2") for name in every_metric(task.name)]  # of three classes, the top three hold all
+    options = EvaluationOptions(bootstrap=resamples, seed=seed, max_fpr=0.2, metrics=["default", *names])
+    selection, how = select(task, options, outputs[0].score_type), Options(options.max_fpr, keep_order=True)
+    return [RowEvidence(task.predictions(truth, output, how), selection, Inference(options)) for output in outputs]
 
 
 def estimates(found, with_rule):
     """Each metric's value and interval."""
-    measures = found.models["a"]
-    metrics = {name: (each.value, each.ci) for name, each in found.metrics("a").items()}
-    if measures.truth.task == "binary" and measures.tables[0].has_both_classes:
+    metrics = found.metrics()
+    if found.selection.task.has_threshold and found.predictions.fewest_units:
         for name, rule in POINTS if with_rule else ():
-            point = found.metric("a", name, rule)
-            metrics[f"{name} at {rule.rule}"] = point.value, point.ci
-        shifted = measures.at_prevalence(PREVALENCE)
-        for name in MOVED_BY_PREVALENCE:
-            each = shifted.estimate(name, 0.95)
-            metrics[f"{name} at prevalence"] = each.value, each.interval and (each.interval.low, each.interval.high)
-    if measures.truth.task == "multiclass":
-        smallest = metric_results(list(measures.per_class())[-1], found.details["a"])
-        metrics |= {f"{name} of a class": (smallest[name].value, smallest[name].ci) for name in OF_A_CLASS}
+            if cut := found.cut(rule):
+                metrics[f"{name} at {rule.rule}"] = cut.metric(name)
+        closed_form = Inference(found.inference.options.model_copy(update={"bootstrap": 0}))
+        shifted = RowEvidence(found.predictions, found.selection, closed_form).at_prevalence(PREVALENCE)
+        metrics |= {f"{name} at prevalence": shifted.metric(name) for name in MOVED_BY_PREVALENCE}
+    for smallest in list(found.per_class())[-1:]:
+        metrics |= {f"{name} of a class": smallest.metric(name) for name in OF_A_CLASS}
     return metrics
 
 
 def true_values(task):
-    found = evidence(*draw(task, POPULATION, "plain", np.random.default_rng(1)))
-    return {key: value for key, (value, _) in estimates(found, with_rule=True).items()}
+    found, _ = evidence(task, *draw(task, POPULATION, "plain", np.random.default_rng(1)))
+    return {key: metric.value for key, metric in estimates(found, with_rule=True).items()}
 
 
 def simulate(cell, truths, trials):
     covered, alarms, warned = defaultdict(list), defaultdict(list), 0
     for trial in range(trials):
         rng = np.random.default_rng([trial, *str(cell).encode()])
-        found = evidence(*draw(cell.task, cell.rows, cell.design, rng), cell.resamples, trial)
-        measures = found.models["a"]
-        warned += has_few_events(measures)
-        for name, (_, ci) in estimates(found, with_rule=bool(cell.resamples)).items():
-            if ci:
-                covered[name].append(ci[0] <= truths[name] <= ci[1])
-        tested = {*CLOSED_FORM_TESTS, *found.resampled("a")} - {"prevalence"}
-        for name in tested.intersection(measures.names):
-            gap = found.difference("a", "b", name)
+        found, other = evidence(cell.task, *draw(cell.task, cell.rows, cell.design, rng), cell.resamples, trial)
+        warned += has_few_events(found.predictions)
+        for name, metric in estimates(found, with_rule=bool(cell.resamples)).items():
+            if metric.ci:
+                covered[name].append(metric.ci[0] <= truths[name] <= metric.ci[1])
+        for name in set(found.selection.metrics) - {"prevalence"}:
+            gap = found.minus(other, name)
             if gap.p_value is not None:
                 alarms[name].append(gap.p_value < 0.05)
             if gap.ci:
                 covered[f"difference in {name}"].append(gap.ci[0] <= 0 <= gap.ci[1])
-        if measures.truth.task == "binary":
+        if bins := found.curves().calibration:
             # The scores are calibrated, so a bin's true share of positives is its mean score.
-            bins = curve_results(measures, found.details["a"]).calibration
             covered["calibration bin"] += [
                 a <= p <= b for a, p, b in zip(bins.lower, bins.predicted, bins.upper, strict=True)
             ]

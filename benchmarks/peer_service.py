@@ -27,11 +27,11 @@ class Predictions(BaseModel):
 
 def seven_calls(labels, scores):
     curves = (*metrics.roc_curve(labels, scores)[:2], *metrics.precision_recall_curve(labels, scores)[:2])
-    measures = (metrics.roc_auc_score, metrics.average_precision_score, metrics.brier_score_loss, metrics.log_loss)
+    scorers = (metrics.roc_auc_score, metrics.average_precision_score, metrics.brier_score_loss, metrics.log_loss)
     return {
         "curves": [axis[:: len(axis) // 500 or 1].tolist() for axis in curves],
         "matrix": metrics.confusion_matrix(labels, scores >= 0.5).tolist(),
-        **{measure.__name__: measure(labels, scores) for measure in measures},
+        **{scorer.__name__: scorer(labels, scores) for scorer in scorers},
     }
 
 

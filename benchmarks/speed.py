@@ -28,10 +28,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.peer_service import seven_calls
 from evalserve_service.allocator import keep_freed_memory
-from evalserve_service.evaluation.accept import from_table
-from evalserve_service.evaluation.job import evaluate
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.engine import evaluate
 from tests import servers
 
 MILLION = 10**6
@@ -127,11 +124,11 @@ def in_process(_, __, seed):
     positive, theirs = labels == 1, rapidstats.metrics
 
     def four_calls():
-        for measure in (theirs.roc_auc, theirs.average_precision, theirs.brier_loss):
-            measure(positive, scores)
+        for metric in (theirs.roc_auc, theirs.average_precision, theirs.brier_loss):
+            metric(positive, scores)
         theirs.confusion_matrix(positive, scores >= 0.5)
 
-    return lambda: evaluate(from_table(TableEvaluationRequest(**COLUMNS), table, Limits())), {
+    return lambda: evaluate(table.to_dict(), COLUMNS), {
         "scikit-learn's seven calls": [partial(seven_calls, labels, scores)],
         "rapidstats' four calls": [four_calls],
         "one np.sort": [partial(np.sort, scores)],

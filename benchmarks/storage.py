@@ -2,7 +2,7 @@
 
     python -m benchmarks.storage
 
-It measures SQLite and, if EVALSERVE_TEST_POSTGRES_URL names a server, Postgres. Exits 1 if a ratio is above 2.
+It times SQLite and, if EVALSERVE_TEST_POSTGRES_URL names a server, Postgres. Exits 1 if a ratio is above 2.
 """
 
 import statistics
@@ -17,11 +17,12 @@ from evalserve_db.ids import new_id
 from evalserve_db.migrate import migrate
 from evalserve_db.queue import Wanted
 from evalserve_service.jobs.ledger import Ledger
+from evalserve_service.kinds import EVALUATION
 from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.runs import RunFilter
+from evalserve_service.schemas.runs import RunQuery
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
-from evalserve_service.store.submissions import Submission
+from evalserve_service.store.new_runs import Submission
 from tests import servers
 from tests.runs import SMALL
 
@@ -38,7 +39,7 @@ def filled(stack, url, size):
     service = Service(Settings(database_url=url))
     database = stack.enter_context(closing(service.database))
     migrate(database)
-    real = service.submissions.evaluate_arrays(EvaluationRequest(**SMALL), Submission())
+    real = service.submissions.submit(EVALUATION, EvaluationRequest(**SMALL), Submission())
     with database.read() as connection:
         template = dict(runs.get(connection, real.id))
     for first in range(0, size, 1000):
@@ -64,7 +65,7 @@ def filled(stack, url, size):
 
 def listing(**wanted):
     def case(service):
-        assert len(service.runs.page(RunFilter(**wanted)).items) == 50
+        assert len(service.runs.page(RunQuery(**wanted))["items"]) == 50
 
     return case
 

@@ -1,7 +1,7 @@
 """How often `corrected_t` covers the truth, and how often its paired test rejects a true null.
 
 Two normal classes differ equally in each of six features. One model sees the first three and the other the last
-three, so by symmetry they are equally good. The truth is a model's mean measure, on new rows, over fresh training
+three, so by symmetry they are equally good. The truth is a model's mean metric, on new rows, over fresh training
 sets of a fold's size. `python -m benchmarks.validation_coverage [TRIALS]`
 """
 
@@ -11,8 +11,9 @@ import numpy as np
 from scipy import stats
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit
 
+from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.estimates import values_of
 from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.measures import Measures
 from evalserve_service.validation.corrected import fold_mean, paired_difference
 
 METRICS = ("roc_auc", "accuracy")
@@ -41,16 +42,15 @@ def three_neighbours(x, y):
     return lambda rows: y[np.argpartition(norms - 2 * rows @ x.T, 3, axis=1)[:, :3]].mean(1) - 0.5
 
 
-def measure(scores, y):
-    measures = Measures(Truth("binary", y, 2), Output(scores))
-    return [measures.value(name) for name in METRICS]
+def scored(scores, y):
+    return list(values_of(BinaryPredictions(Truth(y, 2), Output(scores, "score")), METRICS).values())
 
 
 def true_values(learner, n_train, random):
     values = []
     for _ in range(1500):
         (x, y), (new_x, new_y) = draw(random, n_train), draw(random, 300)
-        values.append(measure(learner(x[:, :3], y)(new_x[:, :3]), new_y))
+        values.append(scored(learner(x[:, :3], y)(new_x[:, :3]), new_y))
     return np.mean(values, axis=0)
 
 
@@ -59,7 +59,7 @@ def trial(learner, n, splitter, share, truth, random):
     x, y = draw(random, n)
     folds = np.array(
         [
-            [measure(learner(half[train], y[train])(half[test]), y[test]) for half in np.hsplit(x, 2)]
+            [scored(learner(half[train], y[train])(half[test]), y[test]) for half in np.hsplit(x, 2)]
             for train, test in splitter.split(x, y)
         ]
     )

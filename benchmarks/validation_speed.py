@@ -1,6 +1,5 @@
 """Fits in process on one core, each against its peer in the same run. Exits 1 if a target is missed."""
 
-import json
 import statistics
 import sys
 import time
@@ -13,22 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.arrays import parse_json
-from evalserve_service.schemas.validation import CrossValidationRequest, ValidationCurveRequest
-from evalserve_service.tables.builtin import load_builtin
-from evalserve_service.validation.accept import accept
-from evalserve_service.validation.jobs import make_job
+from tests.validation.calls import finished
 
 DATA = {"dataset": "breast_cancer", "target": "target", "positive_label": "malignant"}
 ROUNDS = 3
 
 
-def whole_run(kind, schema, **fields):
+def whole_run(kind, **fields):
     """From the request's JSON to its result."""
-    accepted = accept(parse_json(schema, json.dumps(DATA | fields).encode()), load_builtin("breast_cancer"), Limits())
-    job = make_job(kind, accepted.plan, accepted.table)
-    return job.finish([job.run_step(step) for step in range(len(job.step_fits))]).result
+    return finished(kind, **DATA | fields).result
 
 
 def gmlvq(seed):
@@ -37,7 +29,7 @@ def gmlvq(seed):
     network = make_pipeline(StandardScaler(), MLPClassifier(random_state=seed))
     request = {"models": [{"type": "gmlvq"}], "cv": {"folds": 10}, "seed": seed}
     return (
-        lambda: whole_run("cross_validation", CrossValidationRequest, **request),
+        lambda: whole_run("cross_validation", **request),
         lambda: model_selection.cross_val_score(network, x, y, cv=folds),
     )
 
@@ -46,7 +38,7 @@ def sweep(model, param, longest):
     def case(seed):
         def curve(values):
             request = {"model": {"type": model}, "param": param, "values": values, "seed": seed}
-            return lambda: whole_run("validation_curve", ValidationCurveRequest, **request)
+            return lambda: whole_run("validation_curve", **request)
 
         return curve(list(range(longest // 20, longest + 1, longest // 20))), curve([longest])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.catalogue import METRICS
 from evalserve_service.models.catalogue import model_types
 from evalserve_service.settings import Settings
 
@@ -51,12 +51,12 @@ def test_the_readme_shows_a_true_answer(sqlite_api):
 
 def warning_codes():
     sources = "\n".join(path.read_text() for path in ROOT.glob("service/**/*.py"))
-    return set(re.findall(r'(?:ResultWarning\(\s*code=|warning\(\s*)"(\w+)"', sources))
+    return set(re.findall(r'ResultWarning\(\s*code="(\w+)"', sources))
 
 
 NAMES = {
     "settings": lambda: {name.upper() for name in Settings.model_fields},
-    "metrics": lambda: set(METRICS),
+    "metrics": lambda: {metric.pattern for metric in METRICS},
     "model types": lambda: {entry.type for entry in model_types()},
     "warnings": warning_codes,
 }

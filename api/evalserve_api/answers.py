@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from evalserve_service.schemas.base import Request
+from evalserve_service.table import Table
 from evalserve_service.tables.export import ExportFormat, export_table
 
 JSON = "application/json"
@@ -50,8 +51,8 @@ def _text_pieces(table: pl.DataFrame, format: ExportFormat) -> Iterator[bytes]:
     yield closing
 
 
-def table_response(table: pl.DataFrame, choice: RowChoice, stem: str) -> Response:
-    table = table.slice(choice.offset, choice.limit)
+def table_response(whole: Table, choice: RowChoice, stem: str) -> Response:
+    table = whole.read(offset=choice.offset, limit=choice.limit)
     if choice.format == "json":
         return StreamingResponse(_text_pieces(table, "json"), media_type=JSON)
     headers = {"Content-Disposition": f'attachment; filename="{stem}.{choice.format}"'}

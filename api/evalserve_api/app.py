@@ -10,12 +10,12 @@ from evalserve_api.middleware.head import HeadAsGet
 from evalserve_api.middleware.keys import DOCS_ASSETS, Keys
 from evalserve_api.middleware.observer import Observer
 from evalserve_api.middleware.other_sites import OtherSites
-from evalserve_api.routes import catalogue, datasets, evaluations, plots, probes, runs, validations
+from evalserve_api.routes import catalogue, datasets, new_runs, plots, probes, runs
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
 
 _DESCRIPTION = """
-Measures, curves, intervals and cross-validation for classifiers and regressions.
+Metrics, curves, intervals and cross-validation for classifiers and regressions.
 
 Every POST that makes a run answers 201 if the run has ended and 202 if not. Send `Prefer: wait=60` to wait for it.
 """
@@ -37,7 +37,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install(app)
     openapi.complete(app, settings.has_keys)
 
-    for resource in (evaluations, validations, runs, plots, datasets, catalogue):
+    for resource in (new_runs, runs, plots, datasets, catalogue):
         app.include_router(resource.router, responses=problems.problems(401, 403, 422, 503))
     app.include_router(probes.router)
     app.include_router(pages.router)

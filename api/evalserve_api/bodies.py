@@ -14,12 +14,12 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from evalserve_api.problems import Refusal
+from evalserve_service.datasets import Upload
 from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.arrays import parse_json
 from evalserve_service.schemas.base import Name
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.store.datasets import Upload
 from evalserve_service.store.large_requests import charge
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -33,7 +33,7 @@ class _FileForm(ReadOptions):
     """CSV, TSV, Parquet, Arrow, xlsx, JSON or JSON Lines. Text may be gzipped."""
 
     def upload(self, filename: str) -> Upload:
-        return Upload(self.file, filename, ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields))))
+        return Upload(self.file, filename, ReadOptions.taken_from(self))
 
 
 class DatasetForm(_FileForm):

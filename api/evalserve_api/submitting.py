@@ -14,8 +14,8 @@ from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.service import Service
+from evalserve_service.store.new_runs import Idempotency, Submission
 from evalserve_service.store.runs import RunDocument
-from evalserve_service.store.submissions import Idempotency, Submission
 
 MOST_KEY_CHARACTERS = 255
 _CANONICAL_UP_TO_BYTES = 2**20

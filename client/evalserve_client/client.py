@@ -59,13 +59,20 @@ class Client:
         *,
         data: Any = None,
         dataset: str | Json | None = None,
+        metrics: str | Iterable[str] | None = None,
+        curves: str | Iterable[str] | None = None,
         read_options: Json | None = None,
         wait: bool = True,
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Run:
-        """Measure predictions: arrays, the columns of `data` or of a stored `dataset`, or those of earlier `runs`."""
+        """Evaluate predictions: arrays, the columns of `data` or of a stored `dataset`, or those of earlier `runs`.
+
+        `metrics` and `curves` name what to compute, as in `["default", "fbeta@2"]`. For logits, add
+        `score_type="logit"`.
+        """
         _check_source(data, dataset, read_options)
+        fields |= _chosen(metrics, curves)
         request = to_json(with_class_columns({"labels": labels, "scores": scores, **fields}))
         if data is not None:
             form = _form(data, {**(read_options or {}), "request": request.decode()})
@@ -176,12 +183,15 @@ class Client:
         *,
         data: Any = None,
         dataset: str | Json | None = None,
+        metrics: str | Iterable[str] | None = None,
+        curves: str | Iterable[str] | None = None,
         read_options: Json | None = None,
         wait: bool = True,
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Run:
         _check_source(data, dataset, read_options)
+        fields |= _chosen(metrics, curves)
         if data is None or isinstance(data, Mapping):
             request = to_json({"data": data, "dataset": dataset and _id(dataset), **fields})
             return self._start(f"/v1/{route}", wait, idempotency_key, content=request)
@@ -212,6 +222,14 @@ def _check_source(data: Any, dataset: Any, read_options: Json | None) -> None:
         raise ValueError("Pass data or dataset, not both.")
     if read_options and (data is None or isinstance(data, Mapping)):
         raise ValueError("read_options apply to a file or a frame that is passed as data.")
+
+
+def _chosen(metrics: str | Iterable[str] | None, curves: str | Iterable[str] | None) -> Json:
+    """Left out unless they are given, so that a retry after an upgrade is still the same request."""
+    given = {"metrics": metrics, "curves": curves}
+    return {
+        key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names is not None
+    }
 
 
 def _form(data: Any, fields: Json) -> Json:

@@ -1,9 +1,6 @@
 """What the client raises."""
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from evalserve_client.run import Run
+from typing import Any
 
 
 class EvalserveError(Exception):
@@ -31,9 +28,9 @@ class ApiError(EvalserveError):
 
 
 class RunFailed(EvalserveError):
-    """The run that was waited for failed or was cancelled."""
+    """The run that was waited for failed or was cancelled. `run` is that `Run`."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Any) -> None:
         super().__init__(run)
         self.run = run
         self.detail: str = run["error"]["detail"] if run["error"] else "It was cancelled."
@@ -43,9 +40,9 @@ class RunFailed(EvalserveError):
 
 
 class WaitTimeout(EvalserveError):
-    """The run has not ended yet. It goes on, and can be waited for again."""
+    """The run has not ended yet. It goes on, and can be waited for again. `run` is that `Run`."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Any) -> None:
         super().__init__(run)
         self.run = run
 

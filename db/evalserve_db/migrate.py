@@ -18,13 +18,13 @@ class UnknownSchema(Exception):
     """The database was migrated by a later release, or by another program."""
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, revision: str = "head") -> None:
     # Postgres may be starting too. SQLite refuses at once while another process turns a new file's log on.
     patience, pause = (2, 0.25) if database.is_sqlite else (30, 1)
     deadline = time.monotonic() + patience
     while True:
         try:
-            return _upgrade(database)
+            return _upgrade(database, revision)
         except DatabaseUnavailable as error:
             if time.monotonic() > deadline:
                 raise
@@ -32,7 +32,7 @@ def migrate(database: Database) -> None:
             time.sleep(pause)
 
 
-def _upgrade(database: Database) -> None:
+def _upgrade(database: Database, revision: str) -> None:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with database.write() as connection:
@@ -40,7 +40,7 @@ def _upgrade(database: Database) -> None:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config.attributes["connection"] = connection
         try:
-            command.upgrade(config, "head")
+            command.upgrade(config, revision)
         except CommandError as error:
             raise UnknownSchema(
                 f"The database has a schema that this release does not know ({error}). "

@@ -1,13 +1,29 @@
-"""What evaluations and validations hand to storage and to the worker."""
+"""What a run passes from its request to its job, and from its job to storage."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import polars as pl
+from pydantic import BaseModel
 
 from evalserve_service.schemas.base import Problem
-from evalserve_service.schemas.results import ResultBase
+from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.schemas.predictions import PredictionTable
+from evalserve_service.schemas.results import ResultBase, ResultWarning
+from evalserve_service.table import Table
+
+FORMAT = "0002"  # of plans, predictions and the outcomes of steps
+
+
+class Plan(BaseModel):
+    """A checked request. It is stored while its run is queued, so a new field needs a default."""
+
+    format: str = FORMAT
+    options: EvaluationOptions
+    """What is asked of the predictions, whether they are sent or come from fits."""
+    warnings: list[ResultWarning] = []
+    """Those that the checks of the request have found."""
 
 
 @dataclass(frozen=True)
@@ -15,31 +31,56 @@ class Accepted:
     """A request that has passed every check. `plan` and `table` are all that a worker needs to run it."""
 
     request: dict[str, Any]  # as shown in the run: defaults filled in, no bulk data
-    plan: dict[str, Any]  # plain JSON
-    table: pl.DataFrame
+    plan: Plan
+    table: Table
     fits: int
+    is_quick: bool = False  # it is done at once, and not queued
+    timeout_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Finished:
     result: ResultBase
-    predictions: pl.DataFrame | None = None
+    predictions: PredictionTable | None = None
 
 
-class Job(Protocol):
-    """A run cut into steps that may be done in any order, in any process, with the same outcome.
+@dataclass(frozen=True)
+class StoredRun:
+    id: str
+    name: str | None
+    predictions: PredictionTable
 
-    Step outcomes are stored in the database, so they hold data only, never a pickle.
-    """
+
+class Storage(Protocol):
+    """What a request may name. Each method refuses an id that cannot be used, at the request's `pointer`."""
+
+    def dataset(self, dataset_id: str, pointer: str) -> Table: ...
+
+    def run(self, run_id: str, pointer: str) -> StoredRun: ...
+
+
+class Job(ABC):
+    """The work of a run, which `finish` ends."""
 
     @property
     def step_fits(self) -> Sequence[int]:
-        """How many of the run's fits each step stands for."""
+        """How many of the run's fits each step before the end stands for."""
+        return ()
 
-    def run_step(self, step: int) -> bytes: ...
-
-    def failed_step(self, step: int, problem: Problem) -> bytes:
-        """The outcome of a step whose process crashed or ran out of memory."""
-
+    @abstractmethod
     def finish(self, outcomes: Sequence[bytes]) -> Finished:
         """Raises a `ServiceError` if the run as a whole has failed."""
+
+
+class SteppedJob(Job):
+    """Its steps may be done in any order, in any process, with the same outcome.
+
+    Outcomes are stored in the database, so they hold data only, never a pickle.
+    """
+
+    @abstractmethod
+    def run_step(self, step: int) -> bytes: ...
+
+    @abstractmethod
+    def failed_step(self, step: int, problem: Problem) -> bytes:
+        """The outcome of a step whose process crashed or ran out of memory."""

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from pydantic import TypeAdapter
 
-from evalserve_service.schemas.runs import Run
+from evalserve_api.run_types import Run
 from tests.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
 from tests.servers import WAIT
 

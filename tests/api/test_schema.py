@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.catalogue import METRICS
 from tests.runs import SMALL, succeeded
 from tests.servers import WAIT, eventually
 
@@ -69,9 +69,11 @@ def test_docs_load_nothing_from_elsewhere(sqlite_api):
 
 def test_the_metrics_are_listed(sqlite_api):
     items = {item["name"]: item for item in sqlite_api.get("/v1/metrics").json()["items"]}
-    assert list(items) == list(METRICS)
+    assert list(items) == [metric.name for metric in METRICS]
     assert (items["r2"]["range"], items["mse"]["direction"]) == ([None, 1], "lower")
     assert "sensitivity" in items["recall"]["aliases"]
+    assert (items["fbeta"]["parameter"]["example"], items["f1"]["parameter"]) == ("fbeta@2", None)
+    assert (items["ece"]["tasks"], items["ece"]["default_for"]) == (["binary", "multiclass"], ["binary"])
 
 
 def test_prometheus_counts_by_route(sqlite_api):

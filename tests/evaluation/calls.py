@@ -1,23 +1,29 @@
 """An evaluation in process, through the same JSON parsing as over HTTP."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.accept import from_arrays, from_runs
-from evalserve_service.evaluation.job import evaluate as finish
-from evalserve_service.evaluation.stored_runs import StoredRun
+from evalserve_service.evaluation.accept import accept as accept_request
+from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.arrays import parse_json
 from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.work import StoredRun
 
 
 def accept(runs=None, limits=None, **fields):
-    body = json.dumps({**fields, "runs": runs and [run.id for run in runs]}, default=lambda array: array.tolist())
-    request = parse_json(EvaluationRequest, body.encode())
-    return from_runs(request, runs, limits or Limits()) if runs else from_arrays(request, limits or Limits())
+    ids = runs and [str(place) for place in range(len(runs))]
+    body = json.dumps({**fields, "runs": ids}, default=lambda array: array.tolist())
+    storage = SimpleNamespace(run=lambda run_id, pointer: runs[int(run_id)])
+    return accept_request(parse_json(EvaluationRequest, body.encode()), storage, limits or Limits())
+
+
+def finish(accepted):
+    return EvaluationJob(accepted.plan, accepted.table).finish(())
 
 
 def evaluate(**fields):
@@ -25,10 +31,7 @@ def evaluate(**fields):
 
 
 def stored(**fields):
-    accepted = accept(**fields)
-    finished = finish(accepted)
-    result = finished.result.model_dump(mode="json")
-    return StoredRun("id", fields.get("name"), "evaluation", accepted.plan, result, finished.predictions)
+    return StoredRun("id", fields.get("name"), finish(accept(**fields)).predictions)
 
 
 def refusal(**fields):

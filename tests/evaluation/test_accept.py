@@ -1,16 +1,18 @@
 """What a request means, and what is refused."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from pydantic import ValidationError
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.accept import from_table
-from evalserve_service.evaluation.job import EvaluationJob, is_heavy
+from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.predictions import long_table
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from tests.evaluation.calls import accept, calibrated, evaluate, refusal, values
+from evalserve_service.table import Table
+from tests.evaluation.calls import accept, calibrated, evaluate, finish, refusal, values
 from tests.metrics.oracles import make_case
 
 TWO = {"labels": [0, 1], "scores": [0.2, 0.7]}
@@ -132,8 +134,8 @@ def test_refusals_name_the_field_and_the_cause(request_, pointer, words):
 
 def test_rows_with_a_gap_are_dropped_and_keep_their_position():
     accepted = accept(labels=["n", "", "y", "y"], scores=[0.1, 0.2, None, 0.4], positive_label="y", on_missing="drop")
-    assert accepted.plan["n_dropped"] == 2
-    assert long_table(accepted.plan, accepted.table).to_dicts() == [
+    assert accepted.plan.layout.n_dropped == 2
+    assert long_table(finish(accepted).predictions).to_dicts() == [
         {"row": 0, "model": "model", "label": "n", "prediction": "n", "score": 0.1},
         {"row": 3, "model": "model", "label": "y", "prediction": "n", "score": 0.4},
     ]
@@ -156,25 +158,25 @@ def test_columns_are_picked_and_a_gap_is_named_by_its_row():
     table = pl.DataFrame({"Y": [0, 1, 0, 1], "p": [None, 0.9, 0.2, None], "part": ["train", "test", "test", "test"]})
     request = {"labels": "y", "scores": "p", "where": {"part": ["test"]}}
     with pytest.raises(InvalidRequest, match="'p' is empty in data row 4"):
-        from_table(TableEvaluationRequest(**request), table, Limits())
-    accepted = from_table(TableEvaluationRequest(**request, on_missing="drop"), table, Limits())
-    assert long_table(accepted.plan, accepted.table)["row"].to_list() == [1, 2]
+        accept_columns(TableEvaluationRequest(**request), Table.of(table), Limits())
+    accepted = accept_columns(TableEvaluationRequest(**request, on_missing="drop"), Table.of(table), Limits())
+    assert long_table(finish(accepted).predictions)["row"].to_list() == [1, 2]
 
 
 def test_a_heavy_evaluation_is_queued_and_gives_the_same_result():
     labels, scores = calibrated(20_000)
-    assert is_heavy(accept(labels=labels, scores=scores, bootstrap=100_000))
+    assert not accept(labels=labels, scores=scores, bootstrap=100_000).is_quick
     accepted = accept(labels=labels, scores=scores, bootstrap=20)
-    assert not is_heavy(accepted)
-    job = EvaluationJob(accepted.plan, accepted.table)
-    assert job.finish([job.run_step(0)]).result == evaluate(labels=labels, scores=scores, bootstrap=20)
+    assert accepted.is_quick
+    stored_plan = type(accepted.plan).model_validate_json(accepted.plan.model_dump_json())
+    assert finish(replace(accepted, plan=stored_plan)).result == evaluate(labels=labels, scores=scores, bootstrap=20)
 
 
 def test_a_column_named_many_times_counts_each_time():
     table = pl.DataFrame({"y": [0, 1] * 5000, "p": 0.5})
     request = TableEvaluationRequest(labels="y", scores="p", slices={str(number): "p" for number in range(300)})
     with pytest.raises(InvalidRequest, match="301 columns"):
-        from_table(request, table, Limits(max_body_mb=1))
+        accept_columns(request, Table.of(table), Limits(max_body_mb=1))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +189,7 @@ def test_a_column_named_many_times_counts_each_time():
     ],
 )
 def test_options_without_a_meaning_are_refused(request_, words):
-    with pytest.raises(ValidationError, match=words):
+    with pytest.raises((ValidationError, InvalidRequest), match=words):
         accept(**TWO, **request_)
 
 

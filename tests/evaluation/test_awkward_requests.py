@@ -6,11 +6,11 @@ import random
 import pytest
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.job import evaluate
 from evalserve_service.evaluation.predictions import long_table
-from evalserve_service.metrics.registry import METRICS
-from tests.evaluation.calls import accept
+from evalserve_service.tasks.catalogue import TASKS
+from tests.evaluation.calls import accept, finish
 from tests.evaluation.test_questions import MERITS
+from tests.metrics.oracles import every_metric
 
 SCORES = [[0, 1], [0.5], [0, 0.25, 0.5, 1], [-1e-7, 1e-300, 1 + 1e-7], [-1e307, 0, 1e307], [5e-324, 0], [7, 7 + 1e-15]]
 WEIGHTS = [[1, 2], [0, 1], [-1, 1, 3], [1e-300, 1], [1e150, 1], [1e-320, 3e-320], [1e150]]
@@ -38,7 +38,7 @@ def awkward_request(rng):
         return rng.choice(MERITS)[0]
 
     gate = {
-        "metric": rng.choice([name for name, entry in METRICS.items() if task in entry.tasks and entry.has_interval]),
+        "metric": rng.choice([name for name in every_metric(task) if not TASKS[task].metric(name).no_interval]),
         "at_least": 0,
     }
     gate |= rng.choice(
@@ -53,7 +53,10 @@ def awkward_request(rng):
         "curve_points": rng.choice([2, 3, 6]),
         "confidence": rng.choice([0.5, 0.999999]),
         "gates": [gate],
+        "metrics": ["default", *rng.sample(every_metric(task), 3)],
     }
+    if task != "regression":
+        options["score_type"] = "logit"
     if task == "binary":
         options |= {"max_fpr": rng.choice([1e-9, 0.5, 1]), "prevalence": rng.choice([1e-12, 0.5, 1 - 1e-16])}
         options |= {"operating_points": [rule(), rule()], "threshold": 0.5, "auc_interval": "wald"}
@@ -83,9 +86,10 @@ def is_answered(seed):
         accepted = accept(**awkward_request(random.Random(seed)))
     except InvalidRequest:
         return False
-    result = evaluate(accepted).result
+    finished = finish(accepted)
+    result = finished.result
     check(result.model_dump(), f"seed {seed}: ")
-    assert long_table(accepted.plan, accepted.table).height == result.n * len(result.models)
+    assert long_table(finished.predictions).height == result.n * len(result.models)
     return True
 
 

@@ -85,7 +85,7 @@ def test_residuals_keep_the_extremes_and_count_every_row():
     )
 
 
-def test_each_class_is_measured_against_the_rest():
+def test_each_class_is_scored_against_the_rest():
     rng = np.random.default_rng(0)
     labels, scores = rng.integers(3, size=300), rng.dirichlet(np.ones(4), 300)
     per_class = evaluate(labels=labels, class_scores=scores, classes=[0, 1, 2, 3]).models[0].per_class

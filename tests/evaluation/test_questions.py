@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.registry import FREE_OF_PREVALENCE
+from evalserve_service.metrics.catalogue import METRICS
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, values
+from tests.metrics.oracles import every_metric
 
 LABELS, SCORES = calibrated(2000)
 BLURRED = SCORES * np.random.default_rng(1).uniform(0.1, 1, 2000)
@@ -192,10 +193,10 @@ def test_gates_are_judged_at_the_prevalence_of_deployment():
 
 
 def test_the_metrics_called_free_of_prevalence_are_those_that_it_does_not_move():
-    model = evaluate(**ONE, prevalence=0.01, max_fpr=0.2).models[0]
+    model = evaluate(**ONE, prevalence=0.01, max_fpr=0.2, metrics=every_metric("binary")).models[0]
     moved = values(model.at_prevalence)
     unmoved = {name for name, value in values(model).items() if value == pytest.approx(moved[name])}
-    assert unmoved == FREE_OF_PREVALENCE - {"prevalence"}
+    assert unmoved == {metric.name for metric in METRICS if metric.free_of_prevalence} - {"prevalence"}
 
 
 def test_the_interval_at_youdens_point_allows_for_picking_the_best():

@@ -145,7 +145,7 @@ def test_a_run_that_outlives_its_workers_fails(database_url):
 def test_a_queued_evaluation_equals_one_computed_at_once(one_core, monkeypatch):
     request = SMALL | {"bootstrap": 50}
     at_once = succeeded(one_core, "evaluations", request)
-    monkeypatch.setattr("evalserve_service.store.submissions.is_heavy", lambda _: True)
+    monkeypatch.setattr("evalserve_service.evaluation.accept.is_quick", lambda *_: False)
     response = one_core.post("/v1/evaluations", json=request)
     assert response.status_code == 202
     later = ended(one_core, response.json()["id"])

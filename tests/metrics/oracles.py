@@ -4,12 +4,24 @@ import itertools
 import warnings
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.inputs import Output, Truth
+from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.metrics.inputs import Options, Output, Truth
+from evalserve_service.tasks.catalogue import TASKS
 
 MAX_FPR = 0.3
+
+
+def every_metric(task):
+    """Each declared metric of the task, with the example of its parameter."""
+    own = [metric for metric in METRICS if issubclass(TASKS[task].predictions, metric.predictions)]
+    return [f"{metric.name}@{metric.parameter.example}" if metric.parameter else metric.name for metric in own]
+
+
+def predictions_of(task, truth, output, keep_order=False):
+    return TASKS[task].predictions(truth, output, Options(MAX_FPR, keep_order=keep_order))
 
 
 def make_case(task, seed, weighted=False):
@@ -18,17 +30,17 @@ def make_case(task, seed, weighted=False):
     n = int(rng.integers(120, 400))
     weights = rng.integers(1, 5, n).astype(float) if weighted else None
     if task == "regression":
-        actual = rng.normal(3, 2, n)
-        predicted = actual + rng.standard_t(5, n) + 0.2
+        actual = rng.gamma(3, 2, n) + 1
+        predicted = np.abs(actual + rng.standard_t(5, n)) + 0.7
         digits = 0 if seed % 2 else 12
-        return Truth(task, actual.round(digits), 0, weights), Output(predictions=predicted.round(digits))
+        return Truth(actual.round(digits), 0, weights), Output(predictions=predicted.round(digits))
     k = 2 if task == "binary" else int(rng.integers(3, 6))
     probabilities = special.softmax(rng.normal(size=(n, k)), axis=1)
     if seed % 2:
         probabilities = np.array([rng.multinomial(16 - k, row) + 1 for row in probabilities]) / 16
     labels = np.array([rng.choice(k, p=row) for row in probabilities])
     scores = probabilities[:, 1].copy() if k == 2 else probabilities
-    return Truth(task, labels, k, weights), Output(scores, is_probability=True)
+    return Truth(labels, k, weights), Output(scores, "probability")
 
 
 def logistic(labels, logits, weights, fit_slope):
@@ -50,6 +62,10 @@ def _quantile_bins(scores, weights, most):
     ends += [a - 1 for a, b in itertools.pairwise(ends) if a == b and a > 0]
     floors = [np.inf, *distinct[sorted({*ends, len(distinct) - 1})]]
     return [(scores < high) & (scores >= low) for high, low in itertools.pairwise(floors)]
+
+
+def _ece(y, p, w):
+    return sum(abs(w[rows] @ (y - p)[rows]) for rows in _quantile_bins(p, w, 10)) / w.sum()
 
 
 def _shared(y, called, w):
@@ -83,6 +99,10 @@ def _binary(y, p, w):
         "lr_negative": lr_negative,
         "diagnostic_odds_ratio": lr_positive / lr_negative,
         "f1": sk.f1_score(y, called, sample_weight=w),
+        "selection_rate": np.average(called, weights=w),
+        "fbeta@2": sk.fbeta_score(y, called, beta=2, sample_weight=w),
+        "jaccard": sk.jaccard_score(y, called, sample_weight=w),
+        "gini": 2 * sk.roc_auc_score(y, p, sample_weight=w) - 1,
         "roc_auc": sk.roc_auc_score(y, p, sample_weight=w),
         "average_precision": sk.average_precision_score(y, p, sample_weight=w),
         "partial_auc": MAX_FPR**2 / 2 + (2 * standardized - 1) * (MAX_FPR - MAX_FPR**2 / 2),
@@ -93,7 +113,7 @@ def _binary(y, p, w):
         "log_loss": sk.log_loss(y, p, sample_weight=w),
         "calibration_intercept": logistic(y, special.logit(p), w, fit_slope=False),
         "calibration_slope": logistic(y, special.logit(p), w, fit_slope=True),
-        "ece": sum(abs(w[rows] @ (y - p)[rows]) for rows in _quantile_bins(p, w, 10)) / w.sum(),
+        "ece": _ece(y, p, w),
     }
 
 
@@ -105,6 +125,10 @@ def _multiclass(y, p, w):
         values |= {f"{name}_{mean}": score for name, score in zip(("precision", "recall", "f1"), scores, strict=False)}
     pairs = [((y == a) | (y == b), a) for a, b in itertools.permutations(classes, 2)]
     return values | {
+        "kappa_linear": sk.cohen_kappa_score(y, called, weights="linear", sample_weight=w),
+        "kappa_quadratic": sk.cohen_kappa_score(y, called, weights="quadratic", sample_weight=w),
+        "top_k_accuracy@3": sk.top_k_accuracy_score(y, p, k=3, sample_weight=w),
+        "ece": _ece(called == y, p.max(1), w),
         "roc_auc_ovr": sk.roc_auc_score(y, p, multi_class="ovr", sample_weight=w),
         "roc_auc_ovr_weighted": sk.roc_auc_score(y, p, multi_class="ovr", average="weighted", sample_weight=w),
         "roc_auc_ovo": np.mean([sk.roc_auc_score(y[r] == a, p[r, a], sample_weight=w[r]) for r, a in pairs]),
@@ -115,6 +139,7 @@ def _multiclass(y, p, w):
 
 
 def _regression(y, predicted, w):
+    repeated = y.repeat(w.astype(int)), predicted.repeat(w.astype(int))
     return {
         "mse": sk.mean_squared_error(y, predicted, sample_weight=w),
         "rmse": sk.root_mean_squared_error(y, predicted, sample_weight=w),
@@ -122,13 +147,22 @@ def _regression(y, predicted, w):
         "median_absolute_error": np.median(np.abs(predicted - y).repeat(w.astype(int))),
         "mean_error": np.average(predicted - y, weights=w),
         "r2": sk.r2_score(y, predicted, sample_weight=w),
+        "explained_variance": sk.explained_variance_score(y, predicted, sample_weight=w),
+        "mape": sk.mean_absolute_percentage_error(y, predicted, sample_weight=w),
+        "wape": w @ np.abs(predicted - y) / (w @ np.abs(y)),
+        "rmsle": sk.root_mean_squared_log_error(y, predicted, sample_weight=w),
+        "max_error": sk.max_error(y, predicted),
+        "pearson": stats.pearsonr(*repeated).statistic,
+        "spearman": stats.spearmanr(*repeated).statistic,
+        "pinball@0.9": sk.mean_pinball_loss(y, predicted, alpha=0.9, sample_weight=w),
+        "tweedie_deviance@1.5": sk.mean_tweedie_deviance(y, predicted, power=1.5, sample_weight=w),
     }
 
 
-def oracle(truth, output):
+def oracle(task, truth, output):
     weights = np.ones(len(truth.values)) if truth.weights is None else truth.weights
-    if truth.task == "regression":
+    if task == "regression":
         return _regression(truth.values, output.predictions, weights)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return (_binary if truth.task == "binary" else _multiclass)(truth.values, output.scores, weights)
+        return (_binary if task == "binary" else _multiclass)(truth.values, output.scores, weights)

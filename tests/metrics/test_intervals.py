@@ -7,11 +7,13 @@ import pytest
 from scipy import stats
 
 from evalserve_service.metrics.bootstrap import resample
-from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.measures import Measures, Options
+from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.estimates import estimate, statistic_of, value_of, values_of
+from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.paired import compare, holm
 from evalserve_service.metrics.sample import Sample
-from tests.metrics.oracles import MAX_FPR, make_case
+from evalserve_service.tasks.catalogue import TASKS
+from tests.metrics.oracles import every_metric, make_case, predictions_of
 
 PAIRED = Options(keep_order=True)
 
@@ -31,10 +33,12 @@ def two_models(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_delong_equals_the_double_loop(seed):
     truth, one, other = two_models(seed)
-    a, b = Measures(truth, one, replace(PAIRED, wald_auc=True)), Measures(truth, other, PAIRED)
+    a, b = BinaryPredictions(truth, one, replace(PAIRED, wald_auc=True)), BinaryPredictions(truth, other, PAIRED)
     covariance = delong_covariance(truth.values, one.scores, other.scores)
-    wald = a.estimate("roc_auc", 0.9).interval
-    assert (wald.low, wald.high) == pytest.approx(stats.norm.interval(0.9, a.value("roc_auc"), covariance[0, 0] ** 0.5))
+    wald = estimate(a, "roc_auc", 0.9).interval
+    assert (wald.low, wald.high) == pytest.approx(
+        stats.norm.interval(0.9, value_of(a, "roc_auc"), covariance[0, 0] ** 0.5)
+    )
     found, std_error = compare(a, b, "roc_auc", 0.95), np.sqrt([1, -1] @ covariance @ [1, -1])
     assert found.ci == pytest.approx(stats.norm.interval(0.95, found.value, std_error))
     assert found.p_value == pytest.approx(2 * stats.norm.sf(abs(found.value) / std_error))
@@ -43,7 +47,7 @@ def test_delong_equals_the_double_loop(seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_mcnemar_and_paired_losses_equal_scipy(seed):
     truth, one, other = two_models(seed)
-    a, b = Measures(truth, one, PAIRED), Measures(truth, other, PAIRED)
+    a, b = BinaryPredictions(truth, one, PAIRED), BinaryPredictions(truth, other, PAIRED)
     right_a, right_b = ((each.scores >= 0.5) == truth.values for each in (one, other))
     exact = stats.binomtest(int((right_a & ~right_b).sum()), int((right_a ^ right_b).sum()))
     assert compare(a, b, "accuracy", 0.95).p_value == pytest.approx(exact.pvalue)
@@ -54,8 +58,8 @@ def test_mcnemar_and_paired_losses_equal_scipy(seed):
 
 @pytest.mark.parametrize(("hits", "n"), [(0, 10), (3, 10), (10, 10), (77, 200)])
 def test_wilson_equals_scipy(hits, n):
-    measures = Measures(Truth("binary", np.ones(n, int), 2), Output(predictions=(np.arange(n) < hits).astype(int)))
-    interval = measures.estimate("recall", 0.95).interval
+    predictions = BinaryPredictions(Truth(np.ones(n, int), 2), Output(predictions=(np.arange(n) < hits).astype(int)))
+    interval = estimate(predictions, "recall", 0.95).interval
     assert (interval.low, interval.high) == pytest.approx(
         stats.binomtest(hits, n).proportion_ci(method="wilson"), abs=1e-12
     )
@@ -69,14 +73,34 @@ def test_standard_errors_agree_with_the_jackknife(task, design):
     if design == "groups":
         units = units[:200].repeat(2)
         truth, output = replace(truth.take(units), groups=units), output.take(units)
-    whole, n = Measures(truth, output, Options(MAX_FPR)), units.max() + 1
+    whole, n = predictions_of(task, truth, output), units.max() + 1
     rests = (np.flatnonzero(units != unit) for unit in range(n))
-    left_out = [Measures(truth.take(rows), output.take(rows), Options(MAX_FPR)).values() for rows in rests]
-    found = {name: whole.estimate(name, 0.95).interval for name in whole.names}
+    left_out = [
+        values_of(predictions_of(task, truth.take(rows), output.take(rows)), every_metric(task)) for rows in rests
+    ]
+    found = {name: estimate(whole, name, 0.95).interval for name in every_metric(task)}
     errors = {name: interval.std_error for name, interval in found.items() if interval and interval.std_error}
     assert len(errors) >= 5
     for name, error in errors.items():
         assert error == pytest.approx(np.std([values[name] for values in left_out]) * np.sqrt(n - 1), rel=0.15), name
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_rows_influence_is_the_derivative_by_its_weight(task):
+    truth, output = make_case(task, 0, weighted=True)
+    predictions = predictions_of(task, truth, output)
+    smooth = [name for name in every_metric(task) if hasattr(statistic_of(predictions, name), "contributions")]
+    rows, before = range(0, len(truth.values), 7), values_of(predictions, smooth)
+    nudged = (
+        replace(truth, weights=truth.weights * np.where(np.arange(len(truth.values)) == row, 1.001, 1)) for row in rows
+    )
+    after = [values_of(predictions_of(task, each, output), smooth) for each in nudged]
+    for name in smooth:
+        slopes = np.array([values[name] - before[name] for values in after]) / 0.001
+        with np.errstate(all="ignore"):
+            found = statistic_of(predictions, name).contributions()[rows]
+        # Counts take their derivative at a smoothed matrix, and all have a small-sample correction.
+        assert np.abs(found - slopes).max() <= 0.1 * np.abs(slopes).max() + 1e-9, name
 
 
 def test_a_resample_draws_each_unit_with_the_same_chance():
@@ -93,11 +117,13 @@ def test_holm_steps_down_and_skips_what_is_no_test():
 
 
 def test_average_precision_is_covered_when_negatives_were_sampled_down():
-    def measured(n, seed):
+    def drawn(n, seed):
         rng = np.random.default_rng(seed)
         labels = rng.integers(2, size=n)
-        return Measures(Truth("binary", labels, 2, np.where(labels, 1.0, 99.0)), Output(rng.normal(1.5 * labels)))
+        return BinaryPredictions(
+            Truth(labels, 2, np.where(labels, 1.0, 99.0)), Output(rng.normal(1.5 * labels), "score")
+        )
 
-    truth = measured(500_000, 0).value("average_precision")
-    intervals = [measured(400, seed).estimate("average_precision", 0.95).interval for seed in range(1, 301)]
+    truth = value_of(drawn(500_000, 0), "average_precision")
+    intervals = [estimate(drawn(400, seed), "average_precision", 0.95).interval for seed in range(1, 301)]
     assert 0.9 < np.mean([each.low <= truth <= each.high for each in intervals]) < 0.99

@@ -1,39 +1,41 @@
-"""Properties of every metric in the registry."""
+"""Properties of every declared metric."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn import metrics as sk
 
+from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
 from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.measures import Measures, Options
-from evalserve_service.metrics.registry import METRICS
-from tests.metrics.oracles import MAX_FPR, logistic, make_case, oracle
+from evalserve_service.metrics.statistic import Additive, Resamples
+from evalserve_service.tasks.catalogue import TASKS
+from tests.metrics.oracles import every_metric, logistic, make_case, oracle, predictions_of
 
-TASKS = ["binary", "multiclass", "regression"]
 BINNED = {"ece", "separation"}
 every_case = pytest.mark.parametrize(("task", "seed"), [(task, seed) for task in TASKS for seed in range(4)])
 
 
-def measure(truth, output, keep_order=False):
-    return Measures(truth, output, Options(MAX_FPR, keep_order=keep_order))
+def values(task, truth, output, keep_order=False):
+    return values_of(predictions_of(task, truth, output, keep_order), every_metric(task))
 
 
-def intervals(measures):
-    found = {name: measures.estimate(name, 0.95).interval for name in measures.names}
+def intervals(task, truth, output, keep_order=False):
+    predictions = predictions_of(task, truth, output, keep_order)
+    found = {name: estimate(predictions, name, 0.95).interval for name in every_metric(task)}
     return {(name, end): getattr(each, end) for name, each in found.items() if each for end in ("low", "high")}
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_the_oracles_cover_the_registry(task):
-    assert set(oracle(*make_case(task, 0))) == {name for name, entry in METRICS.items() if task in entry.tasks}
+def test_every_metric_has_an_oracle(task):
+    assert set(oracle(task, *make_case(task, 0))) == set(every_metric(task))
 
 
 @every_case
 @pytest.mark.parametrize("weighted", [False, True])
 def test_values_equal_the_oracle(task, seed, weighted):
-    truth, output = make_case(task, seed, weighted)
-    assert measure(truth, output).values() == pytest.approx(oracle(truth, output), abs=1e-7)
+    case = task, *make_case(task, seed, weighted)
+    assert values(*case) == pytest.approx(oracle(*case), abs=1e-7)
 
 
 @every_case
@@ -41,9 +43,9 @@ def test_values_equal_the_oracle(task, seed, weighted):
 def test_row_order_and_the_way_of_sorting_change_nothing(task, seed, weighted):
     truth, output = make_case(task, seed, weighted)
     order = np.random.default_rng(seed).permutation(len(truth.values))
-    plain, shuffled = measure(truth, output), measure(truth.take(order), output.take(order), keep_order=True)
-    assert shuffled.values() == pytest.approx(plain.values())
-    assert intervals(shuffled) == pytest.approx(intervals(plain))
+    shuffled = task, truth.take(order), output.take(order), True
+    assert values(*shuffled) == pytest.approx(values(task, truth, output))
+    assert intervals(*shuffled) == pytest.approx(intervals(task, truth, output))
 
 
 @every_case
@@ -51,8 +53,8 @@ def test_a_whole_weight_is_a_repeated_row_and_zero_a_dropped_one(task, seed):
     truth, output = make_case(task, seed, weighted=True)
     truth = replace(truth, weights=truth.weights - 1)
     rows = np.arange(len(truth.values)).repeat(truth.weights.astype(int))
-    weighted = measure(truth, output).values()
-    repeated = measure(replace(truth.take(rows), weights=None), output.take(rows)).values()
+    weighted = values(task, truth, output)
+    repeated = values(task, replace(truth.take(rows), weights=None), output.take(rows))
     for name in set(weighted) - BINNED:
         assert weighted[name] == pytest.approx(repeated[name]), name
 
@@ -61,23 +63,39 @@ def test_a_whole_weight_is_a_repeated_row_and_zero_a_dropped_one(task, seed):
 @pytest.mark.parametrize("factor", [1e-120, 0.37, 1e120])
 def test_scaling_the_weights_changes_no_value_or_interval(task, seed, factor):
     truth, output = make_case(task, seed, weighted=True)
-    plain, scaled = measure(truth, output), measure(replace(truth, weights=truth.weights * factor), output)
-    assert scaled.values() == pytest.approx(plain.values())
-    assert intervals(scaled) == pytest.approx(intervals(plain))
+    scaled = task, replace(truth, weights=truth.weights * factor), output
+    assert values(*scaled) == pytest.approx(values(task, truth, output))
+    assert intervals(*scaled) == pytest.approx(intervals(task, truth, output))
 
 
 @every_case
 def test_a_resample_gives_the_values_of_its_rows(task, seed):
     truth, output = make_case(task, seed)
-    n = len(truth.values)
+    n, predictions = len(truth.values), predictions_of(task, truth, output, keep_order=True)
     rows = np.random.default_rng(seed).integers(n, size=n)
-    with np.errstate(all="ignore"):
-        resampled = measure(truth, output, keep_order=True).resample(np.bincount(rows, minlength=n)[None].astype(float))
-    plain = oracle(truth.take(rows), output.take(rows))
-    assert set(resampled) == {name for name in plain if METRICS[name].has_interval}
-    for name, values in resampled.items():
-        # Calibration takes one Newton step per resample.
-        assert values[0] == pytest.approx(plain[name], abs=0.15 if "calibration" in name else 1e-9), name
+    resamples = Resamples(np.bincount(rows, minlength=n)[None].astype(float))
+    for name, plain in oracle(task, truth.take(rows), output.take(rows)).items():
+        if not metric_of(predictions, name).no_interval:
+            with np.errstate(all="ignore"):
+                (value,) = statistic_of(predictions, name).resample(resamples)
+            # Calibration takes one Newton step per resample.
+            assert value == pytest.approx(plain, abs=0.15 if "calibration" in name else 1e-9), name
+
+
+@every_case
+def test_the_sums_of_parts_give_the_value_of_the_whole(task, seed):
+    truth, output = make_case(task, seed, weighted=True)
+    by_label = np.array_split(np.lexsort((truth.weights, truth.values)), 9)  # so that parts hold one class or weight
+    parts = [predictions_of(task, truth.take(rows), output.take(rows)) for rows in by_label]
+    for part in parts if task == "regression" else ():
+        part.origin = parts[0].origin
+    whole = oracle(task, truth, output)
+    additive = [name for name in whole if isinstance(statistic_of(parts[0], name), Additive)]
+    assert len(additive) > len(whole) / 2
+    for name in additive:
+        sums = sum(statistic_of(part, name).partial_sums() for part in parts)
+        with np.errstate(all="ignore"):
+            assert statistic_of(parts[0], name).from_sums(sums) == pytest.approx(whole[name], abs=1e-9), name
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -87,35 +105,70 @@ def test_tiny_samples_give_a_value_in_range_or_a_reason(task, design):
     for _ in range(60):
         n, k = int(rng.integers(1, 7)), {"binary": 2, "multiclass": 3, "regression": 0}[task]
         weights = {"weights": rng.choice([0.5, 1, 9], n), "negative": rng.choice([-1.0, 1, 3], n)}.get(design)
-        truth = Truth(
-            task, rng.integers(k or 3, size=n), k, weights, rng.integers(2, size=n) if design == "groups" else None
-        )
+        truth = Truth(rng.integers(k or 3, size=n), k, weights, rng.integers(2, size=n) if design == "groups" else None)
         scores = rng.choice([0, 0.5, 1], (n, k) if k > 2 else n)
-        measures = measure(truth, Output(scores, is_probability=True) if k else Output(predictions=scores))
-        for name in measures.names:
-            estimate = measures.estimate(name, 0.95)
-            assert (estimate.interval is None) == bool(estimate.reason), name
-            if estimate.interval:
-                low, high = measures.family(name).bounds(name)
-                assert low <= estimate.interval.low <= estimate.value <= estimate.interval.high <= high, name
+        predictions = predictions_of(task, truth, Output(scores, "probability") if k else Output(predictions=scores))
+        for name in every_metric(task):
+            found = estimate(predictions, name, 0.95)
+            assert (found.interval is None) == bool(found.reason), name
+            if found.interval:
+                low, high = bounds_of(predictions, name)
+                assert low <= found.interval.low <= found.value <= found.interval.high <= high, name
+
+
+@pytest.mark.parametrize("power", [-1.5, 0, 1, 1.2, 2, 3])
+def test_tweedie_deviance_at_each_kind_of_power(power):
+    rng = np.random.default_rng(0)
+    predicted, actual = rng.gamma(2, size=50), rng.poisson(1, 50) + (0.5 if power >= 2 else -1 if power <= 0 else 0)
+    found = value_of(
+        predictions_of("regression", Truth(actual), Output(predictions=predicted)), f"tweedie_deviance@{power}"
+    )
+    assert found == pytest.approx(sk.mean_tweedie_deviance(actual, predicted, power=power))
+
+
+@pytest.mark.parametrize(
+    ("name", "actual", "predicted"),
+    [
+        ("mape", 0, 1),
+        ("mape", 0, 0),
+        ("rmsle", -1, 1),
+        ("rmsle", 1, -2),
+        ("tweedie_deviance@1", 1, 0),
+        ("tweedie_deviance@1.5", -1, 1),
+        ("tweedie_deviance@2", 0, 1),
+        ("tweedie_deviance@2", -1, -1),
+        ("tweedie_deviance@-1", 1, -1),
+    ],
+)
+def test_one_row_outside_a_metrics_domain_makes_it_null(name, actual, predicted):
+    predictions = predictions_of(
+        "regression", Truth(np.array([actual, 2.0])), Output(predictions=np.array([predicted, 3.0]))
+    )
+    found = estimate(predictions, name, 0.95)
+    assert (found.value, found.reason) == (None, metric_of(predictions, name).undefined)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e140), (0, 1e-140)])
+def test_moments_lose_nothing_to_the_size_of_the_values(shift, scale):
+    truth, output = make_case("regression", 1)
+    moved = Truth(truth.values * scale + shift), Output(predictions=output.predictions * scale + shift)
+    for name in ("r2", "explained_variance", "pearson", "spearman"):
+        near, far = (estimate(predictions_of("regression", *each), name, 0.95) for each in ((truth, output), moved))
+        assert (far.value, far.interval.low) == pytest.approx((near.value, near.interval.low), abs=1e-9), name
 
 
 def test_calibration_of_many_rows_equals_the_oracle():
     """Past one block the fit starts from a sample of the rows."""
     rng = np.random.default_rng(0)
     scores = rng.beta(2, 5, 70_000)
-    truth, output = (
-        Truth("binary", (rng.random(70_000) < scores**1.3).astype(int), 2),
-        Output(scores, is_probability=True),
-    )
-    logits = np.log(scores / (1 - scores))
+    truth = Truth((rng.random(70_000) < scores**1.3).astype(int), 2)
+    predictions, logits = predictions_of("binary", truth, Output(scores, "probability")), np.log(scores / (1 - scores))
     for name, fit_slope in (("calibration_intercept", False), ("calibration_slope", True)):
-        assert measure(truth, output).value(name) == pytest.approx(
-            logistic(truth.values, logits, np.ones(70_000), fit_slope), abs=1e-6
-        )
+        plain = logistic(truth.values, logits, np.ones(70_000), fit_slope)
+        assert value_of(predictions, name) == pytest.approx(plain, abs=1e-6)
 
 
 def test_mcc_does_not_overflow():
     labels = np.arange(400_000) % 2
     called = np.where(np.arange(400_000) % 10 < 8, labels, 1 - labels)
-    assert Measures(Truth("binary", labels, 2), Output(predictions=called)).value("mcc") == pytest.approx(0.6)
+    assert value_of(predictions_of("binary", Truth(labels, 2), Output(predictions=called)), "mcc") == pytest.approx(0.6)

@@ -26,9 +26,9 @@ TARGETS = {
 def assert_sweep_equals_single_fits(name, task, params, values, training, queries):
     entry = MODEL_TYPES[name]
     param, sweep = entry.sweep
-    stages = sweep(entry.build(task, params | {param: values[-1]}, 3), training, queries, values)
+    stages = sweep(entry.build(task != "regression", params | {param: values[-1]}, 3), training, queries, values)
     for value, stage in zip(values, stages, strict=True):
-        single = training.fit(entry.build(task, params | {param: value}, 3))
+        single = training.fit(entry.build(task != "regression", params | {param: value}, 3))
         for x, raw in zip(queries, stage, strict=True):
             np.testing.assert_allclose(raw, raw_output(single, x), rtol=1e-11, atol=1e-13)
 

@@ -5,6 +5,7 @@
 Run it once for each new schema. The file of a schema that has been released is never written again.
 """
 
+import json
 import lzma
 import random
 import sqlite3
@@ -13,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests import servers
-from tests.runs import ENDLESS, QUICK, ended, queued, succeeded
+from tests.runs import ENDLESS, ended, queued, succeeded
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -28,7 +29,18 @@ def _requests(dataset):
         "models": [{"name": "a", "scores": "a"}, {"name": "b", "scores": "b"}],
     }
     synthetic = {"synthetic": {"coefficients": [0, 1]}, "model": {"type": "polynomial"}, "rounds": 3}
+    inline = {
+        "kind": list("abc") * 10,
+        "amount": [i % 7 + 0.5 for i in range(30)],
+        "x": [i % 3 + i / 20 for i in range(30)],
+    }
+    inline |= {"w": [1, 2] * 15, "g": [i // 2 + 0.5 for i in range(30)]}
+    tied = {"data": inline, "features": ["x"], "weights": "w", "groups": "g", "cv": {"folds": 3}, "curve_points": 10}
+    gates = [{"metric": "accuracy", "at_least": 0.2}]
     return [
+        (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, "bootstrap": 30_000, **questions}),
+        ("cross-validations", tied | {"target": "kind", "models": [{"type": "svm"}, {"type": "lda"}], "gates": gates}),
+        ("cross-validations", tied | {"target": "amount", "models": [{"type": "ridge"}]}),
         (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, **questions}),
         ("evaluations", {"labels": [0, 1, 2], "class_scores": [[0.6, 0.2, 0.2], [0.1, 0.8, 0.1], [0.5, 0.1, 0.4]]}),
         ("evaluations", {"labels": [1.5, 2, 4], "predictions": [1, 2.5, 3], "weights": [1, 2, 1]}),
@@ -40,27 +52,35 @@ def _requests(dataset):
 
 
 def _fill(folder):
+    """A run of each kind that has succeeded, and then its twin that is still queued."""
     rng = random.Random(0)
     lines = [f"{i % 2},{rng.random() / 2 + i % 2 / 4:.2f},{rng.random():.2f},{rng.choice('NS')}" for i in range(60)]
+    downloads = {}
     with servers.serve(folder) as api:
-        dataset = api.post("/v1/datasets", files={"file": ("risks.csv", "\n".join(["y,a,b,site", *lines]))}).json()[
-            "id"
-        ]
-        for route, request in _requests(dataset):
-            succeeded(api, route, request | {"tags": {"team": "risk"}})
+        dataset = api.post("/v1/datasets", files={"file": ("risks.csv", "\n".join(["y,a,b,site", *lines]))}).json()
+        requests = _requests(dataset["id"])
+        for number, (route, request) in enumerate(requests):
+            run = succeeded(api, route, request | {"name": str(number), "tags": {"team": "risk"}})
+            if (response := api.get(f"/v1/runs/{run['id']}/predictions")).is_success:
+                downloads[run["id"]] = response.json()
         ended(api, queued(api, ENDLESS | {"timeout_seconds": 0.1}))
         api.post(f"/v1/runs/{queued(api, ENDLESS)}/cancel")
     with servers.serve(folder, "--no-worker") as api:
-        queued(api, QUICK)
+        for number, (route, request) in enumerate(requests):
+            response = api.post(f"/v1/{route}", json=request | {"name": str(number), "tags": {"was": "queued"}})
+            if response.status_code != 202:
+                api.delete(response.headers["location"])
+    return downloads
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        _fill(folder)
+        downloads = _fill(folder)
         with closing(sqlite3.connect(Path(folder, "evalserve.db"))) as connection:
             (schema,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
             connection.execute("VACUUM INTO ?", [str(copy := Path(folder, "copy.db"))])
         (RELEASED / f"{schema}.sqlite.xz").write_bytes(lzma.compress(copy.read_bytes()))
+        (RELEASED / f"{schema}.downloads.json.xz").write_bytes(lzma.compress(json.dumps(downloads).encode()))
 
 
 if __name__ == "__main__":

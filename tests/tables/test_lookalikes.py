@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from evalserve_service.errors import InvalidRequest
+from evalserve_service.labels import as_label_text
 from evalserve_service.tables.columns import as_numbers, find_column
-from evalserve_service.tables.labels import as_label_text
 from tests.tables.samples import read, workbook, written
 
 CALLS = np.random.default_rng(0).integers(2, size=(200, 2))

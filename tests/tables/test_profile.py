@@ -10,8 +10,8 @@ from scipy import stats
 from sklearn import metrics
 
 from evalserve_service.errors import InvalidRequest
+from evalserve_service.profiling.profile import SAMPLE_ROWS, profile
 from evalserve_service.tables.builtin import BUILT_IN, load_builtin
-from evalserve_service.tables.profile import SAMPLE_ROWS, profile
 
 
 def separation(table, target="target"):

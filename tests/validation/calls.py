@@ -1,25 +1,21 @@
 """Runs a validation in this process, step by step, as a worker would."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn import datasets
 
 from evalserve_service.errors import InvalidRequest
+from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.kinds import KINDS
 from evalserve_service.limits import Limits
-from evalserve_service.schemas import validation
 from evalserve_service.schemas.arrays import parse_json
+from evalserve_service.table import Table
 from evalserve_service.tables.builtin import load_builtin
-from evalserve_service.validation.accept import accept
-from evalserve_service.validation.jobs import make_job
 
-REQUESTS = {
-    "cross_validation": validation.CrossValidationRequest,
-    "validation_curve": validation.ValidationCurveRequest,
-    "learning_curve": validation.LearningCurveRequest,
-    "bias_variance": validation.BiasVarianceRequest,
-}
+BUILT_IN = SimpleNamespace(dataset=lambda name, pointer: Table.of(load_builtin(name)))
 
 X, Y = datasets.make_classification(200, 5, weights=[0.6], flip_y=0.1, random_state=7)
 X3, Y3 = datasets.make_classification(180, 6, n_informative=4, n_classes=3, random_state=7)
@@ -33,20 +29,25 @@ def columns(x, y, **more):
 
 
 def accepted(kind="cross_validation", limits=None, **body):
-    request = parse_json(REQUESTS[kind], json.dumps(body).encode())
-    return accept(request, load_builtin(request.dataset) if request.dataset else None, limits or Limits())
+    request = parse_json(KINDS[kind].request, json.dumps(body).encode())
+    return KINDS[kind].accept(request, BUILT_IN, limits or Limits())
 
 
 def job_of(kind="cross_validation", **body):
     run = accepted(kind, **body)
-    job = make_job(kind, json.loads(json.dumps(run.plan, sort_keys=True)), run.table)
+    job = KINDS[kind].job(KINDS[kind].plan.model_validate_json(run.plan.model_dump_json()), run.table)
     assert sum(job.step_fits) == run.fits
     return job
 
 
 def finished(kind="cross_validation", **body):
     job = job_of(kind, **body)
-    return job.finish([job.run_step(step) for step in range(len(job.step_fits))])
+    return downloaded(job.finish([job.run_step(step) for step in range(len(job.step_fits))]))
+
+
+def downloaded(done):
+    """With the predictions as a caller gets them."""
+    return SimpleNamespace(result=done.result, predictions=done.predictions and long_table(done.predictions))
 
 
 def run(kind="cross_validation", **body):

@@ -5,13 +5,14 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
+from evalserve_service.kinds import KINDS
 from evalserve_service.validation.splits import bootstrap_split
-from tests.validation.calls import REQUESTS, X3, XR, Y3, YR, X, Y, columns, job_of, one_model, run
+from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, job_of, one_model, run
 
 
-@pytest.mark.parametrize("kind", REQUESTS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "evaluation"])
 def test_the_example_in_the_schema_succeeds(kind):
-    (example,) = REQUESTS[kind].model_json_schema()["examples"]
+    (example,) = KINDS[kind].request.model_json_schema()["examples"]
     result = run(kind, **example)
     assert result.get("points") or result["best_model"]
 

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.base import Problem
-from tests.validation.calls import XR, YR, X, Y, codes, columns, finished, job_of, one_model, per_fold, run
+from tests.validation.calls import XR, YR, X, Y, codes, columns, downloaded, finished, job_of, one_model, per_fold, run
 
 FOLDS, STRATA = ms.KFold(5, shuffle=True, random_state=0), ms.StratifiedKFold(5, shuffle=True, random_state=0)
 INNER = ms.StratifiedKFold(3, shuffle=True, random_state=0)
@@ -145,7 +145,7 @@ def test_early_stopping_stops_before_the_model_memorises(name):
     assert stopped["train_metrics"]["log_loss"]["value"] > 1.5 * full["train_metrics"]["log_loss"]["value"]
 
 
-def test_a_column_is_measured_as_it_is_and_is_no_feature():
+def test_a_column_is_scored_as_it_is_and_is_no_feature():
     specs = [{"type": "column", "params": {"column": "Old"}}, LOGISTIC]
     done = finished(**columns(X, Y, old=3 * X[:, 1]), positive_label=0, models=specs)
     rows = done.predictions.filter(model="column").sort("row")
@@ -190,7 +190,7 @@ def test_steps_give_the_same_in_any_order_and_process():
     request["models"] = [{"type": "mlp", "params": {"max_iter": 3, "dropout": 0.5}}, {"type": "sgd"}]
     count = len(job_of(**request).steps)
     apart = [job_of(**request).run_step(step) for step in reversed(range(count))][::-1]
-    first, second = finished(**request), job_of(**request).finish(apart)
+    first, second = finished(**request), downloaded(job_of(**request).finish(apart))
     untimed = {"models": {"__all__": {"folds": {"__all__": {"fit_seconds"}}}}}
     assert first.result.model_dump(exclude=untimed) == second.result.model_dump(exclude=untimed)
     assert first.predictions.equals(second.predictions)

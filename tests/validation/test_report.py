@@ -48,7 +48,7 @@ def test_intervals_are_clipped_and_undefined_folds_left_out():
 
 
 @pytest.mark.parametrize("scheme", ["holdout", "leave_one_out"])
-def test_one_split_and_leave_one_out_get_an_evaluations_measures(scheme):
+def test_one_split_and_leave_one_out_get_an_evaluations_metrics(scheme):
     done = finished(**columns(X[:80], Y[:80]), models=[LDA, {"type": "naive_bayes"}], cv={"scheme": scheme})
     parts = done.predictions.partition_by("model")
     outputs = [{"name": rows["model"][0], "scores": rows["score"].to_list()} for rows in parts]
@@ -84,7 +84,7 @@ def test_counts_are_summed_and_curves_averaged():
     assert sum(model.curves.calibration.counts) == 200
 
 
-def test_multiclass_measures_and_classes():
+def test_multiclass_metrics_and_classes():
     model = one_model(LDA, **columns(X3, Y3), classes=[2, 0, 1, 7])
     for name, scoring in (("f1_macro", "f1_macro"), ("roc_auc_ovo", "roc_auc_ovo")):
         wanted = ms.cross_val_score(LinearDiscriminantAnalysis(), X3, Y3, cv=STRATA, scoring=scoring)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from evalserve_service.labels import as_label_text
 from evalserve_service.schemas.datasets import ColumnProfile, ColumnType
-from evalserve_service.tables.labels import as_label_text
 
 _MOST_CLASSES = 20
 _TRUTH = re.compile(r"(^|[\W_])(target|labels?|truth|true|actual|outcome|class|y)($|[\W_])", re.IGNORECASE)

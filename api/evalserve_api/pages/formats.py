@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.kinds import KINDS
 from evalserve_service.plots.complexity import value_text
 from evalserve_service.plots.style import percent, rounded
 from evalserve_service.schemas.questions import OperatingRule
@@ -28,7 +28,7 @@ def p_value(value: float) -> str:
 
 
 def words(name: str) -> str:
-    return name.replace("cross_", "cross-").replace("bias_variance", "bias-variance").replace("_", " ")
+    return KINDS[name].title if name in KINDS else name.replace("_", " ")
 
 
 def rule(point: OperatingRule | OperatingPoint) -> str:
@@ -44,10 +44,10 @@ def indented(value: Any) -> str:
     return to_json(value, indent=2).decode()
 
 
-def metric_names(measured: Iterable[ModelResult | ClassResult]) -> list[str]:
-    """The metrics that any of these has, in the registry's order."""
-    present = {name for entry in measured for name in entry.metrics}
-    return [name for name in METRICS if name in present]
+def metric_names(entries: Iterable[ModelResult | ClassResult]) -> list[str]:
+    """The metrics that any of these has, in the order of the one with the most."""
+    fullest_first = sorted((entry.metrics for entry in entries), key=len, reverse=True)
+    return list(dict.fromkeys(name for metrics in fullest_first for name in metrics))
 
 
 FILTERS = {f.__name__: f for f in (rounded, exact, count, p_value, words, rule, cell, indented, percent, value_text)}

@@ -16,8 +16,8 @@ from fastapi.routing import APIRoute
 from evalserve_api.pages import formats
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service.errors import NotFound, ServiceError, quoted
-from evalserve_service.metrics.registry import METRICS
-from evalserve_service.plots.metrics import main_metrics
+from evalserve_service.headlines import main_metrics
+from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.rendering import vega_bundle
 
 _HERE = Path(__file__).parent
@@ -41,7 +41,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= formats.FILTERS
 _TEMPLATES.globals |= {
-    "METRICS": METRICS,
+    "definition": lambda name: declared(name)[0].definition,
     "asset": lambda name: f"/assets/{name}?v={_FINGERPRINT}",
     "main_metrics": main_metrics,
     "metric_names": formats.metric_names,

@@ -10,13 +10,15 @@ from evalserve_api.dependencies import CurrentService
 from evalserve_api.pages.columns import column_choices
 from evalserve_api.pages.examples import EXAMPLES
 from evalserve_api.pages.rendering import PageRoute, asset, page
-from evalserve_api.routes.plots import RunInPath
+from evalserve_api.routes.plots import RunInPath, plots_of
+from evalserve_api.run_types import RunFilter, RunPage
+from evalserve_service.kinds import KINDS
 from evalserve_service.models.catalogue import model_types
-from evalserve_service.plots.catalogue import list_plots
 from evalserve_service.plots.projection import projection_spec
+from evalserve_service.profiling.profile import profile
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.schemas.runs import Kind, RunFilter, Status
-from evalserve_service.tables.profile import profile
+from evalserve_service.schemas.runs import Status
+from evalserve_service.tasks.catalogue import TASKS
 
 router = APIRouter(include_in_schema=False, route_class=PageRoute)
 
@@ -41,14 +43,14 @@ def home_page(
 ) -> Response:
     # A form sends its empty fields too.
     filters = {key: value for key, value in request.query_params.items() if value and key in RunFilter.model_fields}
-    runs = service.runs.page(_run_filter(filters))
+    runs = RunPage(**service.runs.page(_run_filter(filters)))
     datasets = service.datasets.page(_DATASETS_PER_PAGE, datasets_after)
     return page(
         "home.html",
         examples=EXAMPLES,
         read_options=ReadOptions.model_fields,
         filters=filters,
-        kinds=get_args(Kind),
+        kinds=list(KINDS),
         statuses=get_args(Status),
         runs=runs.items,
         older_runs=runs.next and filters | {"cursor": runs.next},
@@ -59,7 +61,7 @@ def home_page(
 
 @router.get("/datasets/{dataset_id}")
 def dataset_page(dataset_id: str, service: CurrentService) -> Response:
-    table, _ = service.datasets.load(dataset_id)
+    table = service.datasets.table(dataset_id)[0].read()
     described = profile(table, None)
     columns = column_choices(table, described.columns)
     return page(
@@ -69,6 +71,7 @@ def dataset_page(dataset_id: str, service: CurrentService) -> Response:
         projection=described.pca and projection_spec(described.pca),
         first_rows=table.head(5),
         columns=columns,
+        tasks=TASKS.values(),
         has_outputs=any(column.is_output for column in columns),
         # `column` needs a parameter, and the baseline is in every report anyway.
         model_types=[model for model in model_types() if model.type not in ("column", "baseline")],
@@ -77,7 +80,7 @@ def dataset_page(dataset_id: str, service: CurrentService) -> Response:
 
 @router.get("/runs/{run_id}")
 def run_page(run: RunInPath) -> Response:
-    return page("run.html", run=run, plots=list_plots(run))
+    return page("run.html", run=run, plots=plots_of(run))
 
 
 @router.get("/assets/{name}")

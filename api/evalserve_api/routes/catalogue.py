@@ -4,28 +4,39 @@ from math import isfinite
 
 from fastapi import APIRouter
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.models.catalogue import model_types
-from evalserve_service.schemas.listings import MetricInfo, MetricList, ModelTypeList
+from evalserve_service.schemas.listings import MetricInfo, MetricList, MetricParameter, ModelTypeList
+from evalserve_service.tasks.catalogue import TASKS
 
 router = APIRouter(prefix="/v1", tags=["Catalogue"])
 
 
-@router.get("/metrics", summary="List the metrics with their aliases, ranges and definitions")
-def list_metrics() -> MetricList:
-    items = [
-        MetricInfo(
-            name=entry.name,
-            aliases=list(entry.aliases),
-            tasks=list(entry.tasks),
-            needs=entry.needs,
-            range=[bound if isfinite(bound) else None for bound in (entry.low, entry.high)],
-            direction=entry.direction,
-            definition=entry.definition,
+def _described(metric: MetricType) -> MetricInfo:
+    tasks, parameter = [task for task in TASKS.values() if issubclass(task.predictions, metric.predictions)], None
+    if given := metric.parameter:
+        example = f"{metric.name}@{given.example}"
+        parameter = MetricParameter(
+            symbol=given.symbol, description=given.description, allowed=given.allowed, example=example
         )
-        for entry in METRICS.values()
-    ]
-    return MetricList(items=items)
+    return MetricInfo(
+        name=metric.name,
+        parameter=parameter,
+        aliases=list(metric.aliases),
+        tasks=[task.name for task in tasks],
+        default_for=[task.name for task in tasks if metric.name in task.default_metrics],
+        needs=metric.needs,
+        range=[bound if isfinite(bound) else None for bound in metric.bounds],
+        direction=metric.direction,
+        definition=metric.definition,
+        has_interval=not metric.no_interval,
+    )
+
+
+@router.get("/metrics", summary="List the metrics with their parameters, aliases, ranges and definitions")
+def list_metrics() -> MetricList:
+    return MetricList(items=list(map(_described, METRICS)))
 
 
 @router.get("/model-types", summary="List the model types with their tasks and parameters")

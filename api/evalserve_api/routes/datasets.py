@@ -10,10 +10,10 @@ from evalserve_api.bodies import DatasetForm, read_form
 from evalserve_api.dependencies import CurrentService, DatasetId
 from evalserve_api.openapi import BODY_PROBLEMS, FORM, LOCATION, request_body
 from evalserve_api.problems import problems
+from evalserve_service.profiling.profile import profile
 from evalserve_service.schemas.datasets import Dataset, Profile
 from evalserve_service.schemas.listings import DatasetPage
 from evalserve_service.schemas.runs import PageSize
-from evalserve_service.tables.profile import profile
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
@@ -55,7 +55,7 @@ def get_dataset(dataset_id: DatasetId, service: CurrentService) -> Response:
     responses=TABLE_ANSWER | problems(404, 429),
 )
 def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
-    table, _ = service.datasets.load(dataset_id)
+    table, _ = service.datasets.table(dataset_id)
     return table_response(table, choice, dataset_id)
 
 
@@ -70,8 +70,8 @@ def get_dataset_profile(
     service: CurrentService,
     target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
 ) -> Response:
-    table, _ = service.datasets.load(dataset_id)
-    return json_response(profile(table, target))
+    table, _ = service.datasets.table(dataset_id)
+    return json_response(profile(table.read(), target))
 
 
 @router.delete(

@@ -9,10 +9,13 @@ from pydantic_core import to_json
 from evalserve_api.answers import JSON
 from evalserve_api.dependencies import CurrentService
 from evalserve_api.problems import problems
-from evalserve_service.plots import catalogue
+from evalserve_api.run_types import Run
+from evalserve_service.errors import Conflict
+from evalserve_service.kinds import KINDS
+from evalserve_service.plots.plot import Plot
 from evalserve_service.plots.rendering import render
+from evalserve_service.plots.specs import plot_spec
 from evalserve_service.schemas.plots import PlotChoice, PlotInfo, PlotList
-from evalserve_service.schemas.runs import Run
 
 router = APIRouter(prefix="/v1/runs", tags=["Plots"])
 
@@ -30,9 +33,14 @@ def run_in_path(run_id: str, service: CurrentService) -> Run:
 RunInPath = Annotated[Run, Depends(run_in_path)]
 
 
+def plots_of(run: Run) -> list[Plot]:
+    """Empty until the run has succeeded."""
+    return [] if run.result is None else list(KINDS[run.kind].plots(run.result, run.request))
+
+
 @router.get("/{run_id}/plots", summary="List a run's plots", responses=problems(404))
 def list_plots(run: RunInPath) -> PlotList:
-    return PlotList(items=[PlotInfo.model_validate(plot, from_attributes=True) for plot in catalogue.list_plots(run)])
+    return PlotList(items=[PlotInfo.model_validate(plot, from_attributes=True) for plot in plots_of(run)])
 
 
 @router.get(
@@ -46,7 +54,9 @@ def get_plot(
     name: Annotated[str, Path(description="From the list of the run's plots", examples=["roc"])],
     choice: Annotated[PlotChoice, Query()],
 ) -> Response:
-    spec = catalogue.plot_spec(run, name, choice.metric)
+    if run.result is None:
+        raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
+    spec = plot_spec(plots_of(run), name, choice.metric)
     if choice.format == "vega-lite":
         return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
     return Response(render(spec, choice.format), media_type=_PICTURES[choice.format])

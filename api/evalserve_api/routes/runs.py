@@ -9,9 +9,11 @@ from evalserve_api.answers import JSON, TABLE_ANSWER, RowChoice, json_response, 
 from evalserve_api.dependencies import CurrentService
 from evalserve_api.openapi import IF_NONE_MATCH, PREFER
 from evalserve_api.problems import problems
+from evalserve_api.run_types import Run, RunFilter, RunPage
 from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.schemas.runs import Run, RunFilter, RunPage
+from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.table import Table
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
@@ -21,7 +23,7 @@ def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, service: 
     for name in request.query_params:
         if name != "tag" and len(request.query_params.getlist(name)) > 1:
             raise InvalidRequest(f"The query has {name} more than once; only tag may be repeated.", f"/{name}")
-    return json_response(service.runs.page(wanted))
+    return json_response(RunPage(**service.runs.page(wanted)))
 
 
 @router.get(
@@ -61,7 +63,8 @@ def cancel_run(run_id: str, service: CurrentService) -> Response:
     responses=TABLE_ANSWER | problems(404, 409, 429),
 )
 def get_predictions(run_id: str, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
-    return table_response(service.runs.predictions(run_id), choice, f"predictions-{run_id}")
+    rows = long_table(service.runs.with_predictions(run_id).predictions)
+    return table_response(Table.of(rows), choice, f"predictions-{run_id}")
 
 
 @router.delete(

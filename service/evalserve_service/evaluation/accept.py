@@ -1,108 +1,150 @@
-"""From a request to a checked plan and its table. Arrays, columns and stored runs all take this one way."""
+"""From a request to a checked plan and its table of predictions. Arrays, columns and stored runs all take this way."""
 
+from collections import Counter
 from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import OverLimit
-from evalserve_service.evaluation.given import Given, given_arrays, given_columns
-from evalserve_service.evaluation.outputs import check_shapes, model_names, plan_model
-from evalserve_service.evaluation.plan import Plan
+from evalserve_service.errors import InvalidRequest, OverLimit, pointer_to, quoted
+from evalserve_service.evaluation.cost import is_quick
+from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_inputs, column_inputs
+from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.questions import check_questions
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
-from evalserve_service.evaluation.stored_runs import StoredRun, given_runs
-from evalserve_service.evaluation.target import resolve_target
+from evalserve_service.evaluation.stored_runs import stored_inputs
+from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.inputs import default_threshold
 from evalserve_service.schemas.evaluation import EvaluationOptions, EvaluationRequest, TableEvaluationRequest
-from evalserve_service.tables.labels import as_label_text
-from evalserve_service.work import Accepted
-
-_OUTPUTS = {"scores", "class_scores", "predictions"}
-_ARRAYS = {"labels", "weights", "groups", "row_ids", "slices", *_OUTPUTS}
-
-
-def from_arrays(request: EvaluationRequest, limits: Limits) -> Accepted:
-    return _accept(given_arrays(request), request, _without_arrays(request), limits)
+from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
+from evalserve_service.table import Table
+from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.work import Accepted, Storage
 
 
-def from_table(request: TableEvaluationRequest, table: pl.DataFrame, limits: Limits) -> Accepted:
+def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Accepted:
+    """For a request with arrays, or with the ids of stored runs."""
+    bulk: dict[str, Any] = dict.fromkeys((*ROW_ROLES, *MODEL_ROLES, "slices"), True)
+    shown = request.model_dump(mode="json", exclude=bulk | {"models": {"__all__": set(MODEL_ROLES)}})
+    shown["slices"] = dict.fromkeys(request.slices)
+    if request.runs is None:
+        return _accept(array_inputs(request), request, shown, limits)
+    limits.check("max_models", len(request.runs), "runs", "/runs")
+    runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(request.runs)]
+    inputs, target = stored_inputs(request, runs)
+    settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
+    return _accept(inputs, request.model_copy(update=settled), shown, limits)
+
+
+def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits) -> Accepted:
+    """For a request that names columns of `table`."""
     limits.check("max_models", len(request.models or ()), "models", "/models")
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
     widths = [len(model.class_scores or [1]) for model in request.models or ()] or [len(request.class_scores or [1])]
     columns = len(request.slices) + sum(widths)
-    if 8 * columns * table.height > limits.max_unpacked_bytes:
+    if 8 * columns * table.n_rows > limits.max_unpacked_bytes:
         raise OverLimit(
-            f"{columns:,} columns of {table.height:,} rows take more than 16 times the largest request. "
+            f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the largest request. "
             "Ask for fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
             "/models" if request.models else "/slices" if request.slices else "/class_scores",
         )
-    return _accept(given_columns(request, table), request, request.model_dump(mode="json"), limits)
+    return _accept(column_inputs(request, table), request, request.model_dump(mode="json"), limits)
 
 
-def from_runs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> Accepted:
-    given, target = given_runs(request, runs)
-    settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
-    return _accept(given, request.model_copy(update=settled), _without_arrays(request), limits)
-
-
-def _without_arrays(request: EvaluationRequest) -> dict[str, Any]:
-    exclude: dict[str, Any] = {**dict.fromkeys(_ARRAYS, True), "models": {"__all__": _OUTPUTS}}
-    return {**request.model_dump(mode="json", exclude=exclude), "slices": dict.fromkeys(request.slices)}
-
-
-def _accept(given: Given, request: EvaluationOptions, shown: dict[str, Any], limits: Limits) -> Accepted:
-    options = EvaluationOptions.model_construct(
-        **{key: getattr(request, key) for key in EvaluationOptions.model_fields}
-    )
-    limits.check("max_models", len(given.models), "models", "/models")
-    check_lengths(given, limits)
-    settle_missing(given, drop=options.on_missing == "drop")
-    check_shapes(given, options)
-    slice_values = sum(column.values.n_unique() for column in given.slices.values())
+def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], limits: Limits) -> Accepted:
+    options = EvaluationOptions.taken_from(request)
+    limits.check("max_models", len(inputs.models), "models", "/models")
+    check_lengths(inputs, limits)
+    settle_missing(inputs, drop=options.on_missing == "drop")
+    for model in inputs.models:
+        _check_outputs(model, inputs.labels, options)
+    slice_values = sum(column.values.n_unique() for column in inputs.slices.values())
     limits.check("max_slice_values", slice_values, "slice values", "/slices")
-    target = resolve_target(
-        given.labels.values,
-        options,
-        limits,
-        pointer=given.labels.pointer,
-        implied="classes" if any(model.scores or model.class_scores for model in given.models) else None,
-        predictions={m.predictions.pointer: m.predictions.values for m in given.models if m.predictions},
-    )
-    plan = Plan(target=target, models=[], n_dropped=given.n_dropped, options=options, warnings=given.warnings)
-    table = _table(given, plan)
-    check_questions(plan, table, limits)
-    return Accepted(_with_defaults(shown, plan), plan.model_dump(mode="json"), table, fits=1)
+    predictions = [model.predictions for model in inputs.models if model.predictions]
+    has_scores = any(model.score_columns for model in inputs.models)
+    target = resolve_target(inputs.labels, predictions, options, limits, "classes" if has_scores else None)
+    layout = Layout(target=target, models=[], n_dropped=inputs.n_dropped)
+    plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
+    frame = _encoded(inputs, plan)
+    check_questions(layout, options, frame, limits)
+    return Accepted(_with_defaults(shown, plan), plan, Table.of(frame), fits=1, is_quick=is_quick(plan, frame))
 
 
-def _table(given: Given, plan: Plan) -> pl.DataFrame:
-    """The checked columns. The plan learns which of them belong to each model and slice."""
-    labels = plan.target.encode(given.labels.values, given.labels.pointer)
+def _check_outputs(model: ModelInput, labels: Column, options: EvaluationOptions) -> None:
+    """What can be told before the task is known."""
+    if not (model.score_columns or model.predictions):
+        raise InvalidRequest("A model needs scores, class_scores or predictions.", f"{model.pointer}/scores")
+    if model.scores and model.class_scores:
+        raise InvalidRequest("Send scores or class_scores, not both.", f"{model.pointer}/class_scores")
+    if model.class_scores and options.classes is None and _is_text(labels.values):
+        raise InvalidRequest("With text labels, classes must give the order of the class_scores.", "/classes")
+
+
+def _is_text(labels: pl.Series) -> bool:
+    return labels.dtype == pl.String and labels.cast(pl.Float64, strict=False).has_nulls()
+
+
+def _name_models(models: list[ModelInput]) -> None:
+    for number, model in enumerate(models, 1):
+        model.name = model.name or ("model" if len(models) == 1 else f"model_{number}")
+    for name, count in Counter(model.name for model in models).items():
+        if count > 1:
+            raise InvalidRequest(f"{count} models are named {quoted(name)}. Give each its own name.", "/models")
+
+
+def _encoded(inputs: Inputs, plan: EvaluationPlan) -> pl.DataFrame:
+    """The checked columns. The plan's layout learns which of them belong to each model and slice."""
+    layout = plan.layout
+    labels = TASKS[layout.target.task].encode(inputs.labels, layout.target)
     columns: dict[str, Any] = {"label": labels}
-    if given.rows is not None:
-        columns["row"] = given.rows
-    if given.weights:
-        columns["weight"] = checked_weights(given.weights, plan.target, labels)
-    if given.groups:
-        columns["group"] = as_keys(given.groups.values)
-    if given.row_ids:
-        columns["row_id"] = checked_row_ids(given.row_ids)
-    for number, (name, column) in enumerate(given.slices.items()):
-        plan.slices[name] = f"slice_{number}"
-        columns[plan.slices[name]] = as_label_text(column.values)
-    for number, (model, name) in enumerate(zip(given.models, model_names(given.models), strict=True)):
-        planned, outputs = plan_model(model, name, f"model_{number}_", plan.target, plan.options, plan.warnings)
-        plan.models.append(planned)
-        columns |= outputs
+    if inputs.rows is not None:
+        columns["row"] = inputs.rows
+    if inputs.weights:
+        columns["weight"] = checked_weights(inputs.weights, layout.target, labels)
+    if inputs.groups:
+        columns["group"] = as_keys(inputs.groups.values)
+    if inputs.row_ids:
+        columns["row_id"] = checked_row_ids(inputs.row_ids)
+    for number, (name, column) in enumerate(inputs.slices.items()):
+        layout.slices[name] = f"slice_{number}"
+        columns[layout.slices[name]] = as_label_text(column.values)
+    _name_models(inputs.models)
+    for model in inputs.models:
+        columns |= _add_model(model, plan)
     return pl.DataFrame(columns)
 
 
-def _with_defaults(shown: dict[str, Any], plan: Plan) -> dict[str, Any]:
-    target = plan.target
-    shown |= {"task": target.task, "positive_label": target.positive_label, "bootstrap": plan.options.bootstrap}
-    if shown["models"] or len(plan.models) == 1:
-        for fields, model in zip(shown["models"] or [shown], plan.models, strict=True):
-            fields |= {"score_type": model.score_type, "threshold": model.cut(target.task)}
+def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
+    target, number, columns = plan.layout.target, len(plan.layout.models), {}
+    task, added = TASKS[target.task], ModelColumns(name=str(model.name), is_out_of_fold=model.is_out_of_fold)
+    if model.score_columns:
+        scores = task.scores(model, target, plan.options)
+        columns = {score_column(number, place): values for place, values in enumerate(scores.columns)}
+        added.scores, added.score_type = list(columns), scores.score_type
+        plan.warnings += scores.warnings
+    if model.predictions:
+        added.predictions = prediction_column(number)
+        columns[added.predictions] = task.encode(model.predictions, target)
+    if task.has_threshold and added.scores:
+        added.threshold = plan.options.threshold if model.threshold is None else model.threshold
+    elif model.threshold is not None:
+        raise InvalidRequest("A threshold needs scores and a binary task.", f"{model.pointer}/threshold")
+    plan.layout.models.append(added)
+    return columns
+
+
+def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any]:
+    target, models = plan.layout.target, plan.layout.models
+    shown |= plan.options.model_dump(mode="json", include={"bootstrap", "metrics", "gates"})
+    shown |= {"task": target.task, "positive_label": target.positive_label}
+    if shown["models"] or len(models) == 1:
+        for fields, model in zip(shown["models"] or [shown], models, strict=True):
+            threshold = model.threshold
+            if threshold is None and model.predictions is None and TASKS[target.task].has_threshold:
+                threshold = default_threshold(model.score_type)
+            fields |= {"score_type": model.score_type, "threshold": threshold}
             if fields is not shown:
                 fields["name"] = model.name
     return shown

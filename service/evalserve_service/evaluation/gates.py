@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.base import Verdict
-from evalserve_service.schemas.questions import MetricGate
+from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
-def gated_models(gate: MetricGate, names: Sequence[str], pointer: str) -> list[str]:
+def gated_models(gate: Gate, names: Sequence[str], pointer: str) -> list[str]:
     """The models that the gate holds for. Refuses a name that is not among `names`."""
     for field, name in (("model", gate.model), ("versus", gate.versus)):
         if name is not None and name not in names:
@@ -21,9 +21,7 @@ def gated_models(gate: MetricGate, names: Sequence[str], pointer: str) -> list[s
     return gated
 
 
-def judge(
-    gate: MetricGate, model: str, value: float | None, ci: Sequence[float] | None, reason: str | None = None
-) -> GateResult:
+def judge(gate: Gate, model: str, value: float | None, ci: list[float] | None, reason: str | None = None) -> GateResult:
     verdict: Verdict = "inconclusive"
     if ci is not None:
         low, high = ci
@@ -33,8 +31,7 @@ def judge(
             verdict = "pass" if high <= gate.at_most else "fail" if low > gate.at_most else verdict
         if verdict == "inconclusive":
             reason = reason or "The bound lies inside the interval. More rows would narrow it."
-    found = {"model": model, "value": value, "ci": ci, "verdict": verdict, "reason": reason}
-    return GateResult.model_validate({**dict(gate), **found})
+    return GateResult(**vars(gate) | {"model": model}, value=value, ci=ci, verdict=verdict, reason=reason)
 
 
 def worst(gates: Sequence[GateResult]) -> Verdict | None:

@@ -1,57 +1,55 @@
-"""From a checked plan and its table to the result, at once or as a queued job."""
+"""From a checked evaluation to its result."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import polars as pl
-
-from evalserve_service.errors import ServiceError
-from evalserve_service.evaluation.plan import Plan
-from evalserve_service.evaluation.result import build_result
-from evalserve_service.schemas.base import Problem
-from evalserve_service.schemas.results import EvaluationResult
-from evalserve_service.work import Accepted, Finished
-
-_HEAVY_SECONDS = 10
-
-
-def is_heavy(accepted: Accepted) -> bool:
-    """Whether the evaluation is worth queueing. The costs are rough seconds on one core."""
-    plan, n = Plan.model_validate(accepted.plan), accepted.table.height
-    options, n_models, n_classes = plan.options, len(plan.models), len(plan.target.classes)
-    reports = n_models * (2 * n_classes if n_classes > 2 else 1) * (2 if options.prevalence else 1)
-    cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))
-    passes = reports * (1 + len(plan.slices)) + cuts
-    parts = passes + reports * sum(accepted.table[column].n_unique() for column in plan.slices.values())
-    once = (passes + n_models**2 / 4) * n * 3e-7 + parts * 3e-3
-    return once + options.bootstrap * (passes * n * 2e-8 + parts * 2e-5) > _HEAVY_SECONDS
+from evalserve_service.evaluation.answers import answer
+from evalserve_service.evaluation.comparisons import compare_models
+from evalserve_service.evaluation.gates import worst
+from evalserve_service.evaluation.plan import EvaluationPlan
+from evalserve_service.evaluation.row_evidence import OUT_OF_FOLD, row_evidence
+from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.evaluation.warnings import data_warnings, model_warnings, resample_warnings
+from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.schemas.predictions import PredictionTable
+from evalserve_service.schemas.results import EvaluationResult, ResultWarning
+from evalserve_service.table import Table
+from evalserve_service.work import Finished, Job
 
 
-def evaluate(accepted: Accepted) -> Finished:
-    job = EvaluationJob(accepted.plan, accepted.table)
-    return job.finished(build_result(job.plan, job.table))
+class EvaluationJob(Job):
+    def __init__(self, plan: EvaluationPlan, table: Table) -> None:
+        self.plan, self.table = plan, table
 
+    def _is_tested(self, metric: MetricType) -> bool:
+        options = self.plan.options
+        by_bootstrap = bool(options.bootstrap) and not metric.no_interval
+        return metric.has_own_test or by_bootstrap or metric.name in named_metrics(options)
 
-class EvaluationJob:
-    """A heavy evaluation is one step, so that it runs in a child that can be stopped."""
-
-    step_fits: Sequence[int] = (1,)
-
-    def __init__(self, plan: dict[str, Any], table: pl.DataFrame) -> None:
-        self.plan, self.table = Plan.model_validate(plan), table
-
-    def run_step(self, step: int) -> bytes:
-        return b"R" + build_result(self.plan, self.table).model_dump_json().encode()
-
-    def failed_step(self, step: int, problem: Problem) -> bytes:
-        return b"P" + problem.model_dump_json().encode()
+    def result(self) -> EvaluationResult:
+        layout, options, frame = self.plan.layout, self.plan.options, self.table.read()
+        target, models = layout.target, row_evidence(layout, frame, options)
+        answers = answer(layout, frame, options, models)
+        first = next(iter(models.values())).predictions
+        warnings = [*self.plan.warnings, *data_warnings(first, target.classes), *resample_warnings(options)]
+        warnings += answers.warnings
+        for model in layout.models:
+            warnings += model_warnings(model.name, models[model.name], target.classes)
+            if model.is_out_of_fold:
+                message = f"{OUT_OF_FOLD} Take intervals and tests from the cross-validation itself."
+                warnings.append(ResultWarning(code="rows_not_independent", message=message, model=model.name))
+        return EvaluationResult(
+            task=target.task,
+            n=frame.height,
+            n_dropped=layout.n_dropped,
+            classes=target.classes or None,
+            positive_label=target.positive_label,
+            models=answers.models,
+            comparisons=compare_models(models, self._is_tested),
+            gates=answers.gates,
+            verdict=worst(answers.gates),
+            warnings=warnings,
+        )
 
     def finish(self, outcomes: Sequence[bytes]) -> Finished:
-        (outcome,) = outcomes
-        if outcome.startswith(b"P"):
-            problem = Problem.model_validate_json(outcome[1:])
-            raise ServiceError(problem.detail, code=problem.code)
-        return self.finished(EvaluationResult.model_validate_json(outcome[1:]))
-
-    def finished(self, result: EvaluationResult) -> Finished:
-        return Finished(result, self.table if self.plan.options.store_predictions else None)
+        is_kept = self.plan.options.store_predictions
+        return Finished(self.result(), PredictionTable(self.plan.layout, self.table) if is_kept else None)

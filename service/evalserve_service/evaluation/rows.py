@@ -4,19 +4,19 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.evaluation.given import Column, Given
-from evalserve_service.evaluation.target import Target, bounded_numbers
+from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
-from evalserve_service.metrics.inputs import Floats, Ints
-from evalserve_service.tables.labels import as_label_text
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.tasks.inputs import Column, Inputs
 
 
-def check_lengths(given: Given, limits: Limits) -> None:
-    n = len(given.labels.values)
+def check_lengths(inputs: Inputs, limits: Limits) -> None:
+    n = len(inputs.labels.values)
     if not n:
-        raise InvalidRequest("labels is empty. Send at least one row.", given.labels.pointer)
-    limits.check("max_rows", n, "rows", given.labels.pointer)
-    for column in given.columns():
+        raise InvalidRequest("labels is empty. Send at least one row.", inputs.labels.pointer)
+    limits.check("max_rows", n, "rows", inputs.labels.pointer)
+    for column in inputs.columns():
         if len(column.values) != n:
             raise InvalidRequest(
                 f"{column.pointer[1:]} has {len(column.values):,} rows, but the labels have {n:,}. "
@@ -25,15 +25,15 @@ def check_lengths(given: Given, limits: Limits) -> None:
             )
 
 
-def settle_missing(given: Given, drop: bool) -> None:
+def settle_missing(inputs: Inputs, drop: bool) -> None:
     """Refuse the first gap, or leave out the rows that have one."""
-    with_gaps = [column for column in given.columns() if column.values.has_nulls()]
+    with_gaps = [column for column in inputs.columns() if column.values.has_nulls()]
     if not with_gaps:
         return
     if not drop:
         values, pointer = with_gaps[0].values, with_gaps[0].pointer
         first = int(values.is_null().arg_true()[0])
-        first = first if given.rows is None else given.rows[first]
+        first = first if inputs.rows is None else inputs.rows[first]
         place = f"Column {quoted(values.name)} is empty in data row {first + 1}"
         raise InvalidRequest(
             f"{place if values.name else f'{pointer[1:]} has no value at position {first}'} "
@@ -44,14 +44,14 @@ def settle_missing(given: Given, drop: bool) -> None:
     kept = pl.Series(is_whole).arg_true()
     if kept.is_empty():
         raise InvalidRequest("Every row has a missing value, so none is left.", with_gaps[0].pointer)
-    given.n_dropped += len(is_whole) - len(kept)
-    given.rows = kept if given.rows is None else given.rows.gather(kept)
-    for column in given.columns():
+    inputs.n_dropped += len(is_whole) - len(kept)
+    inputs.rows = kept if inputs.rows is None else inputs.rows.gather(kept)
+    for column in inputs.columns():
         column.values = column.values.gather(kept)
 
 
 def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:
-    weights = bounded_numbers(column.values, column.pointer)
+    weights = column.numbers()
     classes = labels if target.classes else np.zeros(len(weights), np.uint8)
     rows, sums, sizes = (np.bincount(classes, each) for each in (None, weights, np.abs(weights)))
     for code in np.flatnonzero((rows > 0) & (sums <= 1e-12 * sizes)):

@@ -1,118 +1,97 @@
 """New questions on stored predictions: the models of several runs, with their rows paired."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
-from evalserve_service.evaluation.given import Column, Given, GivenModel, slices_from_arrays
-from evalserve_service.evaluation.plan import Plan
-from evalserve_service.evaluation.predictions import model_rows, score_names
-from evalserve_service.evaluation.target import Target, spelled_as
+from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES
+from evalserve_service.evaluation.predictions import decoded
+from evalserve_service.labels import label_text
+from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tables.labels import label_text
-
-_FROM_THE_RUNS = ("labels", "scores", "class_scores", "predictions", "models", "weights", "groups", "row_ids")
-
-
-@dataclass(frozen=True)
-class StoredRun:
-    id: str
-    name: str | None
-    kind: str
-    plan: dict[str, Any]
-    result: dict[str, Any]
-    predictions: pl.DataFrame
+from evalserve_service.tasks.catalogue import task_for_classes
+from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tasks.labels import spelled_as
+from evalserve_service.work import StoredRun
 
 
 @dataclass(frozen=True)
 class _Held:
-    """A run's models, each with its rows in the same order."""
+    """A run's predictions, with each row once."""
 
-    run: StoredRun
+    name: str | None
     pointer: str
-    target: Target
-    models: dict[str, pl.DataFrame]
-
-    @property
-    def rows(self) -> pl.DataFrame:
-        return next(iter(self.models.values()))
+    layout: Layout
+    target: Target  # spelled as the first run spells it
+    rows: pl.DataFrame
 
     def take(self, positions: pl.Series) -> "_Held":
-        return replace(self, models={name: rows[positions] for name, rows in self.models.items()})
+        return replace(self, rows=self.rows[positions])
+
+    def spelled(self, column: str) -> pl.Series:
+        return decoded(self.rows[column], self.target)
 
 
-def given_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Given, Target]:
-    held = [_held(run, f"/runs/{number}") for number, run in enumerate(runs)]
-    held = [_respelled(each, held[0].target) for each in held]
+def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Inputs, Target]:
+    held = [_held(run, f"/runs/{number}", runs[0].predictions.layout.target) for number, run in enumerate(runs)]
     target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
     by_id, n_held = all("row_id" in each.rows for each in held), held[0].rows.height
     if by_id:
         n_held = pl.concat(each.rows["row_id"].cast(pl.String) for each in held).n_unique()
     held = _pair_by_id(held, request.on_missing == "drop") if by_id else _pair_by_position(held)
-    rows = held[0].rows
+    first, rows = held[0], held[0].rows
 
     def column(name: str) -> Column | None:
-        return Column(rows[name], "/runs/0") if name in rows else None
+        return Column(rows[name], first.pointer) if name in rows else None
 
-    slices = {n.removeprefix("slice_"): Column(rows[n], "/runs/0") for n in rows.columns if n.startswith("slice_")}
-    given = Given(
-        Column(rows["label"], "/runs/0"),
-        _numbered([model for each in held for model in _models(each, held[0], request.score_type)]),
+    slices = {name: Column(rows[column], first.pointer) for name, column in first.layout.slices.items()}
+    inputs = Inputs(
+        Column(first.spelled("label"), first.pointer),
+        _numbered([model for each in held for model in _models(each, first, request.score_type)]),
         column("weight"),
         column("group"),
         column("row_id"),
-        slices | slices_from_arrays(request),
+        slices | {name: Column(values, pointer_to("slices", name)) for name, values in request.slices.items()},
         rows["row"],
         n_held - rows.height,
     )
     if len(held) > 1 and not by_id:
         message = "Not every run has row_ids, so rows are paired by position. The labels agree in that order."
-        given.warnings.append(ResultWarning(code="paired_by_position", message=message))
-    return given, target
+        inputs.warnings.append(ResultWarning(code="paired_by_position", message=message))
+    return inputs, target
 
 
-def _held(run: StoredRun, pointer: str) -> _Held:
-    target = Target(task=run.result["task"], classes=run.result["classes"] or [])
-    if run.kind == "evaluation":
-        plan = Plan.model_validate(run.plan)
-        return _Held(run, pointer, target, {m.name: model_rows(plan, m, run.predictions) for m in plan.models})
-    models = {}
-    for (name,), rows in run.predictions.partition_by("model", as_dict=True).items():
-        if not rows.height == rows["row"].n_unique() == run.result["n"]:
+def _held(run: StoredRun, pointer: str, first: Target) -> _Held:
+    layout, rows = run.predictions.layout, run.predictions.table.read()
+    if layout.n_split is not None:
+        if not rows.height == rows["row"].n_unique() == layout.n_split:
             raise InvalidRequest(
                 f"The run {run.id} did not test each row exactly once. Use a scheme with folds and one repeat.", pointer
             )
-        models[str(name)] = rows.sort("row").select(c.name for c in rows if c.null_count() < len(c))
-    return _Held(run, pointer, target, models)
-
-
-def _respelled(held: _Held, first: Target) -> _Held:
-    """One run may say 1 where another says true."""
-    spelling = {label: spelled_as(label, first.classes) for label in held.target.classes}
-    if list(spelling) == list(spelling.values()):
-        return held
-    texts = pl.col("^(label|prediction)$").replace(spelling)
-    target = Target(task=held.target.task, classes=list(spelling.values()))
-    return replace(held, target=target, models={name: rows.with_columns(texts) for name, rows in held.models.items()})
+        rows = rows.sort("row")
+    rows = rows.with_columns(row=(pl.col("row") if "row" in rows else pl.int_range(pl.len())).cast(pl.Int64))
+    # One run may say 1 where another says true.
+    own = layout.target
+    classes = [spelled_as(label, first.classes) for label in own.classes]
+    positive = None if own.positive_label is None else spelled_as(own.positive_label, first.classes)
+    return _Held(run.name, pointer, layout, Target(task=own.task, classes=classes, positive_label=positive), rows)
 
 
 def _shared_target(held: list[_Held]) -> Target:
     """The first run's. Where no model has scores, a class that only a later one predicts joins the classes."""
     mine = held[0].target
     classes = list(dict.fromkeys(label for each in held for label in each.target.classes))
-    columns = (name for each in held for rows in each.models.values() for name in rows.columns)
-    has_scores = any(name.startswith("score") for name in columns)
+    has_scores = any(model.scores for each in held for model in each.layout.models)
     if len(classes) > 2 and not has_scores and all(each.target.classes for each in held):
-        return Target(task="multiclass", classes=classes)
+        return Target(task=task_for_classes(len(classes)).name, classes=classes)
     for other in held:
         theirs = other.target
-        if (mine.task, mine.positive_label) != (theirs.task, theirs.positive_label) or {*mine.classes} != {
-            *theirs.classes
-        }:
+        is_alike = (mine.task, mine.positive_label) == (theirs.task, theirs.positive_label)
+        if not is_alike or set(mine.classes) != set(theirs.classes):
             raise InvalidRequest(
                 f"The runs differ in task, classes or positive_label: {_described(mine)}; {_described(theirs)}.",
                 other.pointer,
@@ -121,7 +100,7 @@ def _shared_target(held: list[_Held]) -> Target:
 
 
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
-    differs = {name: getattr(request, name) is not None for name in _FROM_THE_RUNS}
+    differs = {name: getattr(request, name) is not None for name in (*ROW_ROLES, *MODEL_ROLES, "models")}
     differs["task"] = request.task not in (None, target.task)
     differs["classes"] = bool(request.classes and {label_text(c) for c in request.classes} != set(target.classes))
     if request.positive_label is not None:
@@ -135,7 +114,7 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
 def _pair_by_position(held: list[_Held]) -> list[_Held]:
     first = held[0]
     for other in held[1:]:
-        has_gaps = first.run.result["n_dropped"] or other.run.result["n_dropped"]
+        has_gaps = first.layout.n_dropped or other.layout.n_dropped
         if first.rows.height != other.rows.height or (has_gaps and not (first.rows["row"] == other.rows["row"]).all()):
             raise InvalidRequest(
                 f"The runs hold different rows ({first.rows.height:,} and {other.rows.height:,}, after any that were "
@@ -163,7 +142,7 @@ def _pair_by_id(held: list[_Held], drop: bool) -> list[_Held]:
 
 
 def _check_same_labels(other: _Held, first: _Held) -> None:
-    labels, others = first.rows["label"], other.rows["label"]
+    labels, others = first.spelled("label"), other.spelled("label")
     # One export may have rounded a regression's values to single precision.
     differ = labels != others if first.target.classes else ~labels.is_close(others, rel_tol=1e-6)
     if differ.any():
@@ -181,32 +160,27 @@ def _described(target: Target) -> str:
     return f"{target.task} {listed(target.classes, 6)}{positive}".strip()
 
 
-def _models(held: _Held, first: _Held, score_type: str | None) -> list[GivenModel]:
+def _models(held: _Held, first: _Held, score_type: ScoreType | None) -> list[ModelInput]:
     _check_same_labels(held, first)
-    score_types = {model["name"]: model["score_type"] for model in held.run.result["models"]}
     models = []
-    for name, rows in held.models.items():
-        scores = [Column(rows[column], held.pointer) for column in score_names(first.target) if column in rows]
-        is_binary = first.target.task == "binary"
+    for model in held.layout.models:
+        scores = [Column(held.rows[column], held.pointer) for column in model.scores]
+        by_class = dict(zip(held.target.classes, scores, strict=True)) if len(scores) > 1 else {}
         models.append(
-            GivenModel(
-                held.run.name if held.run.name and len(score_types) == 1 else name,
+            ModelInput(
+                held.name if held.name and len(held.layout.models) == 1 else model.name,
                 held.pointer,
-                scores=scores[0] if scores and is_binary else None,
-                class_scores=[] if is_binary else scores,
-                predictions=Column(rows["prediction"], held.pointer) if "prediction" in rows else None,
-                score_type=score_type or score_types[name],
-                is_out_of_fold=_is_out_of_fold(held.run, name),
+                scores=scores[0] if len(scores) == 1 else None,
+                class_scores=[by_class[label] for label in first.target.classes] if by_class else [],
+                predictions=Column(held.spelled(model.predictions), held.pointer) if model.predictions else None,
+                score_type=score_type or model.score_type,
+                is_out_of_fold=model.is_out_of_fold,
             )
         )
     return models
 
 
-def _is_out_of_fold(run: StoredRun, name: str) -> bool:
-    return run.kind != "evaluation" or any(m["name"] == name and m["is_out_of_fold"] for m in run.plan["models"])
-
-
-def _numbered(models: list[GivenModel]) -> list[GivenModel]:
+def _numbered(models: list[ModelInput]) -> list[ModelInput]:
     """The second model of a name becomes name_2, and so on."""
     given, used = {model.name for model in models}, set()
     for model in models:

@@ -1,6 +1,5 @@
 """Inside a child process: take orders from a pipe and carry them out."""
 
-import json
 import multiprocessing
 import os
 import signal
@@ -8,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 import psutil
@@ -15,13 +15,13 @@ from polars.exceptions import PanicException
 
 from evalserve_service import monitoring
 from evalserve_service.errors import ServiceError
-from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.jobs import failures
 from evalserve_service.jobs.orders import CountSteps, Finish, Order, Report, RunInput, RunSteps
+from evalserve_service.kinds import KINDS, RunKind
 from evalserve_service.schemas.base import Problem
 from evalserve_service.store.packing import CODE_VERSION, pack_result, unpack_table
-from evalserve_service.validation.jobs import make_job
-from evalserve_service.work import Job
+from evalserve_service.table import Table
+from evalserve_service.work import Job, Plan, SteppedJob
 
 _TIME_SLICE_SECONDS = 0.2
 _JOBS_KEPT = 4
@@ -29,9 +29,17 @@ _KEEP_JOBS_SECONDS = 5
 _MOST_IDLE_GROWTH_BYTES = 400 * 2**20
 
 
-def build_job(run: RunInput) -> Job:
-    plan, table = json.loads(run.plan), unpack_table(run.table)
-    return EvaluationJob(plan, table) if run.kind == "evaluation" else make_job(run.kind, plan, table)
+@dataclass(frozen=True)
+class _Built:
+    kind: RunKind
+    plan: Plan
+    job: Job
+
+
+def _build(run: RunInput) -> _Built:
+    kind = KINDS[run.kind]
+    plan = kind.plan.model_validate_json(run.plan)
+    return _Built(kind, plan, kind.job(plan, Table.of(unpack_table(run.table))))
 
 
 def _problem(error: BaseException, run_id: str, memory_limit_mb: int) -> Problem:
@@ -42,7 +50,7 @@ def _problem(error: BaseException, run_id: str, memory_limit_mb: int) -> Problem
     return failures.from_exception(error)
 
 
-def _run_steps(job: Job, order: RunSteps, run_id: str, memory_limit_mb: int) -> Iterator[tuple[int, bytes]]:
+def _run_steps(job: SteppedJob, order: RunSteps, run_id: str, memory_limit_mb: int) -> Iterator[tuple[int, bytes]]:
     deadline = time.monotonic() + _TIME_SLICE_SECONDS
     for step in order.steps:
         try:
@@ -54,24 +62,26 @@ def _run_steps(job: Job, order: RunSteps, run_id: str, memory_limit_mb: int) -> 
             return
 
 
-def _carry_out(pipe: Connection, jobs: dict[str, Job], run_id: str, memory_limit_mb: int, order: Order) -> Report:
-    job = jobs.pop(run_id, None)
-    if job is None:
+def _carry_out(pipe: Connection, jobs: dict[str, _Built], run_id: str, memory_limit_mb: int, order: Order) -> Report:
+    built = jobs.pop(run_id, None)
+    if built is None:
         pipe.send(None)
         run: RunInput = pipe.recv()
         if run.code_version != CODE_VERSION:
             return Report(failure=failures.versions_differ(run.code_version, CODE_VERSION))
-        job = build_job(run)
+        built = _build(run)
         del run
     if isinstance(order, Finish):
-        return Report(result=pack_result(job.finish(order.outcomes)))
-    jobs[run_id] = job
+        finished = built.job.finish(order.outcomes)
+        return Report(result=pack_result(finished, built.kind.headline_of(finished.result, built.plan)))
+    jobs[run_id] = built
     if len(jobs) > _JOBS_KEPT:
         del jobs[next(iter(jobs))]
     if isinstance(order, CountSteps):
-        return Report(step_fits=list(job.step_fits))
+        return Report(step_fits=list(built.job.step_fits))
+    assert isinstance(built.job, SteppedJob)
     # Each outcome is sent as it comes, so that a crash loses none and the step that crashed is known.
-    for step_and_outcome in _run_steps(job, order, run_id, memory_limit_mb):
+    for step_and_outcome in _run_steps(built.job, order, run_id, memory_limit_mb):
         pipe.send(step_and_outcome)
     return Report()
 
@@ -87,7 +97,7 @@ def serve_orders(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     monitoring.configure_logging()
-    jobs: dict[str, Job] = {}  # the least recently used first
+    jobs: dict[str, _Built] = {}  # the least recently used first
     most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_GROWTH_BYTES
     with suppress(EOFError, OSError):
         while True:

@@ -56,7 +56,8 @@ class HeldRun:
 
     @property
     def is_finishing(self) -> bool:
-        return self._step_fits is not None and len(self.outcomes) == len(self._step_fits)
+        """Whether only the gathering of its steps is left. A job without steps does all its work at the end."""
+        return bool(self._step_fits) and len(self.outcomes) == len(self._step_fits or ())
 
     @property
     def has_work(self) -> bool:

@@ -13,6 +13,7 @@ from evalserve_service.jobs.orders import RunInput
 from evalserve_service.schemas.base import Problem
 from evalserve_service.settings import Settings
 from evalserve_service.signals import QUEUE, Signals
+from evalserve_service.store import format_0001
 from evalserve_service.store.packing import CODE_VERSION, PLAN, VERSIONS, PackedResult
 
 
@@ -42,6 +43,7 @@ class Ledger:
         if plan is None or table is None:
             run.lost = True
         else:
+            plan = format_0001.current_plan(plan)
             run.input = RunInput(run_id, run.row["kind"], plan, table, CODE_VERSION, self._settings.max_fit_memory_mb)
 
     def renew(self, runs: Collection[HeldRun]) -> None:

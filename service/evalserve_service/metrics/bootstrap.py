@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.intervals import Interval, critical_value
 from evalserve_service.metrics.sample import Sample, bessel
 
@@ -17,27 +17,27 @@ Key = TypeVar("Key", bound=Hashable)
 
 _WEIGHTS_PER_BATCH = 800_000
 _MOST_UNDEFINED = 0.1
-# A tiny class must not blow up the intervals of measures that rest on the other classes.
+# A tiny class must not blow up the intervals of metrics that rest on the other classes.
 _FEWEST_UNITS = 10
 
 
 def resample(
-    sample: Sample, measure: Callable[[Floats], dict[Key, Floats]], resamples: int, seed: int
+    sample: Sample, compute: Callable[[Floats], dict[Key, Floats]], resamples: int, seed: int
 ) -> dict[Key, Floats]:
-    """What `measure` gives on each resample of the units. The same seed draws the same units, which pairs models."""
+    """What `compute` gives on each resample of the units. The same seed draws the same units, which pairs models."""
     states = np.random.SeedSequence(seed).generate_state(resamples, np.uint64)
     size = max(1, _WEIGHTS_PER_BATCH // sample.n)
 
-    def measure_batch(start: int) -> dict[Key, Floats]:
+    def compute_batch(start: int) -> dict[Key, Floats]:
         counts = kernels.draw_counts(states[start : start + size], sample.n_units)
         by_row = counts if sample.groups is None else counts.take(sample.groups, axis=1)
         with np.errstate(all="ignore"):
-            return measure(sample.restore_shares(sample.weigh(by_row)))
+            return compute(sample.restore_shares(sample.weigh(by_row)))
 
     # The first batch runs alone, as it prepares what the others share.
-    batches = [measure_batch(0)]
+    batches = [compute_batch(0)]
     with ThreadPoolExecutor(min(4, numba.config.NUMBA_DEFAULT_NUM_THREADS)) as threads:
-        batches += threads.map(measure_batch, range(size, resamples, size))
+        batches += threads.map(compute_batch, range(size, resamples, size))
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.family import SmoothFamily
-from evalserve_service.metrics.inputs import Bools, Floats
-from evalserve_service.metrics.losses import SMALLEST_PROBABILITY
-from evalserve_service.metrics.sample import Sample, bessel
+from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.sample import bessel
+from evalserve_service.metrics.statistic import Resamples, Smooth
 from evalserve_service.metrics.thresholds import NO_WEIGHTS
 
 _BLOCK = 16_384
@@ -85,54 +86,61 @@ def _overlap(x: Floats, positive: Bools) -> bool:
     return False
 
 
-class Calibration(SmoothFamily):
-    names = ("calibration_intercept", "calibration_slope")
+class Calibration(Smooth):
+    """The slope, or else the intercept with the slope held at 1."""
 
-    def __init__(self, sample: Sample, positive: Bools, probabilities: Floats) -> None:
-        super().__init__(sample, "binary")
-        self.positive = positive
-        odds = probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
-        odds /= 1 - odds
-        self.logits = np.log(odds, out=odds)
+    def __init__(self, p: BinaryPredictions, fit_slope: bool) -> None:
+        self.sample, self.logits, self.fit_slope = p.sample, p.clipped_logits, fit_slope
+        exists = _overlap(self.logits, p.positive) if fit_slope else p.positive.any() and not p.positive.all()
+        weights = NO_WEIGHTS if p.sample.weights is None else p.sample.weights
+        self.value = math.nan
+        if fit := _fit(self.logits, p.positive, weights, fit_slope) if exists else None:
+            self.fit = fit
+            self.value = float(self._after_one_step(fit.sums))
 
-    @cached_property
-    def _fits(self) -> dict[str, _Fit]:
-        data = self.logits, self.positive, NO_WEIGHTS if self.sample.weights is None else self.sample.weights
-        has_both_classes = self.positive.any() and not self.positive.all()
-        intercept = _fit(*data, fit_slope=False) if has_both_classes else None
-        slope = _fit(*data, fit_slope=True) if _overlap(self.logits, self.positive) else None
-        return {name: fit for name, fit in zip(self.names, (intercept, slope), strict=True) if fit}
+    def _after_one_step(self, sums: Any) -> Any:
+        up, along = _newton_step(sums, self.fit_slope)
+        return self.fit.slope + along if self.fit_slope else self.fit.intercept + up
 
-    def _estimate(self, name: str, sums: Any) -> Any:
-        fit, is_slope = self._fits[name], name == "calibration_slope"
-        up, along = _newton_step(sums, is_slope)
-        return fit.slope + along if is_slope else fit.intercept + up
-
-    def value(self, name: str) -> float:
-        return float(self._estimate(name, self._fits[name].sums)) if name in self._fits else math.nan
-
-    def contributions(self, name: str) -> Floats:
+    def contributions(self) -> Floats:
         """These give the sandwich variance, which holds also where the probabilities are off (White 1982)."""
-        fit = self._fits[name]
-        _, _, spread, spread_x, spread_xx = fit.sums
+        _, _, spread, spread_x, spread_xx = self.fit.sums
         correction = bessel(self.sample.effective_units)
-        if name == "calibration_intercept":
-            return self.sample.weigh(fit.residuals * (correction / spread))
+        if not self.fit_slope:
+            return self.sample.weigh(self.fit.residuals * (correction / spread))
         influence = self.logits - spread_x / spread
-        influence *= fit.residuals
+        influence *= self.fit.residuals
         influence *= correction / (spread_xx - spread_x**2 / spread)
         return self.sample.weigh(influence)
 
     @cached_property
-    def _columns(self) -> dict[str, Floats]:
-        x, columns = self.logits, {}
-        for name, fit in self._fits.items():
-            residuals = fit.residuals
-            spreads = np.abs(residuals) * (1 - np.abs(residuals))
-            columns[name] = np.array([residuals, residuals * x, spreads, spreads * x, spreads * x * x])
-        return columns
+    def _columns(self) -> Floats:
+        x, residuals = self.logits, self.fit.residuals
+        spreads = np.abs(residuals) * (1 - np.abs(residuals))
+        return np.array([residuals, residuals * x, spreads, spreads * x, spreads * x * x])
 
-    def resample(self, weights: Floats) -> dict[str, Floats]:
+    def resample(self, resamples: Resamples) -> Floats:
         """One Newton step from the full sample's fit (Andrews 2002)."""
-        sums = {name: kernels.weighted_sums(columns, weights) for name, columns in self._columns.items()}
-        return {name: self._estimate(name, sums[name]) for name in sums}
+        return np.asarray(self._after_one_step(kernels.weighted_sums(self._columns, resamples.weights)))
+
+
+_COEFFICIENT: dict[str, Any] = {
+    "needs": "probabilities",
+    "bounds": (-math.inf, math.inf),
+    "direction": "none",
+    "test": "paired_delta",
+}
+
+# fmt: off
+METRICS = [
+    MetricType("calibration_intercept", BinaryPredictions,
+               "The intercept of a logistic regression of the labels on the logits, with the slope held at 1. "
+               "Ideally 0; below 0, the probabilities are too high.", lambda p: Calibration(p, fit_slope=False),
+               undefined="The rows hold only one class, or the probabilities are too extreme to fit.", **_COEFFICIENT),
+    MetricType("calibration_slope", BinaryPredictions,
+               "The slope of a logistic regression of the labels on the logits. "
+               "Ideally 1; below 1, the probabilities are too extreme.", lambda p: Calibration(p, fit_slope=True),
+               undefined="No finite slope fits: the probabilities are constant, or the classes do not overlap.",
+               **_COEFFICIENT),
+]
+# fmt: on

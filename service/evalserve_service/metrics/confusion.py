@@ -1,30 +1,39 @@
-"""Measures of a confusion matrix."""
+"""The confusion matrix, and the kind of metric that is a function of it."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.family import Family
-from evalserve_service.metrics.inputs import Floats, Ints, Task
-from evalserve_service.metrics.intervals import TOO_FEW, Interval, NoInterval, critical_value, on_open_scale, wilson
-from evalserve_service.metrics.margins import Margins
-from evalserve_service.metrics.registry import FORMULAS, Proportion
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.intervals import (
+    TOO_FEW,
+    Bounds,
+    Interval,
+    NoInterval,
+    critical_value,
+    on_open_scale,
+    wilson,
+)
+from evalserve_service.metrics.margins import Margins, class_distances
 from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.statistic import Additive, Resamples
+
+Formula = Callable[[Margins], Any]
 
 _STEP = 1e-30
 
 
-class Confusion(Family):
+class Confusion:
     """Variances are taken at counts smoothed by two rows in all, half a row per cell of a binary matrix (Gart and
     Zweifel 1967), so that an empty cell claims no certainty."""
 
-    def __init__(self, sample: Sample, task: Task, actual: Ints, predicted: Ints, n_classes: int) -> None:
-        super().__init__(sample, task)
-        self.n_classes = n_classes
-        self.formulas = FORMULAS[task]
-        self.names = tuple(self.formulas)
+    def __init__(self, sample: Sample, actual: Ints, predicted: Ints, n_classes: int) -> None:
+        self.sample, self.n_classes = sample, n_classes
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
         self.counts = self._tally(sample.weights)
@@ -36,41 +45,6 @@ class Confusion(Family):
         else:
             counts = np.bincount(self.cells, weights, self.n_classes**2)
         return counts.astype(np.float64).reshape(self.n_classes, self.n_classes)
-
-    def value(self, name: str) -> float:
-        return float(self.formulas[name](self.margins))
-
-    def interval(self, name: str, confidence: float) -> Interval:
-        if name == "prevalence" and self.sample.strata is not None:
-            raise NoInterval("The prevalence is given, not measured.")
-        units = self.sample.effective_units
-        if self.sample.groups is not None and math.isnan(bessel(units)):
-            raise NoInterval(TOO_FEW)
-        degrees = math.inf if self.sample.groups is None else units - 1
-        formula = self.formulas[name]
-        if isinstance(formula, Proportion):
-            return self._wilson(name, formula, critical_value(confidence, degrees))
-        gradient = self._gradient(name)
-        spread = Spread(math.sqrt(self._variance(gradient) * self._design_effect(gradient)), degrees)
-        if not spread.std_error > 1e-13:
-            raise NoInterval(TOO_FEW)
-        return on_open_scale(float(formula(self._smooth_margins)), spread, self.bounds(name), confidence, "delta")
-
-    def _wilson(self, name: str, formula: Proportion, z: float) -> Interval:
-        """Wilson's interval on effective counts. Hits and misses each have their own typical weight, since one false
-        positive may stand for a thousand rows where a true positive stands for one."""
-        hit_unit = miss_unit = 1.0
-        if not self.sample.is_plain:
-            effect = self._design_effect(self._gradient(name))
-            squares = Margins.of(self._smooth_squares)
-            hit_unit = effect * formula.hits(squares) / formula.hits(self._smooth_margins)
-            miss_unit = effect * formula.misses(squares) / formula.misses(self._smooth_margins)
-        hits, misses = max(formula.hits(self.margins), 0) / hit_unit, max(formula.misses(self.margins), 0) / miss_unit
-        odds = formula.factor * hit_unit / miss_unit
-        low, high = (odds * end / (odds * end + 1 - end) for end in wilson(hits, misses, z))
-        value = odds * hits / (odds * hits + misses)
-        std_error = value * (1 - value) * math.sqrt(1 / hits + 1 / misses) if hits and misses else None
-        return Interval(low, high, "wilson" if self.sample.is_plain else "wilson_effective", std_error)
 
     @cached_property
     def _squares(self) -> Floats:
@@ -98,35 +72,44 @@ class Confusion(Family):
         return np.maximum(self.counts, 0) + self._added
 
     @cached_property
-    def _smooth_margins(self) -> Margins:
+    def smooth_margins(self) -> Margins:
         return Margins.of(self._smooth)
 
     @cached_property
-    def _smooth_squares(self) -> Floats:
+    def smooth_squares(self) -> Floats:
         return self._squares + self._added * self._row_weights
+
+    def _split(self, sums: Any) -> list[Any]:
+        """The four margins, from their entries side by side."""
+        k = self.n_classes
+        return [sums[..., start : start + k] for start in range(0, 4 * k, k)]
 
     @cached_property
     def _nudged(self) -> Margins:
         """A copy of the margins for each of their entries, with an imaginary step in that entry."""
-        m = self._smooth_margins
-        steps = np.concatenate([m.hits, m.actual, m.predicted]) + np.eye(3 * self.n_classes) * (_STEP * 1j)
-        return Margins(*steps.reshape(len(steps), 3, -1).swapaxes(0, 1))
+        m = self.smooth_margins
+        entries = np.concatenate([m.hits, m.actual, m.predicted, m.distances])
+        return Margins(*self._split(entries + np.eye(len(entries)) * (_STEP * 1j)))
 
-    def _gradient(self, name: str) -> Floats:
+    def gradient(self, formula: Formula) -> Floats:
         """The derivative by each cell, by complex steps (Squire and Trapp 1998), so no formula is written twice."""
-        by_hit, by_actual, by_predicted = (self.formulas[name](self._nudged).imag / _STEP).reshape(3, -1)
+        by_hit, by_actual, by_predicted, by_distance = self._split(formula(self._nudged).imag / _STEP)
         gradient: Floats = np.diag(by_hit) + by_actual[:, None] + by_predicted
-        return gradient
+        return gradient + class_distances(self.n_classes) @ by_distance if by_distance.any() else gradient
 
-    def _variance(self, gradient: Floats) -> float:
-        return float((self._smooth_squares * gradient**2).sum())
+    def variance(self, gradient: Floats) -> float:
+        return float((self.smooth_squares * gradient**2).sum())
 
-    def _design_effect(self, gradient: Floats) -> float:
+    def unseen_variance(self, gradient: Floats) -> float:
+        """That of two more rows which only one of two models gets right, as Bonett and Price (2012) add."""
+        return float(2 * (self._added * self._row_weights * (gradient - gradient.diagonal()[:, None]) ** 2).sum())
+
+    def design_effect(self, gradient: Floats) -> float:
         """The variance as a multiple of what independent rows would give (Kish 1965). Groups never lower it."""
         effect = 1.0
         if self.sample.strata is not None:
             class_means = (self._smooth * gradient).sum(1, keepdims=True) / self._smooth.sum(1, keepdims=True)
-            effect = self._variance(gradient - class_means) / self._variance(gradient)
+            effect = self.variance(gradient - class_means) / self.variance(gradient)
             gradient = gradient - class_means
         if self.sample.groups is not None:
             grouped, _ = kernels.even_power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
@@ -142,11 +125,83 @@ class Confusion(Family):
     def _indicators(self) -> Floats:
         return np.asarray(self.cells == np.arange(4)[:, None], np.float64)
 
-    def resample(self, weights: Floats) -> dict[str, Floats]:
+    @cached_property
+    def _distances(self) -> Floats:
+        return np.ascontiguousarray(class_distances(self.n_classes).reshape(-1, 2)[self.cells].T)
+
+    def resampled_margins(self, weights: Floats) -> Margins:
         if self.n_classes == 2:
-            margins = Margins.of(kernels.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2))
-        else:
-            actual, predicted = np.divmod(self.cells, self.n_classes)
-            parts = ((actual, weights * self.is_right), (actual, weights), (predicted, weights))
-            margins = Margins(*(np.array([np.bincount(by, row, self.n_classes) for row in rows]) for by, rows in parts))
-        return {name: formula(margins) for name, formula in self.formulas.items()}
+            return Margins.of(kernels.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2))
+        actual, predicted = np.divmod(self.cells, self.n_classes)
+        hits, by_actual, by_predicted = (
+            np.array([np.bincount(classes, row, self.n_classes) for row in rows])
+            for classes, rows in ((actual, weights * self.is_right), (actual, weights), (predicted, weights))
+        )
+        return Margins(hits, by_actual, by_predicted, kernels.weighted_sums(self._distances, weights).T)
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """The formula hits / (hits + misses), where a hit counts `factor` times. It gets Wilson's interval."""
+
+    hits: Formula
+    misses: Formula
+    factor: float = 1
+
+    def __call__(self, m: Margins) -> Any:
+        hits = self.factor * self.hits(m)
+        return hits / (hits + self.misses(m))
+
+
+class OfCounts(Additive):
+    def __init__(self, confusion: Confusion, formula: Formula) -> None:
+        self.confusion, self.sample, self.formula = confusion, confusion.sample, formula
+        self.value = float(formula(confusion.margins))
+
+    def partial_sums(self) -> Floats:
+        return self.confusion.counts * self.sample.scale
+
+    def from_sums(self, sums: Floats) -> Any:
+        return self.formula(Margins.of(sums))
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.asarray(self.formula(resamples.once(self.confusion.resampled_margins)))
+
+    def contributions(self) -> Floats:
+        influence = self.confusion.gradient(self.formula).ravel()[self.confusion.cells]
+        influence -= self.sample.mean(influence)
+        return self.sample.weigh(influence * bessel(self.sample.effective_units))
+
+    @property
+    def unseen_variance(self) -> float:
+        return self.confusion.unseen_variance(self.confusion.gradient(self.formula))
+
+    def interval(self, bounds: Bounds, confidence: float) -> Interval:
+        confusion, units = self.confusion, self.sample.effective_units
+        if self.sample.groups is not None and math.isnan(bessel(units)):
+            raise NoInterval(TOO_FEW)
+        degrees = math.inf if self.sample.groups is None else units - 1
+        if isinstance(self.formula, Proportion):
+            return self._wilson(self.formula, critical_value(confidence, degrees))
+        gradient = confusion.gradient(self.formula)
+        spread = Spread(math.sqrt(confusion.variance(gradient) * confusion.design_effect(gradient)), degrees)
+        if not spread.std_error > 1e-13:
+            raise NoInterval(TOO_FEW)
+        return on_open_scale(float(self.formula(confusion.smooth_margins)), spread, bounds, confidence, "delta")
+
+    def _wilson(self, formula: Proportion, z: float) -> Interval:
+        """Wilson's interval on effective counts. Hits and misses each have their own typical weight, since one false
+        positive may stand for a thousand rows where a true positive stands for one."""
+        confusion, hit_unit, miss_unit = self.confusion, 1.0, 1.0
+        if not self.sample.is_plain:
+            effect = confusion.design_effect(confusion.gradient(formula))
+            squares = Margins.of(confusion.smooth_squares)
+            hit_unit = effect * formula.hits(squares) / formula.hits(confusion.smooth_margins)
+            miss_unit = effect * formula.misses(squares) / formula.misses(confusion.smooth_margins)
+        hits = max(formula.hits(confusion.margins), 0) / hit_unit
+        misses = max(formula.misses(confusion.margins), 0) / miss_unit
+        odds = formula.factor * hit_unit / miss_unit
+        low, high = (odds * end / (odds * end + 1 - end) for end in wilson(hits, misses, z))
+        value = odds * hits / (odds * hits + misses)
+        std_error = value * (1 - value) * math.sqrt(1 / hits + 1 / misses) if hits and misses else None
+        return Interval(low, high, "wilson" if self.sample.is_plain else "wilson_effective", std_error)

@@ -1,10 +1,14 @@
-"""Curves read off a threshold table, as columns."""
+"""Curves, as columns. Each function takes a model's predictions, and gives None if their rows have no such curve."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
 from evalserve_service.metrics.gaps import calibration_bins
-from evalserve_service.metrics.inputs import Bools, Floats, Ints
 from evalserve_service.metrics.intervals import critical_value, wilson
+from evalserve_service.metrics.regression import RegressionPredictions
 from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.thresholds import ThresholdTable
 
@@ -14,7 +18,13 @@ _HISTOGRAM_BINS = 40
 _DECISION_THRESHOLDS = np.arange(1, 100) / 100
 
 
-def thinned_points(table: ThresholdTable, sample: Sample, most: int | None) -> Ints:
+@dataclass(frozen=True)
+class CurveDetail:
+    points: int | None  # the most that a curve keeps; None keeps all
+    confidence: float
+
+
+def _thinned_points(table: ThresholdTable, sample: Sample, most: int | None) -> Ints:
     """Both ends, and points evenly spaced in each class's count and in the logarithm of the false positives."""
     last = len(table.tp) - 1
     if most is None or last < most:
@@ -36,21 +46,43 @@ def thinned_points(table: ThresholdTable, sample: Sample, most: int | None) -> I
     return np.asarray(points[np.concatenate([[True], points[1:] != points[:-1]])])
 
 
-def ranking_curves(table: ThresholdTable, points: Ints) -> dict[str, Columns]:
-    """ROC, PR and gain. The last two start at the top score, as precision is undefined above it."""
-    curves = {}
-    if table.has_both_classes:
-        fpr, tpr = table.fp[points] / table.fp[-1], table.tp[points] / table.tp[-1]
-        curves["roc"] = {"fpr": fpr, "tpr": tpr, "threshold": table.thresholds_at(points)}
-    if table.tp[-1] > 0:
-        points = points[1:] if points[1] == 1 else np.append(1, points[1:])
-        tp, flagged, total = table.tp[points], table.tp[points] + table.fp[points], table.tp[-1] + table.fp[-1]
-        kept = (flagged > 0) & (tp >= 0) & (tp <= flagged)
-        tp, flagged, thresholds = tp[kept], flagged[kept], table.thresholds_at(points[kept])
-        recall, share = tp / table.tp[-1], flagged / total
-        curves["pr"] = {"recall": recall, "precision": tp / flagged, "threshold": thresholds}
-        curves["gain"] = {"flagged": share, "gain": recall, "lift": recall / share, "threshold": thresholds}
-    return curves
+def _points_of(p: BinaryPredictions, detail: CurveDetail) -> Ints:
+    if detail.points not in p.curve_points:
+        p.curve_points[detail.points] = _thinned_points(p.ranking.table, p.sample, detail.points)
+    return p.curve_points[detail.points]
+
+
+def roc(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
+    if not (table := p.ranking.table).has_both_classes:
+        return None
+    points = _points_of(p, detail)
+    fpr, tpr = table.fp[points] / table.fp[-1], table.tp[points] / table.tp[-1]
+    return {"fpr": fpr, "tpr": tpr, "threshold": table.thresholds_at(points)}
+
+
+def _flagged(p: BinaryPredictions, detail: CurveDetail) -> tuple[Floats, Floats, Floats]:
+    """The true positives, all flagged rows and the thresholds from the top score down: above it no row is flagged."""
+    table = p.ranking.table
+    points = _points_of(p, detail)
+    points = points[1:] if points[1] == 1 else np.append(1, points[1:])
+    tp, flagged = table.tp[points], table.tp[points] + table.fp[points]
+    kept = (flagged > 0) & (tp >= 0) & (tp <= flagged)
+    return tp[kept], flagged[kept], table.thresholds_at(points[kept])
+
+
+def precision_recall(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
+    if not (table := p.ranking.table).tp[-1] > 0:
+        return None
+    tp, flagged, thresholds = _flagged(p, detail)
+    return {"recall": tp / table.tp[-1], "precision": tp / flagged, "threshold": thresholds}
+
+
+def gain(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
+    if not (table := p.ranking.table).tp[-1] > 0:
+        return None
+    tp, flagged, thresholds = _flagged(p, detail)
+    recall, share = tp / table.tp[-1], flagged / (table.tp[-1] + table.fp[-1])
+    return {"flagged": share, "gain": recall, "lift": recall / share, "threshold": thresholds}
 
 
 def _histogram_edges(low: float, high: float) -> Floats:
@@ -60,14 +92,16 @@ def _histogram_edges(low: float, high: float) -> Floats:
     return np.linspace(low, high, _HISTOGRAM_BINS + 1)
 
 
-def score_distribution(table: ThresholdTable, sample: Sample) -> Columns:
+def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:
+    table, sample = p.ranking.table, p.sample
     edges = _histogram_edges(table.scores[-1], table.scores[0])
     points = np.append(table.points_at(edges[:-1]), 0)
     negative, positive = ((c[points[:-1]] - c[points[1:]]) * sample.scale for c in (table.fp, table.tp))
     return {"edges": edges, "negative": negative, "positive": positive}
 
 
-def reliability(table: ThresholdTable, sample: Sample, confidence: float) -> Columns:
+def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:
+    table, sample = p.calibrated.ranking.table, p.sample
     bins, promised = calibration_bins(table, sample)
     counts = bins.positives + bins.negatives
     has_share = counts > 0
@@ -79,7 +113,7 @@ def reliability(table: ThresholdTable, sample: Sample, confidence: float) -> Col
         bin_of_row = table.unsorted(np.repeat(np.arange(len(counts)), np.diff(starts)))
         positive = table.unsorted(table.positive)
         sizes = np.array([_effective_size(sample, bin_of_row == b, positive, observed[b]) for b in range(len(counts))])
-    lower, upper = wilson(observed * sizes, (1 - observed) * sizes, critical_value(confidence))
+    lower, upper = wilson(observed * sizes, (1 - observed) * sizes, critical_value(detail.confidence))
     rising = {
         "edges": np.append(table.scores[0], table.thresholds_at(bins.points[1:])),
         "counts": counts * sample.scale,
@@ -101,8 +135,9 @@ def _effective_size(sample: Sample, in_bin: Bools, positive: Bools, share: float
     return float(min(rows, share * (1 - share) / variance))
 
 
-def net_benefit(table: ThresholdTable) -> Columns:
+def net_benefit(p: BinaryPredictions, detail: CurveDetail) -> Columns:
     """Vickers and Elkin (2006)."""
+    table = p.ranking.table
     points, odds = table.points_at(_DECISION_THRESHOLDS), _DECISION_THRESHOLDS / (1 - _DECISION_THRESHOLDS)
     total = table.tp[-1] + table.fp[-1]
     return {
@@ -112,8 +147,8 @@ def net_benefit(table: ThresholdTable) -> Columns:
     }
 
 
-def residual_plot(actual: Floats, predicted: Floats, sample: Sample, most: int | None) -> Columns:
-    residuals = predicted - actual
+def residual_plot(p: RegressionPredictions, detail: CurveDetail) -> Columns:
+    actual, predicted, residuals, sample, most = p.actual, p.predicted, p.errors, p.sample, detail.points
     rows = np.argsort(predicted)
     if most is not None and len(rows) > most:
         is_kept = np.zeros(len(rows), bool)

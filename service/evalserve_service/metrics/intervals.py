@@ -17,7 +17,6 @@ class NoInterval(Exception):
     """Its message is the reason given to the caller."""
 
 
-BIASED = "This measure is biased upward, so an interval around it would mislead."
 TOO_FEW = "There are too few independent rows or groups for an interval."
 
 

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import boolean, float64, int32, int64
 
-from evalserve_service.metrics.inputs import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,17 +1,26 @@
-"""The margins of a confusion matrix, and the formulas that need all classes at once.
+"""The sums over a confusion matrix that its metrics are written in.
 
 Classes run along the last axis, so one formula serves a matrix, a stack of resamples, and the complex steps that
 give its gradient. A formula therefore takes no absolute value and compares only real parts.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evalserve_service.metrics.arrays import Floats
+
 Counts = NDArray[Any]
+
+
+@lru_cache(maxsize=2)
+def class_distances(n_classes: int) -> Floats:
+    """How many places two classes lie apart, and the square of that. Shape (classes, classes, 2)."""
+    codes = np.arange(n_classes, dtype=np.float64)
+    return np.abs(codes[:, None] - codes)[..., None] ** [1, 2]
 
 
 @dataclass(frozen=True)
@@ -19,10 +28,12 @@ class Margins:
     hits: Counts
     actual: Counts
     predicted: Counts
+    distances: Counts  # the two `class_distances` between actual and predicted, summed over the rows
 
     @classmethod
     def of(cls, matrix: Counts) -> Self:
-        return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2))
+        distances = np.einsum("...ij,ijk->...k", matrix, class_distances(matrix.shape[-1]))
+        return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2), distances)
 
     @cached_property
     def tp(self) -> Counts:
@@ -57,37 +68,15 @@ class Margins:
         return _ratio_or_zero(2 * self.hits, self.actual + self.predicted)
 
     def macro(self, per_class: Counts) -> Any:
-        return _average(per_class, (self.actual.real != 0) | (self.predicted.real != 0))
+        return average(per_class, (self.actual.real != 0) | (self.predicted.real != 0))
 
     def weighted(self, per_class: Counts) -> Any:
-        return _average(per_class, self.actual)
+        return average(per_class, self.actual)
 
 
 def _ratio_or_zero(top: Counts, bottom: Counts) -> Counts:
     return np.where(bottom.real == 0, 0, top / bottom)
 
 
-def _average(values: Counts, weights: Counts) -> Any:
+def average(values: Counts, weights: Counts) -> Any:
     return (values * weights).sum(-1) / weights.sum(-1)
-
-
-def _disagreement(one: Counts, other: Counts) -> Any:
-    """Pairs of rows in different classes; exactly 0 when both margins hold the same single class."""
-    return (one * (other.sum(-1, keepdims=True) - other)).sum(-1)
-
-
-def balanced_accuracy(m: Margins) -> Any:
-    if m.hits.shape[-1] == 2:
-        return (m.hits / m.actual).mean(-1)
-    return _average(m.recalls, m.actual.real != 0)
-
-
-def kappa(m: Margins) -> Any:
-    """Cohen (1960)."""
-    return 1 - m.missed.sum(-1) * m.actual.sum(-1) / _disagreement(m.actual, m.predicted)
-
-
-def mcc(m: Margins) -> Any:
-    """Matthews (1975); for more classes, Gorodkin (2004)."""
-    covariance = _disagreement(m.actual, m.predicted) - m.missed.sum(-1) * m.actual.sum(-1)
-    return covariance / np.sqrt(_disagreement(m.actual, m.actual) * _disagreement(m.predicted, m.predicted))

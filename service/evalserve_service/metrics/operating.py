@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.inputs import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.estimates import quietly
 from evalserve_service.metrics.intervals import critical_value, wilson
-from evalserve_service.metrics.margins import Margins
-from evalserve_service.metrics.measures import Measures, quietly
-from evalserve_service.metrics.registry import FORMULAS
+from evalserve_service.metrics.ranking import Ranking
 
 # Points that differ by rounding alone are tied, and one that lies on a floor meets it.
 _ROUNDING = 1e-13
@@ -33,9 +32,9 @@ class Rule:
 class Chooser:
     """Applies rules to one model's table, or to its resamples."""
 
-    def __init__(self, measures: Measures, confidence: float, prevalence: float | None) -> None:
-        self.table = measures.tables[0]
-        self.class_units = measures.ranking.class_units
+    def __init__(self, ranking: Ranking, confidence: float, prevalence: float | None) -> None:
+        self.table = ranking.table
+        self.class_units = ranking.class_units
         self.z = critical_value(confidence)
         self.confidence = confidence
         self.prevalence = prevalence
@@ -126,12 +125,3 @@ class Chooser:
 
 def _where_met(aim: Floats, held: Floats, floor: float) -> Floats:
     return np.where(held >= floor - _ROUNDING, aim, np.nan)
-
-
-@quietly
-def matrix_measures(matrices: Floats, prevalence: float | None = None) -> dict[str, Floats]:
-    """The measures of a stack of binary confusion matrices, as they are or moved to a prevalence."""
-    if prevalence:
-        matrices = matrices / matrices.sum(-1, keepdims=True) * [[1 - prevalence], [prevalence]]
-    margins = Margins.of(matrices)
-    return {name: formula(margins) for name, formula in FORMULAS["binary"].items()}

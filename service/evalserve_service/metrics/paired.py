@@ -2,27 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.bootstrap import defined_values, percentile_interval, percentile_p_value
-from evalserve_service.metrics.family import SmoothFamily
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.estimates import estimate, metric_of, quietly, statistic_of, value_of
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, critical_value
-from evalserve_service.metrics.measures import Measures, quietly
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import bessel
-
-CLOSED_FORM_TESTS = {
-    "roc_auc": "delong",
-    "accuracy": "mcnemar",
-    "brier": "paired_t",
-    "log_loss": "paired_t",
-    "mse": "paired_t",
-    "mae": "paired_t",
-}
 
 
 @dataclass(frozen=True)
@@ -35,33 +25,36 @@ class Difference:
 
 
 @quietly
-def compare(a: Measures, b: Measures, name: str, confidence: float, resampled: Floats | None = None) -> Difference:
-    """a minus b. `resampled` holds the differences on the same resamples, for a metric with no closed-form test."""
-    test = CLOSED_FORM_TESTS[name] if resampled is None else "paired_bootstrap"
-    first, second = a.value(name), b.value(name)
+def compare(
+    a: Predictions, b: Predictions, name: str, confidence: float, resampled: Floats | None = None
+) -> Difference:
+    """a minus b, by the metric's own test or, given the differences on the same `resampled` rows, by the bootstrap."""
+    metric = metric_of(a, name)
+    test = "none" if metric.test is None else metric.test if resampled is None else "paired_bootstrap"
+    first, second = value_of(a, name), value_of(b, name)
     if first is None or second is None:
-        return Difference(None, test, reason="The measure is undefined for one of the models.")
-    if _identical(a, b, name) and (resampled is None or not np.nan_to_num(resampled).any()):
+        return Difference(None, test, reason="The metric is undefined for one of the models.")
+    if metric.no_interval:
+        return Difference(first - second, test, reason=metric.no_interval)
+    is_identical = a.agrees_with(b, metric.needs in ("scores", "probabilities"), metric.by_rank)
+    if is_identical and (resampled is None or not np.nan_to_num(resampled).any()):
         return Difference(0.0, test, (0.0, 0.0), 1.0)
     if math.isnan(bessel(a.sample.effective_units)):
         return Difference(first - second, test, reason=TOO_FEW)
     if resampled is not None:
         found = _bootstrap(first - second, resampled, confidence, a.fewest_units)
+    elif test == "paired_bootstrap":
+        found = Difference(first - second, test, reason="Only bootstrap can test this metric.")
     elif test == "mcnemar":
-        found = _mcnemar(a, b, first - second, confidence)
+        found = _mcnemar(a, b, name, first - second, confidence)
     else:
-        found = _linearised(a, b, name, first - second, confidence)
+        found = _linearised(a, b, name, first - second, test, confidence)
     return found or _unpaired(a, b, name, first - second, test, confidence)
 
 
-def _identical(a: Measures, b: Measures, name: str) -> bool:
-    if METRICS[name].needs in ("labels", "values"):
-        return np.array_equal(a.predicted, b.predicted)
-    if METRICS[name].needs == "probabilities":
-        return np.array_equal(a.scores, b.scores)
-    # Scores that put the rows in the same order give the same curves.
-    pairs = zip(a.tables, b.tables, strict=True)
-    return all(np.array_equal(one.unsorted(one.ranks), other.unsorted(other.ranks)) for one, other in pairs)
+def untested(a: Predictions, b: Predictions, name: str, test: str, reason: str) -> Difference:
+    first, second = value_of(a, name), value_of(b, name)
+    return Difference(None if first is None or second is None else first - second, test, reason=reason)
 
 
 def _two_sided(statistic: float, degrees: float) -> float:
@@ -69,16 +62,17 @@ def _two_sided(statistic: float, degrees: float) -> float:
     return float(2 * tail)
 
 
-def _linearised(a: Measures, b: Measures, name: str, difference: float, confidence: float) -> Difference | None:
-    """DeLong's test, or the paired t test: both take the variance of the rows' differences in influence."""
-    one, other = a.family(name), b.family(name)
-    assert isinstance(one, SmoothFamily)
-    assert isinstance(other, SmoothFamily)
-    test = CLOSED_FORM_TESTS[name]
-    spread = a.sample.spread(one.contributions(name) - other.contributions(name))
+def _linearised(
+    a: Predictions, b: Predictions, name: str, difference: float, test: str, confidence: float
+) -> Difference | None:
+    """DeLong's test, the paired t test and the delta method all take the variance of the differences in influence."""
+    one, other = statistic_of(a, name), statistic_of(b, name)
+    spread = a.sample.spread(one.contributions() - other.contributions())
     if not math.isfinite(spread.std_error):
         return Difference(difference, test, reason=TOO_FEW)
-    if spread.std_error <= 1e-13 * (abs(one.value(name)) + abs(other.value(name))):
+    if unseen := (one.unseen_variance + other.unseen_variance) / 2:
+        spread = replace(spread, std_error=math.sqrt(spread.std_error**2 + unseen))
+    if spread.std_error <= 1e-13 * (abs(one.value) + abs(other.value)):
         return None
     degrees = spread.degrees if not a.sample.is_plain else math.inf if test == "delong" else a.sample.n - 1
     half = critical_value(confidence, degrees) * spread.std_error
@@ -86,13 +80,13 @@ def _linearised(a: Measures, b: Measures, name: str, difference: float, confiden
     return Difference(difference, test, (difference - half, difference + half), p_value)
 
 
-def _mcnemar(a: Measures, b: Measures, difference: float, confidence: float) -> Difference:
+def _mcnemar(a: Predictions, b: Predictions, name: str, difference: float, confidence: float) -> Difference:
     """McNemar (1947), exact; under weights or groups, the form of Durkalski et al. (2003) on each unit's sum.
 
     The interval is Bonett and Price's (2012), which adds one discordant row each way.
     """
-    sample = a.sample
-    gains = sample.by_unit(sample.weigh(a.counts.is_right - b.counts.is_right))
+    sample, one, other = a.sample, statistic_of(a, name).confusion, statistic_of(b, name).confusion
+    gains = sample.by_unit(sample.weigh(one.is_right - other.is_right))
     net, squares, units = gains.sum(), float(np.square(gains).sum()), sample.effective_units
     degrees = math.inf if sample.is_plain else units - 1
     if sample.is_plain:
@@ -115,9 +109,9 @@ def _bootstrap(difference: float, resampled: Floats, confidence: float, units: f
     return Difference(difference, "paired_bootstrap", ci, percentile_p_value(values, units))
 
 
-def _unpaired(a: Measures, b: Measures, name: str, difference: float, test: str, confidence: float) -> Difference:
+def _unpaired(a: Predictions, b: Predictions, name: str, difference: float, test: str, confidence: float) -> Difference:
     """Where the rows show no spread in the difference, the widest gap between the two intervals bounds it."""
-    intervals = (each.estimate(name, confidence).interval for each in (a, b))
+    intervals = (estimate(each, name, confidence).interval for each in (a, b))
     ci = range_of_difference(*((each.low, each.high) if each else None for each in intervals))
     reason = "The rows show no usable spread in the difference, so it is bounded by the two models' own intervals."
     return Difference(difference, test, ci, 1.0 if difference == 0 else None, reason if ci else TOO_FEW)

@@ -1,88 +1,134 @@
-"""Measures of a regression's errors."""
+"""Predictions of numbers, and their metrics that are made of means."""
 
-import math
 from functools import cached_property
+from math import inf
+from typing import Any
 
 import numpy as np
+from scipy import special
 
-from evalserve_service.metrics import kernels
-from evalserve_service.metrics.family import Family
-from evalserve_service.metrics.inputs import Floats, Ints
-from evalserve_service.metrics.intervals import TOO_FEW, Interval, NoInterval, critical_value
-from evalserve_service.metrics.losses import MeanLosses
-from evalserve_service.metrics.sample import Sample, bessel
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.means import loss, of_means
+from evalserve_service.metrics.metric_type import Parameter
+from evalserve_service.metrics.predictions import Predictions
 
 
-class Errors(MeanLosses):
-    def __init__(self, sample: Sample, actual: Floats, errors: Floats) -> None:
-        super().__init__(sample, "regression", {"mse": errors**2, "mae": np.abs(errors), "mean_error": errors})
-        self.names = (*self.names, "rmse", "r2")
-        self.deviations = actual - sample.mean(actual)
-        variance = sample.mean(self.deviations**2)
-        self.variance = variance if variance > 0 and actual.min() < actual.max() else np.float64(math.nan)
-        self.means["rmse"] = float(np.sqrt(self.means["mse"]))
-        self.means["r2"] = float(1 - self.means["mse"] / self.variance)
-
-    def contributions(self, name: str) -> Floats:
-        if name == "rmse":
-            return super().contributions("mse") / (2 * self.means["rmse"] or 1)
-        if name == "r2":
-            influence = ((1 - self.means["r2"]) * self.deviations**2 - self.losses["mse"]) / self.variance
-            return self.sample.weigh(influence * (bessel(self.sample.effective_units) / self.sample.total))
-        return super().contributions(name)
+class RegressionPredictions(Predictions):
+    @cached_property
+    def actual(self) -> Floats:
+        return np.asarray(self.truth.values, np.float64)
 
     @cached_property
-    def _moments(self) -> Floats:
-        return np.array([np.ones(self.sample.n), self.deviations, self.deviations**2])
-
-    def resample(self, weights: Floats) -> dict[str, Floats]:
-        values = super().resample(weights)
-        total, first, second = kernels.weighted_sums(self._moments, weights)
-        variance = second / total - (first / total) ** 2
-        variance[variance < 1e-12 * self.variance] = math.nan
-        return {**values, "rmse": np.sqrt(values["mse"]), "r2": 1 - values["mse"] / variance}
-
-
-class MedianError(Family):
-    names = ("median_absolute_error",)
-
-    def __init__(self, sample: Sample, errors: Floats) -> None:
-        super().__init__(sample, "regression")
-        self.sizes = np.abs(errors)
+    def predicted(self) -> Floats:
+        return np.asarray(self.output.predictions, np.float64)
 
     @cached_property
-    def _order(self) -> Ints:
-        return np.argsort(self.sizes)
+    def errors(self) -> Floats:
+        return self.predicted - self.actual
 
     @cached_property
-    def _rising(self) -> Floats:
-        return np.sort(self.sizes)
-
-    def _quantiles(self, weights: Floats | None, shares: list[float]) -> Floats:
-        """The inverse of the distribution function, averaged where that is flat (Hyndman and Fan 1996, type 2)."""
-        below = np.arange(1.0, self.sample.n + 1) if weights is None else np.cumsum(weights[self._order])
-        targets = np.multiply.outer([1 - 1e-12, 1 + 1e-12], shares) * below[-1]
-        if self.sample.has_negative_weights:
-            below = np.maximum.accumulate(below)
-        return np.asarray(self._rising.take(np.searchsorted(below, targets), mode="clip").mean(0))
+    def squared_errors(self) -> Floats:
+        return self.errors**2
 
     @cached_property
-    def _median(self) -> float:
-        return float(self._quantiles(self.sample.weights, [0.5])[0])
+    def absolute_errors(self) -> Floats:
+        return np.abs(self.errors)
 
-    def value(self, name: str) -> float:
-        return self._median
+    @cached_property
+    def origin(self) -> tuple[float, float]:
+        """The actual and the predicted value that moments are taken about, so that a large mean costs no precision.
 
-    def interval(self, name: str, confidence: float) -> Interval:
-        """Woodruff (1952): the interval of the share of rows below the median, read back through the quantiles."""
-        sample = self.sample
-        sides = sample.weigh((self.sizes <= self._median) - 0.5) / sample.total
-        spread = sample.spread(sides * bessel(sample.effective_units))
-        half = critical_value(confidence, spread.degrees) * spread.std_error
-        if not half < 0.5:
-            raise NoInterval(TOO_FEW)
-        low, high = self._quantiles(sample.weights, [0.5 - half, 0.5 + half])
-        return Interval(low, high, "woodruff")
+        Any point near the data serves, but parts whose sums are added must share one.
+        """
+        return float(self.sample.mean(self.actual)), float(self.sample.mean(self.predicted))
 
-    def resample(self, weights: Floats) -> dict[str, Floats]:
-        return {self.names[0]: np.concatenate([self._quantiles(row, [0.5]) for row in weights])}
+
+def _moments(values: Floats, origin: float) -> list[Floats]:
+    deviations = values - origin
+    return [deviations, deviations**2]
+
+
+def _variance(mean: Any, mean_square: Any) -> Any:
+    """NaN where it is no more than rounding."""
+    variance = mean_square - mean**2
+    return np.where(variance.real > 1e-12 * mean_square.real, variance, np.nan)
+
+
+def _cross_moments(p: RegressionPredictions) -> list[Floats]:
+    actual, predicted = _moments(p.actual, p.origin[0]), _moments(p.predicted, p.origin[1])
+    return [*actual, *predicted, actual[0] * predicted[0]]
+
+
+def _correlation(x: Any, xx: Any, y: Any, yy: Any, xy: Any) -> Any:
+    return (xy - x * y) / np.sqrt(_variance(x, xx)) / np.sqrt(_variance(y, yy))
+
+
+def _tweedie_deviance(p: RegressionPredictions, power: float) -> Floats:
+    """Jørgensen (1987)."""
+    y, mu = p.actual, p.predicted
+    if power == 0:
+        return p.squared_errors
+    if power == 1:
+        half = special.xlogy(y, y / mu) - y + mu
+    elif power == 2:
+        half = np.log(mu / y) + y / mu - 1
+    else:
+        one, two = 1 - power, 2 - power
+        half = y.clip(0) ** two / (one * two) - y * mu**one / one + mu**two / two
+    in_domain = (mu > 0) & (y > 0 if power >= 2 else (y >= 0) | (power < 0))
+    return np.where(in_domain, 2 * half.clip(0), np.nan)
+
+
+_LEVEL = Parameter("Q", "The quantile that the model predicts.", "0 to 1", lambda q: 0 <= q <= 1, "0.9")
+_POWER = Parameter(
+    "P",
+    "The power of the variance: 0 is normal, 1 Poisson, 2 gamma, and between 1 and 2 compound Poisson.",
+    "-100 to 0, or 1 to 100",
+    lambda power: -100 <= power <= 0 or 1 <= power <= 100,
+    "1.5",
+)
+_CONSTANT = "The actual values do not vary."
+_NEGATIVE_MEAN = "Negative weights push the mean squared error below 0."
+
+# fmt: off
+METRICS = [
+    loss("mse", RegressionPredictions, "The mean squared error.", lambda p: p.squared_errors, needs="values",
+         aliases=("mean_squared_error",)),
+    of_means("rmse", RegressionPredictions, "The root of the mean squared error.", lambda p: [p.squared_errors],
+             np.sqrt, needs="values", undefined=_NEGATIVE_MEAN, aliases=("root_mean_squared_error",)),
+    loss("mae", RegressionPredictions, "The mean absolute error.", lambda p: p.absolute_errors, needs="values",
+         aliases=("mean_absolute_error",)),
+    of_means("mean_error", RegressionPredictions, "The mean of predicted minus actual.", lambda p: [p.errors],
+             lambda mean: mean, needs="values", bounds=(-inf, inf), direction="none", aliases=("bias",)),
+    of_means("r2", RegressionPredictions, "1 - mse / (the variance of the actual values)",
+             lambda p: [p.squared_errors, *_moments(p.actual, p.origin[0])],
+             lambda mse, y, yy: 1 - mse / _variance(y, yy), needs="values", bounds=(-inf, 1), direction="higher",
+             undefined=_CONSTANT, aliases=("r_squared", "r2_score")),
+    of_means("explained_variance", RegressionPredictions,
+             "1 - (the variance of the errors) / (the variance of the actual values)",
+             lambda p: [*_moments(p.errors, p.origin[1] - p.origin[0]), *_moments(p.actual, p.origin[0])],
+             lambda e, ee, y, yy: 1 - (ee - e**2) / _variance(y, yy), needs="values", bounds=(-inf, 1),
+             direction="higher", undefined=_CONSTANT, aliases=("explained_variance_score",)),
+    of_means("pearson", RegressionPredictions, "The linear correlation of actual and predicted values.", _cross_moments,
+             _correlation, needs="values", bounds=(-1, 1), direction="higher",
+             undefined="The actual or the predicted values do not vary.", aliases=("pearsonr",)),
+    loss("mape", RegressionPredictions, "The mean of |error| / |actual|, as a share.",
+         lambda p: p.absolute_errors / np.abs(p.actual), needs="values", needs_every_row=True,
+         undefined="An actual value is 0. Use wape, which allows that.", aliases=("mean_absolute_percentage_error",)),
+    of_means("wape", RegressionPredictions, "The sum of |error| over the sum of |actual|.",
+             lambda p: [p.absolute_errors, np.abs(p.actual)], np.divide, needs="values",
+             undefined="All actual values are 0.", aliases=("wmape",)),
+    of_means("rmsle", RegressionPredictions, "The root of the mean squared error of ln(1 + value).",
+             lambda p: [(np.log1p(p.predicted) - np.log1p(p.actual)) ** 2], np.sqrt, needs="values",
+             needs_every_row=True, undefined="An actual or a predicted value is -1 or less.",
+             aliases=("root_mean_squared_log_error",)),
+    loss("pinball", RegressionPredictions,
+         "The mean of Q times each shortfall of the prediction, and 1 - Q times each excess.",
+         lambda p, level: np.maximum(-level * p.errors, (1 - level) * p.errors), needs="values", parameter=_LEVEL,
+         aliases=("mean_pinball_loss", "quantile_loss")),
+    loss("tweedie_deviance", RegressionPredictions, "The mean deviance of a Tweedie distribution.", _tweedie_deviance,
+         needs="values", parameter=_POWER, needs_every_row=True, aliases=("mean_tweedie_deviance",),
+         undefined="Unless the power is 0, predictions must lie above 0. From power 1 actual values must be 0 or more, "
+                   "and from 2 above 0."),
+]
+# fmt: on

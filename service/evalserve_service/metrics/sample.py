@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.inputs import Bools, Floats, Ints, Truth
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,14 @@ class Sample:
     strata: Ints | None = None
 
     @classmethod
-    def of(cls, truth: Truth) -> Self:
-        weights, scale = truth.weights, 1.0
+    def of(cls, n: int, weights: Floats | None, groups: Ints | None) -> Self:
+        scale = 1.0
         if weights is not None and len(weights):
             low, high = float(weights.min()), float(weights.max())
             # A power of two scales exactly, and keeps squares of weights within range.
             scale = high if low == high > 0 else 2.0 ** math.frexp(max(high, -low))[1]
             weights = None if low == high > 0 else weights / scale
-        groups = None if truth.groups is None else np.unique(truth.groups, return_inverse=True)[1]
-        return cls(len(truth.values), weights, scale, groups)
+        return cls(n, weights, scale, None if groups is None else np.unique(groups, return_inverse=True)[1])
 
     @property
     def is_plain(self) -> bool:
@@ -104,23 +103,13 @@ class Sample:
         return np.ascontiguousarray(resampled * factors[:, self.strata])
 
     def spread(self, contributions: Floats) -> Spread:
-        """The linearised standard error (Binder 1983), from each row's weight times its influence on a measure.
+        """The linearised standard error (Binder 1983), from each row's weight times its influence on a metric.
 
         The degrees of freedom are Satterthwaite's (1946): few where a few units carry most of the variance.
         """
         variance, concentration = kernels.even_power_sums(self.by_unit(self.within_strata(contributions)))
         excess = concentration - 1 / self.n_units
         return Spread(math.sqrt(variance), min(2 / excess if excess > 0 else math.inf, self.n_units - 1))
-
-
-def units_by_class(truth: Truth, sample: Sample) -> dict[int, float]:
-    """A multiclass task leaves out its absent classes, as its measures do; a regression counts as one class."""
-    if truth.task == "regression":
-        return {0: sample.effective_units}
-    if truth.task == "binary":
-        return {code: sample.effective(truth.values == code) for code in (0, 1)}
-    present = np.flatnonzero(np.bincount(truth.values))
-    return {int(code): sample.effective(truth.values == code) for code in present}
 
 
 def bessel(units: float) -> float:

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.inputs import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.sample import Sample
 
 NO_WEIGHTS = np.empty(0)
@@ -43,6 +44,10 @@ class ThresholdTable:
         ranks = kernels.rank_distinct(scores)
         weights = NO_WEIGHTS if sample.weights is None else sample.weights
         return cls(scores, positive, ranks, order, *kernels.cumulate(ranks, positive, weights, order))
+
+    def as_probabilities(self) -> Self:
+        """A table of logits with its thresholds after the sigmoid. Logits that round to 1 keep their order."""
+        return replace(self, scores=special.expit(self.scores))
 
     def reweighted(self, weights: Floats) -> Self:
         tp, fp = kernels.cumulate(self.ranks, self.positive, weights, self.order)

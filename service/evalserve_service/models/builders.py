@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import LogisticRegression
 
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.parameters import BadParameter, Params, Shape
 
 Builder = Callable[..., Any]
@@ -111,7 +111,7 @@ def check_lda(params: Params, shape: Shape) -> None:
 def check_loss(params: Params, shape: Shape) -> None:
     name = "loss" if "loss" in params else "criterion"
     if params[name] is not None and (params[name] in _REGRESSION_LOSSES) == shape.classify:
-        suits = "regression" if shape.classify else "classes"
+        suits = "regressions" if shape.classify else "classes"
         raise BadParameter(name, f"The {name} {params[name]} is for {suits}. Leave it out to get the task's default.")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.inputs import checked_classes, checked_features
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evalserve_service.metrics.inputs import Floats, Ints
+from evalserve_service.metrics.arrays import Floats, Ints
 
 
 def _weighted_rows(x: Floats, y: Any, sample_weight: Any) -> tuple[Floats, Any, Floats]:

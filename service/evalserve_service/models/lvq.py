@@ -8,7 +8,7 @@ from scipy import optimize, special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 
-from evalserve_service.metrics.inputs import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.models.inputs import checked_classes, checked_features
 
 _TINY = 1e-150

@@ -12,7 +12,7 @@ from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.inputs import checked_classes, checked_features, checked_values
 
 # Each activation, and its derivative in terms of its output.

@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from sklearn.utils.validation import has_fit_parameter
 
-from evalserve_service.metrics.inputs import Task
 from evalserve_service.models.parameters import Param, Params, Shape
 from evalserve_service.models.sweeps import Sweep
+from evalserve_service.schemas.base import TaskName
 from evalserve_service.schemas.validation import Scale
+from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class ModelType:
     classifier: Callable[..., Any] | None = None
     regressor: Callable[..., Any] | None = None
     params: Mapping[str, Param] = field(default_factory=dict)
-    only_for: Mapping[str, Literal["classes", "regression"]] = field(default_factory=dict)
+    only_for: Mapping[str, Literal["classes", "regressions"]] = field(default_factory=dict)
     check: Callable[[Params, Shape], None] | None = None  # raises BadParameter
     scale: Scale = "standard"
     multiclass: bool = True
@@ -33,25 +35,25 @@ class ModelType:
     is_quick: bool = False  # small fits take milliseconds, so several go in one step
     uses_features: bool = True
 
+    def _suits(self, task: Task) -> bool:
+        if task.fit is None or not task.fit.classify:
+            return bool(task.fit and self.regressor)
+        return bool(self.classifier and (self.multiclass or task.has_threshold))
+
     @property
-    def tasks(self) -> list[Task]:
-        offered: dict[Task, Any] = {
-            "binary": self.classifier,
-            "multiclass": self.multiclass and self.classifier,
-            "regression": self.regressor,
-        }
-        return [task for task, is_offered in offered.items() if is_offered]
+    def tasks(self) -> list[TaskName]:
+        return [name for name, task in TASKS.items() if self._suits(task)]
 
     @cached_property
     def uses_weights(self) -> bool:
-        return bool(has_fit_parameter(self.build(self.tasks[0], {}, 0), "sample_weight"))
+        return bool(has_fit_parameter(self.build(self.classifier is not None, {}, 0), "sample_weight"))
 
-    def params_for(self, task: Task) -> dict[str, Param]:
-        kind = "regression" if task == "regression" else "classes"
+    def params_for(self, classify: bool) -> dict[str, Param]:
+        kind = "classes" if classify else "regressions"
         return {name: param for name, param in self.params.items() if self.only_for.get(name, kind) == kind}
 
-    def build(self, task: Task, params: Params, seed: int) -> Any:
-        make = self.regressor if task == "regression" else self.classifier
+    def build(self, classify: bool, params: Params, seed: int) -> Any:
+        make = self.classifier if classify else self.regressor
         assert make is not None
         estimator = make(**{name: params[name] for name in self.params if params.get(name) is not None})
         if hasattr(estimator, "random_state"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.training import Training, raw_output
 
 Stages = Iterator[Sequence[Floats]]

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from evalserve_service.plots.intervals import metric_title
 from evalserve_service.plots.lines import overlay
@@ -18,6 +19,7 @@ from evalserve_service.plots.style import (
     group,
     layer,
     number,
+    percent,
     rows_of,
     tooltip,
 )
@@ -47,17 +49,29 @@ def value_text(value: ParamValue) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def validation_plots(result: ValidationCurveResult, bars: str) -> Iterator[Plot]:
+def _bands(request: dict[str, Any]) -> str:
+    return f"Bands: {percent(request['confidence'])} intervals."
+
+
+def _choices(result: ValidationCurveResult | LearningCurveResult) -> tuple[str, ...]:
+    """Empty unless the points have more metrics than the one that ranks them."""
+    names = tuple(dict.fromkeys([result.metric, *(name for point in result.points for name in point.metrics)]))
+    return names if len(names) > 1 else ()
+
+
+def validation_plots(result: ValidationCurveResult, request: dict[str, Any]) -> Iterator[Plot]:
     about = "Too simple a model is poor on both. One that is too complex gains only on its training rows."
-    yield Plot("validation_curve", "Validation curve", about, partial(_validation_curve, result, bars))
+    draw = partial(_validation_curve, result, _bands(request))
+    yield Plot("validation_curve", "Validation curve", about, draw, _choices(result))
 
 
-def learning_plots(result: LearningCurveResult, bars: str) -> Iterator[Plot]:
+def learning_plots(result: LearningCurveResult, request: dict[str, Any]) -> Iterator[Plot]:
     about = "If the test curve is still improving at its right end, more data would help."
-    yield Plot("learning_curve", "Learning curve", about, partial(_learning_curve, result, bars))
+    draw = partial(_learning_curve, result, _bands(request))
+    yield Plot("learning_curve", "Learning curve", about, draw, _choices(result))
 
 
-def bias_variance_plots(result: BiasVarianceResult) -> Iterator[Plot]:
+def bias_variance_plots(result: BiasVarianceResult, request: dict[str, Any]) -> Iterator[Plot]:
     about = "As a model grows more flexible its bias falls and its variance rises. The best has the smallest sum."
     yield Plot("bias_variance", "Bias and variance", about, partial(_bias_variance, result))
     about = "The gap between the mean fit and the truth is bias. The scatter of single fits is variance."
@@ -67,31 +81,35 @@ def bias_variance_plots(result: BiasVarianceResult) -> Iterator[Plot]:
         yield Plot(f"fits_{place}", title, about, partial(_fits, result, point))
 
 
-def _validation_curve(result: ValidationCurveResult, bars: str) -> Spec:
+def _validation_curve(result: ValidationCurveResult, bars: str, metric: str | None = None) -> Spec:
     values = [value_text(point.value) for point in result.points]
     x = _sweep_axis(result.param, values)
-    layers = _train_and_test(values, result.points, x, result.metric)
+    layers = _train_and_test(values, result.points, x, metric or result.metric)
     if all(point.test.value is None for point in result.points):
         return chart(layers, f"{result.metric} is undefined on the test rows.")
     best, simplest = value_text(result.best_value), value_text(result.simplest_within_one_se)
-    note = f"Dashed: the best, {best}. Simplest within one standard error: {simplest}."
+    by = "" if metric in (None, result.metric) else f" by {result.metric}"
+    note = f"Dashed: the best{by}, {best}. Simplest within one standard error: {simplest}."
     return chart([_best_mark(x, best), *layers], bars, note)
 
 
-def _learning_curve(result: LearningCurveResult, bars: str) -> Spec:
+def _learning_curve(result: LearningCurveResult, bars: str, metric: str | None = None) -> Spec:
     points = sorted(result.points, key=lambda point: point.n_train)
     sizes = [point.n_train for point in points]
-    return chart(_train_and_test(sizes, points, number("at", "Training rows"), result.metric), bars)
+    return chart(_train_and_test(sizes, points, number("at", "Training rows"), metric or result.metric), bars)
 
 
 def _train_and_test(places: Sequence[str | int], points: Sequence[CurvePoint], x: Spec, metric: str) -> list[Spec]:
-    sides = {"test": [point.test for point in points], "training": [point.train for point in points]}
+    sides = {
+        "test": [point.metrics.get(metric, point.test) for point in points],
+        "training": [point.train_metrics.get(metric, point.train) for point in points],
+    }
     curves = {
         side: [
             {"at": place, "value": m.value, "lower": m.ci and m.ci[0], "upper": m.ci and m.ci[1]}
-            for place, m in zip(places, measured, strict=True)
+            for place, m in zip(places, metrics, strict=True)
         ]
-        for side, measured in sides.items()
+        for side, metrics in sides.items()
     }
     y = number("value", metric_title(metric), FITTED)
     span = {"x": x, "y2": {"field": "upper"}, "color": colour("series", list(curves))}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.plot import Row, Spec
 from evalserve_service.plots.style import (
     GREY,
@@ -33,7 +33,7 @@ class Estimate:
 
 
 def metric_title(metric: str) -> str:
-    direction = METRICS[metric].direction
+    direction = declared(metric)[0].direction
     return metric if direction == "none" else f"{metric} ({direction} is better)"
 
 

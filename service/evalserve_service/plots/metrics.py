@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
 from evalserve_service.plots.style import SNUG, TITLE_AT_END, category, chart, colour, layer, number, shortened, tooltip
 from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
 from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
-from evalserve_service.store.headline import headline_of
 
 # Each model's metrics in each part of the data: {part: {model: metrics}}.
 Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
@@ -20,14 +19,9 @@ _FIRST, _SECOND = (shortened(f"split(datum.label, '{_MINUS}')[{place}]", 20) for
 _ON_TWO_LINES: Spec = {"labelExpr": f"[{_FIRST}, 'minus ' + {_SECOND}]", "labelOffset": -6}
 
 
-def main_metrics(result: EvaluationResult | CrossValidationResult) -> list[str]:
-    return list(dict.fromkeys(name for model in headline_of(result).models for name in model.metrics))
-
-
-def overview_plots(result: EvaluationResult | CrossValidationResult, bars: str) -> Iterator[Plot]:
-    """`bars` says what the intervals are."""
+def overview_plots(result: EvaluationResult | CrossValidationResult, main: Sequence[str], bars: str) -> Iterator[Plot]:
+    """The `main` metrics are offered first. `bars` says what the intervals are."""
     is_validation = isinstance(result, CrossValidationResult)
-    main = main_metrics(result)
     metrics = metric_choices((model.metrics for model in result.models), *main)
     if metrics and (is_validation or len(result.models) > 1):
         about = "Intervals can overlap although one model is surely better: the paired differences tell."
@@ -98,7 +92,7 @@ def _by_part(parts: Parts, what: str, bars: str, metric: str) -> Spec:
     ]
     most, note = max(MOST_LINES // len(lines[0]), 2), None
     if len(lines) > most:
-        is_loss = METRICS[metric].direction == "lower"
+        is_loss = declared(metric)[0].direction == "lower"
         sign = -1 if is_loss else 1
         lines.sort(key=lambda line: min((sign * e.value for e in line if e.value is not None), default=float("inf")))
         note = f"The {most} of {len(lines):,} with the {'highest' if is_loss else 'lowest'} {metric}."

@@ -22,7 +22,7 @@ class Plot:
     model: str | None = None
 
 
-def metric_choices(measured: Iterable[Mapping[str, Metric]], *preferred: str) -> tuple[str, ...]:
+def metric_choices(results: Iterable[Mapping[str, Metric]], *preferred: str) -> tuple[str, ...]:
     """The metrics that have a value somewhere, led by the preferred ones."""
-    names = dict.fromkeys(name for metrics in measured for name, metric in metrics.items() if metric.value is not None)
+    names = dict.fromkeys(name for metrics in results for name, metric in metrics.items() if metric.value is not None)
     return tuple(dict.fromkeys([*(name for name in preferred if name in names), *names]))

@@ -12,14 +12,16 @@ from evalserve_service.schemas.results import ModelResult
 
 def overlaid_plots(models: Sequence[ModelResult]) -> Iterator[Plot]:
     if bins := {model.name: model.curves.calibration for model in models if model.curves.calibration}:
-        about = "Of the rows given a probability of 0.3, 30% should be positive. Below the diagonal it is too high."
-        yield Plot("calibration", "Calibration", about, partial(_calibration, bins))
+        outcome = "right about their top class" if any(model.per_class for model in models) else "positive"
+        about = f"Of the rows given a probability of 0.3, 30% should be {outcome}. Below the diagonal it is too high."
+        observed = "Observed share of positives" if outcome == "positive" else "Share of top classes that are right"
+        yield Plot("calibration", "Calibration", about, partial(_calibration, bins, observed))
     if benefits := {model.name: model.curves.net_benefit for model in models if model.curves.net_benefit}:
         about = "A model is worth using at the thresholds where it beats both treating everyone and treating nobody."
         yield Plot("net_benefit", "Net benefit", about, partial(_net_benefit, benefits))
 
 
-def _calibration(bins: Mapping[str, CalibrationCurve]) -> Spec:
+def _calibration(bins: Mapping[str, CalibrationCurve], observed: str) -> Spec:
     curves = {
         name: rows_of(predicted=c.predicted, observed=c.observed, rows=c.counts, least=c.lower, most=c.upper)
         for name, c in bins.items()
@@ -28,7 +30,7 @@ def _calibration(bins: Mapping[str, CalibrationCurve]) -> Spec:
     # A model of a rare event would otherwise fill only a corner.
     top = max(max(row["predicted"], row["most"]) for row in rows)
     scale = UNIT if top > 0.5 else {"domain": [0, top], "nice": True}
-    x, y = number("predicted", "Predicted probability", scale), number("observed", "Observed share of positives", scale)
+    x, y = number("predicted", "Predicted probability", scale), number("observed", observed, scale)
     by_name = colour("series", list(bins))
     tips = tooltip("series", predicted="Predicted", observed="Observed", least="From", most="To", rows="Rows")
     bars = layer({"type": "rule", "opacity": 0.5}, x=x, y=y | {"field": "least"}, y2={"field": "most"}, color=by_name)

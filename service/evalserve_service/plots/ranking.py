@@ -40,7 +40,10 @@ def overlaid_plots(models: Sequence[ModelResult]) -> Iterator[Plot]:
         yield Plot("roc_log", "ROC curve at low false positive rates", about, partial(_roc, with_roc, log=True))
     if with_pr := {model.name: model for model in models if model.curves.pr and model.curves.pr.recall}:
         about = "How many of the flagged rows are positive, against how many of the positives are found."
+        matrix = next(iter(with_pr.values())).confusion_matrix
         prevalence = _value(next(iter(with_pr.values())).metrics, "prevalence")
+        if prevalence is None and matrix:
+            prevalence = sum(matrix.counts[1]) / sum(map(sum, matrix.counts))
         yield Plot("pr", "Precision-recall curve", about, partial(_pr, with_pr, prevalence))
     if shifted := {m.name: m.at_prevalence for m in models if m.at_prevalence and m.at_prevalence.curves.pr}:
         about = "The precision to expect when positives are as rare as the request's prevalence says."
@@ -160,15 +163,23 @@ def _working_points(named: Mapping[str, Scored]) -> Iterator[Row]:
         if not isinstance(model, ModelResult):
             continue
         cuts = [
-            (point.rule if point.value is None else f"{point.rule} {point.value:g}", point.threshold, point.metrics)
+            (point.rule if point.value is None else f"{point.rule} {point.value:g}", point.threshold, counts)
             for point in model.operating_points
+            if None not in (counts := [point.tn, point.fp, point.fn, point.tp])
         ]
-        if model.confusion_matrix and model.confusion_matrix.threshold is not None:
-            cuts.insert(0, ("threshold of the confusion matrix", model.confusion_matrix.threshold, model.metrics))
-        for rule, threshold, metrics in cuts:
-            rates = {rate: _value(metrics, rate) for rate in ("recall", "fpr", "precision")}
+        if (matrix := model.confusion_matrix) and matrix.threshold is not None:
+            cuts.insert(
+                0, ("threshold of the confusion matrix", matrix.threshold, [*matrix.counts[0], *matrix.counts[1]])
+            )
+        for rule, threshold, (tn, fp, fn, tp) in cuts:
+            rates = {"recall": _share(tp, fn), "fpr": _share(fp, tn), "precision": _share(tp, fp)}
             if rates["recall"] is not None:
                 yield {"series": name, "point": rule, "threshold": threshold, **rates}
+
+
+def _share(part: float | None, rest: float | None) -> float | None:
+    """From the counts, as the request may have left the metric out."""
+    return None if part is None or rest is None or min(part, rest) < 0 or not part + rest else part / (part + rest)
 
 
 def _marks(points: Sequence[Row], names: Sequence[str], x: Spec, y: Spec) -> list[Spec]:

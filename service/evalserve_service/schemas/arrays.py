@@ -12,7 +12,7 @@ from pydantic import BaseModel, PlainValidator, WithJsonSchema
 from pydantic_core import from_json
 
 from evalserve_service.errors import ServiceError, quoted
-from evalserve_service.tables.labels import label_text
+from evalserve_service.labels import label_text
 
 Model = TypeVar("Model", bound=BaseModel)
 

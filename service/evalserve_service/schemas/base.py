@@ -1,14 +1,15 @@
 """What all requests and all answers have in common."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, StringConstraints, model_validator
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from evalserve_service.metrics.inputs import Task as Task
+from evalserve_service.metrics.arrays import ScoreType as ScoreType
 
+TaskName = Literal["binary", "multiclass", "regression"]
 Verdict = Literal["pass", "inconclusive", "fail"]
 Label = bool | int | float | str
 
@@ -36,6 +37,12 @@ class Request(BaseModel):
         if not isinstance(given, dict):
             return given
         return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+    @classmethod
+    def taken_from(cls, request: BaseModel, **changes: Any) -> Self:
+        """The fields that a checked request shares with this type, as they are."""
+        shared = {name: value for name, value in vars(request).items() if name in cls.model_fields}
+        return cast(Self, cls.model_construct(**shared | changes))
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from evalserve_service.schemas.base import Answer, Name, Request
+from evalserve_service.schemas.base import Answer, Name, Request, TaskName
 
 FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "json", "jsonl"]
 ColumnType = Literal["number", "text", "boolean", "date", "other"]
@@ -145,7 +145,7 @@ class FeatureSeparation(Answer):
 
 class TargetProfile(Answer):
     name: str
-    task: Literal["binary", "multiclass", "regression"]
+    task: TaskName
     class_balance: list[ValueCount] | None
     separation: list[FeatureSeparation]
     """How well each feature alone tells the target, best first."""

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
-from evalserve_service.schemas.base import Label, Name, Request, RunRequest, Seed, Share, Task, example
+from evalserve_service.schemas.base import Label, Name, Request, RunRequest, ScoreType, Seed, Share, TaskName, example
 from evalserve_service.schemas.questions import Gate, OperatingRule
 
 Where = dict[str, list[Label | None]]
+
+DEFAULT_METRICS = "default"
 
 
 def _no_boolean(count: object) -> object:
@@ -20,7 +22,7 @@ def _no_boolean(count: object) -> object:
 class TargetOptions(RunRequest):
     """What evaluations and validations both take."""
 
-    task: Task | None = None
+    task: TaskName | None = None
     """By default regression if a label or prediction has a fraction, else by the number of classes."""
     positive_label: Label | None = None
     """Needed for a binary task unless the labels lie within 0/1, -1/1 or false/true."""
@@ -29,6 +31,11 @@ class TargetOptions(RunRequest):
     on_missing: Literal["error", "drop"] = "error"
     """`drop` leaves out rows with an empty or null value, and counts them."""
     confidence: Annotated[float, Field(ge=0.5, le=0.999999)] = 0.95
+    metrics: Annotated[list[Name], Field(min_length=1, max_length=100)] | None = None
+    """Only these are computed, with any that a gate or `metric` names. `default` stands for the usual ones. A
+    parameter follows an @, as in `fbeta@2`; GET /v1/metrics lists them all."""
+    curves: Annotated[list[Name], Field(max_length=100)] | None = None
+    """The curves to compute, such as `roc`: all by default, and none for an empty list."""
     curve_points: Annotated[int, Field(ge=2, le=100_000)] = 500
     """Curves are thinned to this many of their points."""
 
@@ -36,8 +43,9 @@ class TargetOptions(RunRequest):
 class ScoreOptions(Request):
     threshold: float | None = None
     """A row is called positive when its score is at least this: by default 0.5 for probabilities, 0 for scores."""
-    score_type: Literal["probability", "score"] | None = None
-    """By default `probability` if all scores lie in [0, 1]."""
+    score_type: ScoreType | None = None
+    """By default `probability` if all scores lie in [0, 1]. With `logit`, thresholds and the metrics of probabilities
+    apply after the sigmoid or the softmax."""
 
 
 class EvaluationOptions(ScoreOptions, TargetOptions):

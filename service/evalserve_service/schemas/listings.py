@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from evalserve_service.schemas.base import Answer, Task
+from evalserve_service.schemas.base import Answer, TaskName
 from evalserve_service.schemas.datasets import Dataset
 from evalserve_service.schemas.validation_results import ModelTypeInfo
 
@@ -13,10 +13,24 @@ class DatasetPage(Answer):
     """The `cursor` of the next page, or null on the last."""
 
 
+class MetricParameter(Answer):
+    """The number that follows the @ in the metric's name."""
+
+    symbol: str
+    """What the definition calls it."""
+    description: str
+    allowed: str
+    example: str
+    """The whole name, as a request would give it."""
+
+
 class MetricInfo(Answer):
     name: str
+    parameter: MetricParameter | None
     aliases: list[str]
-    tasks: list[Task]
+    tasks: list[TaskName]
+    default_for: list[TaskName]
+    """The tasks that give it unasked."""
     needs: Literal["labels", "scores", "probabilities", "values"]
     """What a model must give for the metric to be computed."""
     range: list[float | None]
@@ -24,6 +38,8 @@ class MetricInfo(Answer):
     direction: Literal["higher", "lower", "none"]
     """Which way is better."""
     definition: str
+    has_interval: bool
+    """Without one it cannot decide a gate."""
 
 
 class MetricList(Answer):

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from evalserve_service.schemas.base import Answer, Request
-from evalserve_service.schemas.questions import MetricName
+from evalserve_service.schemas.base import Answer, Name, Request
 
 
 class PlotInfo(Answer):
@@ -23,5 +22,5 @@ class PlotList(Answer):
 
 class PlotChoice(Request):
     format: Literal["vega-lite", "svg", "png"] = "vega-lite"
-    metric: MetricName | None = None
+    metric: Name | None = None
     """For a plot that lists `metrics`: the one to show."""

@@ -2,20 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from evalserve_service.errors import quoted
-from evalserve_service.metrics.registry import ALIASES, METRICS
 from evalserve_service.schemas.base import Label, Name, Request
 
-
-def _canonical(name: str) -> str:
-    if name not in ALIASES:
-        raise ValueError(f"{quoted(name)} is no metric; GET /v1/metrics lists them")
-    return ALIASES[name]
-
-
-MetricName = Annotated[str, AfterValidator(_canonical)]
 Cost = Annotated[float, Field(ge=0, le=1e100)]
 
 
@@ -67,7 +57,7 @@ class SliceChoice(Request):
 class MetricGate(Request):
     """A bound that a metric's whole interval must keep."""
 
-    metric: MetricName
+    metric: Name
     at_least: float | None = None
     at_most: float | None = None
     model: Name | None = None
@@ -76,15 +66,9 @@ class MetricGate(Request):
     """Puts the bound on the paired difference: `model` minus this one."""
 
     @model_validator(mode="after")
-    def _can_be_decided(self) -> Self:
+    def _has_one_bound(self) -> Self:
         if (self.at_least is None) == (self.at_most is None):
             raise ValueError("a gate needs exactly one of at_least and at_most")
-        entry = METRICS[self.metric]
-        if not entry.has_interval:
-            raise ValueError(f"{self.metric} has no interval, so it cannot decide a gate")
-        low, high = (entry.low - entry.high, entry.high - entry.low) if self.versus else (entry.low, entry.high)
-        if (self.at_least is not None and self.at_least < low) or (self.at_most is not None and self.at_most > high):
-            raise ValueError(f"this measure lies in [{low:g}, {high:g}], so the gate could not fail; write 5% as 0.05")
         return self
 
 
@@ -92,5 +76,5 @@ class Gate(MetricGate):
     """A bound that a metric's whole interval must keep, on all rows or on a slice."""
 
     operating_point: OperatingRule | None = None
-    """Measure each model at the threshold that this rule picks. Turns the bootstrap on."""
+    """Judge each model at the threshold that this rule picks. Turns the bootstrap on."""
     slice: SliceChoice | None = None

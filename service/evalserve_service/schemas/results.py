@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalserve_service.schemas.base import Answer, Task, Verdict
+from evalserve_service.schemas.base import Answer, ScoreType, TaskName, Verdict
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.questions import OperatingRule, SliceChoice
 
@@ -68,7 +68,7 @@ class SliceResult(Answer):
 
 class ModelResult(Answer):
     name: str
-    score_type: Literal["probability", "score"] | None = None
+    score_type: ScoreType | None = None
     metrics: dict[str, Metric]
     confusion_matrix: ConfusionMatrix | None = None
     curves: Curves = Curves()
@@ -101,9 +101,9 @@ class GateResult(Answer):
     operating_point: OperatingRule | None = None
     slice: SliceChoice | None = None
     prevalence: float | None = None
-    """The request's `prevalence`, if the measure was taken at it."""
+    """The request's `prevalence`, if the metric was taken at it."""
     value: float | None
-    """The measure or, with `versus`, the model's minus the other's."""
+    """The metric or, with `versus`, the model's minus the other's."""
     ci: Bounds | None
     verdict: Verdict
     reason: str | None = None
@@ -116,7 +116,7 @@ class ResultWarning(Answer):
 
 
 class ResultBase(Answer):
-    task: Task
+    task: TaskName
     n: int
     n_dropped: int = 0
     classes: list[str] | None = None

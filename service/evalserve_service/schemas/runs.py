@@ -1,4 +1,4 @@
-"""A run, whatever its kind, and lists of runs."""
+"""A run, whatever its kind, and the query for a list of runs."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -6,16 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from evalserve_db.ids import ID_PATTERN
-from evalserve_service.schemas.base import Answer, Name, Problem, Request, Task, Verdict
-from evalserve_service.schemas.results import EvaluationResult, Metric
-from evalserve_service.schemas.validation_results import (
-    BiasVarianceResult,
-    CrossValidationResult,
-    LearningCurveResult,
-    ValidationCurveResult,
-)
+from evalserve_service.schemas.base import Answer, Name, Problem, Request, TaskName, Verdict
+from evalserve_service.schemas.results import Metric
 
-Kind = Literal["evaluation", "cross_validation", "validation_curve", "learning_curve", "bias_variance"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 PageSize = Annotated[int, Field(ge=1, le=1000)]
 
@@ -57,7 +50,7 @@ class Provenance(Answer):
 
 class RunBase(Answer):
     id: str
-    kind: Kind
+    kind: str
     status: Status
     name: str | None
     tags: dict[str, str]
@@ -72,45 +65,14 @@ class RunBase(Answer):
     """Why the run failed."""
 
 
-class EvaluationRun(RunBase):
-    kind: Literal["evaluation"]
-    result: EvaluationResult | None
-
-
-class CrossValidationRun(RunBase):
-    kind: Literal["cross_validation"]
-    result: CrossValidationResult | None
-
-
-class ValidationCurveRun(RunBase):
-    kind: Literal["validation_curve"]
-    result: ValidationCurveResult | None
-
-
-class LearningCurveRun(RunBase):
-    kind: Literal["learning_curve"]
-    result: LearningCurveResult | None
-
-
-class BiasVarianceRun(RunBase):
-    kind: Literal["bias_variance"]
-    result: BiasVarianceResult | None
-
-
-Run = Annotated[
-    EvaluationRun | CrossValidationRun | ValidationCurveRun | LearningCurveRun | BiasVarianceRun,
-    Field(discriminator="kind"),
-]
-
-
 class HeadlineModel(Answer):
     name: str
     metrics: dict[str, Metric]
-    """The main ones, the most telling first. For a curve, the test measure at its best value or largest size."""
+    """The main ones, the most telling first. For a curve, the test metric at its best value or largest size."""
 
 
 class Headline(Answer):
-    task: Task
+    task: TaskName
     n: int
     models: list[HeadlineModel]
     verdict: Verdict | None
@@ -118,19 +80,8 @@ class Headline(Answer):
     """Their codes."""
 
 
-class RunSummary(RunBase):
-    headline: Headline | None
-    """Null unless the run has succeeded."""
-
-
-class RunPage(Answer):
-    items: list[RunSummary]
-    next: str | None
-    """The `cursor` of the next page, or null on the last."""
-
-
-class RunFilter(Request):
-    kind: Kind | None = None
+class RunQuery(Request):
+    kind: str | None = None
     status: Status | None = None
     name: Name | None = None
     tag: Annotated[list[TagQuery], Field(max_length=10)] = []

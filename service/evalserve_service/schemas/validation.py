@@ -7,7 +7,7 @@ from pydantic import Field
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Name, Request, Seed, Share, example
 from evalserve_service.schemas.evaluation import TargetOptions, Where
-from evalserve_service.schemas.questions import MetricGate, MetricName
+from evalserve_service.schemas.questions import MetricGate
 
 ParamValue = bool | int | float | str | list[int] | None
 ParamValues = Annotated[list[ParamValue], Field(min_length=1, max_length=1000)]
@@ -87,6 +87,7 @@ class FitOptions(TargetOptions):
     """The id of an uploaded or built-in dataset."""
     data: dict[Name, CellArray] | None = None
     """Columns of equal length, instead of a dataset."""
+    target: str | None = None
     features: Annotated[list[str], Field(min_length=1)] | None = None
     """By default every column that has no other role and is not in `exclude`."""
     exclude: list[str] = []
@@ -99,7 +100,7 @@ class FitOptions(TargetOptions):
     where: Where = {}
     """Keep only the rows whose column holds one of these values."""
     cv: Splitting = Splitting()
-    metric: MetricName | None = None
+    metric: Name | None = None
     """Ranks, tunes and compares: by default `roc_auc`, `balanced_accuracy` for multiclass, `rmse` for regression."""
     seed: Seed = 0
     """Seeds the splits and the models."""
@@ -137,7 +138,7 @@ class SweepOptions(CurveOptions):
 
 
 class ValidationCurveRequest(SweepOptions):
-    """Training and test measures as one parameter varies."""
+    """Training and test metrics as one parameter varies."""
 
     model_config = example(
         dataset="wine", target="target", model={"type": "knn"}, param="n_neighbors", values=[75, 45, 25, 15, 5, 1]
@@ -147,7 +148,7 @@ class ValidationCurveRequest(SweepOptions):
 
 
 class LearningCurveRequest(CurveOptions):
-    """Training and test measures as the training rows grow."""
+    """Training and test metrics as the training rows grow."""
 
     model_config = example(dataset="diabetes", target="target", model={"type": "ridge"}, sizes=[0.1, 0.25, 0.5, 1])
 
@@ -189,6 +190,3 @@ class BiasVarianceRequest(SweepOptions):
     """Data of known truth, instead of a dataset."""
     rounds: Annotated[int, Field(ge=2, le=10**9)] = 200
     """Fresh draws of the noise, or bootstrap samples of a dataset."""
-
-
-FitRequest = CrossValidationRequest | ValidationCurveRequest | LearningCurveRequest | BiasVarianceRequest

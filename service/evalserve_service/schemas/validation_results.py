@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from evalserve_service.schemas.base import Answer, Problem, Task
+from evalserve_service.schemas.base import Answer, Problem, TaskName
 from evalserve_service.schemas.results import Bounds, ClassResult, Metric, ModelResult, ResultBase
 from evalserve_service.schemas.validation import ParamValue, Scale
 
 
 class FoldMetric(Metric):
-    """`value` is the mean over the folds where the measure is defined."""
+    """`value` is the mean over the folds where the metric is defined."""
 
     std: float | None = None
     """The sample standard deviation over those folds."""
@@ -104,6 +104,9 @@ class CrossValidationResult(ResultBase):
 class CurvePoint(Answer):
     train: FoldMetric
     test: FoldMetric
+    metrics: dict[str, FoldMetric] = {}
+    """On the test rows: `metric`, and any that the request's `metrics` names."""
+    train_metrics: dict[str, FoldMetric] = {}
     error: Problem | None = None
     """Why the model could not be fitted at this point."""
 
@@ -128,7 +131,7 @@ class ValidationCurveResult(CurveResult):
     points: list[ValidationPoint]
     best_value: ParamValue
     simplest_within_one_se: ParamValue
-    """The first value whose test measure lies within one standard error of the best."""
+    """The first value whose test metric lies within one standard error of the best."""
 
 
 class LearningCurveResult(CurveResult):
@@ -145,6 +148,8 @@ class BiasVariancePoint(Answer):
     error: float | None = None
     """bias2 + variance + noise"""
     train_error: float | None = None
+    metrics: dict[str, FoldMetric] = {}
+    """Those that the request's `metrics` names: the mean over the rounds, on the rows that each left out."""
     mean_fit: list[float] = []
     """For `synthetic`: the mean prediction at each of the result's `x`."""
     fits: list[list[float]] = []
@@ -167,7 +172,7 @@ class BiasVarianceResult(CurveResult):
 class ModelTypeInfo(Answer):
     type: str
     description: str
-    tasks: list[Task]
+    tasks: list[TaskName]
     params: dict[str, Any]
     """The JSON Schema of the type's parameters."""
     scale: Scale

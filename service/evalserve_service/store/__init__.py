@@ -1,1 +1,1 @@
-"""Runs and datasets as callers see them: made, stored, found and deleted. It owns the transactions."""
+"""Runs and datasets in the database. It owns the transactions, and neither parses files nor computes results."""

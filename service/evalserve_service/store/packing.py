@@ -9,17 +9,17 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.store.headline import headline_of
-from evalserve_service.work import Finished
+from evalserve_service.schemas.runs import Headline
+from evalserve_service.work import FORMAT, Finished
 
-# The parts of a run, besides the queue's input: two in JSON, and a table.
-PLAN, RESULT, PREDICTIONS = "plan", "result", "predictions"
+# The parts of a run, besides the queue's input: three in JSON, and a table. Only a queued run has a plan.
+PLAN, RESULT, LAYOUT, PREDICTIONS = "plan", "result", "layout", "predictions"
 
 VERSIONS = {"python": platform.python_version()} | {
     name: version(name) for name in ("evalserve", "numpy", "scipy", "scikit-learn", "polars", "numba")
 }
 # Steps are shared only between processes that agree on this.
-CODE_VERSION = " ".join(f"{name}={number}" for name, number in VERSIONS.items() if name != "python")
+CODE_VERSION = f"format={FORMAT} " + " ".join(f"{name}={n}" for name, n in VERSIONS.items() if name != "python")
 
 
 def pack_table(table: pl.DataFrame) -> bytes:
@@ -29,8 +29,9 @@ def pack_table(table: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def unpack_table(content: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(content)
+def unpack_table(content: bytes, columns: list[int] | None = None) -> pl.DataFrame:
+    """`columns` are positions, in rising order. The others are not decompressed."""
+    return pl.read_ipc_stream(content, columns=columns)
 
 
 def table_sha256(table: pl.DataFrame) -> str:
@@ -53,10 +54,11 @@ class PackedResult:
     parts: dict[str, bytes]
 
 
-def pack_result(finished: Finished, packed_predictions: bytes | None = None) -> PackedResult:
+def pack_result(finished: Finished, headline: Headline, packed_predictions: bytes | None = None) -> PackedResult:
     """The result becomes JSON here, once. The same bytes are stored and sent."""
     result = finished.result
     parts = {RESULT: result.__pydantic_serializer__.to_json(result, by_alias=True)}
     if finished.predictions is not None:
-        parts[PREDICTIONS] = packed_predictions or pack_table(finished.predictions)
-    return PackedResult(headline_of(result).model_dump(mode="json"), parts)
+        parts[LAYOUT] = finished.predictions.layout.model_dump_json().encode()
+        parts[PREDICTIONS] = packed_predictions or pack_table(finished.predictions.table.read())
+    return PackedResult(headline.model_dump(mode="json"), parts)

@@ -1,12 +1,10 @@
 """Reading, listing, cancelling and deleting runs."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
 
 from evalserve_db import notices, queue, runs
@@ -15,12 +13,14 @@ from evalserve_db.database import Database
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service import monitoring
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound, quoted
-from evalserve_service.evaluation.predictions import long_table
-from evalserve_service.evaluation.stored_runs import StoredRun
-from evalserve_service.schemas.runs import RunBase, RunFilter, RunPage, RunSummary
+from evalserve_service.schemas.predictions import Layout, PredictionTable
+from evalserve_service.schemas.runs import RunBase, RunQuery
 from evalserve_service.signals import Signals
+from evalserve_service.store import format_0001
 from evalserve_service.store.large_requests import charge
-from evalserve_service.store.packing import PLAN, PREDICTIONS, RESULT, unpack_table
+from evalserve_service.store.packing import LAYOUT, PLAN, PREDICTIONS, RESULT, unpack_table
+from evalserve_service.table import Table
+from evalserve_service.work import StoredRun
 
 Row = Mapping[Any, Any]
 
@@ -102,7 +102,8 @@ class RunStore:
                 )
             return None if row is None else _document(connection, row)
 
-    def page(self, wanted: RunFilter) -> RunPage:
+    def page(self, wanted: RunQuery) -> dict[str, Any]:
+        """The runs as `items`, each with its headline, and the cursor of the `next` page."""
         with self._database.read() as connection:
             rows = runs.newest(
                 connection,
@@ -113,8 +114,8 @@ class RunStore:
                 created_before=wanted.created_before,
                 before_id=wanted.cursor,
             )
-        items = [RunSummary.model_validate(_fields(row)) for row in rows[: wanted.limit]]
-        return RunPage(items=items, next=items[-1].id if len(rows) > wanted.limit else None)
+        items = [_fields(row) for row in rows[: wanted.limit]]
+        return {"items": items, "next": items[-1]["id"] if len(rows) > wanted.limit else None}
 
     def cancel(self, run_id: str) -> RunDocument:
         with self._database.write() as connection:
@@ -134,37 +135,21 @@ class RunStore:
             notices.send(connection, run_id)
         self._signals.send(run_id)
 
-    def predictions(self, run_id: str) -> pl.DataFrame:
-        """One row per prediction."""
+    def with_predictions(self, run_id: str) -> StoredRun:
         with self._database.read() as connection:
             row = _row(connection, run_id)
-            content, plan = _predictions(connection, row), _part(connection, run_id, PLAN)
-        table = unpack_table(content)
-        return long_table(json.loads(plan), table) if row["kind"] == "evaluation" else table
+            content, layout = _predictions(connection, row), run_parts.read(connection, run_id, LAYOUT)
+            plan = b"" if layout else _part(connection, run_id, PLAN)
+        frame = unpack_table(content)
+        if layout:
+            return StoredRun(run_id, row["name"], PredictionTable(Layout.model_validate_json(layout), Table.of(frame)))
+        return StoredRun(run_id, row["name"], format_0001.current_predictions(plan, frame))
 
     def delete_predictions(self, run_id: str) -> None:
         with self._database.write() as connection:
             if _row(connection, run_id)["finished_at"] is None:
                 raise Conflict(f"Run {run_id} has not ended. Wait for it, or cancel it.")
             run_parts.delete(connection, run_id, PREDICTIONS)
-
-    def stored(self, run_id: str, pointer: str) -> StoredRun:
-        """A run that a request names, at `pointer`, as the source of its predictions."""
-        try:
-            with self._database.read() as connection:
-                row = _row(connection, run_id)
-                predictions = _predictions(connection, row)
-                plan, result = _part(connection, run_id, PLAN), _part(connection, run_id, RESULT)
-        except (NotFound, Conflict) as error:
-            raise InvalidRequest(error.detail, pointer) from None
-        return StoredRun(
-            id=run_id,
-            name=row["name"],
-            kind=row["kind"],
-            plan=json.loads(plan),
-            result=json.loads(result),
-            predictions=unpack_table(predictions),
-        )
 
     def queue_depth(self) -> dict[str, int]:
         with self._database.read() as connection:

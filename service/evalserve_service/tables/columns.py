@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.labels import as_label_text, label_text
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.datasets import ColumnType
+from evalserve_service.table import Table
 from evalserve_service.tables.dates import date_readings
-from evalserve_service.tables.labels import as_label_text, label_text
 from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_number, without_missing_words
 
 
@@ -22,11 +23,23 @@ def column_type(dtype: pl.DataType) -> ColumnType:
     return "text" if dtype in (pl.String, pl.Null) else "other"
 
 
+def _loosely(name: str) -> str:
+    return label_text(name).casefold()
+
+
+def read_named(table: Table, names: Sequence[str]) -> pl.DataFrame:
+    """The columns that `find_column` may take these names for. If one has none, all: its refusal looks at them."""
+    if set(names) <= set(table.columns):
+        return table.read(names)
+    wanted, held = set(map(_loosely, names)), {name: _loosely(name) for name in table.columns}
+    return table.read([name for name in held if held[name] in wanted] if wanted <= set(held.values()) else None)
+
+
 def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
     """The column of exactly this name or, failing that, the one that has it but for case and outer spaces."""
     column: pl.Series | None = table.get_column(name, default=None)
     if column is None:
-        close = [other for other in table.columns if label_text(other).casefold() == label_text(name).casefold()]
+        close = [other for other in table.columns if _loosely(other) == _loosely(name)]
         if not close:
             hint = _layout_hint(table, name)
             raise InvalidRequest(

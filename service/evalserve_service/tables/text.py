@@ -18,7 +18,7 @@ _NO_TABLE = (
 
 
 def gunzip(content: bytes, limits: Limits) -> bytes:
-    """Measures first and keeps nothing, so that a file past the limit takes no memory."""
+    """Counts the bytes first and keeps nothing, so that a file past the limit takes no memory."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
             while file.read(2**20):

@@ -1,19 +1,19 @@
 """From a table and the roles of its columns to the checked table of a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, pointer_to, quoted
-from evalserve_service.evaluation.given import Column, Given
+from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
 from evalserve_service.evaluation.rows import checked_weights, settle_missing
-from evalserve_service.evaluation.target import Target, bounded_numbers, resolve_target
+from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.models.model_type import ModelType
-from evalserve_service.schemas.validation import FitRequest, Synthetic
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.validation import FitOptions, ModelSpec
 from evalserve_service.tables.columns import (
     as_numbers,
     as_order,
@@ -22,10 +22,11 @@ from evalserve_service.tables.columns import (
     rows_where,
     stray_word,
 )
-from evalserve_service.tables.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
-
-_GRID_POINTS = 201
+from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.inputs import Column, Inputs
+from evalserve_service.validation.accept_models import entry_of, score_column
+from evalserve_service.work import Storage
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Columns:
     n_dropped: int = 0
 
 
-def inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
+def _inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
     if not data:
         raise InvalidRequest("data has no columns. Send a list of values under each column's name.", "/data")
     limits.check("max_columns", len(data), "columns", "/data")
@@ -53,22 +54,22 @@ def inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
     return pl.DataFrame(data)
 
 
-def synthetic_columns(synthetic: Synthetic) -> Columns:
-    x = np.append(np.linspace(-1, 1, synthetic.n_points), np.linspace(-1, 1, _GRID_POINTS))
-    truth = np.polynomial.polynomial.polyval(x, synthetic.coefficients)
-    return Columns(
-        pl.DataFrame({"row": np.arange(len(x)), "label": truth, "x0": x}), Target(task="regression"), [], ["x"]
-    )
+def check_one_source(request: FitOptions, *more: str) -> None:
+    """`more` names other fields that can stand for the data."""
+    sources = ("dataset", "data", *more)
+    named = [name for name in sources if getattr(request, name) is not None]
+    if len(named) != 1:
+        raise InvalidRequest(f"Give exactly one of {listed(sources)}.", f"/{named[-1] if named else 'dataset'}")
 
 
-def checked_columns(
-    request: FitRequest,
-    table: pl.DataFrame,
-    scores: dict[str, str],
-    entries: Sequence[ModelType],
-    limits: Limits,
-) -> Columns:
-    """`scores` names the columns of `column` models by their pointers, which also name them in the new table."""
+def checked_columns(request: FitOptions, specs: Mapping[str, ModelSpec], storage: Storage, limits: Limits) -> Columns:
+    """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
+    dataset = storage.dataset(request.dataset, "/dataset") if request.dataset else None
+    entries = [entry_of(spec, pointer) for pointer, spec in specs.items()]
+    check_one_source(request)
+    # The columns of `column` models go by their pointers, which also name them in the new table.
+    scores = {key: name for pointer, spec in specs.items() for key, name in score_column(spec, pointer).items()}
+    table = dataset.read() if dataset else _inline_table(request.data or {}, limits)
     if request.target is None:
         raise InvalidRequest("target is missing. Name the column to predict.", "/target")
     if table.is_empty():
@@ -80,17 +81,17 @@ def checked_columns(
     for pointer in ("/weights", *scores):
         if pointer in found and found[pointer].name == found["/target"].name:
             raise InvalidRequest(f"{quoted(found[pointer].name)} is the target. Name another column.", pointer)
-    given = _kept_rows(request, table, {pointer: found[pointer] for pointer in found if pointer not in scores})
-    rows, labels = given.rows, given.labels.values
+    inputs = _kept_rows(request, table, {pointer: found[pointer] for pointer in found if pointer not in scores})
+    rows, labels = inputs.rows, inputs.labels.values
     assert rows is not None
-    target = resolve_target(labels, request, limits, pointer="/target", implied=_implied(labels, entries))
-    codes = target.encode(labels, "/target")
+    target = resolve_target(inputs.labels, (), request, limits, _implied(labels, entries))
+    codes = TASKS[target.task].encode(inputs.labels, target)
     columns: dict[str, Any] = {"row": rows.cast(pl.Int64), "label": codes}
-    if given.weights:
-        columns["weight"] = checked_weights(given.weights, target, codes)
-    if given.groups:
-        columns["group"] = given.groups.values
-    columns |= {name: column.values for name, column in given.slices.items()}
+    if inputs.weights:
+        columns["weight"] = checked_weights(inputs.weights, target, codes)
+    if inputs.groups:
+        columns["group"] = inputs.groups.values
+    columns |= {name: column.values for name, column in inputs.slices.items()}
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
     features = _features(request, table, found)
     categories = {
@@ -100,10 +101,10 @@ def checked_columns(
         kept = values if len(rows) == table.height else values.gather(rows)
         columns[f"x{position}"] = as_label_text(kept) if values.name in categories else _feature(kept, pointer, rows)
     names = [values.name for values, _ in features]
-    return Columns(pl.DataFrame(columns), target, _fit_order(labels, codes, target), names, given.n_dropped)
+    return Columns(pl.DataFrame(columns), target, _fit_order(labels, codes, target), names, inputs.n_dropped)
 
 
-def _kept_rows(request: FitRequest, table: pl.DataFrame, found: dict[str, pl.Series]) -> Given:
+def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series]) -> Inputs:
     rows = rows_where(table, request.where).arg_true()
     columns = {pointer: Column(values.gather(rows), pointer) for pointer, values in found.items()}
     if weights := columns.get("/weights"):
@@ -111,7 +112,7 @@ def _kept_rows(request: FitRequest, table: pl.DataFrame, found: dict[str, pl.Ser
     if time := columns.get("/cv/order_by"):
         time.values = as_order(time.values, time.pointer)
     splitting = {"time": time, "part": columns.get("/cv/column")}
-    given = Given(
+    inputs = Inputs(
         labels=columns["/target"],
         models=[],
         weights=weights,
@@ -120,22 +121,22 @@ def _kept_rows(request: FitRequest, table: pl.DataFrame, found: dict[str, pl.Ser
         slices={name: column for name, column in splitting.items() if column},
         rows=rows,
     )
-    settle_missing(given, drop=request.on_missing == "drop")
-    return given
+    settle_missing(inputs, drop=request.on_missing == "drop")
+    return inputs
 
 
-def _implied(labels: pl.Series, entries: Sequence[ModelType]) -> Literal["classes", "regression"] | None:
+def _implied(labels: pl.Series, entries: Sequence[ModelType]) -> Literal["classes", "values"] | None:
     """Models of one task settle what many whole numbers are, unless as classes they would have next to no rows."""
     distinct = labels.n_unique()
     if not labels.dtype.is_numeric() or distinct <= MOST_WHOLE_NUMBER_CLASSES:
         return None
     if not all(entry.classifier for entry in entries):
-        return "regression"
+        return "values"
     return "classes" if not all(entry.regressor for entry in entries) and len(labels) >= 5 * distinct else None
 
 
 def _fit_order(labels: pl.Series, codes: Any, target: Target) -> list[int]:
-    if target.task == "regression":
+    if not target.classes:
         return []
     firsts = np.unique(codes, return_index=True)[1]
     present: list[int] = codes[firsts[labels.gather(firsts).arg_sort().to_numpy()]].tolist()
@@ -152,14 +153,14 @@ def _scores(values: pl.Series, pointer: str, rows: pl.Series) -> Any:
     if numbers.has_nulls():
         raise InvalidRequest(
             f"Column {quoted(values.name)} is empty in data row {rows[numbers.is_null().arg_true()[0]] + 1}. "
-            "All models are measured on the same rows, so fill its gaps or leave those rows out.",
+            "All models are scored on the same rows, so fill its gaps or leave those rows out.",
             pointer,
         )
-    return bounded_numbers(numbers, pointer)
+    return Column(numbers, pointer).numbers()
 
 
-def _features(request: FitRequest, table: pl.DataFrame, roles: dict[str, pl.Series]) -> list[tuple[pl.Series, str]]:
-    """Each feature, and where in the request to mend it."""
+def _features(request: FitOptions, table: pl.DataFrame, roles: dict[str, pl.Series]) -> list[tuple[pl.Series, str]]:
+    """Each feature, and where in the request to fix it."""
     left_out = {
         name if name in table else find_column(table, name, pointer_to("exclude", position)).name
         for position, name in enumerate(request.exclude)
@@ -192,5 +193,5 @@ def _feature(values: pl.Series, pointer: str, rows: pl.Series) -> pl.Series:
             return values
         values = numbers
     numbers = as_numbers(values, pointer, rows)
-    bounded_numbers(numbers.fill_null(0) if numbers.has_nulls() else numbers, pointer)
+    Column(numbers.fill_null(0) if numbers.has_nulls() else numbers, pointer).numbers()
     return numbers

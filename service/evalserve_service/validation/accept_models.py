@@ -7,15 +7,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from evalserve_service.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
-from evalserve_service.evaluation.given import Column
-from evalserve_service.evaluation.outputs import is_probability
 from evalserve_service.limits import Limits
-from evalserve_service.metrics.inputs import Task, default_threshold
+from evalserve_service.metrics.inputs import default_threshold
 from evalserve_service.models.catalogue import MODEL_TYPES
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import BadParameter, Param, Params, Shape
 from evalserve_service.models.preprocessing import STEP_TYPES
 from evalserve_service.schemas.validation import ModelSpec, ParamValue
+from evalserve_service.tasks.classes import score_type_of
+from evalserve_service.tasks.inputs import Column
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import ModelPlan
 
@@ -59,9 +59,9 @@ def model_names(specs: Sequence[ModelSpec]) -> list[str]:
     return names
 
 
-def known_params(entry: ModelType, steps: Sequence[str], task: Task) -> dict[str, Param]:
+def known_params(entry: ModelType, steps: Sequence[str], classify: bool) -> dict[str, Param]:
     of_steps = {f"{step}.{name}": param for step in steps for name, param in STEP_TYPES[step].params.items()}
-    return entry.params_for(task) | of_steps
+    return entry.params_for(classify) | of_steps
 
 
 @dataclass
@@ -75,12 +75,14 @@ class ModelCheck:
     pointers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        spec, entry, task = self.spec, MODEL_TYPES[self.spec.type], self.data.plan.target.task
+        spec, entry = self.spec, MODEL_TYPES[self.spec.type]
         steps: list[str] = [step.type for step in spec.preprocess]
-        self._check_kind(entry, steps, task)
-        self.known = known_params(entry, steps, task)
+        self._check_kind(entry, steps)
+        self.known = known_params(entry, steps, self.data.classify)
         self.model = ModelPlan(name=self.name, type=spec.type, steps=steps)
         self.model.scale = (spec.scale or entry.scale) if entry.uses_features else "none"
+        if spec.type == "column":
+            self._take_column()
         self.model.params = {name: param.default for name, param in self.known.items()}
         given = [(name, value, pointer_to("params", name)) for name, value in spec.params.items()]
         for position, step in enumerate(spec.preprocess):
@@ -99,8 +101,8 @@ class ModelCheck:
                 where = self.pointer + pointer_to("search", "grid", name)
                 name, self.model.grid[name] = self.varied(name, values, where, where)
 
-    def _check_kind(self, entry: ModelType, steps: list[str], task: Task) -> None:
-        if task not in entry.tasks:
+    def _check_kind(self, entry: ModelType, steps: list[str]) -> None:
+        if (task := self.data.plan.target.task) not in entry.tasks:
             suited = listed((name for name, other in MODEL_TYPES.items() if task in other.tasks), len(MODEL_TYPES))
             raise InvalidRequest(
                 f"The type {entry.name} is for {' and '.join(entry.tasks)} tasks, but this task is {task}. "
@@ -146,28 +148,23 @@ class ModelCheck:
 
     def settings(self) -> list[Params]:
         """The parameters of each kind of fit. Call it only once the number of fits is known to be within the limit."""
-        variants = self.data.plan.variants if self.data.plan.values else [{}]
+        variants = self.data.plan.variants if any(self.data.plan.variants) else [{}]
         return [self.model.params | variant | each for variant in variants for each in self.model.candidates()]
+
+    def _take_column(self) -> None:
+        """The column's own scores tell whether they are probabilities, and so the default threshold."""
+        self.model.source = source = f"{self.pointer}/params/column"
+        if self.data.classify:
+            scores = self.data.table[source]
+            score_type = score_type_of([scores.to_numpy()], [Column(scores, source)], None)
+            self.model.is_probability = score_type == "probability"
+            self.known["threshold"] = replace(self.known["threshold"], default=default_threshold(score_type))
 
     def settle_scores(self) -> None:
         """A model gives probabilities only if all its fits do."""
-        model, task = self.model, self.data.plan.target.task
-        if model.type == "column":
-            model.source = f"{self.pointer}/params/column"
-        if task == "regression":
-            return
-        if model.source:
-            scores = self.data.table[model.source]
-            model.is_probability = is_probability([scores.to_numpy()], [Column(scores, model.source)], None)
-            default = default_threshold(model.is_probability)
-            if model.params["threshold"] is None:
-                model.params["threshold"] = default
-            # The only parameter of this type that can be varied is its threshold.
-            for values in (self.data.plan.values, *model.grid.values()):
-                values[:] = [default if value is None else value for value in values]
-        else:
-            estimators = (model.entry.build(task, params, 0) for params in self.settings())
-            model.is_probability = all(hasattr(estimator, "predict_proba") for estimator in estimators)
+        if self.data.classify and not self.model.source:
+            estimators = (self.model.entry.build(True, params, 0) for params in self.settings())
+            self.model.is_probability = all(hasattr(estimator, "predict_proba") for estimator in estimators)
 
     def check_sizes(self, fewest: int, most: int, limits: Limits) -> None:
         """`fewest` and `most` are the rows of its smallest and largest training sets."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalserve_service.errors import InvalidRequest, OverLimit, listed, quoted
 from evalserve_service.limits import Limits
-from evalserve_service.metrics.inputs import Ints
+from evalserve_service.metrics.arrays import Ints
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation import Scheme, Splitting
 from evalserve_service.validation.data import Data
@@ -44,7 +44,8 @@ def _scheme(cv: Splitting, data: Data) -> Scheme:
 
 def with_defaults(cv: Splitting, data: Data) -> Splitting:
     scheme = _scheme(cv, data)
-    options, given = _OPTIONS[scheme], cv.model_dump(exclude_none=True, exclude={"scheme"})
+    options, given = _OPTIONS[scheme], {name: value for name, value in vars(cv).items() if value is not None}
+    given.pop("scheme", None)
     for name, value in given.items():
         if name not in options and (name, value) != ("repeats", 1):
             takers = listed(other for other in _OPTIONS if name in _OPTIONS[other])
@@ -58,7 +59,7 @@ def with_defaults(cv: Splitting, data: Data) -> Splitting:
     if "stratified" in scheme and not data.classify:
         plain = scheme.removeprefix("stratified_")
         raise InvalidRequest(f"A regression has no classes to stratify by. Use the scheme {plain}.", "/cv/scheme")
-    return Splitting.model_validate({"scheme": scheme, **options, **given})
+    return cv.model_copy(update={"scheme": scheme, **options, **given})
 
 
 def count_splits(data: Data, rule: SplitRule) -> int:
@@ -79,7 +80,7 @@ def count_splits(data: Data, rule: SplitRule) -> int:
 
 
 def check_size(data: Data, limits: Limits, pointer: str) -> None:
-    """Each split is a pass over all rows, to check it and to measure its training rows."""
+    """Each split is a pass over all rows, to check it and to score its training rows."""
     most = _PASSES_OVER_MAX_ROWS * limits.max_rows // data.n
     if data.plan.n_splits > most:
         raise OverLimit(
@@ -90,22 +91,22 @@ def check_size(data: Data, limits: Limits, pointer: str) -> None:
 
 
 @contextmanager
-def _refusing(what: str, mend: str, pointer: str) -> Iterator[None]:
+def _refusing(what: str, fix: str, pointer: str) -> Iterator[None]:
     try:
         # What a splitter warns of, a class too small for the folds, is reported in the result.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
             yield
     except ValueError as error:
-        raise InvalidRequest(f"{what} cannot be split so. {str(error).rstrip('.')}. {mend}", pointer) from None
+        raise InvalidRequest(f"{what} cannot be split so. {str(error).rstrip('.')}. {fix}", pointer) from None
 
 
 def checked_splits(data: Data, rule: SplitRule) -> list[Split]:
     if rule.test_size:
-        mend, pointer = "Change test_size, leave out the rarest classes with where, or use kfold.", "/cv/test_size"
+        fix, pointer = "Change test_size, leave out the rarest classes with where, or use kfold.", "/cv/test_size"
     else:
-        mend, pointer = f"Ask for fewer folds{', or a smaller gap' if rule.gap else ''}.", "/cv/folds"
-    with _refusing("The rows", mend, pointer):
+        fix, pointer = f"Ask for fewer folds{', or a smaller gap' if rule.gap else ''}.", "/cv/folds"
+    with _refusing("The rows", fix, pointer):
         splits = outer_splits(data, rule)
         if not all(len(split.test) for split in splits):
             raise ValueError("A fold would be empty")
@@ -134,7 +135,7 @@ def missing_class_warnings(data: Data, splits: Sequence[Split]) -> list[ResultWa
     sides = [("training", trained, "A model never predicts a class that it has not seen.")]
     if not data.plan.is_leave_one_out:
         sides.append(
-            ("test", tested, "A measure that needs it is left out of the mean there, or is over fewer classes.")
+            ("test", tested, "A metric that needs it is left out of the mean there, or is over fewer classes.")
         )
     found = []
     for side, counts, effect in sides:
@@ -155,8 +156,8 @@ def fewest_rows(data: Data, trainings: Iterable[Ints], inner_folds: int, stop_sh
             with _refusing("A training fold", "Ask for fewer inner folds.", f"{pointer}/search/cv/folds"):
                 sets += [train for train, _ in inner_splits(data, rows, inner_folds)]
         for share in stop_shares:
-            mend = "Change validation_fraction, or turn early_stopping off."
-            with _refusing("A training fold", mend, f"{pointer}/params/early_stopping"):
+            fix = "Change validation_fraction, or turn early_stopping off."
+            with _refusing("A training fold", fix, f"{pointer}/params/early_stopping"):
                 for each in sets:
                     stopping_split(data, each, share)
         fewest = min(fewest, *map(len, sets))

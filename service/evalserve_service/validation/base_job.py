@@ -1,27 +1,27 @@
-"""What the four kinds of run share: their steps, their folds, and the gathering of outcomes."""
+"""What all kinds of fitting run share: their steps, their folds, and the gathering of outcomes."""
 
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
-import polars as pl
 import sklearn
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.base import Problem
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.table import Table
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.inspection import data_findings
-from evalserve_service.validation.outcomes import Outcome, decode, encode
-from evalserve_service.validation.plan import Plan
+from evalserve_service.validation.outcomes import FoldOutcome, Outcome, decode, encode
+from evalserve_service.validation.plan import KindPlan
 from evalserve_service.validation.splits import Split, outer_splits
 from evalserve_service.validation.steps import Step, fit_steps
-from evalserve_service.work import Finished
+from evalserve_service.work import Finished, SteppedJob
 
 Done = list[tuple[Step, Outcome]]
 
@@ -38,18 +38,17 @@ def all_failed(problems: Sequence[Problem]) -> InvalidRequest:
     return InvalidRequest(f"No fit succeeded throughout. {problems[0].detail}", code=problems[0].code)
 
 
-class ValidationJob(ABC):
-    def __init__(self, plan: dict[str, Any], table: pl.DataFrame) -> None:
-        self.plan = Plan.model_validate(plan)
-        self.data = Data(self.plan, table)
+class FitJob(SteppedJob, Generic[KindPlan]):
+    def __init__(self, plan: KindPlan, table: Table) -> None:
+        self.plan, self.data = plan, Data(plan, table.read())
         self._latest_folds: dict[int, Fold] = {}
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [*self.side_steps(), *fit_steps(self.plan)]
+        return self.make_steps()
 
-    def side_steps(self) -> list[Step]:
-        return [Step("inspect")]
+    def make_steps(self) -> list[Step]:
+        return [Step("inspect"), *fit_steps(self.plan)]
 
     @property
     def step_fits(self) -> Sequence[int]:
@@ -112,3 +111,7 @@ def outcomes_of(done: Done, kind: str, model: int = 0) -> list[Outcome]:
 
 def first_failure(outcomes: Sequence[Outcome], variant: int = 0) -> Problem | None:
     return next((outcome.failures[variant] for outcome in outcomes if variant in outcome.failures), None)
+
+
+def folds_of(outcomes: Sequence[Outcome]) -> list[FoldOutcome]:
+    return [fold for outcome in outcomes for fold in outcome.folds]

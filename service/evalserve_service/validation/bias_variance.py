@@ -4,21 +4,98 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+import polars as pl
 
-from evalserve_service.metrics.inputs import Floats, Ints, Output
-from evalserve_service.schemas.validation_results import BiasVariancePoint, BiasVarianceResult
-from evalserve_service.validation import warnings
-from evalserve_service.validation.base_job import Done, ValidationJob, all_failed, first_failure, outcomes_of
+from evalserve_service.errors import InvalidRequest
+from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.limits import Limits
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.estimates import values_of
+from evalserve_service.metrics.inputs import Output
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.validation import BiasVarianceRequest, Synthetic
+from evalserve_service.schemas.validation_results import BiasVariancePoint, BiasVarianceResult, FoldMetric
+from evalserve_service.tasks.regression import REGRESSION
+from evalserve_service.validation import accept_splits, warnings
+from evalserve_service.validation.accept import Draft
+from evalserve_service.validation.accept_columns import Columns, check_one_source, checked_columns
+from evalserve_service.validation.accept_models import entry_of, score_column
+from evalserve_service.validation.base_job import Done, FitJob, all_failed, first_failure, outcomes_of
 from evalserve_service.validation.data import Data
+from evalserve_service.validation.evidence import FoldEvidence
 from evalserve_service.validation.fitting import Trial
 from evalserve_service.validation.folds import Fold
-from evalserve_service.validation.outcomes import Outcome, RoundSums, fit_problem
+from evalserve_service.validation.outcomes import FoldMetrics, Outcome, RoundSums, fit_problem
+from evalserve_service.validation.plan import SweepPlan
 from evalserve_service.validation.search import best_position, try_variants
-from evalserve_service.validation.splits import bootstrap_split
-from evalserve_service.validation.steps import Step
-from evalserve_service.work import Finished
+from evalserve_service.validation.splits import Split, bootstrap_split
+from evalserve_service.validation.steps import ROUND_BATCHES, Step, fit_steps
+from evalserve_service.work import Accepted, Finished, Storage
 
 _FITS_SHOWN = 5
+_GRID_POINTS = 201
+_ROUNDS_CHECKED = 10
+_NOT_WITH_SYNTHETIC = (
+    *("target", "features", "exclude", "categorical", "weights", "groups", "where", "classes", "positive_label"),
+)
+_NO_INTERVAL = "The rounds reuse the same rows, so their spread gives no interval."
+
+
+class BiasVariancePlan(SweepPlan):
+    noise: float | None = None
+    """For synthetic data, whose first `n` rows are the training points and whose labels are the truth."""
+    round_metrics: list[str] = []
+
+    @property
+    def copies_rows(self) -> bool:
+        return self.noise is None
+
+
+def accept(request: BiasVarianceRequest, storage: Storage, limits: Limits) -> Accepted:
+    specs, synthetic = {"/model": request.model}, request.synthetic
+    check_one_source(request, "synthetic")
+    columns = _synthetic_columns(request, synthetic) if synthetic else checked_columns(request, specs, storage, limits)
+    draft = Draft(BiasVariancePlan, request, specs, columns, limits)
+    plan = draft.plan
+    plan.param, plan.values = draft.checks[0].varied(request.param, request.values, "/param", "/values")
+    shown = {"features": None} if synthetic else {}
+    accepted = draft.accepted_curve(_first_rounds(request, plan, draft.data, limits), **shown)
+    if plan.fit_rules.classify and not plan.models[0].is_probability:
+        raise InvalidRequest("Classes are scored by Brier's loss, so the model must give probabilities.", "/model/type")
+    plan.round_metrics = named_metrics(plan.options) if named_metrics(request) else []
+    return accepted
+
+
+def _synthetic_columns(request: BiasVarianceRequest, synthetic: Synthetic) -> Columns:
+    entry_of(request.model, "/model")
+    unusable = [f"/{name}" for name in _NOT_WITH_SYNTHETIC if getattr(request, name) not in (None, [], {})]
+    unusable += [*score_column(request.model, "/model"), *(["/task"] * (request.task not in (None, REGRESSION.name)))]
+    if unusable:
+        raise InvalidRequest(f"Synthetic data is a regression on x alone. Leave out {unusable[0]}.", unusable[0])
+    x = np.append(np.linspace(-1, 1, synthetic.n_points), np.linspace(-1, 1, _GRID_POINTS))
+    truth = np.polynomial.polynomial.polyval(x, synthetic.coefficients)
+    table = pl.DataFrame({"row": np.arange(len(x)), "label": truth, "x0": x})
+    return Columns(table, Target(task=REGRESSION.name), [], ["x"])
+
+
+def _first_rounds(request: BiasVarianceRequest, plan: BiasVariancePlan, data: Data, limits: Limits) -> list[Split]:
+    """In the checks, they stand for the rest."""
+    cv = request.cv
+    if cv.scheme in ("time_series", "predefined") or cv.order_by or cv.column:
+        raise InvalidRequest("The rounds are drawn at random, so they cannot follow time or a column.", "/cv")
+    plan.n_splits = request.rounds
+    limits.check("max_fits", plan.fits, "fits", "/rounds")
+    accept_splits.check_size(data, limits, "/rounds")
+    if request.synthetic:
+        plan.n, plan.noise = request.synthetic.n_points, request.synthetic.noise
+        return [Split(0, 0, data.n, np.arange(plan.n, data.n))]
+    if data.n < 2 or (data.truth.groups is not None and not data.truth.groups.any()):
+        raise InvalidRequest(
+            "A bootstrap needs at least two rows, or two groups.", "/groups" if data.n > 1 else "/target"
+        )
+    kept = data.n * max(len(plan.fit_order), 1) * len(plan.values) * min(request.rounds, ROUND_BATCHES)
+    limits.check("max_rows", kept, "sums of out-of-bag predictions", "/values")
+    return [bootstrap_split(data, number) for number in range(min(request.rounds, _ROUNDS_CHECKED))]
 
 
 def _predicted(output: Output) -> Floats:
@@ -30,7 +107,7 @@ def _predicted(output: Output) -> Floats:
 def _wanted(data: Data, rows: Ints) -> Floats:
     truth = data.truth
     labels = truth.values[rows, np.newaxis]
-    return np.asarray(labels == np.arange(truth.n_classes) if truth.task == "multiclass" else labels, np.float64)
+    return np.asarray(labels == np.arange(truth.n_classes) if data.plan.task.class_task else labels, np.float64)
 
 
 def _mean(data: Data, rows: Ints, values: Floats) -> float:
@@ -44,14 +121,13 @@ def _merged(a: RoundSums, b: RoundSums) -> RoundSums:
     share = b.counts / counts.clip(1)
     squares = a.squares + b.squares + np.square(gap).sum(1) * a.counts * share
     means = a.means + gap * share[:, np.newaxis]
-    return RoundSums(
-        a.variant, counts, means, squares, a.train_error + b.train_error, a.fits + b.fits, a.notes + b.notes
-    )
+    lists = a.fits + b.fits, a.notes + b.notes, a.values + b.values
+    return RoundSums(a.variant, counts, means, squares, a.train_error + b.train_error, *lists)
 
 
-class BiasVarianceJob(ValidationJob):
-    def side_steps(self) -> list[Step]:
-        return super().side_steps() if self.plan.noise is None else []
+class BiasVarianceJob(FitJob[BiasVariancePlan]):
+    def make_steps(self) -> list[Step]:
+        return super().make_steps() if self.plan.noise is None else fit_steps(self.plan)
 
     def _fold(self, number: int) -> Fold:
         plan, data = self.plan, self.data
@@ -73,7 +149,19 @@ class BiasVarianceJob(ValidationJob):
         errors = np.square(_predicted(trial.train) - _wanted(fold.data, fold.train)).sum(1)
         fits = [predicted[:, 0]] if is_synthetic and number < _FITS_SHOWN else []
         train_error = _mean(fold.data, fold.train, errors)
-        return RoundSums(variant, counts, means, np.zeros(size), train_error, fits, sorted(trial.notes))
+        values = []
+        if self.plan.round_metrics and len(fold.test):
+            values = [values_of(self.plan.task.predictions(fold.test_truth, trial.test), self.plan.round_metrics)]
+        return RoundSums(variant, counts, means, np.zeros(size), train_error, fits, sorted(trial.notes), values)
+
+    def _over_rounds(self, sums: RoundSums) -> dict[str, FoldMetric]:
+        plan, metrics = self.plan, {}
+        rounds = FoldEvidence(plan, plan.selection(plan.models[0]), list(map(FoldMetrics, sums.values)), 0)
+        for name in plan.round_metrics:
+            mean = rounds.metric(name)
+            reason = mean.reason if mean.value is None else _NO_INTERVAL
+            metrics[name] = FoldMetric(value=mean.value, std=mean.std, n_folds=mean.n_folds, reason=reason)
+        return metrics
 
     def run(self, step: Step) -> Outcome:
         outcome, variants = Outcome(), self.plan.variants
@@ -97,6 +185,7 @@ class BiasVarianceJob(ValidationJob):
         bias2 = _mean(self.data, rows, np.square(sums.means[tested] - _wanted(self.data, rows)).sum(1))
         variance = _mean(self.data, rows, sums.squares[tested] / sums.counts[tested])
         point, train_error = BiasVariancePoint(value=plan.values[variant]), sums.train_error / plan.n_splits
+        point.metrics = self._over_rounds(sums)
         if not (bias2 >= 0 and variance >= 0 and np.isfinite(bias2 + variance + train_error)):
             point.reason = "The errors are too large to square, or the rows left out have no positive weight."
             return point
@@ -119,9 +208,9 @@ class BiasVarianceJob(ValidationJob):
             else self._point(variant, [each for each in sums if each.variant == variant])
             for variant, problem in enumerate(problems)
         ]
-        head = self.result_head(done, model=plan.models[0].name, metric="brier" if self.data.classify else "mse")
+        head = self.result_head(done, model=plan.models[0].name, metric=plan.fit_rules.squared_error)
         head["warnings"] += warnings.note_warnings(plan.models[0], [note for each in sums for note in each.notes])
-        best, grid = best_position("mse", [point.error for point in points]), self.data.table[plan.n :]
+        best = best_position(plan.task.metric(head["metric"]), [point.error for point in points])
         result = BiasVarianceResult(
             **head,
             param=plan.param,
@@ -130,5 +219,6 @@ class BiasVarianceJob(ValidationJob):
             best_value=None if best is None else plan.values[best],
         )
         if plan.noise is not None:
+            grid = self.data.table[plan.n :]
             result.x, result.truth = grid["x0"].to_list(), grid["label"].to_list()
         return Finished(result)

@@ -11,12 +11,12 @@ from evalserve_service.metrics.intervals import Bounds, critical_value
 from evalserve_service.metrics.paired import Difference
 
 METHOD = "corrected_t"
-ONE_FOLD = "The measure is defined in only one fold, so its spread cannot be estimated."
+ONE_FOLD = "The metric is defined in only one fold, so its spread cannot be estimated."
 
 
 @dataclass(frozen=True)
 class FoldMean:
-    """Of the folds where the measure is defined. The spreads are None if that is one fold."""
+    """Of the folds where the metric is defined. The spreads are None if that is one fold."""
 
     mean: float
     count: int
@@ -36,7 +36,7 @@ def fold_mean(values: Sequence[float | None], test_to_train: float) -> FoldMean 
         return None
     if len(defined) == 1:
         return FoldMean(float(defined[0]), 1)
-    # Measuring from the first value keeps equal values' mean exact, and dividing keeps huge errors' squares finite.
+    # Counting from the first value keeps equal values' mean exact, and dividing keeps huge errors' squares finite.
     unit = float(np.abs(defined - defined[0]).max()) or 1.0
     deviations = (defined - defined[0]) / unit
     mean, std = float(defined[0] + unit * deviations.mean()), unit * float(deviations.std(ddof=1))
@@ -49,7 +49,7 @@ def paired_difference(
     pairs = zip(first, second, strict=True)
     found = fold_mean([None if a is None or b is None else a - b for a, b in pairs], test_to_train)
     if found is None:
-        return Difference(None, METHOD, reason="There is no fold where the measure is defined for both models.")
+        return Difference(None, METHOD, reason="There is no fold where the metric is defined for both models.")
     if found.std_error is None:
         return Difference(found.mean, METHOD, reason=ONE_FOLD)
     if not found.std_error:

@@ -1,22 +1,47 @@
-"""The steps of a cross-validation."""
+"""A cross-validation: its plan, its checks and its steps."""
 
 from functools import cached_property
 
 import numpy as np
 
+from evalserve_service.errors import InvalidRequest, pointer_to
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.validation import CrossValidationRequest
 from evalserve_service.validation import insight
-from evalserve_service.validation.base_job import Done, ValidationJob
+from evalserve_service.validation.accept import Draft
+from evalserve_service.validation.accept_columns import checked_columns
+from evalserve_service.validation.base_job import Done, FitJob
 from evalserve_service.validation.fitting import Trial, try_one
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.mean_curves import MeanCurves
-from evalserve_service.validation.outcomes import FoldOutcome, Outcome, Said, fit_problem
-from evalserve_service.validation.plan import ModelPlan
+from evalserve_service.validation.outcomes import FoldOutcome, Outcome, fit_problem
+from evalserve_service.validation.plan import FitPlan, ModelPlan
 from evalserve_service.validation.report import cross_validation_result
+from evalserve_service.validation.scoring import fold_outcome
 from evalserve_service.validation.search import try_variants
 from evalserve_service.validation.splits import Split
-from evalserve_service.validation.steps import Step
-from evalserve_service.validation.summary import fold_outcome
-from evalserve_service.work import Finished
+from evalserve_service.validation.steps import Step, fit_steps
+from evalserve_service.work import Accepted, Finished, Storage
+
+
+class CrossValidationPlan(FitPlan):
+    importance: bool = False
+
+    @property
+    def keeps_predictions(self) -> bool:
+        return True
+
+
+def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) -> Accepted:
+    limits.check("max_models", len(request.models), "models", "/models")
+    specs = {pointer_to("models", position): spec for position, spec in enumerate(request.models)}
+    draft = Draft(CrossValidationPlan, request, specs, checked_columns(request, specs, storage, limits), limits)
+    draft.check_fits(draft.splits())
+    draft.plan.importance = request.importance
+    if request.importance and draft.plan.is_leave_one_out:
+        raise InvalidRequest("One test row cannot be permuted. Use a k-fold scheme for importance.", "/importance")
+    draft.check_questions()
+    return draft.accepted(models=[check.shown() for check in draft.checks])
 
 
 def _is_white_box(model: ModelPlan) -> bool:
@@ -24,10 +49,10 @@ def _is_white_box(model: ModelPlan) -> bool:
     return model.entry.explained_by is not None and "linear" in kernels
 
 
-class CrossValidationJob(ValidationJob):
-    def side_steps(self) -> list[Step]:
+class CrossValidationJob(FitJob[CrossValidationPlan]):
+    def make_steps(self) -> list[Step]:
         explained = [Step("explain", number) for number, model in enumerate(self.plan.models) if _is_white_box(model)]
-        return [Step("inspect"), Step("baseline"), *explained]
+        return [Step("inspect"), Step("baseline"), *explained, *fit_steps(self.plan, self.plan.importance)]
 
     @cached_property
     def _curves(self) -> MeanCurves:
@@ -45,34 +70,33 @@ class CrossValidationJob(ValidationJob):
                 ((_, trial),) = try_variants(fold, model, [{}])
                 if isinstance(trial, Exception):
                     raise trial
-                outcome.folds.append(self._measured(split, fold, trial))
+                outcome.folds.append(self._scored(split, fold, trial))
         except Exception as error:
             return Outcome(failures={0: fit_problem(error, where)})
         return outcome
 
-    def _measured(self, split: Split, fold: Fold, trial: Trial) -> FoldOutcome:
+    def _scored(self, split: Split, fold: Fold, trial: Trial) -> FoldOutcome:
         assert trial.fitted is not None
         assert trial.train is not None
-        plan, (outcome, measures) = self.plan, fold_outcome(split, fold, trial)
-        outcome.test = Said(fold.test, trial.test)
-        if self.data.classify and not plan.is_pooled:
-            outcome.confusion = measures.confusion
-            is_binary = plan.target.task == "binary"
-            classes = [measures] if is_binary else measures.per_class()
-            outcome.classes = [self._curves.of_fold(one, with_values=not is_binary) for one in classes]
+        plan, model = self.plan, trial.fitted.model
+        curves = None if plan.is_pooled else self._curves
+        outcome = fold_outcome(split, fold, trial, plan.selection(model), curves=curves)
         if self.data.classify and (split.repeat, split.fold) == (0, 0):
             outcome.overtraining = insight.overtraining(fold, trial.train, trial.test)
-        if plan.importance and trial.fitted.model.entry.uses_features:
+        if plan.importance and model.entry.uses_features:
             outcome.importance = insight.fold_importance(trial.fitted, split, trial.test)
         return outcome
 
     def _baseline(self) -> list[FoldOutcome]:
         """In leave-one-out it guesses from all rows: each fold's own shares would point away from the row left out."""
-        guess = ModelPlan(name="baseline", type="baseline", is_probability=self.data.classify)
-        everything = np.arange(self.data.n)
-        splits = [Split(0, 0, self.data.n, everything, everything)] if self.plan.is_leave_one_out else self.splits
-        folds = ((split, Fold(self.data, split.train, split.test)) for split in splits)
-        return [fold_outcome(split, fold, try_one(fold, guess, {}, with_train=False))[0] for split, fold in folds]
+        guess, everything, outcomes = self.plan.baseline, np.arange(self.data.n), []
+        selection = self.plan.selection(guess)
+        for split in [Split(0, 0, self.data.n, everything, everything)] if self.plan.is_leave_one_out else self.splits:
+            fold = Fold(self.data, split.train, split.test)
+            outcomes.append(fold_outcome(split, fold, try_one(fold, guess, {}, with_train=False), selection))
+            if not self.plan.is_pooled:
+                outcomes[-1].test = None
+        return outcomes
 
     def conclude(self, done: Done) -> Finished:
-        return cross_validation_result(self.data, done, self.result_head(done))
+        return cross_validation_result(self.data, done, self.result_head(done), self.plan.importance)

@@ -1,10 +1,12 @@
 """Validation and learning curves: one model, cross-validated at each point on the same splits."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from evalserve_service.schemas.base import Problem
+from evalserve_service.limits import Limits
+from evalserve_service.models.parameters import Params
+from evalserve_service.schemas.validation import LearningCurveRequest, ValidationCurveRequest
 from evalserve_service.schemas.validation_results import (
+    CurvePoint,
     FoldMetric,
     LearningCurveResult,
     LearningPoint,
@@ -12,72 +14,102 @@ from evalserve_service.schemas.validation_results import (
     ValidationPoint,
 )
 from evalserve_service.validation import warnings
-from evalserve_service.validation.base_job import Done, ValidationJob, all_failed, first_failure, outcomes_of
+from evalserve_service.validation.accept import Draft
+from evalserve_service.validation.accept_columns import checked_columns
+from evalserve_service.validation.base_job import Done, FitJob, all_failed, first_failure, folds_of, outcomes_of
+from evalserve_service.validation.evidence import as_fold_metrics, on_test_rows, on_training_rows
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.outcomes import FoldOutcome, Outcome, fit_problem
-from evalserve_service.validation.search import best_position, merit, try_variants
-from evalserve_service.validation.splits import count_of_share, share_of
+from evalserve_service.validation.plan import FitPlan, KindPlan, SweepPlan
+from evalserve_service.validation.scoring import fold_outcome
+from evalserve_service.validation.search import best_position, try_variants
+from evalserve_service.validation.splits import Split, count_of_share, share_of
 from evalserve_service.validation.steps import Step
-from evalserve_service.validation.summary import Summary, fold_outcome
-from evalserve_service.work import Finished
+from evalserve_service.work import Accepted, Finished, Storage
 
 
-@dataclass(frozen=True)
-class _Point:
-    train: FoldMetric
-    test: FoldMetric
-    error: Problem | None = None
+class LearningCurvePlan(FitPlan):
+    sizes: list[float] = []
+
+    @property
+    def variants(self) -> list[Params]:
+        return [{}] * len(self.sizes)
+
+    @property
+    def training_shares(self) -> list[float]:
+        return self.sizes
 
 
-class _CurveJob(ValidationJob):
+def accept_validation_curve(request: ValidationCurveRequest, storage: Storage, limits: Limits) -> Accepted:
+    specs = {"/model": request.model}
+    draft = Draft(SweepPlan, request, specs, checked_columns(request, specs, storage, limits), limits)
+    draft.plan.param, draft.plan.values = draft.checks[0].varied(request.param, request.values, "/param", "/values")
+    return draft.accepted_curve(draft.splits())
+
+
+def accept_learning_curve(request: LearningCurveRequest, storage: Storage, limits: Limits) -> Accepted:
+    specs = {"/model": request.model}
+    draft = Draft(LearningCurvePlan, request, specs, checked_columns(request, specs, storage, limits), limits)
+    draft.plan.sizes = request.sizes
+    return draft.accepted_curve(draft.splits())
+
+
+class _CurveJob(FitJob[KindPlan]):
+    def fold_at(self, step: Step, split: Split, fold: Fold) -> Fold:
+        return fold
+
     def run(self, step: Step) -> Outcome:
-        plan, outcome, variants = self.plan, Outcome(), self.plan.variants
-        for split, fold in self.folds(step):
-            if plan.sizes:
-                fold = Fold(self.data, share_of(self.data, split, plan.sizes[step.variants[0]]), split.test)
-            for position, trial in try_variants(fold, plan.models[0], [variants[each] for each in step.variants]):
+        (model,), outcome, variants = self.plan.models, Outcome(), self.plan.variants
+        selection = self.plan.selection(model)
+        for split, whole in self.folds(step):
+            fold = self.fold_at(step, split, whole)
+            for position, trial in try_variants(fold, model, [variants[each] for each in step.variants]):
                 variant = step.variants[position]
                 if isinstance(trial, Exception):
                     where = f"in repeat {split.repeat}, fold {split.fold}"
                     outcome.failures.setdefault(variant, fit_problem(trial, where))
                 else:
-                    outcome.folds.append(fold_outcome(split, fold, trial, variant, only=plan.metric)[0])
+                    outcome.folds.append(fold_outcome(split, fold, trial, selection, variant))
         return outcome
 
-    def measured(self, done: Done) -> tuple[list[_Point], dict[str, Any]]:
-        """The points, and the other fields of the result."""
+    def _point(self, folds: list[FoldOutcome]) -> CurvePoint:
+        plan, (model,) = self.plan, self.plan.models
+        test, train = (
+            as_fold_metrics(on(self.data, model, folds).metrics(), plan) for on in (on_test_rows, on_training_rows)
+        )
+        return CurvePoint(train=train[plan.metric], test=test[plan.metric], metrics=test, train_metrics=train)
+
+    def points(self, done: Done, compared: int) -> tuple[list[CurvePoint], dict[str, Any]]:
+        """The points, and the other fields of the result. A best one is picked from as many as are `compared`."""
         plan, outcomes, points = self.plan, outcomes_of(done, "fit"), []
-        folds = [fold for outcome in outcomes for fold in outcome.folds]
         by_variant: list[list[FoldOutcome]] = [[] for _ in plan.variants]
-        for fold in folds:
+        for fold in (folds := folds_of(outcomes)):
             by_variant[fold.variant].append(fold)
         for variant, own in enumerate(by_variant):
             if problem := first_failure(outcomes, variant):
                 unknown = FoldMetric(value=None, reason=problem.detail)
-                points.append(_Point(unknown, unknown, problem))
+                points.append(CurvePoint(train=unknown, test=unknown, error=problem))
             else:
-                summary = Summary(self.data, own)
-                points.append(_Point(summary.train(plan.metric), summary.test(plan.metric)))
+                points.append(self._point(own))
         problems = [point.error for point in points if point.error]
         if len(problems) == len(points):
             raise all_failed(problems)
         head = self.result_head(done, model=plan.models[0].name)
         head["warnings"] += warnings.fit_warnings(plan, plan.models[0], folds)
-        head["warnings"] += warnings.design_warnings(plan, len(plan.values), "values")
+        head["warnings"] += warnings.design_warnings(plan, compared, "values")
         return points, head
 
 
-class ValidationCurveJob(_CurveJob):
+class ValidationCurveJob(_CurveJob[SweepPlan]):
     def conclude(self, done: Done) -> Finished:
-        plan, (points, head) = self.plan, self.measured(done)
-        tests = [point.test for point in points]
-        best = simplest = best_position(plan.metric, [test.value for test in tests])
+        plan, (points, head) = self.plan, self.points(done, len(self.plan.values))
+        tests, metric = [point.test for point in points], plan.task.metric(plan.metric)
+        best = simplest = best_position(metric, [test.value for test in tests])
         if best is not None:
             # The one-standard-error rule (Breiman et al. 1984).
-            sign = merit(plan.metric)
-            enough = sign * (tests[best].value or 0) - (tests[best].std_error or 0)
+            enough = metric.sign * (tests[best].value or 0) - (tests[best].std_error or 0)
             simplest = next(
-                at for at, test in enumerate(tests) if test.value is not None and sign * test.value >= enough
+                at for at, test in enumerate(tests) if test.value is not None and metric.sign * test.value >= enough
             )
             head["warnings"] += warnings.edge_warnings(
                 plan, plan.models[0], plan.param, plan.values, [plan.values[best]]
@@ -94,9 +126,12 @@ class ValidationCurveJob(_CurveJob):
         return Finished(result)
 
 
-class LearningCurveJob(_CurveJob):
+class LearningCurveJob(_CurveJob[LearningCurvePlan]):
+    def fold_at(self, step: Step, split: Split, fold: Fold) -> Fold:
+        return Fold(self.data, share_of(self.data, split, self.plan.sizes[step.variants[0]]), split.test)
+
     def conclude(self, done: Done) -> Finished:
-        points, head = self.measured(done)
+        points, head = self.points(done, compared=0)
         sized = []
         for size, point in zip(self.plan.sizes, points, strict=True):
             rows = sum(count_of_share(size, split.n_train) for split in self.splits)

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalserve_service.metrics.inputs import Floats, Ints, Truth
-from evalserve_service.validation.plan import Plan
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.inputs import Truth
+from evalserve_service.validation.plan import FitPlan
 
 
 def _ranks(values: pl.Series) -> Ints:
@@ -21,7 +22,7 @@ def _ranks(values: pl.Series) -> Ints:
 
 @dataclass(frozen=True)
 class Data:
-    plan: Plan
+    plan: FitPlan
     table: pl.DataFrame
 
     @property
@@ -35,11 +36,11 @@ class Data:
     def truth(self) -> Truth:
         target, weights = self.plan.target, self.table["weight"].to_numpy() if "weight" in self.table else None
         labels = self.table["label"].to_numpy(writable=True)
-        return Truth(target.task, labels, len(target.classes), weights, self._ranks_of("group"))
+        return Truth(labels, len(target.classes), weights, self._ranks_of("group"))
 
     @property
     def classify(self) -> bool:
-        return self.plan.target.task != "regression"
+        return self.plan.fit_rules.classify
 
     @cached_property
     def y(self) -> NDArray[Any]:

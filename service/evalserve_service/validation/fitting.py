@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from evalserve_service.metrics.inputs import Bools, Floats, Output
+from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.models.parameters import Params
 from evalserve_service.models.training import Prediction, Training, predict
 from evalserve_service.validation.folds import Fold, Prepared
@@ -42,7 +43,7 @@ class Fitted:
 
 @dataclass
 class Trial:
-    """What one setting said about a fold's rows. It has no `fitted` if it shared a fit with other settings."""
+    """What one setting predicts for a fold's rows. It has no `fitted` if it shared a fit with other settings."""
 
     params: Params
     test: Output
@@ -61,8 +62,8 @@ def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     unseen = 0 if model.is_probability else prediction.scores.min(initial=0) - 1
     scores = np.full((len(prediction.values), len(codes)), unseen, np.float64)
     scores[:, codes[prediction.classes]] = prediction.scores
-    scores = scores[:, 1].copy() if fold.data.truth.task == "binary" else scores
-    return Output(scores, codes[prediction.values].astype(np.int32), model.is_probability)
+    scores = scores[:, 1].copy() if fold.data.plan.task.has_threshold else scores
+    return Output(scores, fold.data.plan.score_type(model), codes[prediction.values].astype(np.int32))
 
 
 def _learnable(fold: Fold, model: ModelPlan) -> Bools | slice:
@@ -93,7 +94,7 @@ def fit(fold: Fold, model: ModelPlan, params: Params) -> Fitted:
     prepared, plan = fold.prepared(model, params), fold.data.plan
     if _has_one_class(fold, model):
         return Fitted(fold, model, prepared, None)
-    estimator = model.entry.build(plan.target.task, params, plan.seed)
+    estimator = model.entry.build(fold.data.classify, params, plan.seed)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         _training(fold, model, params, prepared).fit(estimator)
@@ -129,7 +130,7 @@ def _try_together(
     values = sorted(positions)
     largest = settings[positions[values[-1]][0]]
     start, prepared = time.perf_counter(), fold.prepared(model, largest)
-    estimator = model.entry.build(plan.target.task, largest, plan.seed)
+    estimator = model.entry.build(fold.data.classify, largest, plan.seed)
     queries = [prepared.test, prepared.train] if with_train else [prepared.test]
     stages = sweep(estimator, _training(fold, model, largest, prepared), queries, values)
     for value, stage in zip(values, stages, strict=True):

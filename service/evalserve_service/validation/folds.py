@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalserve_service.metrics.inputs import Floats, Ints, Truth
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.inputs import Truth
 from evalserve_service.models.encoding import Encoder
 from evalserve_service.models.parameters import Params, Shape
 from evalserve_service.models.preprocessing import STEP_TYPES, scaler

@@ -5,19 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from evalserve_service.metrics.inputs import Floats, Ints, Output, Truth
-from evalserve_service.metrics.measures import Measures, Options
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.evaluation.evidence import Inference
+from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.selection import Selection
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.models import explanation
 from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
 from evalserve_service.validation import corrected
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.fitting import Fitted, fit
 from evalserve_service.validation.folds import Fold
-from evalserve_service.validation.plan import ModelPlan
-from evalserve_service.validation.search import merit, tuned
+from evalserve_service.validation.outcomes import FoldOutcome, test_to_train
+from evalserve_service.validation.plan import FitPlan, ModelPlan
+from evalserve_service.validation.search import tuned
 from evalserve_service.validation.splits import Split
-from evalserve_service.validation.summary import Summary, row_difference
 
 _BINS = 20
 _PERMUTATIONS = 5
@@ -28,7 +31,7 @@ def _class_scores(truth: Truth, output: Output, code: int) -> tuple[Floats, Trut
     assert output.scores is not None
     is_weighed = True if truth.weights is None else truth.weights != 0
     rows = np.flatnonzero((truth.values == code) & is_weighed)
-    return output.scores[rows] if truth.task == "binary" else output.scores[rows, code], truth.take(rows)
+    return output.scores[rows] if output.scores.ndim == 1 else output.scores[rows, code], truth.take(rows)
 
 
 def overtraining(fold: Fold, train: Output, test: Output) -> list[Overtraining]:
@@ -38,7 +41,7 @@ def overtraining(fold: Fold, train: Output, test: Output) -> list[Overtraining]:
         sides = _class_scores(fold.train_truth, train, code), _class_scores(fold.test_truth, test, code)
         if not all(len(scores) and (truth.weights is None or truth.weights.sum() > 0) for scores, truth in sides):
             continue
-        scores, samples = [scores for scores, _ in sides], [Sample.of(truth) for _, truth in sides]
+        scores, samples = [scores for scores, _ in sides], [truth.sample for _, truth in sides]
         shares = [sample.weigh(np.ones(sample.n)) / sample.total for sample in samples]
         if all(sample.is_plain for sample in samples):
             distance, p_value = stats.ks_2samp(*scores)
@@ -77,21 +80,22 @@ def fold_importance(fitted: Fitted, split: Split, test: Output) -> list[Importan
     A lone split has no folds to vary over, so it takes the widths of the paired test on one permutation's rows.
     """
     plan, truth = fitted.fold.data.plan, fitted.fold.test_truth
-    options, sign = Options(keep_order=plan.is_pooled), merit(plan.metric)
+    options, sign = Options(keep_order=plan.is_pooled), plan.task.metric(plan.metric).sign
     random = np.random.default_rng([plan.seed, split.repeat, split.fold])
     orders = [random.permutation(len(split.test)) for _ in range(_PERMUTATIONS)]
-    intact, found = Measures(truth, test, options), []
-    before = intact.value(plan.metric)
+    intact, found = plan.task.predictions(truth, test, options), []
+    before = value_of(intact, plan.metric)
     for column, feature in enumerate(plan.features):
-        permuted = [Measures(truth, output, options) for output in _permuted(fitted, column, orders)]
-        after = [value for each in permuted if (value := each.value(plan.metric)) is not None]
+        permuted = [plan.task.predictions(truth, output, options) for output in _permuted(fitted, column, orders)]
+        after = [value for each in permuted if (value := value_of(each, plan.metric)) is not None]
         if before is None or not after:
             found.append(Importance(feature=feature, value=None, reason=_UNDEFINED))
             continue
         loss = sign * float(np.mean([before - value for value in after]))
         found.append(Importance(feature=feature, value=loss))
         if plan.is_pooled:
-            one = row_difference(intact, permuted[0], plan.metric, plan.confidence, plan.seed, resamples=200)
+            asked = Selection(plan.task, [plan.metric]), Inference(plan.options, test_resamples=200)
+            one = RowEvidence(intact, *asked).minus(RowEvidence(permuted[0], *asked), plan.metric)
             if one.value is not None and one.ci:
                 found[-1].ci = sorted(loss + sign * (end - one.value) for end in one.ci)
             else:
@@ -99,19 +103,19 @@ def fold_importance(fitted: Fitted, split: Split, test: Output) -> list[Importan
     return found
 
 
-def importance(summary: Summary) -> list[Importance]:
-    plan, found = summary.data.plan, summary.folds[0].importance
+def importance(plan: FitPlan, folds: Sequence[FoldOutcome]) -> list[Importance]:
+    found = folds[0].importance
     if not plan.is_pooled:
-        by_feature = zip(*(fold.importance for fold in summary.folds), strict=True)
-        found = [_mean_importance(folds, summary) for folds in by_feature]
+        by_feature = zip(*(fold.importance for fold in folds), strict=True)
+        found = [_mean_importance(each, test_to_train(folds), plan.options.confidence) for each in by_feature]
     return sorted(found, key=lambda each: np.inf if each.value is None else -each.value)
 
 
-def _mean_importance(folds: Sequence[Importance], summary: Summary) -> Importance:
-    mean = corrected.fold_mean([fold.value for fold in folds], summary.test_to_train)
+def _mean_importance(folds: Sequence[Importance], test_to_train: float, confidence: float) -> Importance:
+    mean = corrected.fold_mean([fold.value for fold in folds], test_to_train)
     if mean is None:
         return folds[0]
-    ci = mean.interval(summary.data.plan.confidence)
+    ci = mean.interval(confidence)
     reason = None if ci else corrected.ONE_FOLD
     return Importance(feature=folds[0].feature, value=mean.mean, ci=list(ci) if ci else None, reason=reason)
 

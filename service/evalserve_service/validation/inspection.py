@@ -8,7 +8,8 @@ import polars as pl
 
 from evalserve_service.errors import quoted
 from evalserve_service.evaluation.warnings import data_warnings
-from evalserve_service.metrics.inputs import Floats
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.models.encoding import MOST_LEVELS
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.validation.data import Data
@@ -36,7 +37,8 @@ def data_findings(data: Data, splits: Sequence[Split]) -> list[ResultWarning]:
     is_tested = np.full(data.n, not splits)
     for split in splits:
         is_tested[split.test] = True
-    for warning in data_warnings(data.truth.take(np.flatnonzero(is_tested)), data.plan.target.classes):
+    tested = data.plan.task.predictions(data.truth.take(np.flatnonzero(is_tested)), Output())
+    for warning in data_warnings(tested, data.plan.target.classes):
         if warning.code == "negative_weights":
             warning.message += " In a fit they count as 0."
         # Rounds give no intervals to distrust.

@@ -7,8 +7,11 @@ import numpy as np
 from scipy import special
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from evalserve_service.metrics.inputs import Floats, Ints, Output, Truth
-from evalserve_service.metrics.measures import Measures
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.inputs import Output, Truth
+from evalserve_service.metrics.regression import RegressionPredictions
+from evalserve_service.tasks.catalogue import task_for_classes
 from evalserve_service.validation.data import Data
 
 _MOST_ROWS = 10_000
@@ -72,18 +75,18 @@ def _evidence(values: Floats, y: Floats, classify: bool) -> str | None:
     x = np.where(np.isnan(values), np.nan, np.unique(values, return_inverse=True)[1])[:, np.newaxis]
     if not classify:
         tree = DecisionTreeRegressor(max_leaf_nodes=32, min_samples_leaf=min(max(len(y) // 15, 3), _ROWS_PER_LEAF))
-        r2 = Measures(Truth("regression", y), Output(predictions=tree.fit(x, y).predict(x))).value("r2") or 0
+        r2 = value_of(RegressionPredictions(Truth(y), Output(predictions=tree.fit(x, y).predict(x))), "r2") or 0
         return f"explains {r2:.1%} of the target's variance" if r2 >= _R2 else None
     classes, codes = np.unique(y, return_inverse=True)
     tree = DecisionTreeClassifier(max_leaf_nodes=len(classes) + 1, class_weight="balanced").fit(x, codes)
-    truth = Truth("binary" if len(classes) == 2 else "multiclass", codes, len(classes))
-    accuracy = Measures(truth, Output(predictions=tree.predict(x))).value("balanced_accuracy") or 0
+    truth, predictions = Truth(codes, len(classes)), task_for_classes(len(classes)).predictions
+    accuracy = value_of(predictions(truth, Output(predictions=tree.predict(x))), "balanced_accuracy") or 0
     # A few rows of a rare class fall into a narrow band by luck.
     trust = min(1, np.bincount(codes).min() / _ROWS_FOR_FULL_SLACK)
     if accuracy >= 1 - trust * _ACCURACY_SLACK:
         return f"has a balanced accuracy of {accuracy:.1%}"
     if len(classes) == 2 and not np.isnan(x).any():
-        auc = 0.5 + abs((Measures(truth, Output(scores=x[:, 0])).value("roc_auc") or 0.5) - 0.5)
+        auc = 0.5 + abs((value_of(predictions(truth, Output(x[:, 0], "score")), "roc_auc") or 0.5) - 0.5)
         return f"has an AUC of {auc:.3f}" if auc >= 1 - trust * _AUC_SLACK else None
     return None
 

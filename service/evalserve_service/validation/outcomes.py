@@ -1,5 +1,6 @@
 """What a step hands back, and its form in the database: MessagePack, with arrays as their bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_origin
 
@@ -7,29 +8,33 @@ import msgspec
 import numpy as np
 from pydantic import BaseModel
 
-from evalserve_service.metrics.inputs import Floats, Ints, Output
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.estimates import Values
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.schemas.base import Problem
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
 
-Values = dict[str, float | None]
-
 
 @dataclass
-class Said:
-    """What a model said about these rows of the table."""
+class FoldPredictions:
+    """A model's output for these rows of the table."""
 
+    repeat: int
+    fold: int
     rows: Ints
     output: Output
 
 
 @dataclass
-class ClassOutcome:
-    """One class against the rest. The curves are heights over a grid that all folds share."""
+class FoldMetrics:
+    """Of a fold's training or test rows, or of one of their classes against the rest."""
 
     values: Values
-    tpr: Floats | None
-    precision: Floats | None
+    confusion: Floats | None = None
+    tpr: Floats | None = None  # the heights of the ROC curve over a grid that all folds share
+    precision: Floats | None = None
+    classes: list["FoldMetrics"] = field(default_factory=list)
 
 
 @dataclass
@@ -42,12 +47,10 @@ class FoldOutcome:
     params: dict[str, Any]
     seconds: float
     notes: list[str]
-    test_values: Values
-    train_values: Values
-    test: Said | None = None
-    train: Said | None = None
-    confusion: Floats | None = None
-    classes: list[ClassOutcome] = field(default_factory=list)
+    on_test: FoldMetrics
+    on_train: FoldMetrics
+    test: FoldPredictions | None = None
+    train: FoldPredictions | None = None
     overtraining: list[Overtraining] = field(default_factory=list)
     importance: list[Importance] = field(default_factory=list)
 
@@ -63,6 +66,7 @@ class RoundSums:
     train_error: float
     fits: list[Floats]
     notes: list[str]
+    values: list[Values]  # the metrics that the request names, in each round
 
 
 @dataclass
@@ -72,6 +76,10 @@ class Outcome:
     failures: dict[int, Problem] = field(default_factory=dict)  # by variant
     explanation: Explanation | None = None
     warnings: list[ResultWarning] = field(default_factory=list)
+
+
+def test_to_train(folds: Sequence[FoldOutcome]) -> float:
+    return sum(fold.n_test for fold in folds) / sum(fold.n_train for fold in folds)
 
 
 def fit_problem(error: Exception, where: str) -> Problem:

@@ -1,4 +1,4 @@
-"""The out-of-fold predictions, as they are stored and downloaded."""
+"""The fits' predictions as a table of the same form as an evaluation's, with `repeat` and `fold`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,38 +6,36 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalserve_service.tables.labels import as_label_text
+from evalserve_service.labels import as_label_text
+from evalserve_service.schemas.predictions import PredictionTable
+from evalserve_service.table import Table
 from evalserve_service.validation.data import Data
-from evalserve_service.validation.outcomes import FoldOutcome
-from evalserve_service.validation.summary import joined
+from evalserve_service.validation.outcomes import FoldPredictions
+from evalserve_service.validation.plan import ModelPlan
 
 
-def out_of_fold(data: Data, models: Mapping[str, Sequence[FoldOutcome]]) -> pl.DataFrame:
-    """`row` counts the rows of the dataset from 0, those that `where` or `on_missing` left out included."""
-    return pl.concat(_of_model(data, name, folds) for name, folds in models.items())
-
-
-def _of_model(data: Data, name: str, folds: Sequence[FoldOutcome]) -> pl.DataFrame:
-    said, sizes = joined([fold.test for fold in folds if fold.test]), [fold.n_test for fold in folds]
-    classes, scores = data.plan.target.classes, said.output.scores
-
-    def spelled(values: Any) -> Any:
-        return pl.Series(classes).gather(values) if classes else values
-
-    columns = {
-        "row": data.table["row"].gather(said.rows),
-        "repeat": np.repeat([fold.repeat for fold in folds], sizes),
-        "fold": np.repeat([fold.fold for fold in folds], sizes),
-        "model": pl.repeat(name, len(said.rows), eager=True),
-        "label": spelled(data.truth.values[said.rows]),
-        "prediction": spelled(said.output.predictions),
+def prediction_table(
+    data: Data, models: Sequence[ModelPlan], folds: Mapping[str, Sequence[FoldPredictions]]
+) -> PredictionTable:
+    """Of those `models` that have `folds`, which are the same for each."""
+    layout, first = data.plan.layout([model for model in models if model.name in folds]), next(iter(folds.values()))
+    rows, sizes = np.concatenate([fold.rows for fold in first]), [len(fold.rows) for fold in first]
+    columns: dict[str, Any] = {
+        "repeat": np.repeat([fold.repeat for fold in first], sizes),
+        "fold": np.repeat([fold.fold for fold in first], sizes),
+        **{name: data.table[name].gather(rows) for name in ("row", "label", "weight", "group") if name in data.table},
     }
-    if scores is not None and scores.ndim == 1:
-        columns["score"] = scores
-    elif scores is not None:
-        columns |= {f"score_{label}": column for label, column in zip(classes, scores.T, strict=True)}
-    if "weight" in data.table:
-        columns["weight"] = data.table["weight"].gather(said.rows)
-    if "group" in data.table:
-        columns["group"] = as_label_text(data.table["group"]).gather(said.rows)
-    return pl.DataFrame(columns)
+    for model in layout.models:
+        outputs: list[Any] = [fold.output for fold in folds[model.name]]
+        columns[str(model.predictions)] = np.concatenate([output.predictions for output in outputs])
+        if model.scores:
+            scores = np.concatenate([output.scores for output in outputs]).reshape(len(rows), -1)
+            columns |= dict(zip(model.scores, np.ascontiguousarray(scores.T), strict=True))
+    return PredictionTable(layout, Table.of(pl.DataFrame(columns)))
+
+
+def as_stored(predictions: PredictionTable) -> PredictionTable:
+    """With the groups, which may be any column of a dataset, as text."""
+    frame = predictions.table.read()
+    frame = frame.with_columns(as_label_text(frame["group"])) if "group" in frame else frame
+    return PredictionTable(predictions.layout, Table.of(frame))

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalserve_service.metrics.measures import Measures
-from evalserve_service.metrics.registry import METRICS
+from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.models.parameters import Params
 from evalserve_service.validation.fitting import Trial, try_each, try_one
 from evalserve_service.validation.folds import Fold
@@ -14,14 +14,9 @@ from evalserve_service.validation.plan import ModelPlan
 from evalserve_service.validation.splits import inner_splits
 
 
-def merit(metric: str) -> int:
-    """The factor that makes higher better."""
-    return -1 if METRICS[metric].direction == "lower" else 1
-
-
-def best_position(metric: str, values: Sequence[float | None]) -> int | None:
+def best_position(metric: MetricType, values: Sequence[float | None]) -> int | None:
     """The first of the best values, give or take rounding; None if none is defined."""
-    merits = {position: merit(metric) * value for position, value in enumerate(values) if value is not None}
+    merits = {position: metric.sign * value for position, value in enumerate(values) if value is not None}
     top = max(merits.values(), default=0)
     return next((position for position, each in merits.items() if each >= top - 1e-13 * abs(top)), None)
 
@@ -30,7 +25,8 @@ def tuned(fold: Fold, model: ModelPlan, params: Params) -> tuple[Params, frozens
     """The parameters with the best candidate's put in, and notes on how the search went."""
     if not model.grid:
         return params, frozenset()
-    data, metric = fold.data, fold.data.plan.metric
+    data, task = fold.data, fold.data.plan.task
+    metric = task.metric(data.plan.metric)
     settings = [params | candidate for candidate in model.candidates()]
     values: list[list[float]] = [[] for _ in settings]
     failures: dict[int, Exception] = {}
@@ -39,12 +35,12 @@ def tuned(fold: Fold, model: ModelPlan, params: Params) -> tuple[Params, frozens
         for position, trial in try_each(inner, model, settings, with_train=False):
             if isinstance(trial, Exception):
                 failures[position] = trial
-            elif (value := Measures(inner.test_truth, trial.test).value(metric)) is not None:
+            elif (value := value_of(task.predictions(inner.test_truth, trial.test), metric.name)) is not None:
                 values[position].append(value)
     usable = [position for position in range(len(settings)) if position not in failures]
     if not usable:
         raise failures[0]
-    # A candidate must not win by being measurable only on the easy folds.
+    # A candidate must not win by having a value only on the easy folds.
     most = max(len(values[position]) for position in usable)
     best = best_position(metric, [float(np.mean(values[p])) if len(values[p]) == most > 0 else None for p in usable])
     notes = {"search_candidate_failed": bool(failures), "search_undecided": best is None}

@@ -1,4 +1,4 @@
-"""Every way of parting rows: the outer splits, and those inside a training set, which respect the same ties."""
+"""Every way of splitting rows: the outer splits, and those inside a training set, which respect the same ties."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn import model_selection
 
-from evalserve_service.metrics.inputs import Ints
+from evalserve_service.metrics.arrays import Ints
 from evalserve_service.schemas.validation import Scheme
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import SplitRule
@@ -19,7 +19,7 @@ K_FOLDS = {
     "stratified_group_kfold": model_selection.StratifiedGroupKFold,
 }
 
-Parting = tuple[Ints, Ints]
+TrainTest = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ def usual_scheme(classify: bool, has_groups: bool) -> Scheme:
     return "stratified_kfold" if classify else "kfold"
 
 
-def _k_fold(scheme: Scheme, folds: int, y: Ints, groups: Ints | None, random: object) -> Iterator[Parting]:
+def _k_fold(scheme: Scheme, folds: int, y: Ints, groups: Ints | None, random: object) -> Iterator[TrainTest]:
     splitter = K_FOLDS[scheme](folds, shuffle=True, random_state=random)
     yield from splitter.split(y, y, groups if "group" in scheme else None)
 
 
-def _shuffles(count: int, share: float, y: Ints, groups: Ints | None, stratify: bool, seed: int) -> Iterator[Parting]:
+def _shuffles(count: int, share: float, y: Ints, groups: Ints | None, stratify: bool, seed: int) -> Iterator[TrainTest]:
     kind = model_selection.StratifiedShuffleSplit if stratify else model_selection.ShuffleSplit
     kind = kind if groups is None else model_selection.GroupShuffleSplit
     yield from kind(count, test_size=share, random_state=seed).split(y, y, groups)
@@ -93,7 +93,7 @@ def _ties(data: Data, rows: Ints) -> Ints | None:
     """What must stay on one side: a group, or the copies of a row in a bootstrap sample."""
     if data.truth.groups is not None:
         return data.truth.groups[rows]
-    return rows if data.plan.rule is None and data.plan.noise is None else None
+    return rows if data.plan.copies_rows else None
 
 
 def _time_gap(data: Data) -> int | None:
@@ -102,28 +102,28 @@ def _time_gap(data: Data) -> int | None:
     return rule.gap if rule and rule.scheme == "time_series" else None
 
 
-def _without_shared(groups: Ints | None, earlier: Ints, later: Ints) -> Parting:
+def _without_shared(groups: Ints | None, earlier: Ints, later: Ints) -> TrainTest:
     return earlier if groups is None else earlier[~np.isin(groups[earlier], groups[later])], later
 
 
-def _not_empty(parting: Parting) -> Parting:
-    if not all(map(len, parting)):
+def _not_empty(split: TrainTest) -> TrainTest:
+    if not all(map(len, split)):
         raise ValueError("One side of a split inside the training rows would be empty.")
-    return parting
+    return split
 
 
-def inner_splits(data: Data, rows: Ints, folds: int) -> list[Parting]:
+def inner_splits(data: Data, rows: Ints, folds: int) -> list[TrainTest]:
     """The splits of a search, as rows of the data."""
     y, groups = data.y[rows], _ties(data, rows)
     if (gap := _time_gap(data)) is not None:
         cuts = model_selection.TimeSeriesSplit(folds, gap=gap).split(y)
-        partings = [_without_shared(groups, *cut) for cut in cuts]
+        splits = [_without_shared(groups, *cut) for cut in cuts]
     else:
-        partings = list(_k_fold(usual_scheme(data.classify, groups is not None), folds, y, groups, data.plan.seed))
-    return [_not_empty((rows[train], rows[test])) for train, test in partings]
+        splits = list(_k_fold(usual_scheme(data.classify, groups is not None), folds, y, groups, data.plan.seed))
+    return [_not_empty((rows[train], rows[test])) for train, test in splits]
 
 
-def stopping_split(data: Data, rows: Ints, share: float) -> Parting:
+def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
     """Positions within `rows`: to learn from, and to stop on. The latter hold no class that the former lack."""
     y, groups, held = data.y[rows], _ties(data, rows), math.ceil(share * len(rows))
     if (gap := _time_gap(data)) is not None:

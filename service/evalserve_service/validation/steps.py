@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalserve_service.validation.fitting import sharing_groups
-from evalserve_service.validation.plan import ModelPlan, Plan
+from evalserve_service.validation.plan import FitPlan, ModelPlan
 
 # Each step of a bias-variance decomposition stores sums for all rows, so it has few.
 ROUND_BATCHES = 8
@@ -27,10 +27,10 @@ class Step:
     fits: int = 0
 
 
-def _batch_size(plan: Plan, model: ModelPlan, n_variants: int) -> int:
+def _batch_size(plan: FitPlan, model: ModelPlan, n_variants: int, are_slow: bool) -> int:
     if plan.rule is None:
         return math.ceil(plan.n_splits / ROUND_BATCHES)
-    if not model.entry.is_quick or plan.importance:
+    if not model.entry.is_quick or are_slow:
         return 1
     cost = model.fits_per_split * n_variants * max(1, plan.n * plan.width / _CELLS_OF_A_SMALL_FIT)
     size = max(1, min(int(_SMALL_FITS_PER_STEP / cost), plan.n_splits // _FEWEST_STEPS))
@@ -38,16 +38,19 @@ def _batch_size(plan: Plan, model: ModelPlan, n_variants: int) -> int:
     return math.ceil(plan.n_splits / (2 * math.ceil(plan.n_splits / size / 2)))
 
 
-def fit_steps(plan: Plan) -> list[Step]:
-    """Split by split, so that a process often meets the same fold again for the next model."""
+def fit_steps(plan: FitPlan, are_slow: bool = False) -> list[Step]:
+    """Split by split, so that a process often meets the same fold again for the next model.
+
+    Fits that `are_slow` whatever their model, as more is done with each, get a step each.
+    """
     steps = []
     for number, model in enumerate(plan.models):
         settings = [model.params | variant for variant in plan.variants]
         groups = [[position] for position in range(len(settings))]
-        if plan.values and not model.grid:
+        if any(plan.variants) and not model.grid:
             groups = sharing_groups(model, settings)
         for group in groups:
-            size = _batch_size(plan, model, len(group))
+            size = _batch_size(plan, model, len(group), are_slow)
             for start in range(0, plan.n_splits, size):
                 splits = range(start, min(start + size, plan.n_splits))
                 steps.append(Step("fit", number, tuple(group), splits, len(group) * len(splits) * model.fits_per_split))

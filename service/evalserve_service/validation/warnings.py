@@ -1,24 +1,20 @@
-"""Warnings about the fits, and about what their measures show."""
+"""Warnings about the fits, and about what their metrics show."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.warnings import model_warnings
-from evalserve_service.metrics.paired import CLOSED_FORM_TESTS
 from evalserve_service.models.parameters import BadParameter
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation_results import ValidatedModel
 from evalserve_service.validation.accept_models import known_params
 from evalserve_service.validation.outcomes import FoldOutcome
-from evalserve_service.validation.plan import ModelPlan, Plan
-from evalserve_service.validation.search import merit
-from evalserve_service.validation.summary import Summary
+from evalserve_service.validation.plan import FitPlan, ModelPlan
 
 _MANY = 5
-# The measure of each task whose gap tells of overfitting, and the gap that does.
-_GAPS = {"binary": ("roc_auc", 0.1), "multiclass": ("balanced_accuracy", 0.1), "regression": ("r2", 0.2)}
 _NOTES = {
     "not_converged": "the solver reached max_iter before it converged. Raise max_iter, or scale the features.",
     "search_candidate_failed": "some candidates of the search could not be fitted, and were passed over.",
@@ -32,17 +28,17 @@ def note_warnings(model: ModelPlan, notes: Sequence[str]) -> Iterator[ResultWarn
         yield ResultWarning(code=code, message=message, model=model.name)
 
 
-def _can_go_past(plan: Plan, model: ModelPlan, name: str, edge: float, outward: int) -> bool:
+def _can_go_past(plan: FitPlan, model: ModelPlan, name: str, edge: float, outward: int) -> bool:
     further = edge + outward if isinstance(edge, int) else math.nextafter(edge, outward * math.inf)
     try:
-        known_params(model.entry, model.steps, plan.target.task)[name].checked(name, further)
+        known_params(model.entry, model.steps, plan.fit_rules.classify)[name].checked(name, further)
     except BadParameter:
         return False
     return True
 
 
 def edge_warnings(
-    plan: Plan, model: ModelPlan, name: str, tried: Sequence[Any], chosen: Sequence[Any]
+    plan: FitPlan, model: ModelPlan, name: str, tried: Sequence[Any], chosen: Sequence[Any]
 ) -> Iterator[ResultWarning]:
     """Of two values one is always at an edge; and null, as in an unlimited depth, lies beyond the largest."""
     numbers = {value for value in tried if isinstance(value, int | float) and not isinstance(value, bool)}
@@ -56,35 +52,53 @@ def edge_warnings(
             yield ResultWarning(code="search_edge", message=message, model=model.name)
 
 
-def fit_warnings(plan: Plan, model: ModelPlan, folds: Sequence[FoldOutcome]) -> Iterator[ResultWarning]:
+def fit_warnings(plan: FitPlan, model: ModelPlan, folds: Sequence[FoldOutcome]) -> Iterator[ResultWarning]:
     yield from note_warnings(model, [note for fold in folds for note in fold.notes])
     for name, tried in model.grid.items():
         yield from edge_warnings(plan, model, name, tried, [fold.params[name] for fold in folds])
 
 
-def design_warnings(plan: Plan, compared: int, what: str) -> Iterator[ResultWarning]:
+def design_warnings(plan: FitPlan, compared: int, what: str) -> Iterator[ResultWarning]:
     if plan.is_leave_one_out:
         message = (
-            "The predictions of all fits are measured together. Leaving a row out tilts its fit against it, which "
+            "The predictions of all fits are scored together. Leaving a row out tilts its fit against it, which "
             "lowers AUC and the like; and intervals and tests treat the rows as independent, so they are approximate."
         )
         yield ResultWarning(code="pooled_loo_bias", message=message)
     if compared >= _MANY:
         message = (
-            f"The best of {compared} {what} was picked on the folds that also measure it, so its {plan.metric} is "
+            f"The best of {compared} {what} was picked on the folds that also score it, so its {plan.metric} is "
             "optimistic. A search inside the folds, or new data, gives a fair figure."
         )
         yield ResultWarning(code="selection_bias", message=message)
 
 
-def measure_warnings(result: ValidatedModel, summary: Summary, baseline: Summary | None) -> Iterator[ResultWarning]:
-    plan = summary.data.plan
-    auc = result.metrics.get("roc_auc") or result.metrics.get("roc_auc_ovr")
-    for warning in model_warnings(result.name, summary.pooled, plan.target.classes):
+def metric_warnings(
+    plan: FitPlan, result: ValidatedModel, evidence: Evidence, baseline: Evidence | None
+) -> Iterator[ResultWarning]:
+    auc = result.metrics.get(plan.task.chance_metric or "")
+    for warning in model_warnings(result.name, evidence, plan.target.classes):
         # Scores of different fits need not be comparable, so that their pooled AUC alone is no cause.
         if warning.code != "worse_than_chance" or (auc and auc.value is not None and auc.value < 0.5 - 1e-12):
             yield warning
-    name, gap = _GAPS[plan.target.task]
+    yield from _overfitting(result, *plan.fit_rules.overfitting)
+    deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.options.gates)])
+    flat = [name for name in deciding if name in result.metrics and result.metrics[name].std == 0]
+    if flat and result.type != "baseline":
+        message = (
+            f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That is no certainty: "
+            "the schemes holdout and leave_one_out give a bound from the number of rows."
+        )
+        yield ResultWarning(code="no_spread_between_folds", message=message, model=result.name)
+    if baseline and result.type != "baseline" and _may_be_guessing(plan, result, evidence, baseline):
+        ours, guess = result.metrics[plan.metric].value, baseline.metric(plan.metric).value
+        message = f"Its {plan.metric} of {ours:.4g} is not clearly better than the {guess:.4g} of guessing."
+        yield ResultWarning(code="no_better_than_baseline", message=message, model=result.name)
+
+
+def _overfitting(result: ValidatedModel, name: str, gap: float) -> Iterator[ResultWarning]:
+    if name not in result.metrics:
+        return
     train, test = result.train_metrics[name].value, result.metrics[name]
     # The gap must be more than the luck of the test rows.
     if train is not None and test.value is not None and train - test.value >= max(gap, 2 * (test.std_error or 0)):
@@ -93,27 +107,15 @@ def measure_warnings(result: ValidatedModel, summary: Summary, baseline: Summary
             "A simpler or more regularised model, or more rows, may do better."
         )
         yield ResultWarning(code="overfitting", message=message, model=result.name)
-    deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.gates)])
-    flat = [name for name in deciding if name in result.metrics and result.metrics[name].std == 0]
-    if flat and result.type != "baseline":
-        message = (
-            f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That is no certainty: "
-            "the schemes holdout and leave_one_out give a bound from the number of rows."
-        )
-        yield ResultWarning(code="no_spread_between_folds", message=message, model=result.name)
-    if baseline and result.type != "baseline" and _may_be_guessing(result, summary, baseline):
-        ours, guess = result.metrics[plan.metric].value, baseline.test(plan.metric).value
-        message = f"Its {plan.metric} of {ours:.4g} is not clearly better than the {guess:.4g} of guessing."
-        yield ResultWarning(code="no_better_than_baseline", message=message, model=result.name)
 
 
-def _may_be_guessing(result: ValidatedModel, summary: Summary, baseline: Summary) -> bool:
-    plan = summary.data.plan
-    ours, guess, sign = result.metrics[plan.metric], baseline.test(plan.metric).value, merit(plan.metric)
+def _may_be_guessing(plan: FitPlan, result: ValidatedModel, evidence: Evidence, baseline: Evidence) -> bool:
+    ours, guess = result.metrics[plan.metric], baseline.metric(plan.metric).value
     if ours.value is None or guess is None:
         return False
-    name = "mse" if plan.is_pooled and plan.metric in ("rmse", "r2") else plan.metric
-    if plan.is_pooled and name not in CLOSED_FORM_TESTS:
-        return min(sign * (end - guess) for end in ours.ci or [ours.value]) <= 0
-    gain = summary.minus(baseline, name)
-    return min(merit(name) * end for end in gain.ci or [gain.value or 0]) <= 0
+    # On the same rows these two rank models as mse does, which has a test of its own.
+    metric = plan.task.metric("mse" if plan.is_pooled and plan.metric in ("rmse", "r2") else plan.metric)
+    if plan.is_pooled and not metric.has_own_test:
+        return min(metric.sign * (end - guess) for end in ours.ci or [ours.value]) <= 0
+    gain = evidence.minus(baseline, metric.name)
+    return min(metric.sign * end for end in gain.ci or [gain.value or 0]) <= 0

@@ -6,6 +6,7 @@ const field = (name) => form.elements.namedItem(name);
 const boxes = (name) => [...form.querySelectorAll(`input[name=${name}]`)];
 const ticked = (name) => boxes(name).filter((box) => box.checked && !box.disabled).map((box) => box.value);
 const truth = () => field("truth").selectedOptions[0];
+const task = () => field("task").selectedOptions[0].dataset;
 // Empty if the column has too many values to be classes.
 const labels = () => JSON.parse(truth().dataset.labels);
 
@@ -19,13 +20,15 @@ const guessed = boxes("outputs").filter((box) => box.defaultChecked);
 
 function tickGuesses() {
   const wantsClasses = field("output").value === "predictions";
-  for (const box of guessed) box.checked = field("task").value === "regression" || holdsClasses(box) === wantsClasses;
+  for (const box of guessed) box.checked = task().holds === "amounts" || holdsClasses(box) === wantsClasses;
 }
 
 function truthChanged() {
   const classes = labels();
   const isAmount = truth().dataset.type === "number" && !(classes.length && classes.every((l) => /^-?\d+$/.test(l)));
-  field("task").value = classes.length === 2 ? "binary" : isAmount ? "regression" : "multiclass";
+  const hasTwo = classes.length === 2;
+  const suits = ({ dataset }) => dataset.cuts === String(hasTwo) && dataset.holds === (isAmount && !hasTwo ? "amounts" : "classes");
+  field("task").value = [...field("task").options].find(suits).value;
   field("output").value = guessed.length && guessed.every(holdsClasses) ? "predictions" : "scores";
   tickGuesses();
 
@@ -49,10 +52,10 @@ function truthChanged() {
 }
 
 function choices() {
-  const task = field("task").value;
-  const output = task === "regression" ? "predictions" : field("output").value;
-  const layout = task === "multiclass" && output === "scores" ? "column-per-class" : "column-per-model";
-  return new Set([field("goal").value, task, task === "regression" ? "amounts" : "classes", output, layout]);
+  const { holds, cuts } = task();
+  const output = holds === "amounts" ? "predictions" : field("output").value;
+  const layout = cuts === "false" && output === "scores" ? "column-per-class" : "column-per-model";
+  return new Set([field("goal").value, cuts === "true" ? "threshold" : "no-threshold", holds, output, layout]);
 }
 
 function offer(box, isOffered) {
@@ -67,7 +70,7 @@ function showWhatApplies() {
     for (const control of part.querySelectorAll("select, input")) control.disabled = part.hidden;
   }
   const taken = ["truth", "groups", "weights"].map((name) => field(name).value);
-  const needsNumbers = chosen.has("scores") || chosen.has("regression");
+  const needsNumbers = chosen.has("scores") || chosen.has("amounts");
   for (const box of boxes("outputs")) offer(box, !taken.includes(box.value) && (!needsNumbers || box.dataset.type === "number"));
   for (const box of boxes("features")) offer(box, !taken.includes(box.value));
   for (const box of boxes("models")) offer(box, box.dataset.tasks.split(" ").includes(field("task").value));

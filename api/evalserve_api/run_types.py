@@ -1,0 +1,34 @@
+"""The types of the OpenAPI schema that name every kind of run."""
+
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from evalserve_service.kinds import KINDS
+from evalserve_service.schemas.base import Answer
+from evalserve_service.schemas.runs import Headline, RunBase, RunQuery
+
+if TYPE_CHECKING:
+    Kind = str
+    Run = Any
+else:
+    Kind = Literal[tuple(KINDS)]
+    Run = Annotated[reduce(or_, (kind.run for kind in KINDS.values())), Field(discriminator="kind")]
+
+
+class RunSummary(RunBase):
+    kind: Kind
+    headline: Headline | None
+    """Null unless the run has succeeded."""
+
+
+class RunPage(Answer):
+    items: list[RunSummary]
+    next: str | None
+    """The `cursor` of the next page, or null on the last."""
+
+
+class RunFilter(RunQuery):
+    kind: Kind | None = None

@@ -1,0 +1,24 @@
+"""How long an evaluation will take, in rough seconds on one core."""
+
+import polars as pl
+
+from evalserve_service.evaluation.plan import EvaluationPlan
+from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.tasks.catalogue import TASKS
+
+_QUICK_SECONDS = 10
+_NAMED_METRICS_PER_REPORT = 5
+
+
+def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
+    """Whether it is computed within its request, and not queued."""
+    options, layout, n = plan.options, plan.layout, frame.height
+    n_models, n_classes = len(layout.models), len(layout.target.classes)
+    per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1
+    per_model += len(named_metrics(options)) // _NAMED_METRICS_PER_REPORT
+    reports = n_models * per_model * (2 if options.prevalence else 1)
+    cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))
+    passes = reports * (1 + len(layout.slices)) + cuts
+    subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
+    once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
+    return once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5) <= _QUICK_SECONDS

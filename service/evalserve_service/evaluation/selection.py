@@ -1,0 +1,109 @@
+"""Which metrics and curves are computed for a model: those that the request asks for and that the model can give."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+
+from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.metrics.catalogue import METRICS, UnknownMetric, declared
+from evalserve_service.metrics.metric_type import can_give
+from evalserve_service.schemas.base import ScoreType
+from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationOptions, TargetOptions
+from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Selection:
+    task: Task
+    metrics: list[str]
+    curves: list[str] = field(default_factory=list)
+    of_a_class: "Selection | None" = None  # the same for each class against the rest
+
+    @property
+    def sorts_scores(self) -> bool:
+        by_rank = any(self.task.metric(name).by_rank for name in self.metrics)
+        return by_rank or bool(self.of_a_class.curves if self.of_a_class else self.curves)
+
+    def of_counts(self) -> "Selection":
+        """What is left once a threshold has turned the scores into classes."""
+        return Selection(self.task, [name for name in self.metrics if self.task.metric(name).needs == "labels"])
+
+    def at_prevalence(self) -> "Selection":
+        return replace(self, curves=[name for name in self.curves if self.task.curves[name].at_prevalence])
+
+
+def named_metrics(options: TargetOptions) -> list[str]:
+    return [name for name in options.metrics or () if name != DEFAULT_METRICS]
+
+
+def select(task: Task, options: EvaluationOptions, score_type: ScoreType | None, also: Sequence[str] = ()) -> Selection:
+    """The metrics of the gates, and those in `also`, are added. A metric that `options.metrics` names is kept even
+    if this model cannot give it, so that the result says why."""
+    chosen = options.metrics or [DEFAULT_METRICS]
+
+    def available(task: Task, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not task.metric(name).lacking(score_type, options.max_fpr)]
+
+    def curves(task: Task, names: Iterable[str], metrics: Sequence[str]) -> list[str]:
+        if options.curves is None:
+            names = (name for name in names if task.curves[name].comes_with in (None, *metrics))
+        else:
+            names = (name for name in names if name in options.curves)
+        return [name for name in names if can_give(task.curves[name].needs, score_type)]
+
+    defaults = available(task, task.default_metrics)
+    metrics = [each for name in chosen for each in (defaults if name == DEFAULT_METRICS else [name])]
+    metrics = list(dict.fromkeys([*metrics, *available(task, [*also, *(gate.metric for gate in options.gates)])]))
+    of_a_class = None
+    if part := task.class_task:
+        averaged = filter(None, (task.metric(name).per_class for name in metrics))
+        names = available(part, part.default_metrics if DEFAULT_METRICS in chosen else dict.fromkeys(averaged))
+        of_a_class = Selection(part, names, curves(part, task.class_curves, names))
+    return Selection(task, metrics, curves(task, task.curves, metrics), of_a_class)
+
+
+def metric_key(task: Task, name: str, pointer: str) -> str:
+    """The key in a result of the metric that a request calls `name`."""
+    try:
+        return task.metric(name).name
+    except UnknownMetric as error:
+        kinds = tuple(metric.predictions for metric in declared(name))
+        others = [other.name for other in TASKS.values() if issubclass(other.predictions, kinds)]
+        if others and task.name not in others:
+            own = [each.pattern for each in METRICS if issubclass(task.predictions, each.predictions)]
+            detail = (
+                f"{name} needs a {' or '.join(others)} task, and this one is {task.name}. It has {listed(own, 50)}."
+            )
+            raise InvalidRequest(detail, pointer) from None
+        raise InvalidRequest(str(error), pointer) from None
+
+
+def check_selection(task: Task, options: EvaluationOptions, score_types: Sequence[ScoreType | None]) -> None:
+    """Puts each metric's key in place of its name, and refuses what none of the models can give."""
+    keys = []
+    for position, name in enumerate(options.metrics or ()):
+        pointer = pointer_to("metrics", position)
+        if name != DEFAULT_METRICS and get_close_matches(name.lower(), [DEFAULT_METRICS], cutoff=0.8):
+            raise InvalidRequest(f"There is no metric {name!r}. Did you mean {DEFAULT_METRICS!r}?", pointer)
+        keys.append(key := name if name == DEFAULT_METRICS else metric_key(task, name, pointer))
+        if key != DEFAULT_METRICS:
+            lacking = [task.metric(key).lacking(score_type, options.max_fpr) for score_type in score_types]
+            if all(lacking):
+                raise InvalidRequest(f"{key} needs {lacking[0]}{_how_to_give(lacking[0], score_types)}", pointer)
+    options.metrics = list(dict.fromkeys(keys)) or None
+    of_a_class = {name: task.class_task.curves[name] for name in task.class_curves} if task.class_task else {}
+    curves = {**of_a_class, **task.curves}
+    for position, name in enumerate(options.curves or ()):
+        pointer = pointer_to("curves", position)
+        if name not in curves:
+            raise InvalidRequest(f"A {task.name} task has no curve {quoted(name)}. It has {listed(curves)}.", pointer)
+        if not any(can_give(needs := curves[name].needs, score_type) for score_type in score_types):
+            raise InvalidRequest(f"The curve {name} needs {needs}{_how_to_give(needs, score_types)}", pointer)
+
+
+def _how_to_give(lacking: str | None, score_types: Sequence[ScoreType | None]) -> str:
+    if lacking == "max_fpr":
+        return "."
+    hint = ' For logits, an evaluation takes score_type: "logit".' if "score" in score_types else ""
+    return f", which no model here gives.{hint}"

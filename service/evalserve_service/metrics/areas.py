@@ -1,0 +1,139 @@
+"""Areas under the ROC and PR curves of one class against another."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from evalserve_service.metrics import kernels
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.intervals import Bounds, Interval, critical_value
+from evalserve_service.metrics.metric_type import ONE_CLASS, MetricType
+from evalserve_service.metrics.ranking import Ranking
+from evalserve_service.metrics.sample import Spread, bessel
+from evalserve_service.metrics.statistic import Resamples, Rescaled, Smooth
+
+# Set by simulation, with negatives from 3 to 1,000 times as heavy as positives.
+_UNSEEN_NEGATIVE = 0.4
+
+
+class Area(Smooth):
+    place: ClassVar[int]  # in `Ranking.areas`
+
+    def __init__(self, ranking: Ranking) -> None:
+        self.ranking, self.sample, self.table = ranking, ranking.sample, ranking.table
+        self.value = ranking.areas[self.place]
+
+    @property
+    def limiting_units(self) -> float:
+        # As many pairs as the smaller class has units are independent of each other.
+        return min(units for units in self.ranking.class_units if units)
+
+    @abstractmethod
+    def influence(self, per_negative: float, per_positive: float) -> Floats:
+        """Of the rows by falling score, each times its class's factor."""
+
+    def contributions(self) -> Floats:
+        factors = np.array([bessel(n) for n in self.ranking.class_units]) / [self.table.fp[-1], self.table.tp[-1]]
+        return self.sample.weigh(self.table.unsorted(self.influence(*factors)))
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.asarray(resamples.once(self.ranking.resampled_areas)[self.place])
+
+
+class RocAuc(Area):
+    """The variance is that of DeLong, DeLong and Clarke-Pearson (1988); over groups, that of Obuchowski (1997)."""
+
+    place, method = 0, "delong"
+
+    def influence(self, per_negative: float, per_positive: float) -> Floats:
+        table = self.table
+        return kernels.auc_influence(
+            table.ranks, table.positive, table.tp, table.fp, self.value, per_negative, per_positive
+        )
+
+    def spread(self) -> Spread:
+        spread = super().spread()
+        return Spread(spread.std_error, math.inf) if self.sample.is_plain else spread
+
+    def interval(self, bounds: Bounds, confidence: float) -> Interval:
+        interval = super().interval(bounds, confidence)
+        if self.ranking.options.wald_auc and interval.std_error:
+            half = critical_value(confidence, self.spread().degrees) * interval.std_error
+            return Interval(self.value - half, self.value + half, "delong_wald", interval.std_error)
+        return interval
+
+
+class AveragePrecision(Area):
+    place = 1
+
+    def influence(self, per_negative: float, per_positive: float) -> Floats:
+        table = self.table
+        return kernels.precision_influence(table.ranks, table.positive, table.tp, table.fp, self.value, per_positive)
+
+    @property
+    def caution(self) -> float:
+        """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck,
+        which neither influences nor resamples can see. So part of that extra weight is put above all rows."""
+        table, weights = self.table, self.sample.weights
+        if weights is None or not table.has_both_classes:
+            return 1.0
+        negative, positive = np.bincount(self.ranking.positive, weights**2) / [table.fp[-1], table.tp[-1]]
+        unseen = _UNSEEN_NEGATIVE * max(negative - positive, 0)
+        return float(np.fmin(1, np.divide(kernels.areas(table.tp, table.fp + unseen, 0.0)[1], self.value)))
+
+
+class PartialAuc(Area):
+    place = 2
+
+    def influence(self, per_negative: float, per_positive: float) -> Floats:
+        """A positive row adds the width to its right; a negative one takes away the height between it and the cut."""
+        table, max_fpr = self.table, self.ranking.max_fpr
+        fpr = table.fp / table.fp[-1]
+        # For each step of the ROC curve: its width left of the cut, and the share of the step that lies there.
+        widths, kept = np.diff(fpr), np.diff(np.minimum(fpr, max_fpr))
+        share = np.where(widths == 0, fpr[1:] < max_fpr, kept / widths)
+        rises = share * np.diff(table.tp) / table.tp[-1]
+        to_the_right = share * (max_fpr - np.cumsum(kept) + kept / 2)
+        above = share * (rises.sum() - np.cumsum(rises) + rises / 2)
+        mean_above = (above * np.diff(table.fp)).sum() / table.fp[-1]
+        if_positive, if_negative = (to_the_right - self.value) * per_positive, (mean_above - above) * per_negative
+        return np.asarray(np.where(table.positive, if_positive[table.ranks], if_negative[table.ranks]))
+
+
+def _standardizing(max_fpr: float | None) -> tuple[float, float]:
+    """The offset and the slope that take guessing to 0.5 and a perfect model to 1."""
+    width = max_fpr or 1
+    slope = 1 / (2 * width - width**2)
+    return 0.5 - slope * width**2 / 2, slope
+
+
+def _standardized(p: BinaryPredictions) -> Rescaled:
+    return Rescaled(PartialAuc(p.ranking), (0, p.ranking.max_fpr), *_standardizing(p.options.max_fpr))
+
+
+def area(name: str, predictions: Any, definition: str, statistic: Any, **more: Any) -> MetricType:
+    usual: dict[str, Any] = {"bounds": (0, 1), "direction": "higher", "test": "paired_delta", "undefined": ONE_CLASS}
+    return MetricType(name, predictions, definition, statistic, needs="scores", by_rank=True, **usual | more)
+
+
+# fmt: off
+METRICS = [
+    area("roc_auc", BinaryPredictions, "The chance that a positive row scores above a negative one; a tie counts half.",
+         lambda p: RocAuc(p.ranking), test="delong", aliases=("auc", "auroc", "c_statistic"), free_of_prevalence=True),
+    area("gini", BinaryPredictions, "2 roc_auc - 1", lambda p: Rescaled(RocAuc(p.ranking), (0, 1), -1, 2),
+         bounds=(-1, 1), test="delong", aliases=("somers_d",), free_of_prevalence=True),
+    area("average_precision", BinaryPredictions, "The sum over thresholds of precision times the step in recall.",
+         lambda p: AveragePrecision(p.ranking), undefined="There are no positive rows.",
+         aliases=("ap", "pr_auc", "auprc")),
+    area("partial_auc", BinaryPredictions, "The area under the ROC curve up to `max_fpr`.",
+         lambda p: PartialAuc(p.ranking), narrower=lambda _, options: (0, options.max_fpr), aliases=("pauc",),
+         needs_max_fpr=True, free_of_prevalence=True),
+    area("partial_auc_standardized", BinaryPredictions,
+         "The partial AUC rescaled so that guessing gives 0.5 and a perfect model 1 (McClish 1989).", _standardized,
+         narrower=lambda _, options: (_standardizing(options.max_fpr)[0], 1), needs_max_fpr=True,
+         free_of_prevalence=True),
+]
+# fmt: on

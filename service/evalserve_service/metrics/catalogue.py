@@ -1,0 +1,75 @@
+"""Every declared metric, found by its name."""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+from evalserve_service.metrics import areas, calibration, class_areas, counts, gaps, order, probabilities, regression
+from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.predictions import Predictions
+
+METRICS: list[MetricType] = [
+    metric
+    for module in (counts, areas, class_areas, probabilities, calibration, gaps, regression, order)
+    for metric in module.METRICS
+]
+
+_NUMBER = re.compile(r"-?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cached(function: Function) -> Function:
+    """Bounded, as callers choose the names. The cast keeps the function's own signature for the type checker."""
+    return cast(Function, lru_cache(maxsize=4096)(function))
+
+
+class UnknownMetric(ValueError):
+    """Its message tells the caller what is wrong with the name."""
+
+
+@_cached
+def metrics_of(predictions: type[Predictions]) -> dict[str, MetricType]:
+    """By name and by alias, with an `@` after those that take a parameter."""
+    found: dict[str, MetricType] = {}
+    for metric in METRICS:
+        for name in (metric.name, *metric.aliases) if issubclass(predictions, metric.predictions) else ():
+            if found.setdefault(f"{name}@" if metric.parameter else name, metric) is not metric:
+                raise TypeError(f"Two metrics of {predictions.__name__} are named {name}.")
+    return found
+
+
+def declared(name: str) -> list[MetricType]:
+    """The declarations, for any task, that have this name or alias. A parameter in it is ignored."""
+    base = name.partition("@")[0]
+    return [metric for metric in METRICS if base in (metric.name, *metric.aliases)]
+
+
+@_cached
+def find_metric(predictions: type[Predictions], name: str) -> MetricType:
+    """With its parameter filled in. Its `name` is the key in a result: no alias, and the parameter as written."""
+    known = metrics_of(predictions)
+    base, at, argument = name.partition("@")
+    metric = known.get(base + at) or known.get(base) or known.get(f"{base}@")
+    if metric is None:
+        close = get_close_matches(base.lower(), [each.removesuffix("@") for each in known], 1)
+        hint = f"Did you mean {_as_written(known, close[0], argument)!r}?" if close else "GET /v1/metrics lists them."
+        raise UnknownMetric(f"There is no metric {name!r}. {hint}")
+    if (parameter := metric.parameter) is None:
+        if at:
+            raise UnknownMetric(f"{base} takes no parameter. Write {metric.name!r}.")
+        return metric
+    if not (_NUMBER.fullmatch(argument) and parameter.accepts(float(argument))):
+        raise UnknownMetric(
+            f"{base} needs a parameter after the @, as in '{metric.name}@{parameter.example}'. "
+            f"{parameter.symbol} is {parameter.allowed}{f', not {argument!r}' if argument else ''}."
+        )
+    return metric.at(argument)
+
+
+def _as_written(known: dict[str, MetricType], base: str, argument: str) -> str:
+    metric = known.get(base) or known[f"{base}@"]
+    return f"{metric.name}@{argument or metric.parameter.example}" if metric.parameter else metric.name

@@ -1,0 +1,101 @@
+"""Averages over the classes of the areas under their curves."""
+
+import math
+
+import numpy as np
+
+from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.classes import MulticlassPredictions
+from evalserve_service.metrics.ranking import ClassRankings
+from evalserve_service.metrics.statistic import Resamples, Smooth
+
+
+class MeanArea(Smooth):
+    """The mean of each present class's area against the rest."""
+
+    def __init__(self, rankings: ClassRankings, area: type[Area]) -> None:
+        self.rankings, self.sample = rankings, rankings.sample
+        self.areas = [area(ranking) for ranking in rankings.against_rest]
+        self.value = self._mean_of(self.areas)
+
+    def _sizes(self, support: Floats) -> Floats:
+        """How much each class counts in the mean."""
+        return (support > 0).astype(np.float64)
+
+    @property
+    def _shares(self) -> Floats:
+        sizes = self._sizes(self.rankings.support[self.rankings.present])
+        return np.asarray(sizes / sizes.sum())
+
+    def _mean_of(self, areas: list[Area]) -> float:
+        return float(self._shares @ [each.value for each in areas]) if len(areas) > 1 else math.nan
+
+    def _sum_of_contributions(self, areas: list[Area]) -> Floats:
+        total = np.zeros(self.sample.n)
+        for share, each in zip(self._shares, areas, strict=True):
+            total += share * each.contributions()
+        return total
+
+    @property
+    def limiting_units(self) -> float:
+        return min(each.limiting_units for each in self.areas)
+
+    @property
+    def caution(self) -> float:
+        return float(np.mean([each.caution for each in self.areas]))
+
+    def contributions(self) -> Floats:
+        return self._sum_of_contributions(self.areas)
+
+    def resample(self, resamples: Resamples) -> Floats:
+        support = resamples.once(self.rankings.resampled_support)[:, self.rankings.present].T
+        per_class, sizes = np.array([each.resample(resamples) for each in self.areas]), self._sizes(support)
+        return np.asarray(np.where(support > 0, per_class * sizes, 0).sum(0) / sizes.sum(0))
+
+
+class AreaBySupport(MeanArea):
+    def _sizes(self, support: Floats) -> Floats:
+        return support
+
+    def contributions(self) -> Floats:
+        # A row also adds to its own class's share.
+        gaps = np.zeros(len(self.rankings.support))
+        gaps[self.rankings.present] = np.array([each.value for each in self.areas]) - self.value
+        added = self.sample.weigh(gaps[self.rankings.classes]) / self.sample.total
+        return np.asarray(super().contributions() + added)
+
+
+class HandTill(MeanArea):
+    """Hand and Till's (2001) mean over pairs of classes equals the mean of each class against the rest once all
+    classes weigh the same, so it needs no table per pair."""
+
+    def __init__(self, rankings: ClassRankings) -> None:
+        super().__init__(rankings, RocAuc)
+        self.balanced = self.sample.with_shares(rankings.classes, (rankings.support > 0) / max(len(self.areas), 1))
+        self.balanced_areas: list[Area] = [RocAuc(each.reweighted(self.balanced)) for each in rankings.against_rest]
+        self.value = self._mean_of(self.balanced_areas)
+
+    def contributions(self) -> Floats:
+        return self.balanced.within_strata(self._sum_of_contributions(self.balanced_areas))
+
+    def resample(self, resamples: Resamples) -> Floats:
+        support = resamples.once(self.rankings.resampled_support)
+        factors = np.where(support > 0, 1 / support, 0)[:, self.rankings.classes]
+        return super().resample(Resamples(np.ascontiguousarray(resamples.weights * factors)))
+
+
+# fmt: off
+METRICS = [
+    area("roc_auc_ovr", MulticlassPredictions, "The mean AUC of each present class against the rest.",
+         lambda p: MeanArea(p.class_rankings, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc"),
+    area("roc_auc_ovr_weighted", MulticlassPredictions, "The AUC of each class against the rest, weighted by support.",
+         lambda p: AreaBySupport(p.class_rankings, RocAuc), per_class="roc_auc"),
+    area("roc_auc_ovo", MulticlassPredictions,
+         "The mean AUC over all ordered pairs of present classes (Hand and Till 2001).",
+         lambda p: HandTill(p.class_rankings), aliases=("hand_till",)),
+    area("average_precision_macro", MulticlassPredictions,
+         "The mean average precision of each present class against the rest.",
+         lambda p: MeanArea(p.class_rankings, AveragePrecision), per_class="average_precision"),
+]
+# fmt: on

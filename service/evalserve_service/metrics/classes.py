@@ -1,0 +1,180 @@
+"""Predictions of two classes, and of more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.confusion import Confusion
+from evalserve_service.metrics.inputs import Output, default_threshold
+from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.ranking import ClassRankings, Ranking
+
+SMALLEST_PROBABILITY = 2.0**-52
+
+
+class ClassPredictions(Predictions, ABC):
+    @cached_property
+    def scores(self) -> Floats:
+        return np.asarray(self.output.scores, np.float64, order="C")
+
+    @property
+    def has_logits(self) -> bool:
+        return self.output.score_type == "logit"
+
+    @property
+    @abstractmethod
+    def probabilities(self) -> Floats:
+        """The scores, with logits turned into probabilities."""
+
+    @property
+    @abstractmethod
+    def rankings(self) -> list[Ranking]:
+        """The rows in the order of each column of scores."""
+
+    @property
+    @abstractmethod
+    def calibrated(self) -> "BinaryPredictions":
+        """The event whose probability is checked for calibration: the positive class, or the top class being right."""
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        return Confusion(self.sample, self.truth.values, self.predicted, self.truth.n_classes)
+
+    @property
+    def confusion_matrix(self) -> Floats:
+        return self.confusion.counts * self.sample.scale
+
+    def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
+        if by_rank:
+            pairs = zip(self.rankings, other.rankings, strict=True)
+            return all(np.array_equal(mine.ranks, theirs.ranks) for mine, theirs in pairs)
+        return super().agrees_with(other, on_scores, by_rank) and not (
+            on_scores and self.has_logits != other.has_logits
+        )
+
+
+class BinaryPredictions(ClassPredictions):
+    _sorted_elsewhere: Callable[[], Ranking] | None = None
+
+    @cached_property
+    def positive(self) -> Bools:
+        return np.asarray(self.truth.values == 1)
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        return np.asarray(special.expit(self.scores)) if self.has_logits else self.scores
+
+    @cached_property
+    def clipped_logits(self) -> Floats:
+        odds = self.probabilities.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        odds /= 1 - odds
+        return np.asarray(np.log(odds, out=odds))
+
+    @property
+    def threshold(self) -> float | None:
+        if self.output.predictions is not None:
+            return None
+        return default_threshold(self.output.score_type) if self.output.threshold is None else self.output.threshold
+
+    @cached_property
+    def predicted(self) -> Ints:
+        if self.threshold is None:
+            return np.asarray(self.output.predictions)
+        return (self.probabilities >= self.threshold).view(np.uint8)
+
+    @cached_property
+    def class_units(self) -> dict[int, float]:
+        return {0: self.sample.effective(~self.positive), 1: self.sample.effective(self.positive)}
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        if self._sorted_elsewhere:
+            return self._sorted_elsewhere()
+        return Ranking.of(self.sample, self.positive, self.scores, self.has_logits, self.options)
+
+    @cached_property
+    def curve_points(self) -> dict[int | None, Ints]:
+        """The points of the ranking that its curves keep, by how many were asked for."""
+        return {}
+
+    @property
+    def rankings(self) -> list[Ranking]:
+        return [self.ranking]
+
+    @property
+    def calibrated(self) -> "BinaryPredictions":
+        return self
+
+    @np.errstate(all="ignore")
+    def at_prevalence(self, prevalence: float) -> "BinaryPredictions":
+        """The same rows, reweighted to this share of positives. Needs `keep_order`."""
+        shifted = BinaryPredictions(self.truth, self.output, self.options)
+        sample = shifted.sample = self.sample.with_shares(self.truth.values, np.array([1 - prevalence, prevalence]))
+        shifted._sorted_elsewhere = lambda: self.ranking.reweighted(sample)
+        return shifted
+
+
+class MulticlassPredictions(ClassPredictions):
+    @cached_property
+    def probabilities(self) -> Floats:
+        return np.asarray(special.softmax(self.scores, axis=1)) if self.has_logits else self.scores
+
+    @cached_property
+    def predicted(self) -> Ints:
+        return self.scores.argmax(1) if self.output.predictions is None else self.output.predictions
+
+    @cached_property
+    def class_units(self) -> dict[int, float]:
+        """Absent classes are left out, as they are from the metrics."""
+        present = np.flatnonzero(np.bincount(self.truth.values))
+        return {int(code): self.sample.effective(self.truth.values == code) for code in present}
+
+    @cached_property
+    def _against_rest(self) -> Floats:
+        """Each class's scores against all others. From logits these are log-odds, which never round to a tie at 1."""
+        if not self.has_logits:
+            return self.scores
+        shifted = self.scores - self.scores.max(1, keepdims=True)
+        top, log_odds = (np.arange(self.sample.n), shifted.argmax(1)), special.log_softmax(shifted, axis=1)
+        log_odds -= np.log1p(-self.probabilities.clip(max=0.5))  # only the top class can lie above a half
+        shifted[top] = -np.inf
+        log_odds[top] = -special.logsumexp(shifted, axis=1)
+        return np.asarray(log_odds)
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        options = replace(self.options, keep_order=True)
+        return [
+            Ranking.of(self.sample, self.truth.values == code, np.ascontiguousarray(column), self.has_logits, options)
+            for code, column in enumerate(self._against_rest.T)
+        ]
+
+    @cached_property
+    def class_rankings(self) -> ClassRankings:
+        return ClassRankings(self.sample, self.truth.values, self.rankings)
+
+    def _binary(self, is_positive: Bools, output: Output) -> BinaryPredictions:
+        truth = replace(self.truth, values=is_positive.view(np.uint8), n_classes=2)
+        vars(truth)["sample"] = self.sample  # the same rows, so their weights and groups need no second pass
+        return BinaryPredictions(truth, output, self.options)
+
+    @cached_property
+    def calibrated(self) -> BinaryPredictions:
+        is_right = self.scores.argmax(1) == self.truth.values
+        return self._binary(is_right, Output(self.probabilities.max(1), "probability"))
+
+    def against_rest(self, code: int) -> BinaryPredictions:
+        scores = None if self.output.scores is None else self._against_rest[:, code]
+        output = Output(scores, self.output.score_type, (self.predicted == code).view(np.uint8))
+        one = self._binary(self.truth.values == code, output)
+        one._sorted_elsewhere = lambda: self.rankings[code]
+        return one
+
+    def per_class(self) -> Iterator[BinaryPredictions]:
+        return map(self.against_rest, range(self.truth.n_classes))

@@ -1,0 +1,73 @@
+"""The kind of metric that is a mean over the rows, or a function of several means."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from evalserve_service.metrics import kernels
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.sample import Sample, bessel
+from evalserve_service.metrics.statistic import Additive, Resamples
+
+_STEP = 1e-20
+_USUAL: dict[str, Any] = {"bounds": (0, inf), "direction": "lower", "test": "paired_delta"}
+
+
+class OfMeans(Additive):
+    """`formula` takes the weighted mean of each of `terms`. It must also work on arrays of means, and on the complex
+    steps that give its gradient (Squire and Trapp 1998): so it takes no absolute value, and compares real parts."""
+
+    def __init__(self, sample: Sample, terms: Sequence[Floats], formula: Callable[..., Any]) -> None:
+        self.sample, self.terms, self.formula = sample, terms, formula
+        self.means = np.array([sample.mean(term) for term in terms])
+        self.value = float(formula(*self.means))
+
+    def partial_sums(self) -> Floats:
+        return np.asarray(np.append(1, self.means) * (self.sample.total * self.sample.scale))
+
+    def from_sums(self, sums: Floats) -> Any:
+        return self.formula(*(sums.T[1:] / sums.T[0]))
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.array([np.ones(self.sample.n), *self.terms])
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.asarray(self.from_sums(kernels.weighted_sums(self._columns, resamples.weights).T))
+
+    def contributions(self) -> Floats:
+        steps = _STEP * np.where(self.means == 0, 1, np.abs(self.means))
+        gradient = self.formula(*(self.means[:, None] + np.diag(steps * 1j))).imag / steps
+        gradient *= bessel(self.sample.effective_units) / self.sample.total
+        total = None
+        for term, mean, slope in zip(self.terms, self.means, gradient, strict=True):
+            influence = term - mean
+            influence *= slope
+            total = influence if total is None else np.add(total, influence, out=total)
+        return self.sample.weigh(np.asarray(total))
+
+
+def of_means(
+    name: str,
+    predictions: type[Predictions],
+    definition: str,
+    terms: Callable[..., Sequence[Floats]],
+    formula: Callable[..., Any],
+    **more: Any,
+) -> MetricType:
+    """A metric that is `formula` of the means of some per-row `terms`. By default it is a loss: from 0 upward."""
+    statistic = wraps(terms)(lambda p, *parameter: OfMeans(p.sample, terms(p, *parameter), formula))
+    return MetricType(name, predictions, definition, statistic, **_USUAL | more)
+
+
+def loss(
+    name: str, predictions: type[Predictions], definition: str, per_row: Callable[..., Floats], **more: Any
+) -> MetricType:
+    """The mean of a loss `per_row`, with the paired t test. A row's loss is NaN or infinite where it is undefined."""
+    terms = wraps(per_row)(lambda *given: [per_row(*given)])
+    return of_means(name, predictions, definition, terms, lambda mean: mean, test="paired_t", **more)

@@ -1,0 +1,98 @@
+"""A regression's metrics that depend on the order of its values or errors."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval, critical_value
+from evalserve_service.metrics.metric_type import MetricType, without_interval
+from evalserve_service.metrics.regression import RegressionPredictions
+from evalserve_service.metrics.sample import bessel
+from evalserve_service.metrics.statistic import Resamples, Smooth, Statistic
+
+
+class MedianError(Statistic):
+    def __init__(self, p: RegressionPredictions) -> None:
+        self.sample, self.sizes, self._rising = p.sample, p.absolute_errors, np.sort(p.absolute_errors)
+        self.value = float(self._quantiles(p.sample.weights, [0.5])[0])
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.sizes)
+
+    def _quantiles(self, weights: Floats | None, shares: list[float]) -> Floats:
+        """The inverse of the distribution function, averaged where that is flat (Hyndman and Fan 1996, type 2)."""
+        below = np.arange(1.0, self.sample.n + 1) if weights is None else np.cumsum(weights[self._order])
+        targets = np.multiply.outer([1 - 1e-12, 1 + 1e-12], shares) * below[-1]
+        if self.sample.has_negative_weights:
+            below = np.maximum.accumulate(below)
+        return np.asarray(self._rising.take(np.searchsorted(below, targets), mode="clip").mean(0))
+
+    def interval(self, bounds: Bounds, confidence: float) -> Interval:
+        """Woodruff (1952): the interval of the share of rows below the median, read back through the quantiles."""
+        sample = self.sample
+        sides = sample.weigh((self.sizes <= self.value) - 0.5) / sample.total
+        spread = sample.spread(sides * bessel(sample.effective_units))
+        half = critical_value(confidence, spread.degrees) * spread.std_error
+        if not half < 0.5:
+            raise NoInterval(TOO_FEW)
+        low, high = self._quantiles(sample.weights, [0.5 - half, 0.5 + half])
+        return Interval(low, high, "woodruff")
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.concatenate([self._quantiles(row, [0.5]) for row in resamples.weights])
+
+
+def _sum_below(places: Ints, amounts: Floats) -> Floats:
+    """For each row, the sum of `amounts` over the rows in a lower place, and half of that over those tied with it."""
+    sums = np.bincount(places, amounts)
+    return np.asarray((sums.cumsum() - sums / 2)[places])
+
+
+class Spearman(Smooth):
+    """Pearson's correlation of mid-ranks, where a row takes up as many ranks as it weighs (Spearman 1904)."""
+
+    def __init__(self, p: RegressionPredictions) -> None:
+        self.sample = p.sample
+        self.places = [np.unique(values, return_inverse=True)[1] for values in (p.actual, p.predicted)]
+        self.value = self._under(self.sample.weigh(np.ones(self.sample.n)))
+
+    def _standardized_ranks(self, shares: Floats) -> list[tuple[Floats, float]]:
+        """For each side, the ranks at mean 0 and variance 1, and the deviation that they were divided by."""
+        ranks = [_sum_below(places, shares) - 0.5 for places in self.places]
+        deviations = [math.sqrt(v) if (v := (shares * each**2).sum()) > 1e-20 else math.nan for each in ranks]
+        return [(each / deviation, deviation) for each, deviation in zip(ranks, deviations, strict=True)]
+
+    def _under(self, weights: Floats) -> float:
+        shares = weights / weights.sum()
+        (x, _), (y, _) = self._standardized_ranks(shares)
+        return float((shares * x * y).sum())
+
+    def contributions(self) -> Floats:
+        """A row counts in the correlation, and also lifts the ranks of all rows above it (Croux and Dehon 2010)."""
+        shares = self.sample.weigh(np.ones(self.sample.n)) / self.sample.total
+        (x, x_deviation), (y, y_deviation) = self._standardized_ranks(shares)
+        influence = x * y - self.value * (x**2 + y**2) / 2
+        influence -= _sum_below(self.places[0], shares * (y - self.value * x)) / x_deviation
+        influence -= _sum_below(self.places[1], shares * (x - self.value * y)) / y_deviation
+        return np.asarray(shares * (influence - (shares * influence).sum()) * bessel(self.sample.effective_units))
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.array([self._under(weights) for weights in resamples.weights])
+
+
+# fmt: off
+METRICS = [
+    MetricType("median_absolute_error", RegressionPredictions, "The median absolute error.", MedianError,
+               needs="values", bounds=(0, math.inf), direction="lower", test="paired_bootstrap", aliases=("medae",)),
+    MetricType("spearman", RegressionPredictions, "The correlation of the ranks of actual and predicted values.",
+               Spearman, needs="values", bounds=(-1, 1), direction="higher", test="paired_delta",
+               undefined="The actual or the predicted values do not vary.", aliases=("spearmanr",)),
+    without_interval("max_error", RegressionPredictions, "The largest absolute error.",
+                     lambda p: p.absolute_errors.max(),
+                     "More rows can always hold a larger error, so no interval bounds it.", needs="values",
+                     bounds=(0, math.inf), direction="lower"),
+]
+# fmt: on

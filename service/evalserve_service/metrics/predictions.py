@@ -1,0 +1,68 @@
+"""One model's predictions beside the truth, with the work that its metrics share. Each task has a subclass."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.inputs import Options, Output, Truth
+
+
+class Predictions:
+    """Rows of weight 0 are left out. Nothing is computed until a metric or a curve asks for it."""
+
+    def __init__(self, truth: Truth, output: Output, options: Options | None = None) -> None:
+        self.all_rows = truth, output
+        if truth.without_zero_weights:
+            rows, truth = truth.without_zero_weights
+            output = output.take(rows)
+        self.truth, self.output, self.options = truth, output, options or Options()
+        self.sample = truth.sample
+        self.statistics: dict[str, Any] = {}  # by the metric's name
+
+    def take(self, rows: Ints, truth: Truth) -> Self:
+        """Some of `all_rows`, whose `truth` has been taken already."""
+        return type(self)(truth, self.all_rows[1].take(rows), self.options)
+
+    def mask(self, rows: Ints) -> Bools:
+        """Which of the rows that count are among these of `all_rows`."""
+        truth = self.all_rows[0]
+        is_chosen = np.zeros(len(truth.values), bool)
+        is_chosen[rows] = True
+        return is_chosen[truth.without_zero_weights[0]] if truth.without_zero_weights else is_chosen
+
+    @cached_property
+    def predicted(self) -> NDArray[Any]:
+        """The class code or the number that the model gives each row."""
+        return np.asarray(self.output.predictions)
+
+    @cached_property
+    def class_units(self) -> dict[int, float]:
+        """The effective rows or groups of each class, by its code. Without classes, all rows count as one."""
+        return {0: self.sample.effective_units}
+
+    @property
+    def fewest_units(self) -> float:
+        return min(self.class_units.values())
+
+    @property
+    def threshold(self) -> float | None:
+        """The cut that decides the classes, if one does."""
+        return None
+
+    @property
+    def confusion_matrix(self) -> Floats | None:
+        return None
+
+    def per_class(self) -> Iterator["Predictions"]:
+        """Each class against the rest, if the task reports on that."""
+        return iter(())
+
+    def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
+        """Whether another model says the same of each row: in its predictions, its scores, or their order."""
+        if on_scores:
+            return np.array_equal(np.asarray(self.output.scores), np.asarray(other.output.scores))
+        return np.array_equal(self.predicted, other.predicted)

@@ -1,0 +1,90 @@
+"""From a request to a stored run: checked, and then computed at once or queued for a worker."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import polars as pl
+
+from evalserve_service.datasets import Datasets, Upload
+from evalserve_service.errors import Conflict, InvalidRequest, NotFound
+from evalserve_service.evaluation.accept import accept_columns
+from evalserve_service.kinds import EVALUATION, RunKind
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.base import RunRequest
+from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.store.datasets import Source
+from evalserve_service.store.new_runs import NewRun, NewRuns, Submission
+from evalserve_service.store.packing import pack_result, pack_table, table_sha256
+from evalserve_service.store.runs import RunDocument, RunStore
+from evalserve_service.table import Table
+from evalserve_service.work import Accepted, StoredRun
+
+Value = TypeVar("Value")
+
+# Below this a second thread costs more than it saves.
+_ROWS_WORTH_A_THREAD = 50_000
+_helpers = ThreadPoolExecutor(thread_name_prefix="packing")
+
+
+def _beside(compute: Callable[[pl.DataFrame], Value], frame: pl.DataFrame) -> Callable[[], Value]:
+    """Start `compute` on another core if the table is large. Call what is returned for its value."""
+    if frame.height < _ROWS_WORTH_A_THREAD:
+        return partial(compute, frame)
+    # Two threads on one frame can deadlock between its lock and the GIL. A clone shares the data but not the lock.
+    return _helpers.submit(compute, frame.clone()).result
+
+
+class _Named:
+    """The stored things that one request names. It remembers where the request's data came from."""
+
+    def __init__(self, datasets: Datasets, runs: RunStore) -> None:
+        self._datasets, self._runs, self.source = datasets, runs, Source()
+
+    def dataset(self, dataset_id: str, pointer: str) -> Table:
+        try:
+            table, self.source = self._datasets.table(dataset_id)
+            return table
+        except NotFound as error:
+            raise InvalidRequest(error.detail, pointer) from None
+
+    def run(self, run_id: str, pointer: str) -> StoredRun:
+        try:
+            return self._runs.with_predictions(run_id)
+        except (NotFound, Conflict) as error:
+            raise InvalidRequest(error.detail, pointer) from None
+
+
+class Submissions:
+    def __init__(self, limits: Limits, new_runs: NewRuns, runs: RunStore, datasets: Datasets) -> None:
+        self._limits, self._new_runs, self._runs, self._datasets = limits, new_runs, runs, datasets
+
+    def submit(self, kind: RunKind, request: RunRequest, submission: Submission) -> RunDocument:
+        named = _Named(self._datasets, self._runs)
+        accepted = kind.accept(request, named, self._limits)
+        return self._start(kind, accepted, named.source, submission)
+
+    def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
+        table, source = self._datasets.table(dataset_id)
+        return self._start(EVALUATION, accept_columns(request, table, self._limits), source, submission)
+
+    def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
+        file_sha256 = _helpers.submit(upload.sha256)
+        accepted = accept_columns(request, Table.of(upload.read(self._limits)[0]), self._limits)
+        return self._start(EVALUATION, accepted, Source(file_sha256=file_sha256.result()), submission)
+
+    def _start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
+        frame, plan = accepted.table.read(), accepted.plan
+        digest = _beside(table_sha256, frame)
+        if not accepted.is_quick:
+            packed_input = pack_table(frame)
+            return self._new_runs.enqueue(NewRun(kind.name, accepted, source, digest(), submission), packed_input)
+        # A quick run's predictions are the table that it was given, which can be packed while it is computed.
+        packed_table = _beside(pack_table, frame) if plan.options.store_predictions else None
+        finished = kind.job(plan, accepted.table).finish(())
+        is_same = packed_table and finished.predictions and finished.predictions.table is accepted.table
+        packed = pack_result(
+            finished, kind.headline_of(finished.result, plan), packed_table() if packed_table and is_same else None
+        )
+        return self._new_runs.add_finished(NewRun(kind.name, accepted, source, digest(), submission), packed)

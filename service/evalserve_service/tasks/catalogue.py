@@ -1,0 +1,47 @@
+"""All tasks, and the one that a request means if it names none."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.base import TaskName
+from evalserve_service.schemas.evaluation import TargetOptions
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.tasks.binary import BINARY
+from evalserve_service.tasks.classes import ClassTask
+from evalserve_service.tasks.inputs import Column
+from evalserve_service.tasks.labels import find_classes, has_fraction, refuse_scores_as_predictions
+from evalserve_service.tasks.multiclass import MULTICLASS
+from evalserve_service.tasks.regression import REGRESSION
+from evalserve_service.tasks.task import Task
+
+TASKS: dict[TaskName, Task] = {task.name: task for task in (BINARY, MULTICLASS, REGRESSION)}
+
+if tuple(TASKS) != get_args(TaskName):
+    raise TypeError("TaskName must list the names of TASKS, as the OpenAPI schema takes them from there.")
+for _task in TASKS.values():
+    for _name in (*_task.default_metrics, *_task.main_metrics):
+        _task.metric(_name)  # so that a wrong name, or two metrics of one name, fail at import
+
+
+def task_for_classes(count: int) -> ClassTask:
+    return BINARY if count <= 2 else MULTICLASS
+
+
+def resolve_target(
+    labels: Column,
+    predictions: Sequence[Column],
+    options: TargetOptions,
+    limits: Limits,
+    implied: Literal["classes", "values"] | None = None,
+) -> Target:
+    """`implied` is what the request's scores, or the models that it fits, say of the labels."""
+    if options.classes is None:
+        refuse_scores_as_predictions(labels, predictions)
+    if options.task:
+        return TASKS[options.task].target(labels, predictions, options, limits)
+    is_open = options.classes is None and options.positive_label is None
+    if is_open and (implied == "values" or any(map(has_fraction, (labels, *predictions)))):
+        return REGRESSION.target(labels, predictions, options, limits)
+    classes = find_classes(labels, predictions, options, limits, may_be_values=is_open and implied is None)
+    return task_for_classes(len(classes)).with_classes(classes, options, labels.pointer)

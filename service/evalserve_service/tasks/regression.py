@@ -1,0 +1,56 @@
+"""A number for each row."""
+
+from collections.abc import Iterator, Sequence
+
+from evalserve_service.errors import InvalidRequest
+from evalserve_service.limits import Limits
+from evalserve_service.metrics import curves
+from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.regression import RegressionPredictions
+from evalserve_service.schemas.evaluation import TargetOptions
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.tasks.inputs import Column, ModelInput
+from evalserve_service.tasks.task import Curve, FitRules, Scores, Task
+
+
+class Regression(Task):
+    name = "regression"
+    description = "amounts (regression)"
+    predictions = RegressionPredictions
+    default_metrics = ("mse", "rmse", "mae", "median_absolute_error", "mean_error", "r2")
+    main_metrics = ("rmse", "mae", "r2")
+    curves = {"residuals": Curve(curves.residual_plot, "values")}
+    fit = FitRules(classify=False, metric="rmse", squared_error="mse", overfitting=("r2", 0.2))
+
+    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+        for name in ("classes", "positive_label"):
+            if getattr(options, name) is not None:
+                raise InvalidRequest(f"A regression has no {name}. Leave it out, or change task.", f"/{name}")
+        return Target(task=self.name)
+
+    def encode(self, column: Column, target: Target) -> Floats:
+        return column.numbers()
+
+    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
+        raise InvalidRequest(
+            "This is a regression, by task or as a label or prediction has a fraction, and it takes no scores. "
+            "Send its values as predictions.",
+            model.score_columns[0].pointer,
+        )
+
+    def warnings(
+        self, model: str, predictions: RegressionPredictions, classes: Sequence[str]
+    ) -> Iterator[ResultWarning]:
+        actual, predicted = predictions.actual, predictions.predicted
+        if actual.min() == actual.max():
+            return
+        if predicted.min() == predicted.max():
+            message = f"Every row is predicted as {predicted[0]:g}."
+            yield ResultWarning(code="constant_prediction", message=message, model=model)
+        elif predicted.min() >= 0 and predicted.max() <= 1 and ((actual == 0) | (actual == 1)).all():
+            message = "The labels are 0 and 1, but predictions with fractions make this a regression. Are they scores?"
+            yield ResultWarning(code="predictions_look_like_scores", message=message, model=model)
+
+
+REGRESSION = Regression()
