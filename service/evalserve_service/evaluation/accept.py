@@ -9,7 +9,7 @@ from evalserve_service.errors import InvalidRequest, OverLimit, pointer_to, quot
 from evalserve_service.evaluation.cost import is_quick
 from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_inputs, column_inputs
 from evalserve_service.evaluation.plan import EvaluationPlan
-from evalserve_service.evaluation.questions import check_questions
+from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
 from evalserve_service.evaluation.stored_runs import stored_inputs
 from evalserve_service.labels import as_label_text
@@ -137,8 +137,8 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
 
 def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any]:
     target, models = plan.layout.target, plan.layout.models
-    shown |= plan.options.model_dump(mode="json", include={"bootstrap", "metrics", "gates"})
-    shown |= {"task": target.task, "positive_label": target.positive_label}
+    show_checked(shown, plan.options)
+    shown |= {"bootstrap": plan.options.bootstrap, "task": target.task, "positive_label": target.positive_label}
     if shown["models"] or len(models) == 1:
         for fields, model in zip(shown["models"] or [shown], models, strict=True):
             threshold = model.threshold

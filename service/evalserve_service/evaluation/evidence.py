@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self, get_args
 
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.curves import CurveDetail
@@ -13,6 +13,8 @@ from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.results import Metric
+
+_CURVE_TYPES = {name: get_args(field.annotation)[0] for name, field in Curves.model_fields.items()}
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,10 @@ def without_interval(predictions: Predictions, name: str, reason: str) -> Metric
 @quietly
 def curves_of(predictions: Predictions, selection: Selection, options: EvaluationOptions) -> Curves:
     detail = CurveDetail(None if options.full_curves else options.curve_points, options.confidence)
-    found = {name: selection.task.curves[name].compute(predictions, detail) for name in selection.curves}
-    return Curves.model_validate(
-        {name: {key: values.tolist() for key, values in curve.items()} for name, curve in found.items() if curve}
-    )
+    curves = Curves()
+    for name in selection.curves:
+        if columns := selection.task.curves[name].compute(predictions, detail):
+            # Validating thousands of floats that NumPy has just made would cost more than making them.
+            lists: dict[str, Any] = {key: values.tolist() for key, values in columns.items()}
+            setattr(curves, name, _CURVE_TYPES[name].model_construct(**lists))
+    return curves

@@ -21,7 +21,7 @@ def truth_of(layout: Layout, frame: pl.DataFrame) -> Truth:
 
 def output_of(model: ModelColumns, frame: pl.DataFrame) -> Output:
     columns = [frame[name].to_numpy() for name in model.scores]
-    scores = None if not columns else columns[0] if len(columns) == 1 else np.column_stack(columns)
+    scores = None if not columns else columns[0] if len(columns) == 1 else np.array(columns).T
     decides = model.predictions if model.threshold is None else None
     return Output(scores, model.score_type, frame[decides].to_numpy() if decides else None, model.threshold)
 

@@ -1,10 +1,12 @@
 """Checks that what a request asks of the predictions can be answered, within the limits. Fits take them too."""
 
+from typing import Any
+
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, OverLimit, listed, quoted
 from evalserve_service.evaluation.gates import gated_models
-from evalserve_service.evaluation.selection import check_selection, metric_key, named_metrics, select
+from evalserve_service.evaluation.selection import check_selection, metric_key, named_metrics
 from evalserve_service.labels import label_text, sorted_labels
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.bootstrap import fewest_resamples
@@ -43,15 +45,22 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
     _check_size(layout, options, frame.height, limits)
 
 
+def show_checked(shown: dict[str, Any], options: EvaluationOptions) -> None:
+    """Puts the metrics' keys into the request as its run shows it."""
+    shown["metrics"] = options.metrics
+    for fields, gate in zip(shown["gates"], options.gates, strict=True):
+        fields["metric"] = gate.metric
+
+
 def _needs_bootstrap(gate: Gate, task: Task) -> bool:
     return bool(gate.operating_point or (gate.versus and not task.metric(gate.metric).has_own_test))
 
 
 def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limits) -> None:
-    task, curves = TASKS[layout.target.task], 0
-    for model in layout.models:
-        chosen = select(task, options, model.score_type)
-        curves += len(layout.target.classes) if chosen.of_a_class and chosen.of_a_class.curves else bool(chosen.curves)
+    task = TASKS[layout.target.task]
+    curves = (
+        sum(len(model.scores) or not layout.target.classes for model in layout.models) if options.curves != [] else 0
+    )
     points = n if options.full_curves else min(n, options.curve_points)
     limits.check(
         "max_curve_points", points * curves, "curve points", "/full_curves" if options.full_curves else "/curve_points"

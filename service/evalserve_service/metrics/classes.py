@@ -21,7 +21,8 @@ SMALLEST_PROBABILITY = 2.0**-52
 class ClassPredictions(Predictions, ABC):
     @cached_property
     def scores(self) -> Floats:
-        return np.asarray(self.output.scores, np.float64, order="C")
+        """Each class's scores lie together in memory, as most work is by class."""
+        return np.asarray(self.output.scores, np.float64, order="F")
 
     @property
     def has_logits(self) -> bool:

@@ -94,8 +94,9 @@ class Confusion:
     def gradient(self, formula: Formula) -> Floats:
         """The derivative by each cell, by complex steps (Squire and Trapp 1998), so no formula is written twice."""
         by_hit, by_actual, by_predicted, by_distance = self._split(formula(self._nudged).imag / _STEP)
-        gradient: Floats = np.diag(by_hit) + by_actual[:, None] + by_predicted
-        return gradient + class_distances(self.n_classes) @ by_distance if by_distance.any() else gradient
+        gradient: Floats = by_actual[:, None] + by_predicted
+        gradient.flat[:: self.n_classes + 1] += by_hit
+        return gradient + class_distances(self.n_classes) @ by_distance if any(by_distance.tolist()) else gradient
 
     def variance(self, gradient: Floats) -> float:
         return float((self.smooth_squares * gradient**2).sum())

@@ -44,54 +44,69 @@ def bounds_of(predictions: Predictions, name: str) -> Bounds:
     return metric_of(predictions, name).bounds_for(type(predictions), predictions.options)
 
 
+@quietly
 def statistic_of(predictions: Predictions, name: str) -> Any:
     """The metric's `Statistic`, computed once."""
-    if name not in predictions.statistics:
-        with np.errstate(all="ignore"):
-            predictions.statistics[name] = metric_of(predictions, name).statistic(predictions)
-    return predictions.statistics[name]
+    return _statistic(predictions, metric_of(predictions, name))
 
 
-def point_estimate(predictions: Predictions, name: str) -> Estimate:
-    metric, sample = metric_of(predictions, name), predictions.sample
-    if lacking := metric.lacking(predictions.output.score_type, predictions.options.max_fpr):
-        return Estimate(None, reason=f"It needs {lacking}, which this model does not give.")
+def _statistic(predictions: Predictions, metric: MetricType) -> Any:
+    if metric.name not in predictions.statistics:
+        predictions.statistics[metric.name] = metric.statistic(predictions)
+    return predictions.statistics[metric.name]
+
+
+def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
+    """The value, or why there is none."""
+    sample, options = predictions.sample, predictions.options
+    if lacking := metric.lacking(predictions.output.score_type, options.max_fpr):
+        return f"It needs {lacking}, which this model does not give."
     if not sample.total > 0:
-        return Estimate(None, reason="The weights of these rows do not sum above 0.")
-    value, (low, high) = statistic_of(predictions, name).value, bounds_of(predictions, name)
+        return "The weights of these rows do not sum above 0."
+    value, (low, high) = float(_statistic(predictions, metric).value), metric.bounds_for(type(predictions), options)
     if not math.isfinite(value):
-        return Estimate(None, reason=metric.undefined)
+        return metric.undefined
     if not low - 1e-9 <= value <= high + 1e-9:
         cause = "Negative weights" if sample.has_negative_weights else "Probabilities that do not sum to 1"
-        return Estimate(None, reason=f"{cause} push this metric out of its range.")
-    return Estimate(float(min(max(value, low), high)))
+        return f"{cause} push this metric out of its range."
+    return float(min(max(value, low), high))
+
+
+@quietly
+def point_estimate(predictions: Predictions, name: str) -> Estimate:
+    value = _checked_value(predictions, metric_of(predictions, name))
+    return Estimate(None, reason=value) if isinstance(value, str) else Estimate(value)
 
 
 def value_of(predictions: Predictions, name: str) -> float | None:
     return point_estimate(predictions, name).value
 
 
+@quietly
 def values_of(predictions: Predictions, names: Iterable[str]) -> Values:
-    return {name: point_estimate(predictions, name).value for name in names}
+    found = {name: _checked_value(predictions, metric_of(predictions, name)) for name in names}
+    return {name: None if isinstance(value, str) else value for name, value in found.items()}
 
 
 @quietly
 def estimate(predictions: Predictions, name: str, confidence: float, resampled: Floats | None = None) -> Estimate:
     """The interval comes from the `resampled` values where they give one, and else from the closed form."""
-    metric, found = metric_of(predictions, name), point_estimate(predictions, name)
-    if (value := found.value) is None or metric.no_interval:
-        return Estimate(value, reason=found.reason or metric.no_interval)
+    metric = metric_of(predictions, name)
+    if isinstance(value := _checked_value(predictions, metric), str):
+        return Estimate(None, reason=value)
+    if metric.no_interval:
+        return Estimate(value, reason=metric.no_interval)
     if metric.of_labels_alone and predictions.sample.strata is not None:
         return Estimate(value, reason=f"The {name} is given, not estimated.")
-    statistic, (low, high) = statistic_of(predictions, name), bounds_of(predictions, name)
+    statistic, bounds = _statistic(predictions, metric), metric.bounds_for(type(predictions), predictions.options)
     try:
         interval = None if resampled is None else percentile_interval(resampled, confidence, predictions.fewest_units)
-        interval = interval or statistic.interval((low, high), confidence)
+        interval = interval or statistic.interval(bounds, confidence)
         if not math.isfinite(interval.low + interval.high + (interval.std_error or 0)):
             raise NoInterval(TOO_FEW)
     except NoInterval as refusal:
         return Estimate(value, reason=str(refusal))
-    low, high = max(low, min(interval.low * statistic.caution, value)), min(high, max(interval.high, value))
+    low, high = max(bounds[0], min(interval.low * statistic.caution, value)), min(bounds[1], max(interval.high, value))
     return Estimate(value, Interval(float(low), float(high), interval.method, interval.std_error))
 
 

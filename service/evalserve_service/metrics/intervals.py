@@ -65,8 +65,9 @@ def on_open_scale(value: float, spread: Spread, bounds: Bounds, confidence: floa
     if math.isfinite(low) and math.isfinite(high):
         share = (value - low) / (high - low)
         half /= (high - low) * share * (1 - share)
-        centre = special.logit(share)
-        lower, upper = (low + (high - low) * special.expit(centre + step) for step in (-half, half))
+        shrink = math.exp(-half)  # of the odds
+        lower = low + (high - low) * share * shrink / (share * shrink + 1 - share)
+        upper = low + (high - low) * share / (share + (1 - share) * shrink)
         method += "_logit"
     elif math.isfinite(low) or math.isfinite(high):
         end = low if math.isfinite(low) else high

@@ -32,7 +32,7 @@ class Margins:
 
     @classmethod
     def of(cls, matrix: Counts) -> Self:
-        distances = np.einsum("...ij,ijk->...k", matrix, class_distances(matrix.shape[-1]))
+        distances = matrix.reshape(*matrix.shape[:-2], -1) @ class_distances(matrix.shape[-1]).reshape(-1, 2)
         return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2), distances)
 
     @cached_property

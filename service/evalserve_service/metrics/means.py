@@ -41,13 +41,12 @@ class OfMeans(Additive):
         return np.asarray(self.from_sums(kernels.weighted_sums(self._columns, resamples.weights).T))
 
     def contributions(self) -> Floats:
-        steps = _STEP * np.where(self.means == 0, 1, np.abs(self.means))
-        gradient = self.formula(*(self.means[:, None] + np.diag(steps * 1j))).imag / steps
-        gradient *= bessel(self.sample.effective_units) / self.sample.total
-        total = None
-        for term, mean, slope in zip(self.terms, self.means, gradient, strict=True):
+        total, factor = None, bessel(self.sample.effective_units) / self.sample.total
+        for place, (term, mean) in enumerate(zip(self.terms, self.means, strict=True)):
+            nudged, step = self.means.astype(complex), _STEP * (abs(mean) or 1)
+            nudged[place] += step * 1j
             influence = term - mean
-            influence *= slope
+            influence *= self.formula(*nudged).imag / step * factor
             total = influence if total is None else np.add(total, influence, out=total)
         return self.sample.weigh(np.asarray(total))
 

@@ -20,7 +20,7 @@ ONE_CLASS = "The rows hold only one class."
 
 def can_give(needs: Needs, score_type: ScoreType | None) -> bool:
     """Whether a model with such scores, or with none, gives what a metric or a curve needs."""
-    return {"scores": score_type is not None, "probabilities": gives_probabilities(score_type)}.get(needs, True)
+    return gives_probabilities(score_type) if needs == "probabilities" else needs != "scores" or score_type is not None
 
 
 @dataclass(frozen=True)

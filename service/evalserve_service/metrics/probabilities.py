@@ -10,7 +10,7 @@ from evalserve_service.metrics.means import loss
 def _squared_error(p: ClassPredictions) -> Floats:
     if p.probabilities.ndim == 1:
         return np.asarray(np.square(p.probabilities - p.truth.values))
-    errors = p.probabilities.copy()
+    errors = p.probabilities.copy(order="K")
     errors[np.arange(p.sample.n), p.truth.values] -= 1
     return np.asarray(np.einsum("ij,ij->i", errors, errors))
 

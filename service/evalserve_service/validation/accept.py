@@ -6,7 +6,7 @@ from typing import Any, Generic
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
-from evalserve_service.evaluation.questions import check_questions
+from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.selection import metric_key, named_metrics, select
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Ints
@@ -98,9 +98,7 @@ class Draft(Generic[KindPlan]):
     def check_questions(self) -> None:
         plan = self.plan
         check_questions(plan.layout(plan.models), plan.options, self.data.table, self.limits)
-        self.shown["metrics"] = plan.options.metrics
-        for shown, gate in zip(self.shown["gates"], plan.options.gates, strict=True):
-            shown["metric"] = gate.metric
+        show_checked(self.shown, plan.options)
 
     def accepted(self, **shown: Any) -> Accepted:
         """`shown` has the defaults that only this kind of run fills in."""

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from evalserve_service.errors import InvalidRequest, pointer_to
+from evalserve_service.evaluation.selection import Selection
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.validation import CrossValidationRequest
 from evalserve_service.validation import insight
@@ -58,6 +59,10 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
     def _curves(self) -> MeanCurves:
         return MeanCurves(self.plan)
 
+    @cached_property
+    def _selections(self) -> dict[str, Selection]:
+        return {model.name: self.plan.selection(model) for model in self.plan.models}
+
     def run(self, step: Step) -> Outcome:
         model, outcome, where = self.plan.models[step.model], Outcome(), "on all rows"
         try:
@@ -80,7 +85,7 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
         assert trial.train is not None
         plan, model = self.plan, trial.fitted.model
         curves = None if plan.is_pooled else self._curves
-        outcome = fold_outcome(split, fold, trial, plan.selection(model), curves=curves)
+        outcome = fold_outcome(split, fold, trial, self._selections[model.name], curves=curves)
         if self.data.classify and (split.repeat, split.fold) == (0, 0):
             outcome.overtraining = insight.overtraining(fold, trial.train, trial.test)
         if plan.importance and model.entry.uses_features:
