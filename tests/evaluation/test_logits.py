@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from tests.evaluation.calls import codes, evaluate, stored, values
+from tests.evaluation.calls import codes, evaluate, refusal, stored, values
 
 RANDOM = np.random.default_rng(0)
 LABELS, CLASSES = RANDOM.integers(2, size=400), RANDOM.integers(4, size=400)
@@ -65,3 +65,13 @@ def test_one_column_of_log_probabilities_is_warned_of_and_rare_logits_are_not():
     assert code in codes(evaluate(labels=LABELS, scores=special.log_expit(LOGITS), score_type="logit"))
     for shift in np.linspace(3, 7, 20):
         assert code not in codes(evaluate(labels=LABELS, scores=LOGITS - shift, score_type="logit"))
+
+
+@pytest.mark.parametrize("threshold", [-1, 0, 1, 2])
+def test_a_threshold_on_the_scale_of_the_logits_is_refused(threshold):
+    assert refusal(labels=LABELS, scores=LOGITS, score_type="logit", threshold=threshold).pointer == "/threshold"
+
+
+def test_half_of_a_stored_pair_of_columns_is_not_taken_for_logits():
+    run = stored(labels=[0, 0, 1, 1], class_scores=[[5, 1], [9, 7], [0, 1], [-3, -1]])
+    assert refusal(runs=[run], score_type="logit").pointer == "/score_type"

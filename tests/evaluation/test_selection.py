@@ -9,7 +9,7 @@ from evalserve_service.errors import OverLimit
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.thresholds import ThresholdTable
 from evalserve_service.tasks.catalogue import TASKS
-from tests.evaluation.calls import accept, calibrated, evaluate, refusal, values
+from tests.evaluation.calls import accept, calibrated, codes, evaluate, refusal, stored, values
 from tests.metrics.oracles import MAX_FPR, every_metric, make_case, oracle
 
 LABELS, SCORES = calibrated(300)
@@ -73,6 +73,9 @@ def test_weighted_kappa_follows_the_order_of_the_classes():
         ({"metrics": ["F1"]}, "Did you mean 'f1'?"),
         ({"metrics": ["f_beta@3"]}, "Did you mean 'fbeta@3'?"),
         ({"metrics": ["defaults"]}, "Did you mean 'default'?"),
+        ({"metrics": ["f0.5"]}, "Did you mean 'fbeta@0.5'?"),
+        ({"metrics": ["fbta"]}, "Did you mean 'fbeta@B'?"),
+        ({"metrics": ["all"]}, "GET /v1/metrics"),
         ({"metrics": ["xyzzy"]}, "GET /v1/metrics"),
         ({"metrics": ["mape"]}, "mape needs a regression task"),
         ({"metrics": ["fbeta"]}, "as in 'fbeta@2'"),
@@ -136,3 +139,17 @@ def test_every_metric_works_in_slices_comparisons_and_gates(task, bootstrap):
     untested = {pair.metric for pair in result.comparisons if pair.p_value is None and pair.reason}
     assert untested == {*names} - {*gated} | ({*names} & {"median_absolute_error"} if not bootstrap else set())
     assert all(pair.ci for pair in result.comparisons if pair.metric not in untested)
+
+
+def test_an_order_of_classes_that_was_only_assumed_is_warned_of_and_can_be_given_later():
+    order = ["low", "mid", "high"]
+    request = {"labels": order * 2, "predictions": ["mid", "mid", "high", "low", "high", "mid"], "metrics": ["qwk"]}
+    assert "class_order_assumed" in codes(evaluate(**request))
+    later = evaluate(runs=[stored(**request)], classes=order, metrics=["qwk"])
+    assert later == evaluate(**request, classes=order)
+    assert "class_order_assumed" not in codes(later)
+
+
+def test_a_top_that_holds_every_class_decides_no_gate():
+    assert "always 1" in refusal(**MULTICLASS, gates=[{"metric": "top_k_accuracy@4", "at_least": 0.9}]).detail
+    assert "'top_k_accuracy@5'" in refusal(**MULTICLASS, metrics=["top_5_accuracy"]).detail

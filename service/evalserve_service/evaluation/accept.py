@@ -11,6 +11,7 @@ from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_in
 from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
+from evalserve_service.evaluation.selection import class_order_warnings
 from evalserve_service.evaluation.stored_runs import stored_inputs
 from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
@@ -69,6 +70,8 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
     frame = _encoded(inputs, plan)
     check_questions(layout, options, frame, limits)
+    if not shown["classes"]:
+        plan.warnings += class_order_warnings(target, options)
     return Accepted(_with_defaults(shown, plan), plan, Table.of(frame), fits=1, is_quick=is_quick(plan, frame))
 
 
@@ -123,6 +126,9 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
         scores = task.scores(model, target, plan.options)
         columns = {score_column(number, place): values for place, values in enumerate(scores.columns)}
         added.scores, added.score_type = list(columns), scores.score_type
+        added.lacks_a_column = model.lacks_a_column or (
+            len(model.class_scores) > len(columns) and added.score_type != "logit"
+        )
         plan.warnings += scores.warnings
     if model.predictions:
         added.predictions = prediction_column(number)
@@ -131,6 +137,12 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
         added.threshold = plan.options.threshold if model.threshold is None else model.threshold
     elif model.threshold is not None:
         raise InvalidRequest("A threshold needs scores and a binary task.", f"{model.pointer}/threshold")
+    if added.score_type == "logit" and added.threshold is not None and not 0 < added.threshold < 1:
+        raise InvalidRequest(
+            f"With logits a threshold is a probability, above 0 and below 1, and not {added.threshold:g}. "
+            'To cut the scores as they are, set score_type: "score".',
+            "/threshold" if model.threshold is None else f"{model.pointer}/threshold",
+        )
     plan.layout.models.append(added)
     return columns
 

@@ -86,6 +86,8 @@ def _checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame:
     task, models = TASKS[layout.target.task], {model.name: model for model in layout.models}
     metric = task.metric(metric_key(task, gate.metric, f"{pointer}/metric"))
     _check_bound(gate, metric, pointer)
+    if metric.is_trivial and metric.is_trivial(metric.name.partition("@")[2], count := len(layout.target.classes)):
+        raise InvalidRequest(f"With {count} classes {metric.name} is always 1, so it cannot decide a gate.", pointer)
     if gate.operating_point and not (metric.needs == "labels" and task.has_threshold):
         raise InvalidRequest(
             "An operating point suits a binary task and a metric from counts, such as recall.",

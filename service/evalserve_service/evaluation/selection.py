@@ -1,14 +1,17 @@
 """Which metrics and curves are computed for a model: those that the request asks for and that the model can give."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.labels import as_number
 from evalserve_service.metrics.catalogue import METRICS, UnknownMetric, declared
 from evalserve_service.metrics.metric_type import can_give
 from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationOptions, TargetOptions
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import Task
 
@@ -107,3 +110,17 @@ def _how_to_give(lacking: str | None, score_types: Sequence[ScoreType | None]) -
         return "."
     hint = ' For logits, an evaluation takes score_type: "logit".' if "score" in score_types else ""
     return f", which no model here gives.{hint}"
+
+
+def class_order_warnings(
+    target: Target, options: EvaluationOptions, also: Sequence[str] = ()
+) -> Iterator[ResultWarning]:
+    """For a request that names no classes. `options` have been checked."""
+    asked = dict.fromkeys([*named_metrics(options), *(gate.metric for gate in options.gates), *also])
+    ordinal = [name for name in asked if TASKS[target.task].metric(name).needs_class_order]
+    if ordinal and target.classes == sorted(target.classes) and None in map(as_number, target.classes):
+        message = (
+            f"The classes are taken in the order of the alphabet, {listed(target.classes)}, which decides "
+            f"{' and '.join(ordinal)}. Give their true order in classes."
+        )
+        yield ResultWarning(code="class_order_assumed", message=message)

@@ -39,6 +39,8 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
     held = [_held(run, f"/runs/{number}", runs[0].predictions.layout.target) for number, run in enumerate(runs)]
     target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
+    if request.classes and target.positive_label is None:
+        target = target.model_copy(update={"classes": [label_text(label) for label in request.classes]})
     by_id, n_held = all("row_id" in each.rows for each in held), held[0].rows.height
     if by_id:
         n_held = pl.concat(each.rows["row_id"].cast(pl.String) for each in held).n_unique()
@@ -51,7 +53,7 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
     slices = {name: Column(rows[column], first.pointer) for name, column in first.layout.slices.items()}
     inputs = Inputs(
         Column(first.spelled("label"), first.pointer),
-        _numbered([model for each in held for model in _models(each, first, request.score_type)]),
+        _numbered([model for each in held for model in _models(each, first, target, request.score_type)]),
         column("weight"),
         column("group"),
         column("row_id"),
@@ -160,10 +162,16 @@ def _described(target: Target) -> str:
     return f"{target.task} {listed(target.classes, 6)}{positive}".strip()
 
 
-def _models(held: _Held, first: _Held, score_type: ScoreType | None) -> list[ModelInput]:
+def _models(held: _Held, first: _Held, target: Target, score_type: ScoreType | None) -> list[ModelInput]:
     _check_same_labels(held, first)
     models = []
     for model in held.layout.models:
+        if score_type == "logit" and model.lacks_a_column:
+            raise InvalidRequest(
+                f"The run kept only the positive one of the two columns of {quoted(model.name)}, and logits are "
+                'scored by their difference. Send the columns again with score_type: "logit".',
+                "/score_type",
+            )
         scores = [Column(held.rows[column], held.pointer) for column in model.scores]
         by_class = dict(zip(held.target.classes, scores, strict=True)) if len(scores) > 1 else {}
         models.append(
@@ -171,9 +179,10 @@ def _models(held: _Held, first: _Held, score_type: ScoreType | None) -> list[Mod
                 held.name if held.name and len(held.layout.models) == 1 else model.name,
                 held.pointer,
                 scores=scores[0] if len(scores) == 1 else None,
-                class_scores=[by_class[label] for label in first.target.classes] if by_class else [],
+                class_scores=[by_class[label] for label in target.classes] if by_class else [],
                 predictions=Column(held.spelled(model.predictions), held.pointer) if model.predictions else None,
                 score_type=score_type or model.score_type,
+                lacks_a_column=model.lacks_a_column,
                 is_out_of_fold=model.is_out_of_fold,
             )
         )

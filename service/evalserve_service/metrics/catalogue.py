@@ -55,8 +55,8 @@ def find_metric(predictions: type[Predictions], name: str) -> MetricType:
     base, at, argument = name.partition("@")
     metric = known.get(base + at) or known.get(base) or known.get(f"{base}@")
     if metric is None:
-        close = get_close_matches(base.lower(), [each.removesuffix("@") for each in known], 1)
-        hint = f"Did you mean {_as_written(known, close[0], argument)!r}?" if close else "GET /v1/metrics lists them."
+        close = _nearest(known, base.lower(), argument)
+        hint = f"Did you mean {close!r}?" if close else "GET /v1/metrics lists them."
         raise UnknownMetric(f"There is no metric {name!r}. {hint}")
     if (parameter := metric.parameter) is None:
         if at:
@@ -70,6 +70,19 @@ def find_metric(predictions: type[Predictions], name: str) -> MetricType:
     return metric.at(argument)
 
 
-def _as_written(known: dict[str, MetricType], base: str, argument: str) -> str:
-    metric = known.get(base) or known[f"{base}@"]
-    return f"{metric.name}@{argument or metric.parameter.example}" if metric.parameter else metric.name
+def _nearest(known: dict[str, MetricType], base: str, argument: str) -> str | None:
+    """A number inside a name, as in `top_5_accuracy` or `f2`, is taken for the parameter."""
+    names = {name.removesuffix("@"): metric for name, metric in known.items()}
+    if base not in names and (number := re.search(r"[0-9]+(\.[0-9]+)?", base)):
+        for name, metric in names.items():
+            if metric.parameter and re.fullmatch(
+                f"{re.escape(base[: number.start()])}[a-z]+{re.escape(base[number.end() :])}", name
+            ):
+                return f"{metric.name}@{number[0]}"
+    close = get_close_matches(base, names, 1, 0.7) or [
+        name for name in names if len(base) > 3 and name.startswith(base)
+    ]
+    if not close:
+        return None
+    metric = names[close[0]]
+    return f"{metric.name}@{argument}" if metric.parameter and argument else metric.pattern

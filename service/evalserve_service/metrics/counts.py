@@ -138,10 +138,11 @@ METRICS = [
     of_counts("kappa", Classes, "Cohen's kappa: agreement beyond chance, as a share of the most possible.", _kappa,
               bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("cohen_kappa",)),
     of_counts("kappa_linear", Multiclass, "Kappa where a mistake costs its distance in the order of `classes`.",
-              lambda m: _weighted_kappa(m, 1), bounds=(-1, 1), undefined=_NO_DISAGREEMENT),
+              lambda m: _weighted_kappa(m, 1), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, needs_class_order=True),
     of_counts("kappa_quadratic", Multiclass,
               "Kappa where a mistake costs its squared distance in the order of `classes`.",
-              lambda m: _weighted_kappa(m, 2), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("qwk",)),
+              lambda m: _weighted_kappa(m, 2), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("qwk",),
+              needs_class_order=True),
     of_counts("precision_macro", Multiclass, "The mean precision of the classes present or predicted.",
               lambda m: m.macro(m.precisions), per_class="precision"),
     of_counts("recall_macro", Multiclass, "The mean recall of the classes present or predicted.",
@@ -155,6 +156,6 @@ METRICS = [
     of_counts("f1_weighted", Multiclass, "The classes' F1, weighted by their support.", lambda m: m.weighted(m.f1s),
               per_class="f1"),
     share_of_rows("top_k_accuracy", Multiclass, "The share of rows whose class is among the K with the highest scores.",
-                  _is_in_top, needs="scores", parameter=_TOP),
+                  _is_in_top, needs="scores", parameter=_TOP, is_trivial=lambda k, classes: float(k) >= classes),
 ]
 # fmt: on

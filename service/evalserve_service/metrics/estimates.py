@@ -65,7 +65,11 @@ def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
         return "The weights of these rows do not sum above 0."
     value, (low, high) = float(_statistic(predictions, metric).value), metric.bounds_for(type(predictions), options)
     if not math.isfinite(value):
-        return metric.undefined
+        return (
+            f"{metric.undefined} Negative weights can also cause this."
+            if sample.has_negative_weights
+            else metric.undefined
+        )
     if not low - 1e-9 <= value <= high + 1e-9:
         cause = "Negative weights" if sample.has_negative_weights else "Probabilities that do not sum to 1"
         return f"{cause} push this metric out of its range."

@@ -83,8 +83,8 @@ _LEVEL = Parameter("Q", "The quantile that the model predicts.", "0 to 1", lambd
 _POWER = Parameter(
     "P",
     "The power of the variance: 0 is normal, 1 Poisson, 2 gamma, and between 1 and 2 compound Poisson.",
-    "-100 to 0, or 1 to 100",
-    lambda power: -100 <= power <= 0 or 1 <= power <= 100,
+    "-10 to 0, or 1 to 10",
+    lambda power: -10 <= power <= 0 or 1 <= power <= 10,
     "1.5",
 )
 _CONSTANT = "The actual values do not vary."
@@ -129,6 +129,6 @@ METRICS = [
     loss("tweedie_deviance", RegressionPredictions, "The mean deviance of a Tweedie distribution.", _tweedie_deviance,
          needs="values", parameter=_POWER, needs_every_row=True, aliases=("mean_tweedie_deviance",),
          undefined="Unless the power is 0, predictions must lie above 0. From power 1 actual values must be 0 or more, "
-                   "and from 2 above 0."),
+                   "and from 2 above 0. Huge values can also overflow."),
 ]
 # fmt: on

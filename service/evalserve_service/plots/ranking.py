@@ -69,6 +69,9 @@ def class_plots(model: ModelResult) -> Iterator[Plot]:
 def _hardest(classes: Sequence[ClassResult], metric: str) -> tuple[dict[str, ClassResult], str | None]:
     if len(classes) <= _MOST_CLASSES:
         return {entry.label: entry for entry in classes}, None
+    if metric not in classes[0].metrics:  # the request left it out
+        largest = sorted(classes, key=lambda entry: -entry.support)[:_MOST_CLASSES]
+        return {entry.label: entry for entry in largest}, f"The {_MOST_CLASSES} largest of {len(classes)} classes."
     lowest = sorted(classes, key=lambda entry: _value(entry.metrics, metric) or 0)[:_MOST_CLASSES]
     return {entry.label: entry for entry in lowest}, f"The {_MOST_CLASSES} of {len(classes)} with the lowest {metric}."
 

@@ -22,6 +22,8 @@ class ModelColumns(BaseModel):
     predictions: str | None = None
     score_type: ScoreType | None = None
     threshold: float | None = None
+    lacks_a_column: bool = False
+    """The scores are the positive one of two columns."""
     is_out_of_fold: bool = False
 
 

@@ -44,6 +44,7 @@ class ModelInput:
     predictions: Column | None = None
     threshold: float | None = None
     score_type: ScoreType | None = None
+    lacks_a_column: bool = False
     is_out_of_fold: bool = False
 
     @property

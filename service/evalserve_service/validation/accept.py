@@ -7,7 +7,7 @@ import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
 from evalserve_service.evaluation.questions import check_questions, show_checked
-from evalserve_service.evaluation.selection import metric_key, named_metrics, select
+from evalserve_service.evaluation.selection import class_order_warnings, metric_key, named_metrics, select
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Ints
 from evalserve_service.models.encoding import MOST_LEVELS
@@ -99,6 +99,8 @@ class Draft(Generic[KindPlan]):
         plan = self.plan
         check_questions(plan.layout(plan.models), plan.options, self.data.table, self.limits)
         show_checked(self.shown, plan.options)
+        if not self.request.classes:
+            plan.warnings += class_order_warnings(plan.target, plan.options, [plan.metric])
 
     def accepted(self, **shown: Any) -> Accepted:
         """`shown` has the defaults that only this kind of run fills in."""

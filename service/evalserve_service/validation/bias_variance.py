@@ -159,7 +159,7 @@ class BiasVarianceJob(FitJob[BiasVariancePlan]):
         rounds = FoldEvidence(plan, plan.selection(plan.models[0]), list(map(FoldMetrics, sums.values)), 0)
         for name in plan.round_metrics:
             mean = rounds.metric(name)
-            reason = mean.reason if mean.value is None else _NO_INTERVAL
+            reason = str(mean.reason).replace(" fold.", " round.") if mean.value is None else _NO_INTERVAL
             metrics[name] = FoldMetric(value=mean.value, std=mean.std, n_folds=mean.n_folds, reason=reason)
         return metrics
 

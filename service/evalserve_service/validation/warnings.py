@@ -79,7 +79,7 @@ def metric_warnings(
     auc = result.metrics.get(plan.task.chance_metric or "")
     for warning in model_warnings(result.name, evidence, plan.target.classes):
         # Scores of different fits need not be comparable, so that their pooled AUC alone is no cause.
-        if warning.code != "worse_than_chance" or (auc and auc.value is not None and auc.value < 0.5 - 1e-12):
+        if warning.code != "worse_than_chance" or auc is None or (auc.value is not None and auc.value < 0.5 - 1e-12):
             yield warning
     yield from _overfitting(result, *plan.fit_rules.overfitting)
     deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.options.gates)])
