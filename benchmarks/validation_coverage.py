@@ -1,89 +1,157 @@
-"""How often `corrected_t` covers the truth, and how often its paired test rejects a true null.
+"""How often a cross-validation's 95% intervals hold the truth, for each scheme.
 
-Two normal classes differ equally in each of six features. One model sees the first three and the other the last
-three, so by symmetry they are equally good. The truth is a model's mean metric, on new rows, over fresh training
-sets of a fold's size. `python -m benchmarks.validation_coverage [TRIALS]`
+    python -m benchmarks.validation_coverage [--trials 400] [--only TEXT]
+
+The truth is a model's mean metric, on new rows, over fresh training sets of a fold's size, by scikit-learn. Each cell
+has two models. That the interval of their difference misses the true one is a false alarm.
 """
 
-import sys
+import argparse
+import multiprocessing
+import re
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit
+from scipy import special, stats
+from sklearn import linear_model, metrics, neighbors, tree
+from threadpoolctl import threadpool_limits
 
-from evalserve_service.metrics.classes import BinaryPredictions
-from evalserve_service.metrics.estimates import values_of
-from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.validation.corrected import fold_mean, paired_difference
+from tests.validation.calls import columns, run
 
-METRICS = ("roc_auc", "accuracy")
-SHIFT = 0.7
-SCHEMES = {
-    "5 folds": (lambda seed: RepeatedStratifiedKFold(n_splits=5, n_repeats=1, random_state=seed), 0.2),
-    "10 folds, 3 repeats": (lambda seed: RepeatedStratifiedKFold(n_splits=10, n_repeats=3, random_state=seed), 0.1),
-    "10 random splits": (lambda seed: StratifiedShuffleSplit(10, test_size=0.25, random_state=seed), 0.25),
+MODELS = {
+    "logistic": ({"type": "logistic_regression"}, linear_model.LogisticRegression()),
+    "3 neighbours": ({"type": "knn", "params": {"n_neighbors": 3}}, neighbors.KNeighborsClassifier(3)),
+    "tree": ({"type": "decision_tree"}, tree.DecisionTreeClassifier()),
+    "perceptron": ({"type": "perceptron"}, linear_model.Perceptron()),
+    "linear": ({"type": "linear_regression"}, linear_model.LinearRegression()),
+    "regression tree": ({"type": "decision_tree"}, tree.DecisionTreeRegressor()),
 }
 
 
-def draw(random, n):
-    y = np.arange(n) % 2
-    return random.normal(size=(n, 6)) + SHIFT * y[:, None], y
+def classes(intercept, rng, n, group_size=1):
+    """The rows of a group share half of their features' variance, and an offset that no feature shows."""
+    groups = np.arange(n) // group_size
+    x, offset = rng.normal(size=(n, 3)), 0
+    if group_size > 1:
+        x, offset = (x + rng.normal(size=(n, 3))[groups]) / np.sqrt(2), rng.normal(size=n)[groups]
+    return x, (rng.random(n) < special.expit(intercept + offset + x[:, 0] + 0.5 * x[:, 1])).astype(int)
 
 
-def least_squares(x, y):
-    """A stable learner."""
-    weights = np.linalg.lstsq(np.column_stack([np.ones(len(x)), x]), y - 0.5)[0]
-    return lambda rows: rows @ weights[1:] + weights[0]
+def values(is_skewed, rng, n, group_size=1):
+    x = rng.normal(size=(n, 3))
+    return x, x[:, 0] + 0.5 * x[:, 1] + (rng.exponential(size=n) if is_skewed else rng.normal(size=n))
 
 
-def three_neighbours(x, y):
-    """An unstable one."""
-    norms = np.square(x).sum(1)
-    return lambda rows: y[np.argpartition(norms - 2 * rows @ x.T, 3, axis=1)[:, :3]].mean(1) - 0.5
+EVEN, UNEVEN, RARE = partial(classes, 0), partial(classes, -2), partial(classes, -3.5)
+UNSTABLE, LINES = ("3 neighbours", "tree"), ("linear", "regression tree")
 
 
-def scored(scores, y):
-    return list(values_of(BinaryPredictions(Truth(y, 2), Output(scores, "score")), METRICS).values())
+class Cell(NamedTuple):
+    draw: object
+    rows: int
+    models: tuple
+    cv: dict
+    group_size: int = 1
 
 
-def true_values(learner, n_train, random):
-    values = []
-    for _ in range(1500):
-        (x, y), (new_x, new_y) = draw(random, n_train), draw(random, 300)
-        values.append(scored(learner(x[:, :3], y)(new_x[:, :3]), new_y))
-    return np.mean(values, axis=0)
+CELLS = {
+    "5 folds, 5% positive": Cell(RARE, 1200, ("logistic", "3 neighbours"), {}),
+    "5 folds, even classes": Cell(EVEN, 200, ("logistic", "tree"), {}),
+    "5 folds, erratic fits": Cell(EVEN, 1000, ("perceptron", "logistic"), {}),
+    "2 folds": Cell(UNEVEN, 400, UNSTABLE, {"folds": 2}),
+    "10 folds, 3 repeats": Cell(UNEVEN, 400, UNSTABLE, {"folds": 10, "repeats": 3}),
+    "5 folds, groups of 5": Cell(UNEVEN, 600, ("logistic", "3 neighbours"), {}, 5),
+    "leave one of 12 groups out": Cell(EVEN, 360, ("logistic", "tree"), {"scheme": "leave_one_group_out"}, 30),
+    "leave one out": Cell(EVEN, 60, UNSTABLE, {"scheme": "leave_one_out"}),
+    "holdout": Cell(UNEVEN, 600, UNSTABLE, {"scheme": "holdout"}),
+    "10 random splits": Cell(UNEVEN, 400, UNSTABLE, {"scheme": "random_splits"}),
+    "time series": Cell(UNEVEN, 600, ("logistic", "tree"), {"scheme": "time_series"}),
+    "predefined folds": Cell(UNEVEN, 400, ("logistic", "tree"), {"scheme": "predefined", "column": "part"}),
+    "5 folds, regression": Cell(partial(values, False), 200, LINES, {}),
+    "5 folds, regression, skewed errors": Cell(partial(values, True), 400, LINES, {}),
+}
 
 
-def trial(learner, n, splitter, share, truth, random):
-    """For each metric: whether the interval covers, the test rejects, and an uncorrected t interval covers."""
-    x, y = draw(random, n)
-    folds = np.array(
-        [
-            [scored(learner(half[train], y[train])(half[test]), y[test]) for half in np.hsplit(x, 2)]
-            for train, test in splitter.split(x, y)
-        ]
-    )
-    found = []
-    for (first, second), true in zip(folds.transpose(2, 1, 0), truth, strict=True):
-        low, high = fold_mean(first, share / (1 - share)).interval(0.95)
-        p_value = paired_difference(first, second, share / (1 - share), 0.95).p_value
-        naive = abs(first.mean() - true) <= stats.t.ppf(0.975, len(first) - 1) * stats.sem(first)
-        found.append((low <= true <= high, p_value < 0.05, naive))
-    return found
+def cross_validated(cell, rng, names):
+    more = {"part": np.arange(cell.rows) % 4} if "column" in cell.cv else {}
+    groups = {"group": np.arange(cell.rows) // cell.group_size} if cell.group_size > 1 else {}
+    table = columns(*cell.draw(rng, cell.rows, cell.group_size), **more, **groups)
+    models = [MODELS[name][0] | {"name": name, "scale": "none"} for name in cell.models]
+    return run(**table, groups="group" if groups else None, models=models, cv=cell.cv, metrics=names, curves=[])
 
 
-def main(trials):
-    print("| Learner | Rows | Scheme | Covers AUC | Covers accuracy | False alarms, AUC | False alarms, accuracy "
-          "| Plain t covers AUC |\n" + "|---" * 8 + "|")  # fmt: skip
-    random = np.random.default_rng(0)
-    for learner in (least_squares, three_neighbours):
-        for n in (100, 400):
-            for scheme, (splitter, share) in SCHEMES.items():
-                truth = true_values(learner, round(n * (1 - share)), random)
-                rates = np.mean([trial(learner, n, splitter(seed), share, truth, random) for seed in range(trials)], 0)
-                cells = " | ".join(f"{rate:.1%}" for rate in (*rates[:, 0], *rates[:, 1], rates[0, 2]))
-                print(f"| {learner.__name__.replace('_', ' ')} | {n} | {scheme} | {cells} |", flush=True)
+def scored(peer, x, y):
+    if not hasattr(peer, "classes_"):
+        predicted = peer.predict(x)
+        mse = metrics.mean_squared_error(y, predicted)
+        return {"mse": mse, "mae": np.abs(y - predicted).mean(), "r2": 1 - mse / y.var()}
+    scores = peer.predict_proba(x)[:, 1] if hasattr(peer, "predict_proba") else peer.decision_function(x)
+    found = {"roc_auc": metrics.roc_auc_score(y, scores), "accuracy": np.mean(peer.predict(x) == y)}
+    return found | ({"brier": np.mean((scores - y) ** 2)} if hasattr(peer, "predict_proba") else {})
+
+
+def true_values(cell, rng, sets):
+    sizes, found = [fold["n_train"] for fold in cross_validated(cell, rng, None)["models"][0]["folds"]], {}
+    for number in range(sets):
+        training, new = (
+            cell.draw(rng, sizes[number % len(sizes)], cell.group_size),
+            cell.draw(rng, 4000, cell.group_size),
+        )
+        for model in cell.models:
+            for name, value in scored(MODELS[model][1].fit(*training), *new).items():
+                found.setdefault((model, name), []).append(value)
+    return {key: np.mean(each) for key, each in found.items()}
+
+
+def corrected_t_covers(model, name, truth):
+    metric, folds = model["metrics"][name], model["folds"]
+    if metric["std"] is None:
+        return np.nan
+    ratio = sum(fold["n_test"] for fold in folds) / sum(fold["n_train"] for fold in folds)
+    half = stats.t.ppf(0.975, metric["n_folds"] - 1) * metric["std"] * np.sqrt(1 / metric["n_folds"] + ratio)
+    return abs(metric["value"] - truth) <= half
+
+
+def simulate(cell, trials, sets=400):
+    """For each model and metric the coverage, and that of `corrected_t`; and for each metric the false alarms."""
+    rng, covered, by_folds, alarms = np.random.default_rng(cell.rows), {}, {}, {}
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        truth = true_values(cell, rng, sets)
+        for _ in range(trials):
+            result = cross_validated(cell, rng, list(dict.fromkeys(name for _, name in truth)))
+            models = {model["name"]: model for model in result["models"]}
+            for (model, name), true in truth.items():
+                low, high = models[model]["metrics"][name]["ci"]
+                covered.setdefault((model, name), []).append(low <= true <= high)
+                by_folds.setdefault((model, name), []).append(corrected_t_covers(models[model], name, true))
+            for gap in result["comparisons"]:
+                if gap["ci"] and all((model, gap["metric"]) in truth for model in cell.models):
+                    true = truth[gap["a"], gap["metric"]] - truth[gap["b"], gap["metric"]]
+                    alarms.setdefault(gap["metric"], []).append(not gap["ci"][0] <= true <= gap["ci"][1])
+    return [{key: 100 * np.mean(each) for key, each in rates.items()} for rates in (covered, by_folds, alarms)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--only", default="", help="run the cells whose name matches this pattern")
+    arguments, everything = parser.parse_args(), []
+    cells = {name: cell for name, cell in CELLS.items() if re.search(arguments.only, name)}
+    print("| Scheme | Rows | Models | Coverage: lowest | of | mean | Most false alarms | `corrected_t`: lowest |")
+    print("|---" * 8 + "|")
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        results = pool.map(partial(simulate, trials=arguments.trials), cells.values())
+        for (name, cell), (covered, by_folds, alarms) in zip(cells.items(), results, strict=True):
+            worst, rates = min(covered, key=covered.get), list(covered.values())
+            coverage = f"{min(rates):.1f} | `{worst[1]}`, {worst[0]} | {np.mean(rates):.1f}"
+            others = f"{max(alarms.values()):.1f} | {min(by_folds.values()):.1f}".removesuffix("nan")
+            print(f"| {name} | {cell.rows} | {', '.join(cell.models)} | {coverage} | {others} |", flush=True)
+            everything += rates
+    print(f"Mean coverage: {np.mean(everything):.1f}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)
+    main()

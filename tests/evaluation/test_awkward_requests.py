@@ -59,7 +59,11 @@ def awkward_request(rng):
         options["score_type"] = "logit"
     if task == "binary":
         options |= {"max_fpr": rng.choice([1e-9, 0.5, 1]), "prevalence": rng.choice([1e-12, 0.5, 1 - 1e-16])}
-        options |= {"operating_points": [rule(), rule()], "threshold": 0.5, "auc_interval": "wald"}
+        options |= {
+            "operating_points": [rule(), rule()],
+            "threshold": rng.choice([0.5, rule()]),
+            "auc_interval": "wald",
+        }
     labels = column({"binary": [[0], [1], [0, 1], [0, 1]], "multiclass": [[1], [0, 1, 2]], "regression": VALUES}[task])
     given = {"task": task, "labels": labels, "classes": [0, 1, 2] if task == "multiclass" else None}
     given["models"] = [model() for _ in range(rng.choice([1, 2]))]

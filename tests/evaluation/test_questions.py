@@ -1,6 +1,7 @@
 """Operating points, prevalence, slices, comparisons and gates."""
 
 from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -47,6 +48,10 @@ def test_every_rule_equals_a_search_in_exact_arithmetic(seed):
     counts = [[Fraction(int(weights[(scores >= cut) & (labels == c)].sum())) for c in (1, 0)] for cut in cuts]
     for point, (rule, merit) in zip(points, MERITS, strict=True):
         allowed = [each for each in counts if merit(*each, *counts[-1]) is not None]
+        if rule["rule"] == "best_significance":
+            backgrounds = [weights[(scores >= cut) & (labels == 0)] for cut in cuts]
+            enough = [len(w) and w.sum() ** 2 >= 10 * (w**2).sum() for w in backgrounds]
+            allowed = list(compress(counts, enough)) or allowed
         best = max(allowed, key=lambda each: merit(*each, *counts[-1]), default=[None, None])
         assert [point.tp, point.fp] == best, rule
         assert (point.reason is None) == bool(allowed)

@@ -116,12 +116,15 @@ def test_holm_steps_down_and_skips_what_is_no_test():
     assert holm([0.04, None, 0.01, 0.03, 0.9]) == pytest.approx([0.09, None, 0.04, 0.09, 0.9])
 
 
-def test_average_precision_is_covered_when_negatives_were_sampled_down():
+@pytest.mark.parametrize(
+    "shape", [stats.norm(), stats.laplace(), stats.expon(), stats.t(3)], ids=lambda each: each.dist.name
+)
+def test_average_precision_is_covered_when_negatives_were_sampled_down(shape):
     def drawn(n, seed):
         rng = np.random.default_rng(seed)
         labels = rng.integers(2, size=n)
         return BinaryPredictions(
-            Truth(labels, 2, np.where(labels, 1.0, 99.0)), Output(rng.normal(1.5 * labels), "score")
+            Truth(labels, 2, np.where(labels, 1.0, 99.0)), Output(1.5 * labels + shape.rvs(n, rng), "score")
         )
 
     truth = value_of(drawn(500_000, 0), "average_precision")

@@ -6,8 +6,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 
 from evalserve_service.kinds import KINDS
+from evalserve_service.limits import Limits
 from evalserve_service.validation.splits import bootstrap_split
-from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, job_of, one_model, run
+from tests.validation.calls import X3, XR, Y3, YR, X, Y, codes, columns, job_of, one_model, run
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "evaluation"])
@@ -107,3 +108,37 @@ def test_out_of_bag_decomposition_equals_a_plain_loop(task):
     assert point["variance"] == pytest.approx(np.average(np.nanvar(said, 0).sum(1), weights=weights))
     assert point["error"] == pytest.approx(np.average(np.nanmean(np.square(said - wanted), 0).sum(1), weights=weights))
     assert (point["noise"], point["bias2"] + point["variance"]) == (None, pytest.approx(point["error"]))
+
+
+@pytest.mark.parametrize(
+    ("model", "param", "simplest_first"),
+    [
+        ("ridge", "alpha", [1e4, 10, 1, 0.001]),
+        ("decision_tree", "max_depth", [1, 3, 6, None]),
+        ("knn", "n_neighbors", [50, 9, 3, 1]),
+    ],
+)
+def test_the_simplest_value_does_not_depend_on_the_order(model, param, simplest_first):
+    one, other = (
+        run("validation_curve", **columns(XR, YR), model={"type": model}, param=param, values=values)
+        for values in (simplest_first, simplest_first[::-1])
+    )
+    assert one["simplest_within_one_se"] == other["simplest_within_one_se"] != simplest_first[-1]
+    assert ["values_not_simplest_first" in codes(result) for result in (one, other)] == [False, True]
+
+
+def test_the_training_metric_tells_the_order_where_the_parameter_does_not():
+    asked = {"model": {"type": "decision_tree"}, "param": "min_samples_leaf"}
+    for values, is_reversed in (([1, 10, 0.4], True), ([0.4, 10, 1], False)):
+        result = run("validation_curve", **columns(XR, YR), **asked, values=values)
+        assert ("values_not_simplest_first" in codes(result)) == is_reversed
+
+
+def test_a_curve_with_too_many_predictions_to_keep_takes_its_intervals_from_a_sample():
+    x = np.random.default_rng(0).normal(size=(6000, 2))
+    body = columns(x[:, :1], x.sum(1)) | {"model": {"type": "ridge"}, "param": "alpha", "values": [9, 3, 1]}
+    jobs = [job_of("validation_curve", limits=Limits(max_rows=most), **body) for most in (6000, 10**6)]
+    assert [job.plan.share_for_intervals for job in jobs] == [1 / 3, 1]
+    sampled, whole = (job.finish(list(map(job.run_step, range(len(job.steps))))).result.points[0].test for job in jobs)
+    assert sampled.value == whole.value
+    assert sampled.std_error == pytest.approx(whole.std_error, rel=0.1)

@@ -15,6 +15,7 @@ from tests.evaluation.calls import evaluate
 from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model, per_fold, run
 
 LDA, TREE, LOGISTIC = {"type": "lda"}, {"type": "decision_tree"}, {"type": "logistic_regression"}
+BY_SPREAD = {"interval": "corrected_t"}
 STRATA = ms.StratifiedKFold(5, shuffle=True, random_state=0)
 
 
@@ -24,7 +25,9 @@ def test_corrected_interval_test_and_gates():
         {"metric": "brier", "at_least": 0, "model": "lda", "versus": "decision_tree"},
     ]
     cv = {"scheme": "random_splits", "test_size": 0.3}
-    result = run(**columns(X, Y), models=[LDA, TREE, LDA], cv=cv, confidence=0.9, metric="log_loss", gates=gates)
+    result = run(
+        **columns(X, Y), models=[LDA, TREE, LDA], cv=cv, confidence=0.9, metric="log_loss", gates=gates, **BY_SPREAD
+    )
     a, b, _ = (per_fold(model, "log_loss") for model in result["models"])
     factor = np.sqrt(1 / 10 + 60 / 140)
     found = result["models"][0]["metrics"]["log_loss"]
@@ -40,7 +43,7 @@ def test_corrected_interval_test_and_gates():
 
 def test_intervals_are_clipped_and_undefined_folds_left_out():
     y = (np.argsort(np.argsort(X[:, 0])) >= 197).astype(int)
-    found = one_model(LOGISTIC, **columns(X, y))["metrics"]
+    found = one_model(LOGISTIC, **columns(X, y), **BY_SPREAD)["metrics"]
     assert found["roc_auc"]["n_folds"] == 3
     assert found["accuracy"]["ci"][1] == 1
     assert found["ks"]["ci"] is None
@@ -49,7 +52,9 @@ def test_intervals_are_clipped_and_undefined_folds_left_out():
 
 @pytest.mark.parametrize("scheme", ["holdout", "leave_one_out"])
 def test_one_split_and_leave_one_out_get_an_evaluations_metrics(scheme):
-    done = finished(**columns(X[:80], Y[:80]), models=[LDA, {"type": "naive_bayes"}], cv={"scheme": scheme})
+    done = finished(
+        **columns(X[:80], Y[:80]), models=[LDA, {"type": "naive_bayes"}], cv={"scheme": scheme}, **BY_SPREAD
+    )
     parts = done.predictions.partition_by("model")
     outputs = [{"name": rows["model"][0], "scores": rows["score"].to_list()} for rows in parts]
     wanted = evaluate(labels=parts[0]["label"].to_list(), models=outputs)
@@ -191,13 +196,14 @@ def test_prototypes_are_points_of_the_data(steps):
 
 
 @pytest.mark.parametrize(("rows", "verdict"), [(10, "inconclusive"), (400, "pass")])
-def test_folds_that_agree_pass_a_gate_only_with_enough_rows(rows, verdict):
+@pytest.mark.parametrize("interval", ["auto", "corrected_t"])
+def test_folds_that_agree_pass_a_gate_only_with_enough_rows(rows, verdict, interval):
     y = np.arange(rows) % 2
     gates = [{"metric": "accuracy", "at_least": 0.9, "model": "lda"}]
     gates += [{"metric": "accuracy", "at_least": 0.3, "versus": "baseline"}]
     data = columns((100 * y + np.arange(rows) / rows)[:, None], y)
-    result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates)
-    assert result["models"][0]["metrics"]["accuracy"]["ci"] == [1, 1]
+    result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates, interval=interval)
+    assert (result["models"][0]["metrics"]["accuracy"]["ci"] == [1, 1]) == (interval == "corrected_t")
     assert [gate["verdict"] for gate in result["gates"]] == [verdict] * 2
 
 

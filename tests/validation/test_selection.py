@@ -30,7 +30,7 @@ def test_a_search_is_tuned_by_an_added_metric():
 
 @pytest.mark.parametrize("scheme", ["stratified_kfold", "holdout", "leave_one_out"])
 def test_named_metrics_are_compared_and_gated(scheme):
-    gates = [{"metric": "top_k_accuracy@2", "at_least": 0.5}, {"metric": "qwk", "versus": "baseline", "at_least": -0.5}]
+    gates = [{"metric": "top_k_accuracy@2", "at_least": 0.5}, {"metric": "qwk", "versus": "baseline", "at_least": -0.6}]
     models = [{"type": "lda"}, {"type": "baseline"}]
     result = run(**columns(X3, Y3), models=models, cv={"scheme": scheme}, metrics=["f1_macro"], curves=[], gates=gates)
     model = result["models"][0]

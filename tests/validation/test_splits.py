@@ -6,7 +6,7 @@ from sklearn import model_selection as ms
 from sklearn.neighbors import KNeighborsClassifier
 
 from evalserve_service.validation.splits import bootstrap_split, inner_splits, share_of, stopping_split
-from tests.validation.calls import XR, YR, X, Y, codes, columns, finished, job_of, one_model, per_fold, run
+from tests.validation.calls import XR, YR, X, Y, codes, columns, finished, job_of, one_model, per_fold, refusal, run
 
 KNN = {"type": "knn", "scale": "none"}
 GROUPS = np.random.default_rng(0).permutation(np.arange(200) // 8)
@@ -122,3 +122,22 @@ def test_a_class_that_training_lacks_keeps_its_column():
     assert rows["score_aa"][0] == 0
     assert (rows["score_aa"] + rows["score_no"] + rows["score_yes"]).to_numpy() == pytest.approx(1)
     assert (rows["prediction"] == rows["label"]).mean() > 0.75
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+def test_no_split_of_a_time_series_parts_the_rows_of_one_time(gap):
+    day = np.random.default_rng(0).integers(40, size=120)
+    cv = {"order_by": "day", "folds": 3, "gap": gap}
+    job = job_of(**columns(XR, YR, day=day), models=[{"type": "ridge"}], cv=cv)
+    for split in job.splits:
+        stopping = [split.train[side] for side in stopping_split(job.data, split.train, 0.3)]
+        for train, test in [(split.train, split.test), *inner_splits(job.data, split.train, 2), stopping]:
+            between = (day > day[train].max()) & (day < day[test].min())
+            assert day[train].max() < day[test].min()
+            assert between.sum() >= gap
+            assert all(np.isin(day, day[side]).sum() == len(side) for side in (train, test))
+
+
+def test_more_folds_than_times_are_refused():
+    body = columns(XR, YR, day=np.arange(120) // 40) | {"cv": {"order_by": "day", "folds": 3}}
+    assert "4 distinct times" in refusal(**body, models=[{"type": "ridge"}]).detail

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from tests.validation.calls import X3, XR, Y3, YR, X, Y, codes, columns, run
+from tests.validation.calls import X3, XR, Y3, YR, X, Y, codes, columns, finished, run
 
 RANDOM = np.random.default_rng(0)
 NOISE, ROWS = RANDOM.normal(size=200), np.arange(200)
@@ -100,7 +100,16 @@ CASES = {
     "negative_weights": tuple(
         case([LOGISTIC], extra=np.where(ROWS % 20, 1, low), weights="extra") for low in (-0.5, 0)
     ),
-    "no_spread_between_folds": (scored(Y + NOISE / 9), scored(Y + NOISE / 3)),
+    "no_spread_between_folds": tuple(scored(Y + NOISE / by) | {"interval": "corrected_t"} for by in (9, 3)),
+    "heavy_tails": tuple(case([{"type": "ridge"}], y=X[:, 0] + errors) for errors in (1 / NOISE, NOISE)),
+    "many_rows_dropped": tuple(case(y=np.where(gaps > ROWS, None, Y), on_missing="drop") for gaps in (11, 10)),
+    "weights_change_penalty": tuple(case([LOGISTIC], extra=(1 + Y) * by, weights="extra") for by in (0.01, 1)),
+    "weights_change_penalty: scaled": tuple(
+        case([LOGISTIC], extra=100 + Y, weights="extra", fit_weights=how) for how in ("as_given", "mean_one")
+    ),
+    "threshold_rule_not_met": tuple(
+        case(threshold={"rule": "precision_at_least", "value": floor, "bound": "lower_ci"}) for floor in (0.99, 0.5)
+    ),
     "few_events": (case(cv={"scheme": "holdout"}), case()),
     "accuracy_misleading": (case([KNN], y=RARE), case([KNN])),
     "constant_prediction": tuple(case([{**LOGISTIC, "params": {"C": c}}]) for c in (1e-9, 0.1)),
@@ -121,7 +130,7 @@ def test_fires_and_stays_quiet(name):
     [
         {"dataset": "iris"},
         {"dataset": "iris", "where": {"target": ["versicolor", "virginica"]}, "positive_label": "virginica"},
-        {"dataset": "breast_cancer", "positive_label": "malignant"},
+        {"dataset": "breast_cancer", "positive_label": "malignant", "metrics": ["accuracy", "brier"]},
         {"dataset": "digits"},
         {"dataset": "diabetes", "models": [{"type": "ridge"}]},
     ],
@@ -129,6 +138,14 @@ def test_fires_and_stays_quiet(name):
 )
 def test_clean_data_is_not_accused(request_):
     assert run(**{"target": "target", "models": [LDA], **request_})["warnings"] == []
+
+
+def test_a_few_sure_mistakes_carry_the_log_loss_of_clean_data():
+    done = finished(dataset="breast_cancer", target="target", positive_label="benign", models=[LDA])
+    (warning,), rows = done.result.warnings, done.predictions
+    assert (warning.code, "log_loss" in warning.message) == ("heavy_tails", True)
+    squares = np.sort(np.log(abs(rows["score"].to_numpy() - (rows["label"] != "benign").to_numpy())) ** 2)
+    assert squares[-5:].sum() > 0.6 * squares.sum()
 
 
 def test_wide_noise_on_few_rows_is_no_leak():

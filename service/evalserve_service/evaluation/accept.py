@@ -18,6 +18,7 @@ from evalserve_service.limits import Limits
 from evalserve_service.metrics.inputs import default_threshold
 from evalserve_service.schemas.evaluation import EvaluationOptions, EvaluationRequest, TableEvaluationRequest
 from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
+from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
 from evalserve_service.tasks.catalogue import TASKS, resolve_target
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
@@ -66,7 +67,8 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     predictions = [model.predictions for model in inputs.models if model.predictions]
     has_scores = any(model.score_columns for model in inputs.models)
     target = resolve_target(inputs.labels, predictions, options, limits, "classes" if has_scores else None)
-    layout = Layout(target=target, models=[], n_dropped=inputs.n_dropped)
+    layout = Layout(target=target, models=[], n_dropped=inputs.n_dropped, unscored=inputs.unscored)
+    layout.has_mixed_weights = inputs.has_mixed_weights
     plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
     frame = _encoded(inputs, plan)
     check_questions(layout, options, frame, limits)
@@ -122,6 +124,7 @@ def _encoded(inputs: Inputs, plan: EvaluationPlan) -> pl.DataFrame:
 def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
     target, number, columns = plan.layout.target, len(plan.layout.models), {}
     task, added = TASKS[target.task], ModelColumns(name=str(model.name), is_out_of_fold=model.is_out_of_fold)
+    added.variance_factor = model.variance_factor
     if model.score_columns:
         scores = task.scores(model, target, plan.options)
         columns = {score_column(number, place): values for place, values in enumerate(scores.columns)}
@@ -134,7 +137,11 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
         added.predictions = prediction_column(number)
         columns[added.predictions] = task.encode(model.predictions, target)
     if task.has_threshold and added.scores:
-        added.threshold = plan.options.threshold if model.threshold is None else model.threshold
+        threshold = plan.options.threshold if model.threshold is None else model.threshold
+        if isinstance(threshold, OperatingRule):
+            added.threshold_rule = threshold
+        else:
+            added.threshold = threshold
     elif model.threshold is not None:
         raise InvalidRequest("A threshold needs scores and a binary task.", f"{model.pointer}/threshold")
     if added.score_type == "logit" and added.threshold is not None and not 0 < added.threshold < 1:
@@ -153,7 +160,7 @@ def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any
     shown |= {"bootstrap": plan.options.bootstrap, "task": target.task, "positive_label": target.positive_label}
     if shown["models"] or len(models) == 1:
         for fields, model in zip(shown["models"] or [shown], models, strict=True):
-            threshold = model.threshold
+            threshold = model.threshold_rule.model_dump() if model.threshold_rule else model.threshold
             if threshold is None and model.predictions is None and TASKS[target.task].has_threshold:
                 threshold = default_threshold(model.score_type)
             fields |= {"score_type": model.score_type, "threshold": threshold}

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import listed
 from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.gates import gated_models, judge
+from evalserve_service.evaluation.gates import gated_models, judge, undecided, withheld
 from evalserve_service.evaluation.row_evidence import RowEvidence
-from evalserve_service.evaluation.warnings import ENOUGH_UNITS, cut_warnings, has_few_events
+from evalserve_service.evaluation.warnings import HeavyTails, cut_warnings, has_few_events, thin_slice_warnings
 from evalserve_service.labels import label_text, sorted_labels
 from evalserve_service.metrics.arrays import Ints
 from evalserve_service.schemas.evaluation import EvaluationOptions
@@ -33,7 +32,7 @@ from evalserve_service.tasks.catalogue import TASKS
 class Answers:
     models: list[ModelResult]
     gates: list[GateResult]
-    warnings: list[ResultWarning]  # about the slices and the cuts
+    warnings: list[ResultWarning]  # about the slices, the cuts and the tails
 
 
 def answer(
@@ -58,6 +57,7 @@ def answer(
                 prevalence=deployed.prevalence, metrics=deployed.metrics(), curves=deployed.curves()
             )
     names, gates, thin = list(overall), {}, []
+    tails = {name: HeavyTails(each) for name, each in rows.items()}
     for number, gate in enumerate(options.gates):
         if gate.slice is None and moved and not task.metric(gate.metric).free_of_prevalence:
             gates[number] = _judged(gate, names, moved, options.prevalence)
@@ -67,13 +67,15 @@ def answer(
         truth = rows[models[0].name].predictions.all_rows[0].take(positions)
         part = {name: each.take(positions, truth) for name, each in rows.items()}
         for model in models:
-            metrics = part[model.name].metrics()
-            model.slices.append(SliceResult(by=choice.by, value=str(choice.value), n=len(positions), metrics=metrics))
+            own, where = part[model.name], {"by": choice.by, "value": choice.value, "n": len(positions)}
+            model.slices.append(SliceResult(**where, threshold=own.predictions.threshold, metrics=own.metrics()))
+            tails[model.name].add_slice(f"{choice.by}={choice.value}", own)
         gates |= {n: _judged(gate, names, part) for n, gate in enumerate(options.gates) if _is_on(gate, choice)}
         if has_few_events(part[models[0].name].predictions):
             thin.append(f"{choice.by}={choice.value}")
-    verdicts = [verdict for number in sorted(gates) for verdict in gates[number]]
-    return Answers(models, verdicts, [*_slice_warnings(thin), *cut_warnings(rows, names, options)])
+    verdicts = [withheld(verdict, layout) for number in sorted(gates) for verdict in gates[number]]
+    warnings = [*thin_slice_warnings(thin), *cut_warnings(rows, names, options)]
+    return Answers(models, verdicts, warnings + [each for name in tails for each in tails[name].warnings(name)])
 
 
 def _model(name: str, evidence: Evidence, classes: Sequence[str]) -> ModelResult:
@@ -94,7 +96,7 @@ def _operating_point(evidence: RowEvidence, rule: OperatingRule) -> OperatingPoi
     if (cut := evidence.cut(rule)) is None:
         point.reason = evidence.no_cut
         return point
-    point.threshold, point.metrics = cut.threshold, cut.metrics()
+    point.threshold, point.objective, point.metrics = cut.chosen.threshold, cut.objective(), cut.metrics()
     (point.tn, point.fp), (point.fn, point.tp) = cut.called.confusion_matrix.tolist()
     if prevalence := evidence.inference.options.prevalence:
         point.metrics_at_prevalence = cut.at_prevalence(prevalence).metrics()
@@ -107,15 +109,6 @@ def _slices(layout: Layout, frame: pl.DataFrame) -> Iterator[tuple[SliceChoice, 
         rows = dict(zip(grouped[column], grouped["row"], strict=True))
         for value in sorted_labels(rows):
             yield SliceChoice(by=by, value=value), rows[value].to_numpy()
-
-
-def _slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
-    if thin:
-        message = (
-            f"In these slices a class has fewer than {ENOUGH_UNITS} effective rows, "
-            f"so intervals may claim too much: {listed(thin)}."
-        )
-        yield ResultWarning(code="few_events", message=message)
 
 
 def _is_on(gate: Gate, choice: SliceChoice) -> bool:
@@ -139,6 +132,16 @@ def _judged(
         if isinstance(mine, str) or isinstance(theirs, str):
             verdicts.append(judge(gate, name, None, None, mine if isinstance(mine, str) else str(theirs)))
         else:
-            verdicts.append(judge(gate, name, *mine.gated(gate.metric, theirs)))
+            verdicts.append(_decided(gate, name, mine, theirs))
         verdicts[-1].prevalence = prevalence
     return verdicts
+
+
+def _decided(gate: Gate, name: str, mine: Evidence, theirs: Evidence | None) -> GateResult:
+    result = judge(gate, name, *mine.gated(gate.metric, theirs))
+    if mine.selection.task.metric(gate.metric).needs != "labels":
+        return result
+    result.threshold = mine.predictions.threshold
+    if any(side.no_threshold for side in (mine, theirs) if side):
+        return undecided(result, "No threshold meets the rule, so the model flags nothing.")
+    return result

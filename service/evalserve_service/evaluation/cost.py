@@ -8,6 +8,7 @@ from evalserve_service.tasks.catalogue import TASKS
 
 _QUICK_SECONDS = 10
 _NAMED_METRICS_PER_REPORT = 5
+_PASSES_FOR_LUCK = 4
 
 
 def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
@@ -18,6 +19,7 @@ def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
     per_model += len(named_metrics(options)) // _NAMED_METRICS_PER_REPORT
     reports = n_models * per_model * (2 if options.prevalence else 1)
     cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))
+    cuts += _PASSES_FOR_LUCK * sum(model.threshold_rule is not None for model in layout.models)
     passes = reports * (1 + len(layout.slices)) + cuts
     subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3

@@ -1,13 +1,17 @@
 """What a set of rows shows about one model. Every question of every run is put to an `Evidence`."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
+
+from scipy import special
 
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.curves import CurveDetail
-from evalserve_service.metrics.estimates import Estimate, point_estimate, quietly
+from evalserve_service.metrics.estimates import Estimate, quietly
+from evalserve_service.metrics.intervals import raised_level
 from evalserve_service.metrics.paired import Difference
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.curves import Curves
@@ -22,8 +26,37 @@ class Inference:
     """How intervals and tests are made."""
 
     options: EvaluationOptions
-    no_intervals: str | None = None  # why there are none
     test_resamples: int = 0  # for a metric without a test of its own, if the request has no bootstrap
+    spare_resamples: int = 0  # the same, for what has no closed form at all
+    variance_factor: float = 1.0
+
+    @property
+    def level(self) -> float:
+        """That at which to ask the rows for an interval, so that it has the request's confidence."""
+        return raised_level(self.options.confidence, self.variance_factor)
+
+    @property
+    def resamples(self) -> int:
+        return self.options.bootstrap or self.spare_resamples
+
+    def paired_with(self, other: "Inference") -> "Inference":
+        """Pairing takes out the noise that the rows share, but not what each model's fits add."""
+        return replace(self, variance_factor=self.variance_factor + other.variance_factor - 1)
+
+    def metric(self, estimate: Estimate) -> Metric:
+        """From an estimate at `level`."""
+        if (interval := estimate.interval) is None:
+            return Metric(value=estimate.value, reason=estimate.reason)
+        std_error = interval.std_error and interval.std_error * math.sqrt(self.variance_factor)
+        ci = [interval.low, interval.high]
+        return Metric(value=estimate.value, ci=ci, ci_method=interval.method, std_error=std_error)
+
+    def difference(self, found: Difference) -> Difference:
+        """From a difference at `level`."""
+        if found.p_value is None or self.variance_factor == 1:
+            return found
+        statistic = special.ndtri(found.p_value / 2) / math.sqrt(self.variance_factor)
+        return replace(found, p_value=float(2 * special.ndtr(statistic)))
 
 
 class Evidence(ABC):
@@ -43,6 +76,11 @@ class Evidence(ABC):
     @abstractmethod
     def minus(self, other: Self, name: str) -> Difference:
         """The paired difference to another model on the same rows."""
+
+    @property
+    def no_threshold(self) -> bool:
+        """Whether a rule was to give the model its threshold, and none meets it."""
+        return False
 
     def metrics(self) -> dict[str, Metric]:
         return {name: self.metric(name) for name in self.selection.metrics}
@@ -64,18 +102,6 @@ class Evidence(ABC):
 
     def per_class(self) -> Iterator["Evidence"]:
         return iter(())
-
-
-def as_metric(estimate: Estimate) -> Metric:
-    if (interval := estimate.interval) is None:
-        return Metric(value=estimate.value, reason=estimate.reason)
-    ci = [interval.low, interval.high]
-    return Metric(value=estimate.value, ci=ci, ci_method=interval.method, std_error=interval.std_error)
-
-
-def without_interval(predictions: Predictions, name: str, reason: str) -> Metric:
-    found = point_estimate(predictions, name)
-    return Metric(value=found.value, reason=found.reason or reason)
 
 
 @quietly

@@ -4,14 +4,21 @@ from collections.abc import Sequence
 
 from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
+from evalserve_service.evaluation.evidence import Inference
 from evalserve_service.evaluation.gates import worst
 from evalserve_service.evaluation.plan import EvaluationPlan
-from evalserve_service.evaluation.row_evidence import OUT_OF_FOLD, row_evidence
+from evalserve_service.evaluation.row_evidence import row_evidence
 from evalserve_service.evaluation.selection import named_metrics
-from evalserve_service.evaluation.warnings import data_warnings, model_warnings, resample_warnings
+from evalserve_service.evaluation.warnings import (
+    data_warnings,
+    dropped_row_warnings,
+    model_warnings,
+    resample_warnings,
+    source_warnings,
+)
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.schemas.predictions import PredictionTable
-from evalserve_service.schemas.results import EvaluationResult, ResultWarning
+from evalserve_service.schemas.results import EvaluationResult
 from evalserve_service.table import Table
 from evalserve_service.work import Finished, Job
 
@@ -27,16 +34,14 @@ class EvaluationJob(Job):
 
     def result(self) -> EvaluationResult:
         layout, options, frame = self.plan.layout, self.plan.options, self.table.read()
-        target, models = layout.target, row_evidence(layout, frame, options)
+        target, models = layout.target, row_evidence(layout, frame, Inference(options))
         answers = answer(layout, frame, options, models)
         first = next(iter(models.values())).predictions
         warnings = [*self.plan.warnings, *data_warnings(first, target.classes), *resample_warnings(options)]
-        warnings += answers.warnings
+        warnings += [*dropped_row_warnings(frame.height, layout.n_dropped, layout.unscored), *answers.warnings]
         for model in layout.models:
             warnings += model_warnings(model.name, models[model.name], target.classes)
-            if model.is_out_of_fold:
-                message = f"{OUT_OF_FOLD} Take intervals and tests from the cross-validation itself."
-                warnings.append(ResultWarning(code="rows_not_independent", message=message, model=model.name))
+        warnings += source_warnings(layout)
         return EvaluationResult(
             task=target.task,
             n=frame.height,
@@ -51,5 +56,8 @@ class EvaluationJob(Job):
         )
 
     def finish(self, outcomes: Sequence[bytes]) -> Finished:
-        is_kept = self.plan.options.store_predictions
-        return Finished(self.result(), PredictionTable(self.plan.layout, self.table) if is_kept else None)
+        result, layout = self.result(), self.plan.layout.model_copy(deep=True)
+        for model, answered in zip(layout.models, result.models, strict=True):
+            if model.threshold_rule and answered.confusion_matrix:
+                model.threshold = answered.confusion_matrix.threshold
+        return Finished(result, PredictionTable(layout, self.table) if self.plan.options.store_predictions else None)

@@ -26,6 +26,11 @@ def output_of(model: ModelColumns, frame: pl.DataFrame) -> Output:
     return Output(scores, model.score_type, frame[decides].to_numpy() if decides else None, model.threshold)
 
 
+def first_tests(frame: pl.DataFrame) -> pl.DataFrame:
+    """Of a fit's table: each row's first out-of-fold prediction."""
+    return frame.filter(pl.col("row").is_first_distinct())
+
+
 def decoded(values: pl.Series, target: Target) -> pl.Series:
     """Labels or predictions as the caller spells them."""
     return pl.Series(values.name, target.classes, pl.String).gather(values) if target.classes else values

@@ -118,7 +118,7 @@ def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str
     if gate.operating_point:
         if not model.scores:
             raise InvalidRequest(f"{quoted(model.name)} has no scores to cut.", f"{pointer}/operating_point")
-    elif model.threshold is None and model.predictions is None:
+    elif model.threshold is None and not (model.threshold_rule or model.predictions):
         raise InvalidRequest(
             f"A gate on {metric.name} must not rest on the default cut. "
             f"Give {quoted(model.name)} a threshold or predictions, or the gate an operating_point.",

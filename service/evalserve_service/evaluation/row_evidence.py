@@ -1,35 +1,36 @@
 """Evidence from rows, or groups of rows, that were drawn independently: a whole table, or a slice of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from evalserve_service.evaluation.cuts import Cut, choose_cut
-from evalserve_service.evaluation.evidence import Evidence, Inference, as_metric, without_interval
+from evalserve_service.evaluation.cuts import Cut, cut_at
+from evalserve_service.evaluation.evidence import Evidence, Inference
 from evalserve_service.evaluation.predictions import output_of, truth_of
 from evalserve_service.evaluation.selection import Selection, select
+from evalserve_service.evaluation.thresholds import ChosenThreshold
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.classes import BinaryPredictions
-from evalserve_service.metrics.estimates import estimate, metric_of, resampled_values
+from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, resampled_values, statistic_of
 from evalserve_service.metrics.inputs import Options, Truth
+from evalserve_service.metrics.intervals import p_value_of
 from evalserve_service.metrics.operating import Rule
-from evalserve_service.metrics.paired import Difference, compare, untested
+from evalserve_service.metrics.paired import Difference, compare
 from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric
 from evalserve_service.tasks.catalogue import TASKS
 
-OUT_OF_FOLD = "Out-of-fold predictions share their training rows, so they are not independent."
-
 
 class RowEvidence(Evidence):
     def __init__(self, predictions: Predictions, selection: Selection, inference: Inference) -> None:
         self._predictions, self.selection, self.inference = predictions, selection, inference
+        self.chosen: ChosenThreshold | None = None  # if a rule gave the model its threshold
         self.prevalence: float | None = None  # that the rows are reweighted to
         self._source: RowEvidence | None = None  # that these are a slice of, or a reweighting
         self._rows: Ints | None = None
@@ -39,16 +40,20 @@ class RowEvidence(Evidence):
     def predictions(self) -> Predictions:
         return self._predictions
 
+    @property
+    def no_threshold(self) -> bool:
+        return self.chosen is not None and not self.chosen.is_met
+
     def take(self, rows: Ints, truth: Truth) -> "RowEvidence":
         """A slice. The models share its `truth`, and with it the work on weights and groups."""
         part = RowEvidence(self.predictions.take(rows, truth), self.selection, self.inference)
-        part._source, part._rows = self, rows
+        part._source, part._rows, part.chosen = self, rows, self.chosen
         return part
 
     def at_prevalence(self, prevalence: float) -> "RowEvidence":
         assert isinstance(self.predictions, BinaryPredictions)
         moved = RowEvidence(self.predictions.at_prevalence(prevalence), self.selection.at_prevalence(), self.inference)
-        moved._source, moved.prevalence = self, prevalence
+        moved._source, moved.prevalence, moved.chosen = self, prevalence, self.chosen
         return moved
 
     def per_class(self) -> Iterator["RowEvidence"]:
@@ -61,41 +66,59 @@ class RowEvidence(Evidence):
         names = self.selection.metrics if options.bootstrap else ()
         return resampled_values(self.predictions, names, options.bootstrap, options.seed)
 
-    def metric(self, name: str) -> Metric:
-        if reason := self.inference.no_intervals:
-            return without_interval(self.predictions, name, reason)
-        confidence = self.inference.options.confidence
-        return as_metric(estimate(self.predictions, name, confidence, self._resampled.get(name)))
+    def _optimism(self, name: str) -> float:
+        if self.chosen is None or metric_of(self.predictions, name).needs != "labels":
+            return 0.0
+        return self.chosen.optimism(statistic_of(self.predictions, name), self.prevalence)
 
-    def _resampled_for_test(self, name: str) -> Floats:
-        options, count = self.inference.options, self.inference.test_resamples
+    def metric(self, name: str) -> Metric:
+        found = estimate(self.predictions, name, self.inference.level, self._resampled.get(name))
+        if (interval := found.interval) and (optimism := self._optimism(name)):
+            ends = np.clip([interval.low - optimism, interval.high - optimism], *bounds_of(self.predictions, name))
+            found = replace(found, interval=interval.reaching(*ends.tolist()))
+        return self.inference.metric(found)
+
+    def _resampled_for_test(self, name: str, count: int) -> Floats:
+        options = self.inference.options
         found = (
             self._resampled if options.bootstrap else resampled_values(self.predictions, [name], count, options.seed)
         )
         return found.get(name, np.array([np.nan]))
 
     def minus(self, other: Self, name: str) -> Difference:
-        options, metric, gaps = self.inference.options, metric_of(self.predictions, name), None
-        by_bootstrap = not metric.has_own_test and bool(options.bootstrap or self.inference.test_resamples)
-        if reason := self.inference.no_intervals or other.inference.no_intervals:
-            test = "paired_bootstrap" if by_bootstrap else metric.test or "none"
-            return untested(self.predictions, other.predictions, name, test, reason)
-        if by_bootstrap:
+        inference, metric, gaps = self.inference.paired_with(other.inference), metric_of(self.predictions, name), None
+        count = inference.options.bootstrap or inference.test_resamples
+        count = count or inference.spare_resamples * (metric.test == "paired_bootstrap")
+        if count and not metric.has_own_test:
             with np.errstate(invalid="ignore"):
-                gaps = self._resampled_for_test(name) - other._resampled_for_test(name)
-        return compare(self.predictions, other.predictions, name, options.confidence, gaps)
+                gaps = self._resampled_for_test(name, count) - other._resampled_for_test(name, count)
+        found = inference.difference(compare(self.predictions, other.predictions, name, inference.level, gaps))
+        if found.value is None or found.ci in (None, (0, 0)):
+            return found
+        # Either model's luck may be all there, or not there at all.
+        shifts = [0.0, -self._optimism(name), other._optimism(name)]
+        if found.ci is None or not any(shifts):
+            return found
+        ci = found.ci[0] + min(shifts), found.ci[1] + max(shifts)
+        p_value = found.p_value and max(found.p_value, p_value_of(found.value, ci, inference.options.confidence))
+        return replace(found, ci=ci, p_value=p_value)
 
     def cut(self, asked: OperatingRule) -> Cut | None:
         """These rows at the threshold that the rule picks on all rows. If there is none, `no_cut` says why."""
         rule, whole = Rule(**dict(asked)), self._source or self
-        if rule not in self._cuts:
+        if rule in self._cuts:
+            return self._cuts[rule]
+        cut = None
+        if whole is not self and (cut := whole.cut(asked)):
             if self.prevalence:
-                cut = whole.cut(asked)
-                self._cuts[rule] = cut and cut.at_prevalence(self.prevalence)
+                cut = cut.at_prevalence(self.prevalence)
             else:
-                selection = self.selection.of_counts()
-                self._cuts[rule] = choose_cut(whole._binary, rule, selection, self.inference, self._within())
-        return self._cuts[rule]
+                cut = cut_at(cut.chosen, cut.selection, self.inference, self._within())
+        elif whole is self and self.predictions.output.scores is not None:
+            chosen = ChosenThreshold(self._binary, rule, self.inference.options)
+            cut = cut_at(chosen, self.selection.of_counts(), self.inference, None) if chosen.is_met else None
+        self._cuts[rule] = cut
+        return cut
 
     @property
     def _binary(self) -> BinaryPredictions:
@@ -115,17 +138,23 @@ class RowEvidence(Evidence):
 
 
 def row_evidence(
-    layout: Layout, frame: pl.DataFrame, options: EvaluationOptions, also: tuple[str, ...] = (), test_resamples: int = 0
+    layout: Layout, frame: pl.DataFrame, inference: Inference, also: tuple[str, ...] = ()
 ) -> dict[str, RowEvidence]:
-    """For each model of a table of predictions. `also` names metrics to compute besides those of `options`."""
-    task, truth, found = TASKS[layout.target.task], truth_of(layout, frame), {}
-    keep_order = bool(options.bootstrap or options.prevalence or test_resamples or len(layout.models) > 1)
+    """For each model of a table of predictions. `also` names metrics to compute besides those of the request."""
+    task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame), inference.options, {}
+    has_rule = any(model.threshold_rule for model in layout.models)
+    keep_order = bool(inference.resamples or options.prevalence or has_rule or len(layout.models) > 1)
     how = Options(options.max_fpr, options.auc_interval == "wald", keep_order)
     for model in layout.models:
-        is_asked_again = model.is_out_of_fold and layout.n_split is None
+        output, chosen = output_of(model, frame), None
+        predictions = task.predictions(truth, output, how)
+        if model.threshold_rule:
+            assert isinstance(predictions, BinaryPredictions)
+            chosen = ChosenThreshold(predictions, Rule(**dict(model.threshold_rule)), options)
+            predictions = predictions.called_as(chosen.applied_to(output))
+        selection = select(task, options, model.score_type, also)
         found[model.name] = RowEvidence(
-            task.predictions(truth, output_of(model, frame), how),
-            select(task, options, model.score_type, also),
-            Inference(options, OUT_OF_FOLD if is_asked_again else None, test_resamples),
+            predictions, selection, replace(inference, variance_factor=model.variance_factor)
         )
+        found[model.name].chosen = chosen
     return found

@@ -7,7 +7,7 @@ from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.predictions import Target, Unscored
 from evalserve_service.tasks.inputs import Column, Inputs
 
 
@@ -44,10 +44,26 @@ def settle_missing(inputs: Inputs, drop: bool) -> None:
     kept = pl.Series(is_whole).arg_true()
     if kept.is_empty():
         raise InvalidRequest("Every row has a missing value, so none is left.", with_gaps[0].pointer)
+    inputs.unscored = _unscored(inputs)
     inputs.n_dropped += len(is_whole) - len(kept)
     inputs.rows = kept if inputs.rows is None else inputs.rows.gather(kept)
     for column in inputs.columns():
         column.values = column.values.gather(kept)
+
+
+def _unscored(inputs: Inputs) -> Unscored:
+    """Adds the rows that lack an output now to those that earlier steps left out."""
+    gaps = [column.values.is_null() for column in inputs.outputs() if column.values.has_nulls()]
+    is_labelled, earlier = inputs.labels.values.is_not_null(), inputs.unscored
+    if not gaps:
+        return earlier
+    lacks, slices = pl.Series("lacks", np.logical_or.reduce([gap.to_numpy() for gap in gaps])), {}
+    for name, column in inputs.slices.items():
+        rows = pl.DataFrame({"value": column.values, "lacks": lacks}).filter(is_labelled).drop_nulls()
+        shares = rows.group_by(as_label_text(rows["value"]).alias("text")).agg(pl.col("lacks").mean())
+        slices[name] = dict(shares.filter(pl.col("lacks") > 0).iter_rows())
+    share = float(lacks.filter(is_labelled).to_numpy().mean())
+    return Unscored(share=1 - (1 - earlier.share) * (1 - share) if earlier.share else share, slices=slices)
 
 
 def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
-from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES
-from evalserve_service.evaluation.predictions import decoded
+from evalserve_service.evaluation.inputs import MODEL_ROLES
+from evalserve_service.evaluation.predictions import decoded, first_tests
 from evalserve_service.labels import label_text
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.predictions import Layout, Target
+from evalserve_service.schemas.predictions import Layout, Target, Unscored
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tasks.catalogue import task_for_classes
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
@@ -27,6 +29,7 @@ class _Held:
     layout: Layout
     target: Target  # spelled as the first run spells it
     rows: pl.DataFrame
+    n_rows: int  # before they were paired
 
     def take(self, positions: pl.Series) -> "_Held":
         return replace(self, rows=self.rows[positions])
@@ -47,19 +50,23 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
     held = _pair_by_id(held, request.on_missing == "drop") if by_id else _pair_by_position(held)
     first, rows = held[0], held[0].rows
 
-    def column(name: str) -> Column | None:
+    def column(name: str, own: pl.Series | None = None) -> Column | None:
+        if own is not None:
+            return Column(own, f"/{name}s")
         return Column(rows[name], first.pointer) if name in rows else None
 
     slices = {name: Column(rows[column], first.pointer) for name, column in first.layout.slices.items()}
     inputs = Inputs(
         Column(first.spelled("label"), first.pointer),
         _numbered([model for each in held for model in _models(each, first, target, request.score_type)]),
-        column("weight"),
-        column("group"),
+        column("weight", request.weights),
+        column("group", request.groups),
         column("row_id"),
         slices | {name: Column(values, pointer_to("slices", name)) for name, values in request.slices.items()},
         rows["row"],
         n_held - rows.height,
+        _unscored(held, 1 - rows.height / n_held),
+        _have_mixed_weights(held, request),
     )
     if len(held) > 1 and not by_id:
         message = "Not every run has row_ids, so rows are paired by position. The labels agree in that order."
@@ -70,17 +77,48 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
 def _held(run: StoredRun, pointer: str, first: Target) -> _Held:
     layout, rows = run.predictions.layout, run.predictions.table.read()
     if layout.n_split is not None:
-        if not rows.height == rows["row"].n_unique() == layout.n_split:
-            raise InvalidRequest(
-                f"The run {run.id} did not test each row exactly once. Use a scheme with folds and one repeat.", pointer
-            )
-        rows = rows.sort("row")
+        rows = first_tests(rows).sort("row")
     rows = rows.with_columns(row=(pl.col("row") if "row" in rows else pl.int_range(pl.len())).cast(pl.Int64))
     # One run may say 1 where another says true.
     own = layout.target
     classes = [spelled_as(label, first.classes) for label in own.classes]
     positive = None if own.positive_label is None else spelled_as(own.positive_label, first.classes)
-    return _Held(run.name, pointer, layout, Target(task=own.task, classes=classes, positive_label=positive), rows)
+    target = Target(task=own.task, classes=classes, positive_label=positive)
+    return _Held(run.name, pointer, layout, target, rows, rows.height)
+
+
+def _unscored(held: list[_Held], unpaired: float) -> Unscored:
+    """A row that only some of the runs hold lacks the others' output."""
+    slices: dict[str, dict[str, float]] = {}
+    for each in held:
+        for name, shares in each.layout.unscored.slices.items():
+            known = slices.setdefault(name, {})
+            known |= {value: max(share, known.get(value, 0)) for value, share in shares.items()}
+    # Which rows a fit tests is up to its splits, and not to its model.
+    is_by_design = any(each.layout.n_split not in (None, each.n_rows) for each in held)
+    earlier = [each.layout.unscored.share for each in held]
+    return Unscored(share=max(0 if is_by_design else unpaired, *earlier), slices=slices)
+
+
+def _have_mixed_weights(held: list[_Held], request: EvaluationRequest) -> bool:
+    """Weights that differ by a factor, and groups that differ in name, are the same."""
+
+    def weights(rows: pl.DataFrame) -> Floats:
+        given = rows["weight"].to_numpy() if "weight" in rows else np.ones(rows.height)
+        return np.asarray(given / (np.abs(given).max() or 1))
+
+    def groups(rows: pl.DataFrame) -> pl.Series:
+        position = pl.int_range(pl.len())
+        return rows.select(
+            position.alias("at"), pl.col("group") if "group" in rows else position.alias("group")
+        ).select(pl.col("at").min().over("group"))["at"]
+
+    first, others = held[0].rows, [each.rows for each in held[1:]]
+    # One export may have rounded the weights to single precision.
+    by_weights = request.weights is None and any(not np.allclose(weights(first), weights(o), 1e-6, 0) for o in others)
+    by_groups = request.groups is None and any(not groups(first).equals(groups(other)) for other in others)
+    is_inherited = request.weights is None and any(each.layout.has_mixed_weights for each in held)
+    return by_weights or by_groups or is_inherited
 
 
 def _shared_target(held: list[_Held]) -> Target:
@@ -102,7 +140,7 @@ def _shared_target(held: list[_Held]) -> Target:
 
 
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
-    differs = {name: getattr(request, name) is not None for name in (*ROW_ROLES, *MODEL_ROLES, "models")}
+    differs = {name: getattr(request, name) is not None for name in ("labels", "row_ids", *MODEL_ROLES, "models")}
     differs["task"] = request.task not in (None, target.task)
     differs["classes"] = bool(request.classes and {label_text(c) for c in request.classes} != set(target.classes))
     if request.positive_label is not None:
@@ -116,7 +154,9 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
 def _pair_by_position(held: list[_Held]) -> list[_Held]:
     first = held[0]
     for other in held[1:]:
-        has_gaps = first.layout.n_dropped or other.layout.n_dropped
+        has_gaps = any(
+            each.layout.n_dropped or each.layout.n_split not in (None, each.n_rows) for each in (first, other)
+        )
         if first.rows.height != other.rows.height or (has_gaps and not (first.rows["row"] == other.rows["row"]).all()):
             raise InvalidRequest(
                 f"The runs hold different rows ({first.rows.height:,} and {other.rows.height:,}, after any that were "
@@ -184,6 +224,7 @@ def _models(held: _Held, first: _Held, target: Target, score_type: ScoreType | N
                 score_type=score_type or model.score_type,
                 lacks_a_column=model.lacks_a_column,
                 is_out_of_fold=model.is_out_of_fold,
+                variance_factor=model.variance_factor,
             )
         )
     return models

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evalserve_service.errors import quoted
+from evalserve_service.errors import listed, quoted
 from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.gates import gated_models
+from evalserve_service.evaluation.gates import MOST_DROPPED, gated_models
 from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.thresholds import ChosenThreshold
 from evalserve_service.metrics.bootstrap import fewest_resamples
-from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.estimates import heavy_tailed, value_of
+from evalserve_service.metrics.operating import LEAST_BACKGROUND
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.schemas.predictions import Layout, Unscored
 from evalserve_service.schemas.results import ResultWarning
 
 # From this many effective rows in each class, the intervals keep their coverage in simulation.
@@ -53,6 +56,70 @@ def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Ite
             yield ResultWarning(code="worse_than_chance", message=message, model=name)
 
 
+def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
+    if thin:
+        message = (
+            f"In these slices a class has fewer than {ENOUGH_UNITS} effective rows, "
+            f"so intervals may claim too much: {listed(thin)}."
+        )
+        yield ResultWarning(code="few_events", message=message)
+
+
+def dropped_row_warnings(n: int, n_dropped: int, unscored: Unscored) -> Iterator[ResultWarning]:
+    """`unscored` also knows of rows that an earlier run left out."""
+    share = max(n_dropped / (n + n_dropped), unscored.share)
+    slices = [
+        f"{by}={value}" for by, shares in unscored.slices.items() for value in shares if shares[value] > MOST_DROPPED
+    ]
+    if share > MOST_DROPPED or slices:
+        which = (
+            f"{share:.1%} of the rows" if share > MOST_DROPPED else f"Over 5% of the rows of {listed(sorted(slices))}"
+        )
+        message = f"{which} were left out. The result holds for the others only, which may be the easier ones."
+        yield ResultWarning(code="many_rows_dropped", message=message)
+
+
+def source_warnings(layout: Layout) -> Iterator[ResultWarning]:
+    """About the runs that an evaluation took its predictions from."""
+    if layout.has_mixed_weights:
+        message = (
+            "The runs have different weights or groups. Those of the first run are used, and no gate is decided. "
+            "Send weights and groups with this request to judge all models by the same ones."
+        )
+        yield ResultWarning(code="weights_differ", message=message)
+    for model in layout.models:
+        if model.is_out_of_fold:
+            message = (
+                "Out-of-fold predictions share their training rows, so intervals and tests take "
+                f"{model.variance_factor:.3g} times the variance of independent rows."
+            )
+            yield ResultWarning(code="rows_not_independent", message=message, model=model.name)
+
+
+class HeavyTails:
+    """Gathers the metrics of one model that a few rows carry, on all rows and on slices."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.overall = heavy_tailed(evidence.predictions, evidence.selection.metrics)
+        self.on_slices: dict[str, list[str]] = {}
+
+    def add_slice(self, name: str, evidence: Evidence) -> None:
+        others = [metric for metric in evidence.selection.metrics if metric not in self.overall]
+        if found := heavy_tailed(evidence.predictions, others):
+            self.on_slices[name] = found
+
+    def warnings(self, model: str) -> Iterator[ResultWarning]:
+        sliced = list(dict.fromkeys(metric for found in self.on_slices.values() for metric in found))
+        for metrics, where in ((self.overall, ""), (sliced, f" in {listed(self.on_slices)}")):
+            if metrics:
+                message = (
+                    f"A few rows carry much of {listed(metrics, len(metrics))}{where}, so the intervals and tests of "
+                    "these may claim too much. Look at the largest errors and weights, or judge by a bounded metric "
+                    "or a median."
+                )
+                yield ResultWarning(code="heavy_tails", message=message, model=model)
+
+
 def cut_warnings(
     models: Mapping[str, RowEvidence], names: Sequence[str], options: EvaluationOptions
 ) -> Iterator[ResultWarning]:
@@ -61,22 +128,34 @@ def cut_warnings(
         if gate.operating_point:
             gated = (*gated_models(gate, names, "/gates"), gate.versus)
             asked += [(model, gate.operating_point) for model in models if model in gated]
-    if asked:
+    chosen = {(model, each.chosen.rule): each.chosen for model, each in models.items() if each.chosen}
+    if asked or chosen:
         message = "An operating point is chosen and judged on the same rows, so it will do worse on new ones."
         yield ResultWarning(code="threshold_chosen_on_same_data", message=message)
-    cuts = {
-        (model, f"{rule.rule} {rule.value}".removesuffix(" None")): models[model].cut(rule) for model, rule in asked
-    }
-    for (model, rule_text), cut in cuts.items():
-        if cut and cut.beyond is not None:
-            message = (
-                f"At {rule_text}, these rows allow too few errors to place the threshold. "
-                "The true one may lie past all scores seen, and the point may be far worse than it looks."
-            )
-            yield ResultWarning(code="few_events", message=message, model=model)
-        if cut and cut.is_saturated:
-            message = (
-                f"At {rule_text}, logits on both sides of the cut round to the probability {cut.threshold:g}. "
-                'For a threshold that parts them, ask again with score_type: "score".'
-            )
-            yield ResultWarning(code="threshold_saturated", message=message, model=model)
+    chosen |= {(model, cut.chosen.rule): cut.chosen for model, rule in asked if (cut := models[model].cut(rule))}
+    for (model, _), each in chosen.items():
+        yield from _threshold_warnings(model, each)
+
+
+def _threshold_warnings(model: str, chosen: ChosenThreshold) -> Iterator[ResultWarning]:
+    if not chosen.is_met:
+        message = f"No threshold meets {chosen.rule}, so the model flags nothing, and no gate on counts is decided."
+        yield ResultWarning(code="threshold_rule_not_met", message=message, model=model)
+    if chosen.may_lie_beyond:
+        message = (
+            f"At {chosen.rule}, these rows allow too few errors to place the threshold. "
+            "The true one may lie past all scores seen, and the point may be far worse than it looks."
+        )
+        yield ResultWarning(code="few_events", message=message, model=model)
+    if chosen.lacks_background:
+        message = (
+            f"No threshold has {LEAST_BACKGROUND} effective negative rows above it, "
+            f"so {chosen.rule} may rest on a chance gap in the background."
+        )
+        yield ResultWarning(code="few_events", message=message, model=model)
+    if chosen.is_met and chosen.is_saturated:
+        message = (
+            f"At {chosen.rule}, logits on both sides of the cut round to the probability {chosen.threshold:g}. "
+            'For a threshold that parts them, ask again with score_type: "score".'
+        )
+        yield ResultWarning(code="threshold_saturated", message=message, model=model)

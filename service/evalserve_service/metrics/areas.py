@@ -15,8 +15,8 @@ from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.sample import Spread, bessel
 from evalserve_service.metrics.statistic import Resamples, Rescaled, Smooth
 
-# Set by simulation, with negatives from 3 to 1,000 times as heavy as positives.
-_UNSEEN_NEGATIVE = 0.4
+# Where no row of a kind was seen, Jeffreys' (1946) prior expects half of one.
+_UNSEEN_ROWS = 0.5
 
 
 class Area(Smooth):
@@ -38,6 +38,14 @@ class Area(Smooth):
     def contributions(self) -> Floats:
         factors = np.array([bessel(n) for n in self.ranking.class_units]) / [self.table.fp[-1], self.table.tp[-1]]
         return self.sample.weigh(self.table.unsorted(self.influence(*factors)))
+
+    @property
+    def caution(self) -> float:
+        """The factor that lowers an interval's lower end for heavy rows that were not drawn."""
+        return 1.0
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        return super().widened(interval.reaching(interval.low * self.caution), bounds, confidence)
 
     def resample(self, resamples: Resamples) -> Floats:
         return np.asarray(resamples.once(self.ranking.resampled_areas)[self.place])
@@ -65,6 +73,10 @@ class RocAuc(Area):
             return Interval(self.value - half, self.value + half, "delong_wald", interval.std_error)
         return interval
 
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        """Wald's interval is asked for to match other tools, so it stays as it is."""
+        return interval if interval.method == "delong_wald" else super().widened(interval, bounds, confidence)
+
 
 class AveragePrecision(Area):
     place = 1
@@ -81,7 +93,7 @@ class AveragePrecision(Area):
         if weights is None or not table.has_both_classes:
             return 1.0
         negative, positive = np.bincount(self.ranking.positive, weights**2) / [table.fp[-1], table.tp[-1]]
-        unseen = _UNSEEN_NEGATIVE * max(negative - positive, 0)
+        unseen = _UNSEEN_ROWS * max(negative - positive, 0)
         return float(np.fmin(1, np.divide(kernels.areas(table.tp, table.fp + unseen, 0.0)[1], self.value)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import MulticlassPredictions
+from evalserve_service.metrics.intervals import Bounds, Interval
 from evalserve_service.metrics.ranking import ClassRankings
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
@@ -42,8 +43,12 @@ class MeanArea(Smooth):
         return min(each.limiting_units for each in self.areas)
 
     @property
-    def caution(self) -> float:
-        return float(np.mean([each.caution for each in self.areas]))
+    def units_at_risk(self) -> float:
+        return float(min(each.limiting_units / share for each, share in zip(self.areas, self._shares, strict=True)))
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        caution = float(np.mean([each.caution for each in self.areas]))
+        return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
 
     def contributions(self) -> Floats:
         return self._sum_of_contributions(self.areas)

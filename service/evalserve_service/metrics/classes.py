@@ -79,13 +79,13 @@ class BinaryPredictions(ClassPredictions):
 
     @property
     def threshold(self) -> float | None:
-        if self.output.predictions is not None:
-            return None
-        return default_threshold(self.output.score_type) if self.output.threshold is None else self.output.threshold
+        if self.output.threshold is None and self.output.predictions is None:
+            return default_threshold(self.output.score_type)
+        return self.output.threshold
 
     @cached_property
     def predicted(self) -> Ints:
-        if self.threshold is None:
+        if self.output.predictions is not None or self.threshold is None:
             return np.asarray(self.output.predictions)
         return (self.probabilities >= self.threshold).view(np.uint8)
 
@@ -111,6 +111,12 @@ class BinaryPredictions(ClassPredictions):
     @property
     def calibrated(self) -> "BinaryPredictions":
         return self
+
+    def called_as(self, output: Output) -> "BinaryPredictions":
+        """With the same scores, which are not sorted again, but other calls. `output` is that of `all_rows`."""
+        called = BinaryPredictions(self.all_rows[0], output, self.options)
+        called._sorted_elsewhere = lambda: self.ranking
+        return called
 
     @np.errstate(all="ignore")
     def at_prevalence(self, prevalence: float) -> "BinaryPredictions":

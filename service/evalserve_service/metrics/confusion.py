@@ -113,7 +113,7 @@ class Confusion:
             effect = self.variance(gradient - class_means) / self.variance(gradient)
             gradient = gradient - class_means
         if self.sample.groups is not None:
-            grouped, _ = kernels.even_power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
+            grouped, *_ = kernels.power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
             grouped *= bessel(self.sample.effective_units) ** 2
             effect *= max(1.0, grouped / (self._squares * gradient**2).sum())
         return effect
@@ -159,6 +159,16 @@ class OfCounts(Additive):
         self.confusion, self.sample, self.formula = confusion, confusion.sample, formula
         self.value = float(formula(confusion.margins))
 
+    @property
+    def has_negative_counts(self) -> bool:
+        """Two negative counts would cancel in a ratio, and give a value that looks sound."""
+        m = self.confusion.margins
+        if isinstance(self.formula, Proportion):
+            counts = [self.formula.hits(m), self.formula.misses(m)]
+        else:
+            counts = [m.hits, m.missed, m.predicted - m.hits, m.actual.sum() - m.predicted - m.missed]
+        return bool(np.min(counts) < -1e-12 * m.actual.sum())
+
     def partial_sums(self) -> Floats:
         return self.confusion.counts * self.sample.scale
 
@@ -189,6 +199,13 @@ class OfCounts(Additive):
         if not spread.std_error > 1e-13:
             raise NoInterval(TOO_FEW)
         return on_open_scale(float(self.formula(confusion.smooth_margins)), spread, bounds, confidence, "delta")
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        """Wilson's interval and the smoothed counts allow for skew and for unseen rows already."""
+        return interval
+
+    def has_heavy_tails(self, bounds: Bounds) -> bool:
+        return False
 
     def _wilson(self, formula: Proportion, z: float) -> Interval:
         """Wilson's interval on effective counts. Hits and misses each have their own typical weight, since one false

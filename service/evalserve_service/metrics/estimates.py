@@ -18,6 +18,7 @@ import numpy as np
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.bootstrap import percentile_interval, resample
 from evalserve_service.metrics.catalogue import find_metric
+from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
@@ -64,6 +65,8 @@ def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
     if not sample.total > 0:
         return "The weights of these rows do not sum above 0."
     value, (low, high) = float(_statistic(predictions, metric).value), metric.bounds_for(type(predictions), options)
+    if _has_negative_counts(predictions, metric):
+        return "Negative weights leave a cell of the confusion matrix below 0."
     if not math.isfinite(value):
         return (
             f"{metric.undefined} Negative weights can also cause this."
@@ -74,6 +77,12 @@ def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
         cause = "Negative weights" if sample.has_negative_weights else "Probabilities that do not sum to 1"
         return f"{cause} push this metric out of its range."
     return float(min(max(value, low), high))
+
+
+def _has_negative_counts(predictions: Predictions, metric: MetricType) -> bool:
+    if not predictions.sample.has_negative_weights:
+        return False
+    return isinstance(statistic := _statistic(predictions, metric), OfCounts) and statistic.has_negative_counts
 
 
 @quietly
@@ -105,13 +114,25 @@ def estimate(predictions: Predictions, name: str, confidence: float, resampled: 
     statistic, bounds = _statistic(predictions, metric), metric.bounds_for(type(predictions), predictions.options)
     try:
         interval = None if resampled is None else percentile_interval(resampled, confidence, predictions.fewest_units)
-        interval = interval or statistic.interval(bounds, confidence)
+        interval = statistic.widened(interval or statistic.interval(bounds, confidence), bounds, confidence)
         if not math.isfinite(interval.low + interval.high + (interval.std_error or 0)):
             raise NoInterval(TOO_FEW)
     except NoInterval as refusal:
         return Estimate(value, reason=str(refusal))
-    low, high = max(bounds[0], min(interval.low * statistic.caution, value)), min(bounds[1], max(interval.high, value))
+    low, high = max(bounds[0], min(interval.low, value)), min(bounds[1], max(interval.high, value))
     return Estimate(value, Interval(float(low), float(high), interval.method, interval.std_error))
+
+
+@quietly
+def heavy_tailed(predictions: Predictions, names: Iterable[str]) -> list[str]:
+    """Those of the metrics whose variance a few rows carry."""
+    return [
+        name
+        for name in names
+        if not metric_of(predictions, name).no_interval
+        and value_of(predictions, name) is not None
+        and statistic_of(predictions, name).has_heavy_tails(bounds_of(predictions, name))
+    ]
 
 
 def resampled_values(predictions: Predictions, names: Iterable[str], count: int, seed: int) -> dict[str, Floats]:

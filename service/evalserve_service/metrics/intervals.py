@@ -1,7 +1,7 @@
 """Confidence intervals from an estimate and its standard error."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -27,12 +27,37 @@ class Interval:
     method: str
     std_error: float | None = None
 
+    def reaching(self, *ends: float) -> "Interval":
+        """Stretched to hold these too. NaN is no end."""
+        low, high = self.low, self.high
+        for end in ends:
+            low, high = end if end < low else low, end if end > high else high
+        return replace(self, low=low, high=high)
+
 
 @lru_cache(maxsize=256)
 def critical_value(confidence: float, degrees: float = math.inf) -> float:
     """The two-sided quantile of Student's t, or of the normal distribution."""
     level = (1 + confidence) / 2
     return float(special.ndtri(level) if degrees == math.inf else special.stdtrit(max(degrees, 1), level))
+
+
+def raised_level(confidence: float, variance_factor: float) -> float:
+    """The level at which an interval is as wide as one at `confidence` would be with that many times the variance.
+
+    Unlike stretching the ends, this keeps an interval's shape and its range.
+    """
+    if variance_factor == 1:
+        return confidence
+    return min(math.erf(critical_value(confidence) * math.sqrt(variance_factor / 2)), 1 - 1e-15)
+
+
+def p_value_of(difference: float, interval: Bounds, confidence: float) -> float:
+    """By the normal curve through the interval's end that faces 0, so that the two agree (Altman and Bland 2011)."""
+    reach = difference - interval[0] if difference > 0 else interval[1] - difference
+    if reach <= 0:
+        return float(difference == 0)
+    return math.erfc(abs(difference) / reach * critical_value(confidence) / math.sqrt(2))
 
 
 def wilson(hits: Any, misses: Any, z: float) -> tuple[Any, Any]:
@@ -45,6 +70,20 @@ def wilson(hits: Any, misses: Any, z: float) -> tuple[Any, Any]:
 def is_flat(value: float, spread: Spread) -> bool:
     """Whether the standard error is rounding noise."""
     return spread.std_error <= 1e-13 * abs(value)
+
+
+def skewed_end(value: float, spread: Spread, confidence: float) -> float:
+    """The end on the side of the long tail, by the cubic that takes the skew out of Student's t (Hall 1992).
+
+    A sample that lacks the rare large rows has both a low mean and a low standard error, so this is where Wald's
+    interval misses. Hall's other end moves inward, which only holds if the sample's skew is right, so it is not used.
+    """
+    if not (skew := abs(spread.skew)) > 1e-6:
+        return value
+    critical = critical_value(confidence, spread.degrees) + skew / 6
+    skew = min(skew, 9 / 8 / critical)  # past this the cubic's end would come back in
+    reach = 3 / skew * (1 - math.cbrt(1 - skew * critical))
+    return value + math.copysign(reach, spread.skew) * spread.std_error
 
 
 def no_spread(value: float, bounds: Bounds, units: float, confidence: float) -> Interval:

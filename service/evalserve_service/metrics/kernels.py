@@ -181,15 +181,17 @@ def quantile_points(tp: Floats, fp: Floats, count: int) -> Ints:
 
 
 @_kernel(FLOATS, any_order=True)
-def even_power_sums(values: Floats) -> tuple[float, float]:
-    """The sum of squares, and the sum of fourth powers as a share of its square."""
-    squares = share = 0.0
+def power_sums(values: Floats) -> tuple[float, float, float]:
+    """The sum of squares, and the sums of cubes and of fourth powers once the squares sum to 1."""
+    squares = cubes = fourths = 0.0
     for i in range(len(values)):
         squares += values[i] * values[i]
-    scale = 1 / squares
+    scale = 1 / np.sqrt(squares)
     for i in range(len(values)):
-        share += (values[i] * values[i] * scale) ** 2
-    return squares, share
+        scaled = values[i] * scale
+        cubes += scaled * scaled * scaled
+        fourths += (scaled * scaled) ** 2
+    return squares, cubes, fourths
 
 
 @_kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)

@@ -1,6 +1,7 @@
 """The kind of metric that is a mean over the rows, or a function of several means."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, wraps
 from math import inf
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.intervals import skewed_end
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import Sample, bessel
@@ -40,15 +42,27 @@ class OfMeans(Additive):
     def resample(self, resamples: Resamples) -> Floats:
         return np.asarray(self.from_sums(kernels.weighted_sums(self._columns, resamples.weights).T))
 
+    def _slope(self, place: int) -> np.float64:
+        nudged, step = self.means.astype(complex), _STEP * (abs(self.means[place]) or 1)
+        nudged[place] += step * 1j
+        return np.float64(self.formula(*nudged).imag / step)
+
     def contributions(self) -> Floats:
         total, factor = None, bessel(self.sample.effective_units) / self.sample.total
         for place, (term, mean) in enumerate(zip(self.terms, self.means, strict=True)):
-            nudged, step = self.means.astype(complex), _STEP * (abs(mean) or 1)
-            nudged[place] += step * 1j
             influence = term - mean
-            influence *= self.formula(*nudged).imag / step * factor
+            influence *= self._slope(place) * factor
             total = influence if total is None else np.add(total, influence, out=total)
         return self.sample.weigh(np.asarray(total))
+
+    def skewed_end(self, confidence: float) -> float:
+        """A function of one mean takes that mean's end, so that the ends of rmse are the roots of those of mse."""
+        if len(self.terms) > 1:
+            return super().skewed_end(confidence)
+        (mean,), spread = self.means, self.spread()
+        slope = self._slope(0)
+        of_mean = replace(spread, std_error=spread.std_error / abs(slope), skew=spread.skew * np.sign(slope))
+        return float(self.formula(np.float64(skewed_end(mean, of_mean, confidence))))
 
 
 def of_means(

@@ -1,6 +1,7 @@
 """Rules that pick a point of the threshold table."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.estimates import quietly
-from evalserve_service.metrics.intervals import critical_value, wilson
+from evalserve_service.metrics.intervals import Bounds, critical_value, wilson
 from evalserve_service.metrics.ranking import Ranking
 
 # Points that differ by rounding alone are tied, and one that lies on a floor meets it.
 _ROUNDING = 1e-13
+# With less background, s / sqrt(s + b) is best where the background happens to have a gap.
+LEAST_BACKGROUND = 10
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,35 @@ class Rule:
         """Whether it takes the best of many noisy points. The other rules only look up a quantile."""
         return self.rule not in ("specificity_at_least", "recall_at_least", "flag_at_most", "equal_error")
 
+    @quietly
+    def objective(self, matrices: Floats, prevalence: float | None) -> Floats | None:
+        """What the rule makes best, for each of a stack of confusion matrices. A floor or a cap has none."""
+        (tn, fp), (fn, tp) = np.moveaxis(matrices, (-2, -1), (0, 1))
+        fnr, fpr, share = fn / (tp + fn), fp / (tn + fp), prevalence or (tp + fn) / (tp + fn + tn + fp)
+        objectives = {
+            "youden": 1 - fnr - fpr,
+            "closest_to_corner": np.hypot(fnr, fpr),
+            "equal_error": (fnr + fpr) / 2,
+            "best_f1": 2 * tp / (2 * tp + fp + fn),
+            "best_significance": tp / np.sqrt(tp + fp),
+            "lowest_cost": (self.cost_fp or 0) * (1 - share) * fpr + (self.cost_fn or 0) * share * fnr,
+        }
+        return objectives.get(self.rule)
+
+    @property
+    def objective_bounds(self) -> Bounds:
+        others = {"youden": (-1, 1), "closest_to_corner": (0, 2**0.5), "best_significance": (0, np.inf)}
+        return others.get(self.rule, (0, max(self.cost_fp or 0, self.cost_fn or 0) or 1))
+
+    def __str__(self) -> str:
+        return self.rule if self.value is None else f"{self.rule} {self.value}"
+
 
 class Chooser:
     """Applies rules to one model's table, or to its resamples."""
 
     def __init__(self, ranking: Ranking, confidence: float, prevalence: float | None) -> None:
-        self.table = ranking.table
+        self.table, self.sample = ranking.table, ranking.sample
         self.class_units = ranking.class_units
         self.z = critical_value(confidence)
         self.confidence = confidence
@@ -48,6 +74,10 @@ class Chooser:
         """For each row of counts, the point that is best by the rule's aims in turn; of those still tied, the
         highest threshold. Where none meets the rule it is point 0, which flags nothing."""
         is_candidate = (tp[:, -1:] > 0) & (fp[:, -1:] > 0)
+        if self.sample.has_negative_weights:
+            for counts in (tp, fp):
+                rounding = _ROUNDING * counts[:, -1:]
+                is_candidate = is_candidate & (counts >= -rounding) & (counts <= counts[:, -1:] + rounding)
         for aim in self._aims(rule, tp, fp):
             merit = np.where(is_candidate, aim, np.nan)
             best = np.fmax.reduce(merit, axis=1, keepdims=True)
@@ -69,7 +99,7 @@ class Chooser:
             case "best_f1":
                 return [2 * tp / (tp + fp + positives)]
             case "best_significance":
-                return [np.where(tp + fp > 0, tp / np.sqrt(tp + fp), np.nan)]
+                return [np.where(tp + fp > 0, self._has_background, np.nan), tp / np.sqrt(tp + fp)]
             case "lowest_cost":
                 missed = (positives - tp) / positives
                 return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
@@ -77,6 +107,17 @@ class Chooser:
                 return [_where_met(recall, -(tp + fp) / (positives + negatives), -(rule.value or 0))]
         aim, held = self._floored(rule, recall, fpr, share)
         return [_where_met(aim, held, rule.value or 0), held]
+
+    @cached_property
+    @quietly
+    def _has_background(self) -> Bools:
+        """Whether each point flags enough effective negative rows (Kish 1965)."""
+        table, weights = self.table, self.sample.weights
+        squares = table.fp if weights is None else table.reweighted(weights**2).fp
+        return np.asarray((table.fp > 0) & (table.fp**2 >= LEAST_BACKGROUND * squares * (1 - _ROUNDING)))
+
+    def lacks_background(self, rule: Rule, point: int) -> bool:
+        return rule.rule == "best_significance" and not self._has_background[point]
 
     def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: Any) -> tuple[Floats, Floats]:
         """For a floor: what to maximise, and what is held to the floor."""
@@ -119,8 +160,20 @@ class Chooser:
         chosen = np.arange(len(weights)), self._best(rule, tp, fp)[0]
         if within is not None:
             tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights * within, table.order)
-        cells = [fp[:, -1] - fp[chosen], fp[chosen], tp[:, -1] - tp[chosen], tp[chosen]]
-        return np.stack(cells, axis=1).reshape(-1, 2, 2)
+        return _matrices(tp[chosen], fp[chosen], tp[:, -1], fp[:, -1])
+
+    def resample_luck(self, rule: Rule, point: int, weights: Floats) -> Floats:
+        """For each row of `weights`, four confusion matrices: at the resample's own point and at `point`, first in
+        the resample and then in the rows themselves."""
+        table, each = self.table, np.arange(len(weights))[:, None]
+        tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights, table.order)
+        points = np.column_stack([self._best(rule, tp, fp)[0], np.full(len(weights), point)])
+        resampled = _matrices(tp[each, points], fp[each, points], tp[:, -1:], fp[:, -1:])
+        return np.hstack([resampled, _matrices(table.tp[points], table.fp[points], table.tp[-1], table.fp[-1])])
+
+
+def _matrices(tp: Floats, fp: Floats, positives: Any, negatives: Any) -> Floats:
+    return np.stack([negatives - fp, fp, positives - tp, tp], axis=-1).reshape(*tp.shape, 2, 2)
 
 
 def _where_met(aim: Floats, held: Floats, floor: float) -> Floats:

@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 
+# The kurtosis of the squares of normal errors.
+_USUAL_KURTOSIS = 15
+
 
 @dataclass(frozen=True)
 class Spread:
     std_error: float
     degrees: float
+    skew: float = 0.0  # of the estimate, which is that of the units over the root of their number
+    carriers: float = math.inf  # how many equal units would make up the variance
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class Sample:
         if self.is_plain:
             return float(np.count_nonzero(chosen))
         sizes = self.by_unit(self.weigh(chosen))
-        squares, _ = kernels.even_power_sums(sizes)
+        squares, *_ = kernels.power_sums(sizes)
         return float(sizes.sum() ** 2 / squares) if squares else 0.0
 
     def with_shares(self, classes: Ints, shares: Floats) -> "Sample":
@@ -107,9 +112,14 @@ class Sample:
 
         The degrees of freedom are Satterthwaite's (1946): few where a few units carry most of the variance.
         """
-        variance, concentration = kernels.even_power_sums(self.by_unit(self.within_strata(contributions)))
+        variance, skew, concentration = kernels.power_sums(self.by_unit(self.within_strata(contributions)))
         excess = concentration - 1 / self.n_units
-        return Spread(math.sqrt(variance), min(2 / excess if excess > 0 else math.inf, self.n_units - 1))
+        degrees = min(2 / excess if excess > 0 else math.inf, self.n_units - 1)
+        # A sample with long tails shows too little skew, so two standard errors are added. The largest unit, whose
+        # share of the variance is about the root of `concentration`, moves the skew by that share to the power 3/2.
+        skew_error = max(concentration - _USUAL_KURTOSIS / self.n_units, 0) ** 0.75
+        skew += math.copysign(2 * min(skew_error, abs(skew)), skew)
+        return Spread(math.sqrt(variance), degrees, skew, 1 / concentration if concentration else math.inf)
 
 
 def bessel(units: float) -> float:

@@ -14,10 +14,16 @@ from evalserve_service.metrics.intervals import (
     is_flat,
     no_spread,
     on_open_scale,
+    skewed_end,
 )
 from evalserve_service.metrics.sample import Sample, Spread
 
 Shared = TypeVar("Shared")
+
+# The variance's relative error is the root of kurtosis / n, so a limit that grows as the root of n lets through any
+# finite kurtosis in the end, and never an infinite one. The constants keep normal, Laplace and Poisson errors quiet.
+_MOST_KURTOSIS = 50
+_ENOUGH_CARRIERS = 50
 
 
 class Resamples:
@@ -51,10 +57,13 @@ class Statistic(ABC):
     def resample(self, resamples: Resamples) -> Floats:
         """The value in each resample."""
 
-    @property
-    def caution(self) -> float:
-        """The factor that lowers an interval's lower end for what the rows at hand cannot show."""
-        return 1.0
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        """A closed-form or a bootstrap interval, with room for what the rows at hand cannot show."""
+        return interval
+
+    def has_heavy_tails(self, bounds: Bounds) -> bool:
+        """Whether so few rows carry the variance that no interval from them can be trusted."""
+        return False
 
 
 class Smooth(Statistic):
@@ -62,6 +71,7 @@ class Smooth(Statistic):
 
     sample: Sample
     method = "delta"
+    _spread: Spread | None = None
 
     @abstractmethod
     def contributions(self) -> Floats:
@@ -78,7 +88,8 @@ class Smooth(Statistic):
         return 0.0
 
     def spread(self) -> Spread:
-        return self.sample.spread(self.contributions())
+        self._spread = self._spread or self.sample.spread(self.contributions())
+        return self._spread
 
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         value, spread = self.value, self.spread()
@@ -87,6 +98,30 @@ class Smooth(Statistic):
         if is_flat(value, spread) or min(abs(value - end) for end in bounds) <= 1e-13 * abs(value):
             return no_spread(value, bounds, self.limiting_units, confidence)
         return on_open_scale(value, spread, bounds, confidence, self.method)
+
+    def skewed_end(self, confidence: float) -> float:
+        return skewed_end(self.value, self.spread(), confidence)
+
+    @property
+    def units_at_risk(self) -> float:
+        """One unseen unit in this many can take the metric across that share of its range."""
+        return self.limiting_units
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        if interval.std_error is None:
+            return interval
+        if bounds[1] - bounds[0] == math.inf:
+            return interval.reaching(self.skewed_end(confidence))
+        # Rows that show a little spread rule out no more of a rare, unseen kind than rows that show none.
+        unseen = no_spread(self.value, bounds, self.units_at_risk, confidence)
+        return interval.reaching(self.skewed_end(confidence), unseen.low, unseen.high)
+
+    def has_heavy_tails(self, bounds: Bounds) -> bool:
+        """Within a finite range, `widened` has room for the worst that unseen rows can do."""
+        if bounds[1] - bounds[0] < math.inf:
+            return False
+        units, carriers = self.sample.n_units, self.spread().carriers
+        return carriers < _ENOUGH_CARRIERS and units / carriers > max(_MOST_KURTOSIS, 4 * math.sqrt(units))
 
 
 class Additive(Smooth):
@@ -111,9 +146,16 @@ class Rescaled(Smooth):
         return self.slope * self.base.contributions()
 
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
-        found = self.base.interval(self.base_bounds, confidence)
-        low, high = (self.offset + self.slope * end for end in (found.low, found.high))
-        return Interval(low, high, found.method, found.std_error and self.slope * found.std_error)
+        return _mapped(self.base.interval(self.base_bounds, confidence), self.offset, self.slope)
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        of_base = _mapped(interval, -self.offset / self.slope, 1 / self.slope)
+        return _mapped(self.base.widened(of_base, self.base_bounds, confidence), self.offset, self.slope)
 
     def resample(self, resamples: Resamples) -> Floats:
         return self.offset + self.slope * self.base.resample(resamples)
+
+
+def _mapped(interval: Interval, offset: float, slope: float) -> Interval:
+    low, high = offset + slope * interval.low, offset + slope * interval.high
+    return Interval(low, high, interval.method, interval.std_error and slope * interval.std_error)

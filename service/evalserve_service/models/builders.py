@@ -144,3 +144,16 @@ def check_gmlvq(params: Params, shape: Shape) -> None:
             f"A relevance matrix of rank {rank:,} over {shape.width:,} features is too large to learn. "
             f"Set n_components to at most {_MOST_OMEGA_CELLS // shape.width:,}, or keep fewer features.",
         )
+
+
+def always(params: Params, mean_weight: float) -> bool:
+    return True
+
+
+def with_alpha(params: Params, mean_weight: float) -> bool:
+    return bool(params["alpha"])
+
+
+def boosting_heeds_scale(params: Params, mean_weight: float) -> bool:
+    """Even without a penalty, scikit-learn makes no leaf whose weighted curvature is below 0.001."""
+    return bool(params["l2_regularization"]) or mean_weight < 0.01

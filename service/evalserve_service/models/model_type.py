@@ -34,6 +34,8 @@ class ModelType:
     explained_by: Literal["coefficients", "prototypes"] | None = None
     is_quick: bool = False  # small fits take milliseconds, so several go in one step
     uses_features: bool = True
+    # By the parameters and the mean weight: whether weights of mean 1 would give another fit.
+    heeds_weight_scale: Callable[[Params, float], bool] = lambda params, mean: False
 
     def _suits(self, task: Task) -> bool:
         if task.fit is None or not task.fit.classify:

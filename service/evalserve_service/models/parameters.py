@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -32,6 +32,7 @@ class Param:
     type: Any
     default: Any
     description: str
+    simpler: Literal["lower", "higher"] | None = None  # which values give the simpler model
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Any]:

@@ -77,7 +77,7 @@ STEP_TYPES = {
     "pca": StepType(
         {
             "n_components": Param(
-                Count | ProperFraction, None, "Components, or the share of variance; by default all."
+                Count | ProperFraction, None, "Components, or the share of variance; by default all.", "lower"
             ),
             "whiten": Param(bool, False, "Whether to give each component a variance of 1."),
         },
@@ -85,11 +85,13 @@ STEP_TYPES = {
         _pca_width,
     ),
     "select_k_best": StepType(
-        {"k": Param(Literal["all"] | Count, 10, "The features to keep, by their F statistic.")}, _select, _select_width
+        {"k": Param(Literal["all"] | Count, 10, "The features to keep, by their F statistic.", "lower")},
+        _select,
+        _select_width,
     ),
     "polynomial_features": StepType(
         {
-            "degree": Param(Annotated[int, Field(ge=1, le=100)], 2, "The most factors in a product."),
+            "degree": Param(Annotated[int, Field(ge=1, le=100)], 2, "The most factors in a product.", "lower"),
             "interaction_only": Param(bool, False, "Whether to leave out powers of one feature."),
         },
         _products,

@@ -132,7 +132,7 @@ def _sweep_axis(param: str, values: Sequence[str]) -> Spec:
     """Values stand evenly spaced in the request's order, as they may be words or lists, and may rise or fall."""
     names = list(dict.fromkeys(values))
     angle = 0 if max(map(len, names)) <= 6 else -40
-    axis = category("at", f"{param}, from simple to complex", names, labelAngle=angle, labelOverlap=True)
+    axis = category("at", param, names, labelAngle=angle, labelOverlap=True)
     axis["axis"] |= {"labelSeparation": 6, "ticks": len(names) <= 60}
     return axis
 

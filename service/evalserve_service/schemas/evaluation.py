@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
 from evalserve_service.schemas.base import Label, Name, Request, RunRequest, ScoreType, Seed, Share, TaskName, example
-from evalserve_service.schemas.questions import Gate, OperatingRule
+from evalserve_service.schemas.questions import Gate, OperatingRule, Threshold
 
 Where = dict[str, list[Label | None]]
 
@@ -41,14 +41,26 @@ class TargetOptions(RunRequest):
 
 
 class ScoreOptions(Request):
-    threshold: float | None = None
-    """A row is called positive when its score is at least this: by default 0.5 for probabilities, 0 for scores."""
+    threshold: Threshold | None = None
+    """A row is called positive when its score is at least this: by default 0.5 for probabilities, 0 for scores. A rule
+    chooses it for each model, on all rows."""
     score_type: ScoreType | None = None
     """By default `probability` if all scores lie in [0, 1]. With `logit`, thresholds and the metrics of probabilities
     apply after the sigmoid or the softmax."""
 
 
-class EvaluationOptions(ScoreOptions, TargetOptions):
+class Questions(Request):
+    """What evaluations and cross-validations can both be asked."""
+
+    max_fpr: Annotated[float, Field(ge=1e-9, le=1)] | None = None
+    """Adds the partial AUC up to this false positive rate."""
+    operating_points: Annotated[list[OperatingRule], Field(max_length=100)] = []
+    prevalence: Annotated[Share, Field(ge=1e-12)] | None = None
+    """The share of positives in deployment."""
+    gates: Annotated[list[Gate], Field(max_length=100)] = []
+
+
+class EvaluationOptions(Questions, ScoreOptions, TargetOptions):
     store_predictions: bool = True
     """False keeps the result alone."""
     full_curves: bool = False
@@ -57,12 +69,6 @@ class EvaluationOptions(ScoreOptions, TargetOptions):
     bootstrap: Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)] = 0
     """Resamples of rows, or of groups, that give the intervals instead of the closed forms."""
     seed: Seed = 0
-    max_fpr: Annotated[float, Field(ge=1e-9, le=1)] | None = None
-    """Adds the partial AUC up to this false positive rate."""
-    operating_points: Annotated[list[OperatingRule], Field(max_length=100)] = []
-    prevalence: Annotated[Share, Field(ge=1e-12)] | None = None
-    """The share of positives in deployment."""
-    gates: Annotated[list[Gate], Field(max_length=100)] = []
 
 
 class ArrayOutputs(ScoreOptions):
@@ -90,7 +96,7 @@ class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     runs: Annotated[list[Name], Field(min_length=1)] | None = None
     """Ids of runs whose stored predictions stand in for `labels` and `models`."""
     weights: NumberArray | None = None
-    """Sampling weights."""
+    """Sampling weights. With `runs`, these and `groups` take the place of the stored ones."""
     groups: LabelArray | None = None
     """Rows with the same value belong together."""
     row_ids: LabelArray | None = None

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from evalserve_service.schemas.base import ScoreType, TaskName
+from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
+
+# What fits add to the variance of their out-of-fold rows, as a share of it, where as many rows are tested as trained
+# on. It is a rule of thumb: see docs/cross-validation.md.
+VARIANCE_OF_FITS = 0.5
 
 
 class Target(BaseModel):
@@ -22,9 +27,21 @@ class ModelColumns(BaseModel):
     predictions: str | None = None
     score_type: ScoreType | None = None
     threshold: float | None = None
+    threshold_rule: OperatingRule | None = None
+    """What chooses `threshold`, on all rows."""
     lacks_a_column: bool = False
     """The scores are the positive one of two columns."""
     is_out_of_fold: bool = False
+    variance_factor: float = 1.0
+    """The variance of the model's metrics, as a multiple of what these rows would give if they were independent."""
+
+
+class Unscored(BaseModel):
+    """The share of the labelled rows that were left out because a model had no output for them."""
+
+    share: float = 0.0
+    slices: dict[str, dict[str, float]] = {}
+    """By the slice's name and value, where it is above 0."""
 
 
 class Layout(BaseModel):
@@ -39,6 +56,9 @@ class Layout(BaseModel):
     slices: dict[str, str] = {}
     """The column for each name."""
     n_dropped: int = 0
+    unscored: Unscored = Unscored()
+    has_mixed_weights: bool = False
+    """The models come from runs with different weights or groups, and the table has those of one."""
     n_split: int | None = None
     """For a fit: how many rows it split. Each may have been tested once, often or never."""
 

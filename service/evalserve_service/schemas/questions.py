@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from evalserve_service.schemas.base import Label, Name, Request
 
@@ -49,13 +49,19 @@ class OperatingRule(Request):
         return self
 
 
+Threshold = Annotated[
+    Annotated[float, Tag("number")] | Annotated[OperatingRule, Tag("object")],
+    Discriminator(lambda given: "object" if isinstance(given, dict | OperatingRule) else "number"),
+]
+
+
 class SliceChoice(Request):
     by: Name
     value: Label
 
 
-class MetricGate(Request):
-    """A bound that a metric's whole interval must keep."""
+class Gate(Request):
+    """A bound that a metric's whole interval must keep, on all rows or on a slice."""
 
     metric: Name
     at_least: float | None = None
@@ -64,17 +70,12 @@ class MetricGate(Request):
     """By default the gate holds for each model, other than `versus`."""
     versus: Name | None = None
     """Puts the bound on the paired difference: `model` minus this one."""
+    operating_point: OperatingRule | None = None
+    """Judge each model at the threshold that this rule picks. Turns the bootstrap on."""
+    slice: SliceChoice | None = None
 
     @model_validator(mode="after")
     def _has_one_bound(self) -> Self:
         if (self.at_least is None) == (self.at_most is None):
             raise ValueError("a gate needs exactly one of at_least and at_most")
         return self
-
-
-class Gate(MetricGate):
-    """A bound that a metric's whole interval must keep, on all rows or on a slice."""
-
-    operating_point: OperatingRule | None = None
-    """Judge each model at the threshold that this rule picks. Turns the bootstrap on."""
-    slice: SliceChoice | None = None

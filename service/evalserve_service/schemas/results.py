@@ -46,6 +46,8 @@ class OperatingPoint(Answer):
     fp: float | None = None
     fn: float | None = None
     tn: float | None = None
+    objective: Metric | None = None
+    """What the rule makes best, such as the significance or the cost per row. Null for a floor or a cap."""
     metrics: dict[str, Metric] = {}
     metrics_at_prevalence: dict[str, Metric] = {}
     """With `prevalence`: the same point in deployment."""
@@ -63,6 +65,8 @@ class SliceResult(Answer):
     by: str
     value: str
     n: int
+    threshold: float | None = None
+    """That of the metrics from counts; null as in the confusion matrix."""
     metrics: dict[str, Metric]
 
 
@@ -100,6 +104,8 @@ class GateResult(Answer):
     versus: str | None = None
     operating_point: OperatingRule | None = None
     slice: SliceChoice | None = None
+    threshold: float | None = None
+    """For a metric from counts: the threshold at which the model was judged."""
     prevalence: float | None = None
     """The request's `prevalence`, if the metric was taken at it."""
     value: float | None

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Name, Request, Seed, Share, example
-from evalserve_service.schemas.evaluation import TargetOptions, Where
-from evalserve_service.schemas.questions import MetricGate
+from evalserve_service.schemas.evaluation import Questions, TargetOptions, Where
+from evalserve_service.schemas.questions import Gate, Threshold
 
 ParamValue = bool | int | float | str | list[int] | None
 ParamValues = Annotated[list[ParamValue], Field(min_length=1, max_length=1000)]
@@ -24,6 +24,8 @@ Scheme = Literal[
     "time_series",
     "predefined",
 ]
+IntervalMethod = Literal["auto", "corrected_t"]
+FitWeights = Literal["as_given", "mean_one", "balanced"]
 Folds = Annotated[int, Field(ge=2, le=10**9)]
 Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
 
@@ -107,11 +109,17 @@ class FitOptions(TargetOptions):
     timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
     importance: bool = False
     """In a cross-validation, adds each column's permutation importance."""
-    gates: Annotated[list[MetricGate], Field(max_length=100)] = []
-    """In a cross-validation, bounds on the means over the folds."""
+    gates: Annotated[list[Gate], Field(max_length=100)] = []
+    """Only for a cross-validation."""
+    interval: IntervalMethod = "auto"
+    """`auto` takes the intervals from the out-of-fold rows. `corrected_t` takes them from the spread between the folds,
+    which is too small where a class is rare."""
+    fit_weights: FitWeights = "as_given"
+    """The weights in each fit: `mean_one` scales them to a mean of 1, and `balanced` also gives each class the same
+    total. Scoring always uses the weights as given."""
 
 
-class CrossValidationRequest(FitOptions):
+class CrossValidationRequest(Questions, FitOptions):
     """Train and test models on the same splits."""
 
     model_config = example(
@@ -124,6 +132,13 @@ class CrossValidationRequest(FitOptions):
     target: str
     """The column to predict."""
     models: Annotated[list[ModelSpec], Field(min_length=1)]
+    threshold: Threshold | None = None
+    """A row is called positive when its score is at least this; by default each model decides as its type does. A rule
+    chooses it inside each training fold."""
+    slices: dict[Name, str] = {}
+    """A column under a name: the metrics are also given for each of its values. The column stays a feature."""
+    row_ids: str | None = None
+    """The column that pairs these rows with those of other runs. It is no feature."""
 
 
 class CurveOptions(FitOptions):
@@ -134,7 +149,7 @@ class SweepOptions(CurveOptions):
     param: Name
     """A parameter of the model, or of a step, as in `pca.n_components`."""
     values: ParamValues
-    """From the simplest model to the most complex."""
+    """From the simplest model to the most complex. Where the parameter's direction is known, any order will do."""
 
 
 class ValidationCurveRequest(SweepOptions):

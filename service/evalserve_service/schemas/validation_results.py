@@ -24,6 +24,8 @@ class Fold(Answer):
     train_metrics: dict[str, float | None]
     params: dict[str, ParamValue]
     """The parameters of this fold's fit, with what a search chose."""
+    threshold: float | None = None
+    """The request's, or the one that its rule chose on this fold's training rows."""
     fit_seconds: float
 
 
@@ -131,7 +133,7 @@ class ValidationCurveResult(CurveResult):
     points: list[ValidationPoint]
     best_value: ParamValue
     simplest_within_one_se: ParamValue
-    """The first value whose test metric lies within one standard error of the best."""
+    """The simplest value whose test metric lies within one standard error of the best."""
 
 
 class LearningCurveResult(CurveResult):

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from evalserve_service.schemas.predictions import (
+    VARIANCE_OF_FITS,
     Layout,
     ModelColumns,
     PredictionTable,
@@ -19,6 +20,8 @@ Json = dict[str, Any]
 
 # A fit's plan held these itself.
 _OPTIONS_OF_A_FIT = ("seed", "confidence", "curve_points", "gates")
+# The sizes of the splits were not kept with the predictions, so this is that of five folds.
+_VARIANCE_FACTOR = 1 + VARIANCE_OF_FITS * 5 / 4
 
 
 def current_plan(stored: bytes) -> bytes:
@@ -53,6 +56,8 @@ def _score_type(model: Json, has_scores: bool) -> Any:
 
 def _layout_of_evaluation(plan: Json) -> Layout:
     models = [ModelColumns(**model, score_type=_score_type(model, bool(model["scores"]))) for model in plan["models"]]
+    for model in models:
+        model.variance_factor = _VARIANCE_FACTOR if model.is_out_of_fold else 1
     return Layout(target=_target(plan), models=models, slices=plan["slices"], n_dropped=plan["n_dropped"])
 
 
@@ -79,6 +84,7 @@ def _from_long_form(plan: Json, frame: pl.DataFrame) -> PredictionTable:
                 predictions=prediction_column(number),
                 score_type=_score_type(specs[name], bool(scores)),
                 is_out_of_fold=True,
+                variance_factor=_VARIANCE_FACTOR,
             )
         )
     layout = Layout(target=target, models=models, n_dropped=plan["n_dropped"], n_split=plan["n"])

@@ -9,6 +9,8 @@ import polars as pl
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.schemas.base import ScoreType
+from evalserve_service.schemas.predictions import Unscored
+from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tables.columns import as_numbers
 
@@ -42,10 +44,11 @@ class ModelInput:
     scores: Column | None = None
     class_scores: list[Column] = field(default_factory=list)
     predictions: Column | None = None
-    threshold: float | None = None
+    threshold: float | OperatingRule | None = None
     score_type: ScoreType | None = None
     lacks_a_column: bool = False
     is_out_of_fold: bool = False
+    variance_factor: float = 1.0
 
     @property
     def score_columns(self) -> list[Column]:
@@ -62,8 +65,13 @@ class Inputs:
     slices: dict[str, Column] = field(default_factory=dict)
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     n_dropped: int = 0
+    unscored: Unscored = field(default_factory=Unscored)
+    has_mixed_weights: bool = False
     warnings: list[ResultWarning] = field(default_factory=list)
 
+    def outputs(self) -> list[Column]:
+        return [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions) if column]
+
     def columns(self) -> Iterator[Column]:
-        outputs = [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions)]
-        return filter(None, (self.labels, *outputs, self.weights, self.groups, self.row_ids, *self.slices.values()))
+        of_rows = self.weights, self.groups, self.row_ids, *self.slices.values()
+        return filter(None, (self.labels, *self.outputs(), *of_rows))

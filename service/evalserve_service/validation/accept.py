@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic
 
+import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
 from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.selection import class_order_warnings, metric_key, named_metrics, select
+from evalserve_service.evaluation.warnings import dropped_row_warnings
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Ints
 from evalserve_service.models.encoding import MOST_LEVELS
 from evalserve_service.schemas.evaluation import EvaluationOptions
-from evalserve_service.schemas.questions import Gate
-from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.predictions import Unscored
 from evalserve_service.schemas.validation import FitOptions, ModelSpec
 from evalserve_service.table import Table
 from evalserve_service.tasks.catalogue import TASKS
@@ -23,7 +24,10 @@ from evalserve_service.validation.accept_models import ModelCheck, model_names
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import FitPlan, KindPlan, SplitRule
 from evalserve_service.validation.splits import Split, count_of_share, share_of
+from evalserve_service.validation.weights import weight_warnings
 from evalserve_service.work import Accepted
+
+_FEWEST_FOR_INTERVALS = 1000
 
 
 class Draft(Generic[KindPlan]):
@@ -42,11 +46,11 @@ class Draft(Generic[KindPlan]):
         task = TASKS[columns.target.task]
         assert task.fit is not None
         features = (columns.table[f"x{position}"] for position in range(len(columns.features)))
-        target, gates = columns.target, [Gate.taken_from(gate) for gate in request.gates]
+        target = columns.target
         settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
         self.shown |= settled
         self.plan = kind(
-            options=EvaluationOptions.taken_from(request, gates=gates, **settled),
+            options=EvaluationOptions.taken_from(request, **settled),
             target=columns.target,
             fit_order=columns.fit_order,
             features=columns.features,
@@ -54,7 +58,12 @@ class Draft(Generic[KindPlan]):
             n_dropped=columns.n_dropped,
             width=sum(min(values.n_unique(), MOST_LEVELS) if values.dtype == pl.String else 1 for values in features),
             metric=metric_key(task, request.metric, "/metric") if request.metric else task.fit.metric,
+            slices=columns.slices,
+            interval=request.interval,
+            fit_weights=request.fit_weights,
         )
+        if request.fit_weights == "balanced" and not task.fit.classify:
+            raise InvalidRequest("A regression has no classes to balance. Use mean_one.", "/fit_weights")
         self.data = Data(self.plan, columns.table)
         named = zip(specs.items(), model_names(list(specs.values())), strict=True)
         self.checks = [ModelCheck(spec, name, pointer, self.data) for (pointer, spec), name in named]
@@ -70,9 +79,17 @@ class Draft(Generic[KindPlan]):
         limits.check("max_fits", plan.fits, "fits", "/cv")
         accept_splits.check_size(data, limits, "/cv")
         if plan.keeps_predictions:
-            kept = int(data.n * rule.repeats * (rule.test_size or 1)) * len(plan.variants) * len(plan.models)
-            limits.check("max_rows", kept, "out-of-fold predictions", "/cv")
+            kept: float = int(data.n * rule.repeats * (rule.test_size or 1)) * len(plan.variants) * len(plan.models)
+            limits.check("max_rows", int(kept), "out-of-fold predictions", "/cv")
+        elif repeats := plan.repeats_for_intervals():
+            kept = data.n * repeats * (rule.test_size or 1) * len(plan.variants) * max(len(plan.fit_order) - 1, 1)
+            plan.share_for_intervals = min(1.0, max(limits.max_rows / kept, _FEWEST_FOR_INTERVALS / data.n))
         splits = accept_splits.checked_splits(data, rule)
+        uses = np.zeros(data.n)
+        for split in splits:
+            uses[split.test] += 1
+        plan.tested_per_trained = float(np.count_nonzero(uses) / np.mean([split.n_train for split in splits]))
+        plan.unequal_use = float(np.count_nonzero(uses) * np.square(uses).sum() / uses.sum() ** 2)
         plan.warnings += accept_splits.missing_class_warnings(data, splits)
         return splits
 
@@ -105,7 +122,10 @@ class Draft(Generic[KindPlan]):
     def accepted(self, **shown: Any) -> Accepted:
         """`shown` has the defaults that only this kind of run fills in."""
         plan = self.plan
-        plan.warnings += _weight_warnings(self.data)
+        plan.warnings += [
+            each for check in self.checks for each in weight_warnings(self.data, check.model, check.settings())
+        ]
+        plan.warnings += dropped_row_warnings(plan.n, plan.n_dropped, Unscored())
         filled = {"metric": plan.metric, "data": None, "features": plan.features or None}
         table, timeout = Table.of(self.data.table), self.request.timeout_seconds
         return Accepted(self.shown | filled | shown, plan, table, plan.fits, timeout_seconds=timeout)
@@ -126,7 +146,7 @@ def _check_training_sets(check: ModelCheck, splits: Sequence[Split], limits: Lim
 
     stop_shares = {params["validation_fraction"] for params in check.settings() if params.get("early_stopping")}
     if check.model.inner_folds or stop_shares:
-        fewest = accept_splits.fewest_rows(data, trainings(), check.model.inner_folds, stop_shares, check.pointer)
+        fewest = accept_splits.fewest_rows(data, trainings(), check.model, stop_shares, check.pointer)
     check.check_sizes(fewest, most, limits)
 
 
@@ -142,11 +162,3 @@ def _check_metric(plan: FitPlan) -> None:
             )
     if metric.direction == "none":
         raise InvalidRequest(f"Neither more nor less {plan.metric} is better, so it cannot rank models.", "/metric")
-
-
-def _weight_warnings(data: Data) -> list[ResultWarning]:
-    if data.truth.weights is None:
-        return []
-    message = "This type takes no weights, so it is fitted without them. Its metrics do use them."
-    unweighted = (model for model in data.plan.models if not model.entry.uses_weights)
-    return [ResultWarning(code="weights_not_used_in_fit", message=message, model=model.name) for model in unweighted]

@@ -1,14 +1,14 @@
 """From a table and the roles of its columns to the checked table of a run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
-from evalserve_service.evaluation.rows import checked_weights, settle_missing
+from evalserve_service.evaluation.rows import checked_row_ids, checked_weights, settle_missing
 from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.models.model_type import ModelType
@@ -36,6 +36,7 @@ class Columns:
     fit_order: list[int]
     features: list[str]
     n_dropped: int = 0
+    slices: dict[str, str] = field(default_factory=dict)
 
 
 def _inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
@@ -62,8 +63,17 @@ def check_one_source(request: FitOptions, *more: str) -> None:
         raise InvalidRequest(f"Give exactly one of {listed(sources)}.", f"/{named[-1] if named else 'dataset'}")
 
 
-def checked_columns(request: FitOptions, specs: Mapping[str, ModelSpec], storage: Storage, limits: Limits) -> Columns:
+def checked_columns(
+    request: FitOptions,
+    specs: Mapping[str, ModelSpec],
+    storage: Storage,
+    limits: Limits,
+    slices: Mapping[str, str] | None = None,
+    row_ids: str | None = None,
+) -> Columns:
     """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
+    slices = slices or {}
+    limits.check("max_slice_values", len(slices), "slices", "/slices")
     dataset = storage.dataset(request.dataset, "/dataset") if request.dataset else None
     entries = [entry_of(spec, pointer) for pointer, spec in specs.items()]
     check_one_source(request)
@@ -76,12 +86,14 @@ def checked_columns(request: FitOptions, specs: Mapping[str, ModelSpec], storage
         raise InvalidRequest("There are no rows.", "/dataset" if request.dataset else "/data")
     cv = request.cv
     roles = {"/target": request.target, "/weights": request.weights, "/groups": request.groups}
-    roles |= {"/cv/order_by": cv.order_by, "/cv/column": cv.column, **scores}
+    roles |= {"/cv/order_by": cv.order_by, "/cv/column": cv.column, "/row_ids": row_ids, **scores}
     found = {pointer: find_column(table, name, pointer) for pointer, name in roles.items() if name is not None}
     for pointer in ("/weights", *scores):
         if pointer in found and found[pointer].name == found["/target"].name:
             raise InvalidRequest(f"{quoted(found[pointer].name)} is the target. Name another column.", pointer)
-    inputs = _kept_rows(request, table, {pointer: found[pointer] for pointer in found if pointer not in scores})
+    sliced = {pointer_to("slices", name): column for name, column in slices.items()}
+    of_rows = {pointer: found[pointer] for pointer in found if pointer not in scores}
+    inputs = _kept_rows(request, table, of_rows | {at: find_column(table, name, at) for at, name in sliced.items()})
     rows, labels = inputs.rows, inputs.labels.values
     assert rows is not None
     target = resolve_target(inputs.labels, (), request, limits, _implied(labels, entries))
@@ -91,7 +103,13 @@ def checked_columns(request: FitOptions, specs: Mapping[str, ModelSpec], storage
         columns["weight"] = checked_weights(inputs.weights, target, codes)
     if inputs.groups:
         columns["group"] = inputs.groups.values
-    columns |= {name: column.values for name, column in inputs.slices.items()}
+    if inputs.row_ids:
+        columns["row_id"] = checked_row_ids(inputs.row_ids)
+    columns |= {name: column.values for name, column in inputs.slices.items() if name not in sliced}
+    slice_columns = {name: f"slice_{number}" for number, name in enumerate(slices)}
+    columns |= {slice_columns[name]: as_label_text(inputs.slices[pointer_to("slices", name)].values) for name in slices}
+    values_in_all = sum(columns[column].n_unique() for column in slice_columns.values())
+    limits.check("max_slice_values", values_in_all, "slice values", "/slices")
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
     features = _features(request, table, found)
     categories = {
@@ -101,7 +119,8 @@ def checked_columns(request: FitOptions, specs: Mapping[str, ModelSpec], storage
         kept = values if len(rows) == table.height else values.gather(rows)
         columns[f"x{position}"] = as_label_text(kept) if values.name in categories else _feature(kept, pointer, rows)
     names = [values.name for values, _ in features]
-    return Columns(pl.DataFrame(columns), target, _fit_order(labels, codes, target), names, inputs.n_dropped)
+    order = _fit_order(labels, codes, target)
+    return Columns(pl.DataFrame(columns), target, order, names, inputs.n_dropped, slice_columns)
 
 
 def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series]) -> Inputs:
@@ -112,12 +131,13 @@ def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Ser
     if time := columns.get("/cv/order_by"):
         time.values = as_order(time.values, time.pointer)
     splitting = {"time": time, "part": columns.get("/cv/column")}
+    splitting |= {pointer: column for pointer, column in columns.items() if pointer.startswith("/slices/")}
     inputs = Inputs(
         labels=columns["/target"],
         models=[],
         weights=weights,
         groups=columns.get("/groups"),
-        row_ids=None,
+        row_ids=columns.get("/row_ids"),
         slices={name: column for name, column in splitting.items() if column},
         rows=rows,
     )

@@ -13,7 +13,8 @@ from evalserve_service.models.catalogue import MODEL_TYPES
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import BadParameter, Param, Params, Shape
 from evalserve_service.models.preprocessing import STEP_TYPES
-from evalserve_service.schemas.validation import ModelSpec, ParamValue
+from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.validation import InnerSplitting, ModelSpec, ParamValue
 from evalserve_service.tasks.classes import score_type_of
 from evalserve_service.tasks.inputs import Column
 from evalserve_service.validation.data import Data
@@ -95,6 +96,10 @@ class ModelCheck:
             if value is not None or name not in entry.params:
                 name = self._known(name, self.pointer + where)
                 self.model.params[name] = self._checked(name, value, self.pointer + where)
+        if spec.params.get("threshold") is None:
+            self.model.threshold = self.data.plan.options.threshold
+        if isinstance(self.model.threshold, OperatingRule) and entry.uses_features:
+            self.model.inner_folds = InnerSplitting().folds
         if spec.search:
             self.model.inner_folds = spec.search.cv.folds
             for name, values in spec.search.grid.items():

@@ -13,7 +13,7 @@ from evalserve_service.metrics.arrays import Ints
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation import Scheme, Splitting
 from evalserve_service.validation.data import Data
-from evalserve_service.validation.plan import SplitRule
+from evalserve_service.validation.plan import ModelPlan, SplitRule
 from evalserve_service.validation.splits import K_FOLDS, Split, inner_splits, outer_splits, stopping_split, usual_scheme
 
 # The options of each scheme, with their defaults.
@@ -147,14 +147,15 @@ def missing_class_warnings(data: Data, splits: Sequence[Split]) -> list[ResultWa
     return found
 
 
-def fewest_rows(data: Data, trainings: Iterable[Ints], inner_folds: int, stop_shares: set[float], pointer: str) -> int:
+def fewest_rows(data: Data, trainings: Iterable[Ints], model: ModelPlan, stop_shares: set[float], pointer: str) -> int:
     """The size of the smallest training set of a model, after making all the splits that its fits will make."""
     fewest = data.n
     for rows in trainings:
         sets = [rows]
-        if inner_folds:
-            with _refusing("A training fold", "Ask for fewer inner folds.", f"{pointer}/search/cv/folds"):
-                sets += [train for train, _ in inner_splits(data, rows, inner_folds)]
+        if model.inner_folds:
+            fix, at = "Ask for fewer inner folds.", f"{pointer}/search/cv/folds"
+            with _refusing("A training fold", *(fix, at) if model.grid else ("Give a number.", "/threshold")):
+                sets += [train for train, _ in inner_splits(data, rows, model.inner_folds)]
         for share in stop_shares:
             fix = "Change validation_fraction, or turn early_stopping off."
             with _refusing("A training fold", fix, f"{pointer}/params/early_stopping"):

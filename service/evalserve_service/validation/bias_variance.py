@@ -21,9 +21,10 @@ from evalserve_service.validation.accept import Draft
 from evalserve_service.validation.accept_columns import Columns, check_one_source, checked_columns
 from evalserve_service.validation.accept_models import entry_of, score_column
 from evalserve_service.validation.base_job import Done, FitJob, all_failed, first_failure, outcomes_of
+from evalserve_service.validation.complexity import order_warnings
 from evalserve_service.validation.data import Data
-from evalserve_service.validation.evidence import FoldEvidence
 from evalserve_service.validation.fitting import Trial
+from evalserve_service.validation.fold_evidence import FoldEvidence
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.outcomes import FoldMetrics, Outcome, RoundSums, fit_problem
 from evalserve_service.validation.plan import SweepPlan
@@ -58,6 +59,7 @@ def accept(request: BiasVarianceRequest, storage: Storage, limits: Limits) -> Ac
     draft = Draft(BiasVariancePlan, request, specs, columns, limits)
     plan = draft.plan
     plan.param, plan.values = draft.checks[0].varied(request.param, request.values, "/param", "/values")
+    plan.warnings += order_warnings(plan)
     shown = {"features": None} if synthetic else {}
     accepted = draft.accepted_curve(_first_rounds(request, plan, draft.data, limits), **shown)
     if plan.fit_rules.classify and not plan.models[0].is_probability:
@@ -151,7 +153,7 @@ class BiasVarianceJob(FitJob[BiasVariancePlan]):
         train_error = _mean(fold.data, fold.train, errors)
         values = []
         if self.plan.round_metrics and len(fold.test):
-            values = [values_of(self.plan.task.predictions(fold.test_truth, trial.test), self.plan.round_metrics)]
+            values = [values_of(self.plan.predictions(fold.test_truth, trial.test), self.plan.round_metrics)]
         return RoundSums(variant, counts, means, np.zeros(size), train_error, fits, sorted(trial.notes), values)
 
     def _over_rounds(self, sums: RoundSums) -> dict[str, FoldMetric]:

@@ -43,11 +43,14 @@ def fold_mean(values: Sequence[float | None], test_to_train: float) -> FoldMean 
     return FoldMean(mean, len(defined), std, std * math.sqrt(1 / len(defined) + test_to_train))
 
 
+def differences(first: Sequence[float | None], second: Sequence[float | None]) -> list[float | None]:
+    return [None if a is None or b is None else a - b for a, b in zip(first, second, strict=True)]
+
+
 def paired_difference(
     first: Sequence[float | None], second: Sequence[float | None], test_to_train: float, confidence: float
 ) -> Difference:
-    pairs = zip(first, second, strict=True)
-    found = fold_mean([None if a is None or b is None else a - b for a, b in pairs], test_to_train)
+    found = fold_mean(differences(first, second), test_to_train)
     if found is None:
         return Difference(None, METHOD, reason="There is no fold where the metric is defined for both models.")
     if found.std_error is None:

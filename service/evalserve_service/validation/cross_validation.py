@@ -19,7 +19,7 @@ from evalserve_service.validation.outcomes import FoldOutcome, Outcome, fit_prob
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 from evalserve_service.validation.report import cross_validation_result
 from evalserve_service.validation.scoring import fold_outcome
-from evalserve_service.validation.search import try_variants
+from evalserve_service.validation.search import try_variants, tuned
 from evalserve_service.validation.splits import Split
 from evalserve_service.validation.steps import Step, fit_steps
 from evalserve_service.work import Accepted, Finished, Storage
@@ -36,7 +36,10 @@ class CrossValidationPlan(FitPlan):
 def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) -> Accepted:
     limits.check("max_models", len(request.models), "models", "/models")
     specs = {pointer_to("models", position): spec for position, spec in enumerate(request.models)}
-    draft = Draft(CrossValidationPlan, request, specs, checked_columns(request, specs, storage, limits), limits)
+    columns = checked_columns(request, specs, storage, limits, request.slices, request.row_ids)
+    draft = Draft(CrossValidationPlan, request, specs, columns, limits)
+    if request.threshold is not None and not draft.plan.task.has_threshold:
+        raise InvalidRequest("threshold needs scores and a binary task.", "/threshold")
     draft.check_fits(draft.splits())
     draft.plan.importance = request.importance
     if request.importance and draft.plan.is_leave_one_out:
@@ -98,8 +101,9 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
         selection = self.plan.selection(guess)
         for split in [Split(0, 0, self.data.n, everything, everything)] if self.plan.is_leave_one_out else self.splits:
             fold = Fold(self.data, split.train, split.test)
-            outcomes.append(fold_outcome(split, fold, try_one(fold, guess, {}, with_train=False), selection))
-            if not self.plan.is_pooled:
+            trial = try_one(fold, tuned(fold, guess, {}).model, {}, with_train=False)
+            outcomes.append(fold_outcome(split, fold, trial, selection))
+            if not (self.plan.is_pooled or split.repeat < self.plan.repeats_for_intervals()):
                 outcomes[-1].test = None
         return outcomes
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from evalserve_service.evaluation.warnings import HeavyTails
 from evalserve_service.limits import Limits
 from evalserve_service.models.parameters import Params
+from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation import LearningCurveRequest, ValidationCurveRequest
 from evalserve_service.schemas.validation_results import (
     CurvePoint,
@@ -17,7 +19,8 @@ from evalserve_service.validation import warnings
 from evalserve_service.validation.accept import Draft
 from evalserve_service.validation.accept_columns import checked_columns
 from evalserve_service.validation.base_job import Done, FitJob, all_failed, first_failure, folds_of, outcomes_of
-from evalserve_service.validation.evidence import as_fold_metrics, on_test_rows, on_training_rows
+from evalserve_service.validation.complexity import order_warnings, simplest_first
+from evalserve_service.validation.evidence import as_fold_metrics, on_test_rows, on_training_rows, out_of_fold_rows
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.outcomes import FoldOutcome, Outcome, fit_problem
 from evalserve_service.validation.plan import FitPlan, KindPlan, SweepPlan
@@ -72,16 +75,18 @@ class _CurveJob(FitJob[KindPlan]):
                     outcome.folds.append(fold_outcome(split, fold, trial, selection, variant))
         return outcome
 
-    def _point(self, folds: list[FoldOutcome]) -> CurvePoint:
+    def _point(self, folds: list[FoldOutcome]) -> tuple[CurvePoint, list[ResultWarning]]:
         plan, (model,) = self.plan, self.plan.models
-        test, train = (
-            as_fold_metrics(on(self.data, model, folds).metrics(), plan) for on in (on_test_rows, on_training_rows)
-        )
-        return CurvePoint(train=train[plan.metric], test=test[plan.metric], metrics=test, train_metrics=train)
+        rows = out_of_fold_rows(self.data, model, folds)
+        test = as_fold_metrics(on_test_rows(self.data, model, folds, rows).metrics(), plan)
+        train = as_fold_metrics(on_training_rows(self.data, model, folds).metrics(), plan)
+        point = CurvePoint(train=train[plan.metric], test=test[plan.metric], metrics=test, train_metrics=train)
+        return point, list(HeavyTails(rows).warnings(model.name)) if rows else []
 
     def points(self, done: Done, compared: int) -> tuple[list[CurvePoint], dict[str, Any]]:
         """The points, and the other fields of the result. A best one is picked from as many as are `compared`."""
         plan, outcomes, points = self.plan, outcomes_of(done, "fit"), []
+        tails: list[ResultWarning] = []
         by_variant: list[list[FoldOutcome]] = [[] for _ in plan.variants]
         for fold in (folds := folds_of(outcomes)):
             by_variant[fold.variant].append(fold)
@@ -90,13 +95,16 @@ class _CurveJob(FitJob[KindPlan]):
                 unknown = FoldMetric(value=None, reason=problem.detail)
                 points.append(CurvePoint(train=unknown, test=unknown, error=problem))
             else:
-                points.append(self._point(own))
+                point, own_tails = self._point(own)
+                points.append(point)
+                tails = tails or own_tails
         problems = [point.error for point in points if point.error]
         if len(problems) == len(points):
             raise all_failed(problems)
         head = self.result_head(done, model=plan.models[0].name)
         head["warnings"] += warnings.fit_warnings(plan, plan.models[0], folds)
         head["warnings"] += warnings.design_warnings(plan, compared, "values")
+        head["warnings"] += tails
         return points, head
 
 
@@ -109,11 +117,14 @@ class ValidationCurveJob(_CurveJob[SweepPlan]):
             # The one-standard-error rule (Breiman et al. 1984).
             enough = metric.sign * (tests[best].value or 0) - (tests[best].std_error or 0)
             simplest = next(
-                at for at, test in enumerate(tests) if test.value is not None and metric.sign * test.value >= enough
+                at
+                for at in simplest_first(plan)
+                if (value := tests[at].value) is not None and metric.sign * value >= enough
             )
             head["warnings"] += warnings.edge_warnings(
                 plan, plan.models[0], plan.param, plan.values, [plan.values[best]]
             )
+        head["warnings"] += order_warnings(plan, [point.train for point in points])
         result = ValidationCurveResult(
             **head,
             param=plan.param,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Truth
 from evalserve_service.validation.plan import FitPlan
 
@@ -57,10 +57,20 @@ class Data:
         return self._ranks_of("part")
 
     @cached_property
-    def in_order(self) -> Ints:
-        """All rows: by time where it is given, and else as they came."""
+    def times(self) -> Ints:
+        """Each row's place among the distinct times. Without times, the rows came in order."""
         times = self._ranks_of("time")
-        return np.arange(self.n) if times is None else np.argsort(times, kind="stable")
+        return np.arange(self.n) if times is None else times
+
+    @cached_property
+    def is_for_intervals(self) -> Bools:
+        """A random `share_for_intervals` of the rows, or of the groups."""
+        units = np.arange(self.n) if self.truth.groups is None else self.truth.groups
+        return np.random.default_rng(self.plan.seed).random(self.n)[units] < self.plan.share_for_intervals
+
+    @cached_property
+    def in_order(self) -> Ints:
+        return np.argsort(self.times, kind="stable")
 
     @cached_property
     def features(self) -> list[pl.Series]:

@@ -1,152 +1,72 @@
-"""Evidence from a model's folds: by their mean or, for one split and for leave-one-out, by their rows together."""
+"""A model's evidence: the mean over its folds or, for one split and for leave-one-out, their rows together."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
-from evalserve_service.evaluation.evidence import Evidence, Inference, curves_of
+from evalserve_service.evaluation.evidence import Evidence, Inference
+from evalserve_service.evaluation.predictions import first_tests
 from evalserve_service.evaluation.row_evidence import RowEvidence, row_evidence
-from evalserve_service.evaluation.selection import Selection
-from evalserve_service.metrics.inputs import Options
-from evalserve_service.metrics.paired import Difference, range_of_difference
-from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.schemas.curves import Curves
-from evalserve_service.schemas.predictions import PredictionTable
+from evalserve_service.metrics.bootstrap import fewest_resamples
+from evalserve_service.metrics.intervals import raised_level
+from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import Metric
 from evalserve_service.schemas.validation_results import FoldMetric
-from evalserve_service.validation import corrected
 from evalserve_service.validation.data import Data
-from evalserve_service.validation.mean_curves import MEAN_CURVES, MeanCurves
-from evalserve_service.validation.outcomes import FoldMetrics, FoldOutcome, test_to_train
+from evalserve_service.validation.fold_evidence import FoldEvidence
+from evalserve_service.validation.out_of_fold import OutOfFoldEvidence, TrainingEvidence
+from evalserve_service.validation.outcomes import FoldOutcome, FoldPredictions, test_to_train
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 from evalserve_service.validation.predictions import prediction_table
 
-_TEST_RESAMPLES = 1000
-_NO_SPREAD = "All folds agree, so the gate rests on what the number of test rows can show."
+_RESAMPLES = 1000
+_MOST_RESAMPLES = 10_000
 
 
-@dataclass
-class FoldEvidence(Evidence):
-    plan: FitPlan
-    selection: Selection
-    folds: Sequence[FoldMetrics]
-    test_to_train: float
-    rows: RowEvidence | None = None  # the test rows of the first repeat, where they were kept
-
-    def __post_init__(self) -> None:
-        self.inference = Inference(self.plan.options)
-
-    @property
-    def predictions(self) -> Predictions:
-        assert self.rows is not None
-        return self.rows.predictions
-
-    def _values(self, name: str) -> list[float | None]:
-        values = [fold.values.get(name) for fold in self.folds]
-        return [None] * len(values) if None in values and self.selection.task.metric(name).needs_every_row else values
-
-    def _clipped(self, name: str, ends: Sequence[float]) -> list[float]:
-        task = self.selection.task
-        low, high = task.metric(name).bounds_for(task.predictions, Options(self.plan.options.max_fpr))
-        return [float(min(max(end, low), high)) for end in ends]
-
-    def metric(self, name: str) -> FoldMetric:
-        declared, found = self.selection.task.metric(name), corrected.fold_mean(self._values(name), self.test_to_train)
-        if found is None:
-            lacks = self.rows and declared.lacking(self.predictions.output.score_type, self.plan.options.max_fpr)
-            where = "a fold" if declared.needs_every_row else "every fold"
-            reason = self.rows.metric(name).reason if self.rows and lacks else None
-            return FoldMetric(value=None, reason=reason or f"The metric is undefined in {where}. {declared.undefined}")
-        metric = FoldMetric(value=found.mean, std=found.std, n_folds=found.count)
-        if declared.no_interval:
-            metric.reason = declared.no_interval
-        elif (interval := found.interval(self.plan.options.confidence)) is None:
-            metric.reason = corrected.ONE_FOLD
-        else:
-            metric.ci, metric.ci_method, metric.std_error = (
-                self._clipped(name, interval),
-                corrected.METHOD,
-                found.std_error,
-            )
-        return metric
-
-    def minus(self, other: Self, name: str) -> Difference:
-        confidence, reason = self.plan.options.confidence, self.selection.task.metric(name).no_interval
-        found = corrected.paired_difference(self._values(name), other._values(name), self.test_to_train, confidence)
-        return replace(found, ci=None, p_value=None, reason=reason) if reason else found
-
-    def _row_bounds(self, name: str) -> list[float] | None:
-        """The interval that the test rows would give as an evaluation, moved to the mean over the folds."""
-        assert self.rows is not None
-        mean, rows = self.metric(name).value, self.rows.metric(name)
-        if mean is None or rows.value is None or rows.ci is None:
-            return None
-        return self._clipped(name, [end + mean - rows.value for end in rows.ci])
-
-    def gated(self, name: str, versus: Self | None) -> tuple[float | None, list[float] | None, str | None]:
-        value, ci, reason = super().gated(name, versus)
-        if versus is None and self.metric(name).std == 0:
-            return value, self._row_bounds(name), _NO_SPREAD
-        if versus is not None and value and ci and ci[0] == ci[1]:
-            bounds = range_of_difference(self._row_bounds(name), versus._row_bounds(name))
-            return value, bounds and list(bounds), _NO_SPREAD
-        return value, ci, reason
-
-    def confusion_matrix(self) -> list[list[float]] | None:
-        counts = [fold.confusion for fold in self.folds if fold.confusion is not None]
-        return np.sum(counts, 0).tolist() if counts else None
-
-    def curves(self) -> Curves:
-        pooled = replace(self.selection, curves=[name for name in self.selection.curves if name not in MEAN_CURVES])
-        curves = curves_of(self.predictions, pooled, self.plan.options) if self.rows else Curves()
-        means = MeanCurves(self.plan)
-        curves.roc, curves.pr = means.roc(self.folds), means.pr(self.folds)
-        return curves
-
-    def per_class(self) -> Iterator["FoldEvidence"]:
-        if selection := self.selection.of_a_class:
-            for folds in zip(*(fold.classes for fold in self.folds), strict=True):
-                yield FoldEvidence(self.plan, selection, folds, self.test_to_train)
+def evidence_of_rows(plan: FitPlan, layout: Layout, frame: pl.DataFrame) -> dict[str, RowEvidence]:
+    enough = 2 * fewest_resamples(raised_level(plan.options.confidence, 2))
+    inference = Inference(plan.options, _RESAMPLES * plan.is_pooled, min(max(_RESAMPLES, enough), _MOST_RESAMPLES))
+    return row_evidence(layout, frame, inference, (plan.metric,))
 
 
-def first_repeat(predictions: PredictionTable) -> pl.DataFrame:
-    return predictions.table.read().filter(pl.col("repeat") == 0)
+def _pooled(
+    data: Data, model: ModelPlan, kept: Sequence[FoldPredictions | None], are_tests: bool = True
+) -> RowEvidence:
+    predictions = prediction_table(data, [model], {model.name: list(filter(None, kept))})
+    if not are_tests:
+        predictions.layout.models[0].variance_factor = 1
+    return evidence_of_rows(data.plan, predictions.layout, first_tests(predictions.table.read()))[model.name]
 
 
-def evidence_of_rows(plan: FitPlan, predictions: PredictionTable, frame: pl.DataFrame) -> dict[str, RowEvidence]:
-    resamples = _TEST_RESAMPLES if plan.is_pooled else 0
-    return row_evidence(predictions.layout, frame, plan.options, (plan.metric,), resamples)
-
-
-def _over_folds(
-    plan: FitPlan, model: ModelPlan, folds: Sequence[FoldOutcome], on_test: bool, rows: RowEvidence | None = None
-) -> FoldEvidence:
-    metrics = [fold.on_test if on_test else fold.on_train for fold in folds]
-    return FoldEvidence(plan, plan.selection(model), metrics, test_to_train(folds), rows)
-
-
-def _pooled(data: Data, model: ModelPlan, folds: Sequence[FoldOutcome], on_test: bool) -> RowEvidence:
-    kept = list(filter(None, (fold.test if on_test else fold.train for fold in folds)))
-    predictions = prediction_table(data, [model], {model.name: kept})
-    return evidence_of_rows(data.plan, predictions, first_repeat(predictions))[model.name]
+def out_of_fold_rows(data: Data, model: ModelPlan, folds: Sequence[FoldOutcome]) -> RowEvidence | None:
+    """Each row's first test, if the intervals need it."""
+    if data.plan.is_pooled or data.plan.interval == "auto":
+        return _pooled(data, model, [fold.test for fold in folds])
+    return None
 
 
 def on_test_rows(
-    data: Data, model: ModelPlan, folds: Sequence[FoldOutcome], rows: RowEvidence | None = None
+    data: Data,
+    model: ModelPlan,
+    folds: Sequence[FoldOutcome],
+    rows: RowEvidence | None,
+    first_repeat: RowEvidence | None = None,
 ) -> Evidence:
-    """`rows` is the evidence of the first repeat's rows, if the caller has it."""
-    if data.plan.is_pooled:
-        return rows or _pooled(data, model, folds, on_test=True)
-    return _over_folds(data.plan, model, folds, True, rows)
+    """`rows` is the evidence of each row's first test. Curves are those of the `first_repeat`."""
+    plan = data.plan
+    if rows and plan.is_pooled:
+        return rows
+    shared = plan, plan.selection(model), [fold.on_test for fold in folds], test_to_train(folds), first_repeat
+    if rows and plan.interval == "auto":
+        return OutOfFoldEvidence(*shared, first_tests=rows, fold_size=sum(fold.n_test for fold in folds) / len(folds))
+    return FoldEvidence(*shared)
 
 
 def on_training_rows(data: Data, model: ModelPlan, folds: Sequence[FoldOutcome]) -> Evidence:
-    if data.plan.n_splits == 1:
-        return _pooled(data, model, folds, on_test=False)
-    return _over_folds(data.plan, model, folds, on_test=False)
+    plan = data.plan
+    if plan.n_splits == 1:
+        return _pooled(data, model, [folds[0].train], are_tests=False)
+    return TrainingEvidence(plan, plan.selection(model), [fold.on_train for fold in folds], test_to_train(folds))
 
 
 def as_fold_metrics(metrics: dict[str, Metric], plan: FitPlan) -> dict[str, FoldMetric]:

@@ -5,7 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from evalserve_service.models.training import Prediction, Training, predict
 from evalserve_service.validation.folds import Fold, Prepared
 from evalserve_service.validation.plan import ModelPlan
 from evalserve_service.validation.splits import stopping_split
+from evalserve_service.validation.weights import training_weights
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,12 @@ def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     scores = np.full((len(prediction.values), len(codes)), unseen, np.float64)
     scores[:, codes[prediction.classes]] = prediction.scores
     scores = scores[:, 1].copy() if fold.data.plan.task.has_threshold else scores
-    return Output(scores, fold.data.plan.score_type(model), codes[prediction.values].astype(np.int32))
+    output = Output(scores, fold.data.plan.score_type(model), codes[prediction.values].astype(np.int32))
+    return at_threshold(output, model.threshold) if isinstance(model.threshold, float) else output
+
+
+def at_threshold(output: Output, threshold: float) -> Output:
+    return replace(output, predictions=(np.asarray(output.scores) >= threshold).astype(np.int32), threshold=threshold)
 
 
 def _learnable(fold: Fold, model: ModelPlan) -> Bools | slice:
@@ -81,9 +87,13 @@ def _learnable(fold: Fold, model: ModelPlan) -> Bools | slice:
 def _training(fold: Fold, model: ModelPlan, params: Params, prepared: Prepared) -> Training:
     data, kept = fold.data, _learnable(fold, model)
     rows = fold.train[kept]
-    weights = data.fit_weights[rows] if data.fit_weights is not None and model.entry.uses_weights else None
     stopping = stopping_split(data, rows, params["validation_fraction"]) if params.get("early_stopping") else None
-    return Training(prepared.train[kept], fold.y[kept], weights, stopping)
+    return Training(prepared.train[kept], fold.y[kept], training_weights(data, model, params, rows), stopping)
+
+
+def _estimator(fold: Fold, model: ModelPlan, params: Params, training: Training) -> Any:
+    own = params if training.weights is None else params | {"class_weight": None}
+    return model.entry.build(fold.data.classify, own, fold.data.plan.seed)
 
 
 def _has_one_class(fold: Fold, model: ModelPlan) -> bool:
@@ -91,13 +101,14 @@ def _has_one_class(fold: Fold, model: ModelPlan) -> bool:
 
 
 def fit(fold: Fold, model: ModelPlan, params: Params) -> Fitted:
-    prepared, plan = fold.prepared(model, params), fold.data.plan
+    prepared = fold.prepared(model, params)
     if _has_one_class(fold, model):
         return Fitted(fold, model, prepared, None)
-    estimator = model.entry.build(fold.data.classify, params, plan.seed)
+    training = _training(fold, model, params, prepared)
+    estimator = _estimator(fold, model, params, training)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
-        _training(fold, model, params, prepared).fit(estimator)
+        training.fit(estimator)
     return Fitted(fold, model, prepared, estimator, not any(each.category is ConvergenceWarning for each in caught))
 
 
@@ -124,15 +135,16 @@ def _try_together(
     fold: Fold, model: ModelPlan, settings: dict[int, Params], with_train: bool
 ) -> Iterator[tuple[int, Trial]]:
     assert model.entry.sweep is not None
-    (name, sweep), plan, positions = model.entry.sweep, fold.data.plan, defaultdict(list)
+    (name, sweep), positions = model.entry.sweep, defaultdict(list)
     for position, params in settings.items():
         positions[params[name]].append(position)
     values = sorted(positions)
     largest = settings[positions[values[-1]][0]]
     start, prepared = time.perf_counter(), fold.prepared(model, largest)
-    estimator = model.entry.build(fold.data.classify, largest, plan.seed)
+    training = _training(fold, model, largest, prepared)
+    estimator = _estimator(fold, model, largest, training)
     queries = [prepared.test, prepared.train] if with_train else [prepared.test]
-    stages = sweep(estimator, _training(fold, model, largest, prepared), queries, values)
+    stages = sweep(estimator, training, queries, values)
     for value, stage in zip(values, stages, strict=True):
         test, *train = (_as_output(Prediction.of(estimator, raw), fold, model) for raw in stage)
         for position in positions[value]:

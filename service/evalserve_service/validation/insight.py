@@ -10,7 +10,7 @@ from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.estimates import value_of
-from evalserve_service.metrics.inputs import Options, Output, Truth
+from evalserve_service.metrics.inputs import Output, Truth
 from evalserve_service.models import explanation
 from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
 from evalserve_service.validation import corrected
@@ -80,13 +80,13 @@ def fold_importance(fitted: Fitted, split: Split, test: Output) -> list[Importan
     A lone split has no folds to vary over, so it takes the widths of the paired test on one permutation's rows.
     """
     plan, truth = fitted.fold.data.plan, fitted.fold.test_truth
-    options, sign = Options(keep_order=plan.is_pooled), plan.task.metric(plan.metric).sign
+    sign = plan.task.metric(plan.metric).sign
     random = np.random.default_rng([plan.seed, split.repeat, split.fold])
     orders = [random.permutation(len(split.test)) for _ in range(_PERMUTATIONS)]
-    intact, found = plan.task.predictions(truth, test, options), []
+    intact, found = plan.predictions(truth, test, plan.is_pooled), []
     before = value_of(intact, plan.metric)
     for column, feature in enumerate(plan.features):
-        permuted = [plan.task.predictions(truth, output, options) for output in _permuted(fitted, column, orders)]
+        permuted = [plan.predictions(truth, output, plan.is_pooled) for output in _permuted(fitted, column, orders)]
         after = [value for each in permuted if (value := value_of(each, plan.metric)) is not None]
         if before is None or not after:
             found.append(Importance(feature=feature, value=None, reason=_UNDEFINED))
@@ -123,7 +123,8 @@ def _mean_importance(folds: Sequence[Importance], test_to_train: float, confiden
 def explain(data: Data, model: ModelPlan) -> Explanation | None:
     """From a fit on all rows, with its own search."""
     fold = Fold(data, data.in_order, data.in_order[:0])
-    fitted = fit(fold, model, tuned(fold, model, model.params)[0])
+    model = model if model.grid else model.model_copy(update={"inner_folds": 0, "threshold": None})
+    fitted = fit(fold, model, tuned(fold, model, model.params).params)
     codes = np.array(data.plan.fit_order)[fitted.estimator.classes_] if data.classify else None
     read = explanation.coefficients if model.entry.explained_by == "coefficients" else explanation.prototypes
     features = fold.encoder.names(data.plan.features)

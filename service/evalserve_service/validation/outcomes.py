@@ -12,7 +12,7 @@ from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.estimates import Values
 from evalserve_service.metrics.inputs import Output
 from evalserve_service.schemas.base import Problem
-from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.results import Metric, ResultWarning
 from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
 
 
@@ -35,6 +35,7 @@ class FoldMetrics:
     tpr: Floats | None = None  # the heights of the ROC curve over a grid that all folds share
     precision: Floats | None = None
     classes: list["FoldMetrics"] = field(default_factory=list)
+    on_rows: dict[str, Metric] = field(default_factory=dict)  # with intervals, for the first training rows
 
 
 @dataclass
@@ -49,6 +50,7 @@ class FoldOutcome:
     notes: list[str]
     on_test: FoldMetrics
     on_train: FoldMetrics
+    threshold: float | None = None
     test: FoldPredictions | None = None
     train: FoldPredictions | None = None
     overtraining: list[Overtraining] = field(default_factory=list)

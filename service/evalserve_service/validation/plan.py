@@ -8,12 +8,22 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 
 from evalserve_service.evaluation.selection import Selection, select
+from evalserve_service.metrics.inputs import Options, Output, Truth
+from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.models.catalogue import MODEL_TYPES
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import Params
 from evalserve_service.schemas.base import ScoreType
-from evalserve_service.schemas.predictions import Layout, ModelColumns, Target, prediction_column, score_column
-from evalserve_service.schemas.validation import Scale, Scheme, Splitting
+from evalserve_service.schemas.predictions import (
+    VARIANCE_OF_FITS,
+    Layout,
+    ModelColumns,
+    Target,
+    prediction_column,
+    score_column,
+)
+from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.validation import FitWeights, IntervalMethod, Scale, Scheme, Splitting
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import FitRules, Task
 from evalserve_service.work import Plan
@@ -30,6 +40,11 @@ class SplitRule(BaseModel):
     def of(cls, cv: Splitting) -> Self:
         return cls(**{name: value for name, value in vars(cv).items() if value is not None})
 
+    @property
+    def is_random(self) -> bool:
+        """Whether chance, and not the data, says which rows are tested together."""
+        return self.scheme.endswith("kfold") or bool(self.test_size)
+
 
 class ModelPlan(BaseModel):
     name: str
@@ -40,6 +55,7 @@ class ModelPlan(BaseModel):
     steps: list[str] = []
     grid: dict[str, list[Any]] = {}
     inner_folds: int = 0
+    threshold: float | OperatingRule | None = None
     is_probability: bool = False
     source: str | None = None
     """For the type `column`: where in the table its column is."""
@@ -64,7 +80,7 @@ class ModelPlan(BaseModel):
 
 class FitPlan(Plan):
     """What all kinds of fitting run have. The table has `row`, `label`, a column `x0`, `x1`, ... per feature, and
-    `weight`, `group`, `time` and `part` where they are given."""
+    `weight`, `group`, `row_id`, `time`, `part` and the slices where they are given."""
 
     target: Target
     fit_order: list[int] = []
@@ -79,6 +95,16 @@ class FitPlan(Plan):
     n_splits: int = 0
     models: list[ModelPlan] = []
     metric: str
+    slices: dict[str, str] = {}
+    """The column for each name."""
+    interval: IntervalMethod = "auto"
+    fit_weights: FitWeights = "as_given"
+    tested_per_trained: float = 1.25
+    """The rows that are ever tested, over those of a training set."""
+    unequal_use: float = 1.0
+    """What it does to a variance that some rows are tested more often than others (Kish 1965)."""
+    share_for_intervals: float = 1.0
+    """Of the out-of-fold rows, if a curve has too many to keep."""
 
     @property
     def task(self) -> Task:
@@ -121,13 +147,31 @@ class FitPlan(Plan):
     def keeps_predictions(self) -> bool:
         return self.is_pooled
 
+    def repeats_for_intervals(self) -> int:
+        """The repeats that test a row for the first time, if the intervals come from the rows."""
+        if self.rule is None or self.interval != "auto":
+            return 0
+        return self.rule.repeats if self.rule.test_size else 1
+
+    def variance_factor(self, model: ModelPlan) -> float:
+        """The variance of a mean over the folds, as a multiple of that from each tested row taken once."""
+        if self.rule is None or (self.is_pooled and self.interval != "auto"):
+            return 1.0
+        is_fitted = model.entry.uses_features or isinstance(model.threshold, OperatingRule)
+        of_fits = VARIANCE_OF_FITS * self.tested_per_trained * is_fitted
+        return (self.unequal_use + of_fits) * self.share_for_intervals
+
     @property
     def fits(self) -> int:
         return self.n_splits * len(self.variants) * sum(model.fits_per_split for model in self.models)
 
     @property
     def baseline(self) -> ModelPlan:
-        return ModelPlan(name="baseline", type="baseline", is_probability=self.fit_rules.classify)
+        classify, threshold = self.fit_rules.classify, self.options.threshold
+        return ModelPlan(name="baseline", type="baseline", is_probability=classify, threshold=threshold)
+
+    def predictions(self, truth: Truth, output: Output, keep_order: bool = False) -> Predictions:
+        return self.task.predictions(truth, output, Options(self.options.max_fpr, keep_order=keep_order))
 
     def score_type(self, model: ModelPlan) -> ScoreType | None:
         return None if not self.fit_rules.classify else "probability" if model.is_probability else "score"
@@ -144,11 +188,13 @@ class FitPlan(Plan):
                 scores=[score_column(number, place) for place in range(width)],
                 predictions=prediction_column(number),
                 score_type=self.score_type(model),
+                threshold=None if isinstance(model.threshold, OperatingRule) else model.threshold,
                 is_out_of_fold=True,
+                variance_factor=self.variance_factor(model),
             )
             for number, model in enumerate(models)
         ]
-        return Layout(target=self.target, models=columns, n_dropped=self.n_dropped, n_split=self.n)
+        return Layout(target=self.target, models=columns, slices=self.slices, n_dropped=self.n_dropped, n_split=self.n)
 
 
 class SweepPlan(FitPlan):

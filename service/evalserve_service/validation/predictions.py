@@ -13,6 +13,8 @@ from evalserve_service.validation.data import Data
 from evalserve_service.validation.outcomes import FoldPredictions
 from evalserve_service.validation.plan import ModelPlan
 
+_OF_ROWS = ("row", "row_id", "label", "weight", "group")
+
 
 def prediction_table(
     data: Data, models: Sequence[ModelPlan], folds: Mapping[str, Sequence[FoldPredictions]]
@@ -23,7 +25,7 @@ def prediction_table(
     columns: dict[str, Any] = {
         "repeat": np.repeat([fold.repeat for fold in first], sizes),
         "fold": np.repeat([fold.fold for fold in first], sizes),
-        **{name: data.table[name].gather(rows) for name in ("row", "label", "weight", "group") if name in data.table},
+        **{name: data.table[name].gather(rows) for name in (*_OF_ROWS, *layout.slices.values()) if name in data.table},
     }
     for model in layout.models:
         outputs: list[Any] = [fold.output for fold in folds[model.name]]

@@ -7,6 +7,7 @@ from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
 from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.gates import worst
+from evalserve_service.evaluation.predictions import first_tests
 from evalserve_service.evaluation.selection import named_metrics
 from evalserve_service.schemas.results import Comparison, ModelResult, ResultWarning
 from evalserve_service.schemas.validation_results import (
@@ -22,9 +23,9 @@ from evalserve_service.validation.data import Data
 from evalserve_service.validation.evidence import (
     as_fold_metrics,
     evidence_of_rows,
-    first_repeat,
     on_test_rows,
     on_training_rows,
+    out_of_fold_rows,
 )
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
@@ -42,11 +43,20 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         raise all_failed(list(problems.values()))
     tests = {name: [fold.test for fold in own if fold.test] for name, own in folds.items()}
     predictions = prediction_table(data, plan.models, tests)
-    rows = evidence_of_rows(plan, predictions, frame := first_repeat(predictions))
-    fitted = {m.name: on_test_rows(data, m, folds[m.name], rows[m.name]) for m in plan.models if m.name in folds}
+    frame = first_tests(predictions.table.read())
+    rows = first = evidence_of_rows(plan, predictions.layout, frame)
+    if frame["repeat"].max():
+        first = evidence_of_rows(plan, predictions.layout, frame.filter(repeat=0))
+    fitted = {
+        model.name: on_test_rows(data, model, folds[model.name], rows[model.name], first[model.name])
+        for model in plan.models
+        if model.name in folds
+    }
     answers = answer(predictions.layout, frame, plan.options, rows, {name: fitted.get(name) for name in outcomes})
     guesses = folds_of(outcomes_of(done, "baseline"))
-    baseline = on_test_rows(data, plan.baseline, guesses) if guesses else None
+    baseline = None
+    if guesses:
+        baseline = on_test_rows(data, plan.baseline, guesses, out_of_fold_rows(data, plan.baseline, guesses))
     answered, models = {result.name: result for result in answers.models}, []
     for number, model in enumerate(plan.models):
         if model.name in problems:
@@ -94,6 +104,7 @@ def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[
                 metrics=fold.on_test.values,
                 train_metrics=fold.on_train.values,
                 params=fold.params,
+                threshold=fold.threshold,
                 fit_seconds=fold.seconds,
             )
             for fold in folds

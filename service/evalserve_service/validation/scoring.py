@@ -1,5 +1,11 @@
 """The metrics of one fit, computed in the step that made it."""
 
+import math
+
+import numpy as np
+
+from evalserve_service.evaluation.evidence import Inference
+from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import values_of
@@ -30,7 +36,10 @@ def fold_outcome(
     plan = fold.data.plan
     on_train = FoldMetrics({})
     if trial.train:
-        on_train = _fold_metrics(plan.task.predictions(fold.train_truth, trial.train), selection)
+        trained = plan.predictions(fold.train_truth, trial.train)
+        on_train = _fold_metrics(trained, selection)
+        if plan.interval == "auto" and plan.n_splits > 1 and (split.repeat, split.fold) == (0, 0):
+            on_train.on_rows = RowEvidence(trained, selection, Inference(plan.options)).metrics()
     outcome = FoldOutcome(
         variant=variant,
         repeat=split.repeat,
@@ -40,11 +49,15 @@ def fold_outcome(
         params=trial.params,
         seconds=trial.seconds,
         notes=sorted(trial.notes),
-        on_test=_fold_metrics(plan.task.predictions(fold.test_truth, trial.test), selection, curves),
+        on_test=_fold_metrics(plan.predictions(fold.test_truth, trial.test), selection, curves),
         on_train=on_train,
+        threshold=None if trial.test.threshold == math.inf else trial.test.threshold,
     )
     if plan.keeps_predictions:
         outcome.test = FoldPredictions(split.repeat, split.fold, fold.test, trial.test)
+    elif split.repeat < plan.repeats_for_intervals():
+        kept = np.flatnonzero(fold.data.is_for_intervals[fold.test])
+        outcome.test = FoldPredictions(split.repeat, split.fold, fold.test[kept], trial.test.take(kept))
     if plan.n_splits == 1 and trial.train:
         outcome.train = FoldPredictions(split.repeat, split.fold, fold.train, trial.train)
     return outcome

@@ -1,14 +1,24 @@
-"""Grid search inside a fold's training rows, which keeps the estimate unbiased (Varma and Simon 2006)."""
+"""What is chosen inside a fold's training rows, which keeps the estimate unbiased (Varma and Simon 2006)."""
 
+import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from evalserve_service.evaluation.thresholds import ChosenThreshold
+from evalserve_service.metrics.arrays import Ints
+from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.operating import Rule
 from evalserve_service.models.parameters import Params
-from evalserve_service.validation.fitting import Trial, try_each, try_one
+from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.validation.data import Data
+from evalserve_service.validation.fitting import Trial, at_threshold, fit, try_each, try_one
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.plan import ModelPlan
 from evalserve_service.validation.splits import inner_splits
@@ -21,49 +31,92 @@ def best_position(metric: MetricType, values: Sequence[float | None]) -> int | N
     return next((position for position, each in merits.items() if each >= top - 1e-13 * abs(top)), None)
 
 
-def tuned(fold: Fold, model: ModelPlan, params: Params) -> tuple[Params, frozenset[str]]:
-    """The parameters with the best candidate's put in, and notes on how the search went."""
-    if not model.grid:
-        return params, frozenset()
-    data, task = fold.data, fold.data.plan.task
-    metric = task.metric(data.plan.metric)
-    settings = [params | candidate for candidate in model.candidates()]
-    values: list[list[float]] = [[] for _ in settings]
+@dataclass(frozen=True)
+class Tuned:
+    model: ModelPlan  # with a number for its threshold, if it had a rule
+    params: Params
+    notes: frozenset[str] = frozenset()  # on how the search went
+
+
+def _threshold(data: Data, rule: OperatingRule, tests: Sequence[tuple[Ints, Output]]) -> float:
+    """On the scores of these rows together. Infinite if none meets the rule, so that nothing is flagged."""
+    rows, scores = np.concatenate([rows for rows, _ in tests]), [np.asarray(output.scores) for _, output in tests]
+    pooled = BinaryPredictions(data.truth.take(rows), Output(np.concatenate(scores), tests[0][1].score_type))
+    chosen = ChosenThreshold(pooled, Rule(**dict(rule)), data.plan.options)
+    return chosen.threshold if chosen.is_met else math.inf
+
+
+def _value(data: Data, rows: Ints, output: Output) -> float | None:
+    return value_of(data.plan.predictions(data.truth.take(rows), output), data.plan.metric)
+
+
+def _inner_values(
+    fold: Fold, model: ModelPlan, settings: Sequence[Params]
+) -> tuple[dict[int, list[float | None]], dict[int, float]]:
+    """For each setting that could be fitted: `metric` in each inner fold, and any threshold that a rule picks."""
+    data, rule = fold.data, model.threshold
+    values: dict[int, list[float | None]] = {position: [] for position in range(len(settings))}
+    tests: dict[int, list[tuple[Ints, Output]]] = defaultdict(list)
     failures: dict[int, Exception] = {}
     for train, test in inner_splits(data, fold.train, model.inner_folds):
-        inner = Fold(data, train, test)
-        for position, trial in try_each(inner, model, settings, with_train=False):
+        for position, trial in try_each(Fold(data, train, test), model, settings, with_train=False):
             if isinstance(trial, Exception):
                 failures[position] = trial
-            elif (value := value_of(task.predictions(inner.test_truth, trial.test), metric.name)) is not None:
-                values[position].append(value)
-    usable = [position for position in range(len(settings)) if position not in failures]
-    if not usable:
+            elif isinstance(rule, OperatingRule):
+                tests[position].append((test, trial.test))
+            else:
+                values[position].append(_value(data, test, trial.test))
+    values = {position: found for position, found in values.items() if position not in failures}
+    if not values:
         raise failures[0]
-    # A candidate must not win by having a value only on the easy folds.
-    most = max(len(values[position]) for position in usable)
-    best = best_position(metric, [float(np.mean(values[p])) if len(values[p]) == most > 0 else None for p in usable])
-    notes = {"search_candidate_failed": bool(failures), "search_undecided": best is None}
-    return settings[usable[best or 0]], frozenset(note for note, applies in notes.items() if applies)
+    if not isinstance(rule, OperatingRule):
+        return values, {}
+    cuts = {position: _threshold(data, rule, tests[position]) for position in values}
+    return {p: [_value(data, rows, at_threshold(out, cuts[p])) for rows, out in tests[p]] for p in cuts}, cuts
+
+
+def tuned(fold: Fold, model: ModelPlan, params: Params) -> Tuned:
+    """With the best candidate's parameters, and with the threshold that a rule picks on inner out-of-fold scores."""
+    data, best, notes = fold.data, 0, {}
+    settings = [params | candidate for candidate in model.candidates()]
+    thresholds: dict[int, float] = {}
+    if model.inner_folds:
+        values, thresholds = _inner_values(fold, model, settings)
+        defined = {position: [value for value in found if value is not None] for position, found in values.items()}
+        # A candidate must not win by having a value only on the easy folds.
+        most = max(map(len, defined.values()))
+        means = [float(np.mean(found)) if len(found) == most > 0 else None for found in defined.values()]
+        place = best_position(data.plan.task.metric(data.plan.metric), means)
+        best = list(values)[place or 0]
+        notes["search_candidate_failed"] = len(values) < len(settings)
+        notes["search_undecided"] = place is None and bool(model.grid)
+    elif isinstance(model.threshold, OperatingRule):
+        # Scores that owe nothing to the features cannot overfit, so the training rows' own will do.
+        fitted = fit(fold, model, params)
+        thresholds = {0: _threshold(data, model.threshold, [(fold.train, fitted.output(fitted.prepared.train))])}
+    if thresholds:
+        model = model.model_copy(update={"threshold": thresholds[best]})
+        notes["threshold_rule_not_met"] = thresholds[best] == math.inf
+    return Tuned(model, settings[best], frozenset(note for note, applies in notes.items() if applies))
 
 
 def try_variants(
     fold: Fold, model: ModelPlan, variants: Sequence[Params], with_train: bool = True
 ) -> Iterator[tuple[int, Trial | Exception]]:
-    """Each variant of the model's parameters, tuned first if the model has a search."""
+    """Each variant of the model's parameters, tuned first if the model has a search or a threshold rule."""
     settings = [model.params | variant for variant in variants]
-    if not model.grid:
+    if not (model.grid or isinstance(model.threshold, OperatingRule)):
         yield from try_each(fold, model, settings, with_train)
         return
     for position, params in enumerate(settings):
         try:
             start = time.perf_counter()
-            chosen, notes = tuned(fold, model, params)
+            chosen = tuned(fold, model, params)
             searching = time.perf_counter() - start
-            trial = try_one(fold, model, chosen, with_train)
+            trial = try_one(fold, chosen.model, chosen.params, with_train)
         except Exception as error:
             yield position, error
         else:
             trial.seconds += searching
-            trial.notes |= notes
+            trial.notes |= chosen.notes
             yield position, trial

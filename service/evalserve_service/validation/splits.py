@@ -58,6 +58,23 @@ def _shuffles(count: int, share: float, y: Ints, groups: Ints | None, stratify: 
     yield from kind(count, test_size=share, random_state=seed).split(y, y, groups)
 
 
+def _start_of_time(times: Ints, position: int) -> int:
+    """The first row that has the same time as the one at `position`."""
+    return int(np.searchsorted(times, times[position])) if position > 0 else 0
+
+
+def _in_time(times: Ints, folds: int, gap: int) -> Iterator[TrainTest]:
+    """scikit-learn's TimeSeriesSplit over the distinct sorted `times`, with a `gap` of at least so many rows."""
+    starts = np.append(np.flatnonzero(np.diff(times, prepend=-1)), len(times))
+    if len(starts) - 1 <= folds:
+        raise ValueError(f"{folds:,} folds need {folds + 1:,} distinct times, and there are {len(starts) - 1:,}")
+    for _, tested in model_selection.TimeSeriesSplit(folds).split(starts[:-1]):
+        first, end = starts[tested[0]], starts[tested[-1] + 1]
+        if not (trained := _start_of_time(times, first - gap)):
+            raise ValueError(f"A gap of {gap:,} rows leaves the first fold nothing to train on")
+        yield np.arange(trained), np.arange(first, end)
+
+
 def outer_splits(data: Data, rule: SplitRule) -> list[Split]:
     """Raises scikit-learn's ValueError where the rows cannot be split so."""
     n, y, groups, seed = data.n, data.y, data.truth.groups, data.plan.seed
@@ -72,7 +89,7 @@ def outer_splits(data: Data, rule: SplitRule) -> list[Split]:
         shuffles = _shuffles(rule.repeats, rule.test_size, y, groups, data.classify, seed)
         return [Split(repeat, 0, n, test, train) for repeat, (train, test) in enumerate(shuffles)]
     if rule.scheme == "time_series":
-        rows, cuts = data.in_order, model_selection.TimeSeriesSplit(rule.folds, gap=rule.gap).split(y)
+        rows, cuts = data.in_order, _in_time(data.times[data.in_order], rule.folds, rule.gap)
         return [Split(0, fold, n, rows[test], rows[: len(train)]) for fold, (train, test) in enumerate(cuts)]
     units = {"leave_one_out": np.arange(n), "leave_one_group_out": groups, "predefined": data.parts}[rule.scheme]
     assert units is not None
@@ -116,7 +133,7 @@ def inner_splits(data: Data, rows: Ints, folds: int) -> list[TrainTest]:
     """The splits of a search, as rows of the data."""
     y, groups = data.y[rows], _ties(data, rows)
     if (gap := _time_gap(data)) is not None:
-        cuts = model_selection.TimeSeriesSplit(folds, gap=gap).split(y)
+        cuts = _in_time(data.times[rows], folds, gap)
         splits = [_without_shared(groups, *cut) for cut in cuts]
     else:
         splits = list(_k_fold(usual_scheme(data.classify, groups is not None), folds, y, groups, data.plan.seed))
@@ -127,8 +144,9 @@ def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
     """Positions within `rows`: to learn from, and to stop on. The latter hold no class that the former lack."""
     y, groups, held = data.y[rows], _ties(data, rows), math.ceil(share * len(rows))
     if (gap := _time_gap(data)) is not None:
-        cut = len(rows) - held
-        learn, stop = _without_shared(groups, np.arange(cut - gap), np.arange(cut, len(rows)))
+        times = data.times[rows]
+        cut = _start_of_time(times, len(rows) - held)
+        learn, stop = _without_shared(groups, np.arange(_start_of_time(times, cut - gap)), np.arange(cut, len(rows)))
     else:
         counts = np.unique(y, return_counts=True)[1]
         stratify = data.classify and counts.min() > 1 and len(counts) <= min(held, len(rows) - held)

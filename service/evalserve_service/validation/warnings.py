@@ -10,6 +10,7 @@ from evalserve_service.evaluation.warnings import model_warnings
 from evalserve_service.models.parameters import BadParameter
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation_results import ValidatedModel
+from evalserve_service.validation import corrected
 from evalserve_service.validation.accept_models import known_params
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
@@ -19,6 +20,7 @@ _NOTES = {
     "not_converged": "the solver reached max_iter before it converged. Raise max_iter, or scale the features.",
     "search_candidate_failed": "some candidates of the search could not be fitted, and were passed over.",
     "search_undecided": "the metric was undefined in all inner folds, so the search took its first candidate.",
+    "threshold_rule_not_met": "no threshold met the rule on the training rows, so nothing was flagged.",
 }
 
 
@@ -62,7 +64,7 @@ def design_warnings(plan: FitPlan, compared: int, what: str) -> Iterator[ResultW
     if plan.is_leave_one_out:
         message = (
             "The predictions of all fits are scored together. Leaving a row out tilts its fit against it, which "
-            "lowers AUC and the like; and intervals and tests treat the rows as independent, so they are approximate."
+            "lowers AUC and the like; and intervals and tests are approximate."
         )
         yield ResultWarning(code="pooled_loo_bias", message=message)
     if compared >= _MANY:
@@ -83,11 +85,12 @@ def metric_warnings(
             yield warning
     yield from _overfitting(result, *plan.fit_rules.overfitting)
     deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.options.gates)])
-    flat = [name for name in deciding if name in result.metrics and result.metrics[name].std == 0]
+    by_spread = {name: each.std for name, each in result.metrics.items() if each.ci_method == corrected.METHOD}
+    flat = [name for name in deciding if by_spread.get(name) == 0]
     if flat and result.type != "baseline":
         message = (
             f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That is no certainty: "
-            "the schemes holdout and leave_one_out give a bound from the number of rows."
+            'interval: "auto" gives a bound from the number of rows, where the metric has a finite range.'
         )
         yield ResultWarning(code="no_spread_between_folds", message=message, model=result.name)
     if baseline and result.type != "baseline" and _may_be_guessing(plan, result, evidence, baseline):
@@ -115,7 +118,9 @@ def _may_be_guessing(plan: FitPlan, result: ValidatedModel, evidence: Evidence, 
         return False
     # On the same rows these two rank models as mse does, which has a test of its own.
     metric = plan.task.metric("mse" if plan.is_pooled and plan.metric in ("rmse", "r2") else plan.metric)
-    if plan.is_pooled and not metric.has_own_test:
+    # Guessing has an AUC of 0.5 in every fold, though not once the folds' rows are put together.
+    is_fixed = plan.interval == "auto" and not plan.is_pooled and metric.by_rank and math.isclose(guess, 0.5)
+    if is_fixed or (plan.is_pooled and not metric.has_own_test):
         return min(metric.sign * (end - guess) for end in ours.ci or [ours.value]) <= 0
     gain = evidence.minus(baseline, metric.name)
     return min(metric.sign * end for end in gain.ci or [gain.value or 0]) <= 0

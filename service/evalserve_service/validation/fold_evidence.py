@@ -1,0 +1,111 @@
+"""Evidence from the mean over a model's folds, with intervals from the spread between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evalserve_service.evaluation.evidence import Evidence, Inference, curves_of
+from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.selection import Selection
+from evalserve_service.metrics.inputs import Options
+from evalserve_service.metrics.paired import Difference, range_of_difference
+from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.schemas.curves import Curves
+from evalserve_service.schemas.validation_results import FoldMetric
+from evalserve_service.validation import corrected
+from evalserve_service.validation.mean_curves import MEAN_CURVES, MeanCurves
+from evalserve_service.validation.outcomes import FoldMetrics
+from evalserve_service.validation.plan import FitPlan
+
+_NO_SPREAD = "All folds agree, so the gate rests on what the number of test rows can show."
+
+
+@dataclass
+class FoldEvidence(Evidence):
+    plan: FitPlan
+    selection: Selection
+    folds: Sequence[FoldMetrics]
+    test_to_train: float
+    rows: RowEvidence | None = None  # the test rows of the first repeat, where they were kept
+
+    def __post_init__(self) -> None:
+        self.inference = Inference(self.plan.options)
+
+    @property
+    def predictions(self) -> Predictions:
+        assert self.rows is not None
+        return self.rows.predictions
+
+    def fold_values(self, name: str) -> list[float | None]:
+        values = [fold.values.get(name) for fold in self.folds]
+        return [None] * len(values) if None in values and self.selection.task.metric(name).needs_every_row else values
+
+    def _clipped(self, name: str, ends: Sequence[float]) -> list[float]:
+        task = self.selection.task
+        low, high = task.metric(name).bounds_for(task.predictions, Options(self.plan.options.max_fpr))
+        return [float(min(max(end, low), high)) for end in ends]
+
+    def metric(self, name: str) -> FoldMetric:
+        declared, found = (
+            self.selection.task.metric(name),
+            corrected.fold_mean(self.fold_values(name), self.test_to_train),
+        )
+        if found is None:
+            lacks = self.rows and declared.lacking(self.predictions.output.score_type, self.plan.options.max_fpr)
+            where = "a fold" if declared.needs_every_row else "every fold"
+            reason = self.rows.metric(name).reason if self.rows and lacks else None
+            return FoldMetric(value=None, reason=reason or f"The metric is undefined in {where}. {declared.undefined}")
+        metric = FoldMetric(value=found.mean, std=found.std, n_folds=found.count)
+        if declared.no_interval:
+            metric.reason = declared.no_interval
+        elif (interval := found.interval(self.plan.options.confidence)) is None:
+            metric.reason = corrected.ONE_FOLD
+        else:
+            metric.ci, metric.ci_method, metric.std_error = (
+                self._clipped(name, interval),
+                corrected.METHOD,
+                found.std_error,
+            )
+        return metric
+
+    def minus(self, other: Self, name: str) -> Difference:
+        confidence, reason = self.plan.options.confidence, self.selection.task.metric(name).no_interval
+        found = corrected.paired_difference(
+            self.fold_values(name), other.fold_values(name), self.test_to_train, confidence
+        )
+        return replace(found, ci=None, p_value=None, reason=reason) if reason else found
+
+    def _row_bounds(self, name: str) -> list[float] | None:
+        """The interval that the test rows would give as an evaluation, moved to the mean over the folds."""
+        assert self.rows is not None
+        mean, rows = self.metric(name).value, self.rows.metric(name)
+        if mean is None or rows.value is None or rows.ci is None:
+            return None
+        return self._clipped(name, [end + mean - rows.value for end in rows.ci])
+
+    def gated(self, name: str, versus: Self | None) -> tuple[float | None, list[float] | None, str | None]:
+        value, ci, reason = super().gated(name, versus)
+        if versus is None and self.metric(name).std == 0:
+            return value, self._row_bounds(name), _NO_SPREAD
+        if versus is not None and value and ci and ci[0] == ci[1]:
+            bounds = range_of_difference(self._row_bounds(name), versus._row_bounds(name))
+            return value, bounds and list(bounds), _NO_SPREAD
+        return value, ci, reason
+
+    def confusion_matrix(self) -> list[list[float]] | None:
+        counts = [fold.confusion for fold in self.folds if fold.confusion is not None]
+        return np.sum(counts, 0).tolist() if counts else None
+
+    def curves(self) -> Curves:
+        pooled = replace(self.selection, curves=[name for name in self.selection.curves if name not in MEAN_CURVES])
+        curves = curves_of(self.predictions, pooled, self.plan.options) if self.rows else Curves()
+        means = MeanCurves(self.plan)
+        curves.roc, curves.pr = means.roc(self.folds), means.pr(self.folds)
+        return curves
+
+    def per_class(self) -> Iterator["FoldEvidence"]:
+        if selection := self.selection.of_a_class:
+            for folds in zip(*(fold.classes for fold in self.folds), strict=True):
+                yield FoldEvidence(self.plan, selection, folds, self.test_to_train)

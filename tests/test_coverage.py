@@ -1,0 +1,25 @@
+"""Short seeded runs of the coverage benchmarks. Each limit lies about three standard errors from its target."""
+
+import numpy as np
+import pytest
+
+from benchmarks import skewed_coverage, validation_coverage
+from benchmarks.worlds import WORLDS
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["normal errors", "five ratings", "prices", "insurance claims", "Pareto errors, index 3", "4% of positives hard"],
+)
+def test_no_interval_misses_often_without_a_warning(name):
+    coverage, silent, warned = skewed_coverage.simulate(name, trials=400, population=500_000)
+    assert silent <= 0.085
+    assert np.median(list(coverage.values())) >= 0.92
+    assert warned <= 0.05 or not WORLDS[name].is_mild
+
+
+def test_intervals_over_folds_cover_where_a_class_is_rare_and_corrected_t_does_not():
+    cell = validation_coverage.CELLS["5 folds, 5% positive"]._replace(rows=600)
+    covered, by_folds, alarms = validation_coverage.simulate(cell, trials=100, sets=100)
+    assert min(covered.values()) >= 88 > 75 > min(by_folds.values())
+    assert max(alarms.values()) <= 10

@@ -1,0 +1,115 @@
+"""An evaluation's questions, put to a cross-validation and to its stored predictions."""
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+from sklearn import model_selection as ms
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+from evalserve_service.work import StoredRun
+from tests.evaluation.calls import evaluate
+from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, job_of, one_model, per_fold, refusal, run
+
+LDA = {"type": "lda"}
+SITE = np.where(X[:, 0] > 0, "a", "b")
+OUTER = list(ms.StratifiedKFold(5, shuffle=True, random_state=0).split(X, Y))
+SCORES = ms.cross_val_predict(LinearDiscriminantAnalysis(), X, Y, cv=OUTER, method="predict_proba")[:, 1]
+FIVE = {"features": [f"x{number}" for number in range(5)]}
+
+
+def stored(**body):
+    job = job_of(**body)
+    return StoredRun("id", None, job.finish([job.run_step(step) for step in range(len(job.step_fits))]).predictions)
+
+
+def test_a_rule_sees_only_inner_out_of_fold_scores():
+    model = one_model(LDA, **columns(X, Y), threshold={"rule": "recall_at_least", "value": 0.9})
+    inner = ms.StratifiedKFold(3, shuffle=True, random_state=0)
+    for fold, (train, test) in zip(model["folds"], OUTER, strict=True):
+        scores = ms.cross_val_predict(
+            LinearDiscriminantAnalysis(), X[train], Y[train], cv=inner, method="predict_proba"
+        )
+        fpr, recall, cuts = sk.roc_curve(Y[train], scores[:, 1], drop_intermediate=False)
+        wanted = cuts[fpr == fpr[recall >= 0.9].min()].min()
+        assert fold["threshold"] == pytest.approx(wanted)
+        assert fold["metrics"]["recall"] == pytest.approx(sk.recall_score(Y[test], SCORES[test] >= wanted))
+    assert model["confusion_matrix"]["threshold"] is None
+
+
+def test_a_search_judges_each_candidate_at_its_own_threshold():
+    """At 0.5 only the candidate that overfits ever calls the rare class."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 1))
+    body = columns(x, rng.random(1500) < 0.3 * (x[:, 0] > 1)) | {"metric": "f1"}
+    spec = {"type": "decision_tree", "search": {"grid": {"max_depth": [None, 1]}}}
+    for threshold, depth in ((None, None), ({"rule": "best_f1"}, 1)):
+        assert {fold["params"]["max_depth"] for fold in one_model(spec, **body, threshold=threshold)["folds"]} == {
+            depth
+        }
+
+
+def test_a_number_cuts_every_fold_and_the_baseline():
+    result = run(**columns(X, Y), models=[LDA], threshold=0.2, max_fpr=0.3)
+    model = result["models"][0]
+    assert model["confusion_matrix"]["counts"] == sk.confusion_matrix(Y, SCORES >= 0.2).tolist()
+    assert {model["confusion_matrix"]["threshold"], *(fold["threshold"] for fold in model["folds"])} == {0.2}
+    assert result["baseline"]["metrics"]["recall"]["value"] == 1
+    wanted = [sk.roc_auc_score(Y[test], SCORES[test], max_fpr=0.3) for _, test in OUTER]
+    assert per_fold(model, "partial_auc_standardized") == pytest.approx(wanted)
+
+
+def test_slices_points_prevalence_and_gates_are_an_evaluations_with_wider_intervals():
+    youden = {"rule": "youden"}
+    gates = [
+        {"metric": "roc_auc", "at_least": 0.6, "slice": {"by": "site", "value": "a"}},
+        {"metric": "recall", "at_least": 0.3, "operating_point": youden},
+        {"metric": "precision", "at_least": 0.9},
+    ]
+    asked = {"operating_points": [youden], "prevalence": 0.05, "gates": gates, "threshold": 0.5}
+    done = finished(**columns(X, Y, site=SITE), **FIVE, models=[LDA], slices={"site": "site"}, **asked)
+    rows = evaluate(labels=Y, scores=SCORES, slices={"site": SITE}, **asked)
+    (found,), (resampled,) = done.result.models, rows.models
+    (closed,) = evaluate(labels=Y, scores=SCORES, slices={"site": SITE}, prevalence=0.05).models
+    pairs = [(found.slices[0], closed.slices[0]), (found.at_prevalence, closed.at_prevalence)]
+    for pair in [*pairs, (found.operating_points[0], resampled.operating_points[0])]:
+        mine, theirs = (part.metrics["precision"] for part in pair)
+        assert mine.value == pytest.approx(theirs.value)
+        assert 1 < np.ptp(mine.ci) / np.ptp(theirs.ci) < 1.5
+    assert [gate.verdict for gate in done.result.gates] == ["pass", "pass", "fail"]
+    assert done.predictions.sort("row")["slice_site"].to_list() == SITE.tolist()
+
+
+def test_a_slice_stays_a_feature_and_row_ids_do_not():
+    body = columns(XR, YR, site=SITE[:120], id=np.arange(120)) | {"slices": {"s": "site"}, "row_ids": "id"}
+    assert job_of(**body, models=[{"type": "ridge"}]).plan.features == ["x0", "x1", "x2", "x3", "site"]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (columns(X3, Y3) | {"threshold": {"rule": "youden"}}, "binary task"),
+        (columns(X3, Y3) | {"prevalence": 0.1}, "binary task"),
+        (columns(X, Y) | {"slices": {"s": "nowhere"}}, "nowhere"),
+        (columns(X, Y, id=Y) | {"row_ids": "id"}, "more than once"),
+        (columns(X, Y) | {"gates": [{"metric": "auc", "at_least": 0, "slice": {"by": "s", "value": 1}}]}, "no slice"),
+        (columns(X[:4], [0, 1, 0, 1]) | {"threshold": {"rule": "youden"}, "cv": {"folds": 2}}, "Give a number"),
+    ],
+)
+def test_questions_that_do_not_suit_are_refused(body, words):
+    assert words in refusal(**body, models=[LDA]).detail
+
+
+@pytest.mark.parametrize("cv", [{"scheme": "holdout"}, {"repeats": 3}, {"scheme": "random_splits"}, {"gap": 0}])
+def test_a_stored_fit_of_any_scheme_answers_with_intervals(cv):
+    fit = stored(**columns(X, Y), models=[LDA, {"type": "naive_bayes"}], cv=cv)
+    result = evaluate(runs=[fit], threshold=0.3, gates=[{"metric": "recall", "at_least": 0.4}])
+    assert (result.n, result.verdict) == (fit.predictions.table.read()["row"].n_unique(), "pass")
+    assert all(each.ci for each in result.comparisons)
+
+
+def test_a_holdout_pairs_with_an_evaluation_by_row_ids():
+    ids = [f"r{row}" for row in range(200)]
+    fit = stored(**columns(X, Y, id=ids), row_ids="id", models=[LDA], cv={"scheme": "holdout"})
+    whole = stored(**columns(X, Y, id=ids), row_ids="id", models=[{"type": "naive_bayes"}])
+    result = evaluate(runs=[fit, whole], on_missing="drop", gates=[{"metric": "roc_auc", "at_least": 0.5}])
+    assert (result.n, result.verdict) == (50, "pass")
