@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, TypeAdapter, model_validator
 
 from evalserve_service.schemas.base import Label, Name, Request
 
@@ -49,10 +49,16 @@ class OperatingRule(Request):
         return self
 
 
-Threshold = Annotated[
-    Annotated[float, Tag("number")] | Annotated[OperatingRule, Tag("object")],
-    Discriminator(lambda given: "object" if isinstance(given, dict | OperatingRule) else "number"),
-]
+_NUMBER = TypeAdapter(FiniteFloat)
+
+
+def _number_or_rule(given: object) -> float | OperatingRule:
+    """A union would complain once for each of its sides, at pointers that are not in the request."""
+    is_rule = isinstance(given, dict | OperatingRule)
+    return OperatingRule.model_validate(given) if is_rule else _NUMBER.validate_python(given)
+
+
+Threshold = Annotated[float | OperatingRule, BeforeValidator(_number_or_rule)]
 
 
 class SliceChoice(Request):
