@@ -68,3 +68,33 @@ def test_runs_that_differ_in_weights_or_groups_are_judged_only_by_the_requests_o
 def test_a_factor_on_the_weights_and_other_names_for_the_groups_change_nothing():
     runs = [stored(labels=LABELS, scores=SCORES, weights=by * (1 + ROWS % 5), groups=by * (ROWS // 4)) for by in (1, 7)]
     assert "weights_differ" not in codes(evaluate(runs=runs))
+
+
+def test_a_few_rows_that_are_much_of_a_class_or_of_the_weight_hold_back_a_gate():
+    rare, gaps = ROWS < 100, ROWS < 60
+    of_class = evaluate(labels=rare, scores=without(SCORES + rare, gaps), **ASKED)
+    of_weight = evaluate(labels=LABELS, scores=without(SCORES, gaps), weights=np.where(gaps, 30, 1), **ASKED)
+    for result in (of_class, of_weight):
+        assert (result.verdict, "many_rows_dropped" in codes(result)) == ("inconclusive", True)
+
+
+def test_a_few_gaps_at_random_hold_back_nothing():
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        rare, gaps = rng.random(2000) < 0.03, rng.permutation(2000) < 90
+        result = evaluate(labels=rare, scores=without(SCORES + rare, gaps), weights=rng.lognormal(size=2000), **ASKED)
+        assert (result.verdict, "many_rows_dropped" in codes(result)) == ("pass", False)
+
+
+def test_rows_that_pairing_takes_from_a_slice_hold_back_its_gate():
+    whole = stored(labels=LABELS, scores=SCORES, row_ids=ROWS, slices={"site": ROWS < 500})
+    part = stored(labels=LABELS[60:], scores=SCORES[60:], row_ids=ROWS[60:])
+    gates = [GATE | {"slice": {"by": "site", "value": value}, "model": "model"} for value in (True, False)]
+    result = evaluate(runs=[whole, part], on_missing="drop", gates=gates)
+    assert [gate.verdict for gate in result.gates] == ["inconclusive", "pass"]
+
+
+def test_only_the_field_that_differed_settles_a_stored_comparison():
+    both = stored(runs=[stored(labels=LABELS, scores=SCORES, groups=groups) for groups in (None, ROWS // 4)])
+    assert evaluate(runs=[both], gates=[GATE], weights=np.ones(2000)).verdict == "inconclusive"
+    assert evaluate(runs=[both], gates=[GATE], groups=ROWS // 4).verdict == "pass"

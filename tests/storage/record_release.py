@@ -28,6 +28,7 @@ def _requests(dataset):
         "gates": [{"metric": "roc_auc", "at_least": 0.6}],
         "models": [{"name": "a", "scores": "a"}, {"name": "b", "scores": "b"}],
     }
+    chosen = questions | {"threshold": {"rule": "best_f1"}, "metrics": ["default", "fbeta@2"]}
     synthetic = {"synthetic": {"coefficients": [0, 1]}, "model": {"type": "polynomial"}, "rounds": 3}
     inline = {
         "kind": list("abc") * 10,
@@ -38,13 +39,14 @@ def _requests(dataset):
     tied = {"data": inline, "features": ["x"], "weights": "w", "groups": "g", "cv": {"folds": 3}, "curve_points": 10}
     gates = [{"metric": "accuracy", "at_least": 0.2}]
     return [
-        (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, "bootstrap": 30_000, **questions}),
+        (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, "bootstrap": 30_000, **chosen}),
         ("cross-validations", tied | {"target": "kind", "models": [{"type": "svm"}, {"type": "lda"}], "gates": gates}),
         ("cross-validations", tied | {"target": "amount", "models": [{"type": "ridge"}]}),
         (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, **questions}),
         ("evaluations", {"labels": [0, 1, 2], "class_scores": [[0.6, 0.2, 0.2], [0.1, 0.8, 0.1], [0.5, 0.1, 0.4]]}),
         ("evaluations", {"labels": [1.5, 2, 4], "predictions": [1, 2.5, 3], "weights": [1, 2, 1]}),
         ("cross-validations", table | {"models": [{"type": "lda"}, {"type": "knn"}], "importance": True}),
+        ("cross-validations", table | questions | {"models": [{"type": "lda"}], "threshold": {"rule": "youden"}}),
         ("validation-curves", table | {"model": {"type": "knn"}, "param": "n_neighbors", "values": [9, 3]}),
         ("learning-curves", table | {"model": {"type": "lda"}, "sizes": [0.5, 1]}),
         ("bias-variance", synthetic | {"param": "degree", "values": [1, 2]}),

@@ -20,6 +20,7 @@ from tests.storage.record_release import RELEASED
 RECORDINGS = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.xz"))
 FIRST_KINDS = {"evaluation", "cross_validation", "validation_curve", "learning_curve", "bias_variance"}
 Counts = namedtuple("Counts", "queued finished with_predictions twins downloads")
+COUNTS = {"0001": Counts(1, 7, 5, 0, 0), "0001-all-queued": Counts(7, 10, 11, 7, 7), "0002": Counts(9, 11, 14, 9, 8)}
 
 
 def copy_rows(source_url, target_url, revision):
@@ -49,8 +50,7 @@ def old(request, tmp_path_factory):
         api.runs = [ended(api, item["id"]) for item in api.get("/v1/runs").json()["items"]]
         downloads = RELEASED / f"{name}.downloads.json.xz"
         api.downloads = json.loads(lzma.decompress(downloads.read_bytes())) if downloads.exists() else {}
-        # The first recording has fewer runs, of which only one is queued, and no downloads.
-        api.counts = Counts(1, 7, 5, 0, 0) if name == "0001" else Counts(7, 10, 11, 7, 7)
+        api.counts = COUNTS[name]
         yield api
 
 

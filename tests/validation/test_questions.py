@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from evalserve_service.work import StoredRun
 from tests.evaluation.calls import evaluate
+from tests.evaluation.calls import stored as stored_evaluation
 from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, job_of, one_model, per_fold, refusal, run
 
 LDA = {"type": "lda"}
@@ -113,3 +114,34 @@ def test_a_holdout_pairs_with_an_evaluation_by_row_ids():
     whole = stored(**columns(X, Y, id=ids), row_ids="id", models=[{"type": "naive_bayes"}])
     result = evaluate(runs=[fit, whole], on_missing="drop", gates=[{"metric": "roc_auc", "at_least": 0.5}])
     assert (result.n, result.verdict) == (50, "pass")
+
+
+def test_a_fits_untested_rows_do_not_excuse_another_runs_skipped_ones():
+    fit = stored(**columns(X, Y, id=np.arange(200)), row_ids="id", models=[LDA], cv={"scheme": "time_series"})
+    easy = np.flatnonzero(abs(SCORES - Y) < 0.2)
+    picky = stored_evaluation(labels=Y[easy], scores=SCORES[easy], row_ids=easy)
+    result = evaluate(runs=[picky, fit], on_missing="drop", gates=[{"metric": "roc_auc", "at_least": 0.5}])
+    assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("scheme", ["stratified_kfold", "holdout"])
+def test_flagging_nothing_for_want_of_a_threshold_passes_no_gate(scheme):
+    gates = [{"metric": "fpr", "at_most": 0.5}]
+    rule = {"rule": "precision_at_least", "value": 0.9999, "bound": "lower_ci"}
+    body = columns(X, Y) | {"models": [LDA], "cv": {"scheme": scheme}, "threshold": rule}
+    assert run(**body, gates=gates)["verdict"] == evaluate(runs=[stored(**body)], gates=gates).verdict == "inconclusive"
+    assert evaluate(runs=[stored(**body)], gates=gates, threshold=0.5).verdict == "pass"
+
+
+def test_where_sites_differ_no_way_of_asking_is_surer_than_the_sites_allow():
+    rng, site = np.random.default_rng(0), np.arange(900) // 150
+    y = rng.integers(2, size=900)
+    body = columns(rng.normal(3 * y * (site > 1))[:, None], y, site=site, all=0 * site)
+    body |= {"features": ["x0"], "models": [LDA], "cv": {"column": "site"}}
+    gate = {"metric": "roc_auc", "at_least": 0.72}
+    gates = [gate, gate | {"slice": {"by": "all", "value": 0}}, {"metric": "accuracy", "at_least": 0.68}]
+    asked = finished(**body, slices={"all": "all"}, prevalence=0.5, gates=gates).result
+    for result in (asked, evaluate(runs=[stored(**body)], gates=[gate])):
+        assert {each.verdict for each in result.gates} == {"inconclusive"}
+        assert "folds_differ" in {warning.code for warning in result.warnings}
+    assert run(**body | {"cv": {}}, slices={"all": "all"}, prevalence=0.5, gates=gates)["verdict"] == "pass"

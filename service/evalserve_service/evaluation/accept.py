@@ -68,7 +68,7 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     has_scores = any(model.score_columns for model in inputs.models)
     target = resolve_target(inputs.labels, predictions, options, limits, "classes" if has_scores else None)
     layout = Layout(target=target, models=[], n_dropped=inputs.n_dropped, unscored=inputs.unscored)
-    layout.has_mixed_weights = inputs.has_mixed_weights
+    layout.mixed = inputs.mixed
     plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
     frame = _encoded(inputs, plan)
     check_questions(layout, options, frame, limits)
@@ -150,6 +150,7 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
             'To cut the scores as they are, set score_type: "score".',
             "/threshold" if model.threshold is None else f"{model.pointer}/threshold",
         )
+    added.has_unmet_rule = model.has_unmet_rule and added.threshold is None and not added.threshold_rule
     plan.layout.models.append(added)
     return columns
 

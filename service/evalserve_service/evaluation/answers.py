@@ -143,5 +143,5 @@ def _decided(gate: Gate, name: str, mine: Evidence, theirs: Evidence | None) -> 
         return result
     result.threshold = mine.predictions.threshold
     if any(side.no_threshold for side in (mine, theirs) if side):
-        return undecided(result, "No threshold meets the rule, so the model flags nothing.")
+        return undecided(result, "No threshold meets the rule, so the model flags nothing on some or all rows.")
     return result

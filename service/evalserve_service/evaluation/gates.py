@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.labels import label_text
 from evalserve_service.schemas.base import Verdict
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
 
-MOST_DROPPED = 0.05
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
@@ -41,11 +41,11 @@ def withheld(gate: GateResult, layout: Layout) -> GateResult:
     """The gate, without a verdict that the rows at hand cannot back."""
     unscored, on = layout.unscored, gate.slice
     share = max(unscored.share, unscored.slices.get(on.by, {}).get(label_text(on.value), 0) if on else 0)
-    if layout.has_mixed_weights:
-        return undecided(gate, "The runs have different weights or groups. Send the ones to judge by.")
+    if layout.mixed:
+        return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
     if share > MOST_DROPPED and gate.verdict == "pass":
         return undecided(
-            gate, f"{share:.1%} of the rows were left out for want of a model's output, and may be the hard ones."
+            gate, f"{share:.1%} of the rows, of a class or of the weight lacked a model's output and was left out."
         )
     return gate
 

@@ -31,6 +31,11 @@ def first_tests(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(pl.col("row").is_first_distinct())
 
 
+def fold_numbers(frame: pl.DataFrame) -> pl.Series:
+    """Of a fit's table: a number for each split."""
+    return frame.select(pl.struct("repeat", "fold").rank("dense")).to_series()
+
+
 def decoded(values: pl.Series, target: Target) -> pl.Series:
     """Labels or predictions as the caller spells them."""
     return pl.Series(values.name, target.classes, pl.String).gather(values) if target.classes else values

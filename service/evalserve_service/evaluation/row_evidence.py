@@ -31,6 +31,7 @@ class RowEvidence(Evidence):
     def __init__(self, predictions: Predictions, selection: Selection, inference: Inference) -> None:
         self._predictions, self.selection, self.inference = predictions, selection, inference
         self.chosen: ChosenThreshold | None = None  # if a rule gave the model its threshold
+        self.has_unmet_rule = False
         self.prevalence: float | None = None  # that the rows are reweighted to
         self._source: RowEvidence | None = None  # that these are a slice of, or a reweighting
         self._rows: Ints | None = None
@@ -42,7 +43,7 @@ class RowEvidence(Evidence):
 
     @property
     def no_threshold(self) -> bool:
-        return self.chosen is not None and not self.chosen.is_met
+        return self._source.no_threshold if self._source else self.has_unmet_rule
 
     def take(self, rows: Ints, truth: Truth) -> "RowEvidence":
         """A slice. The models share its `truth`, and with it the work on weights and groups."""
@@ -157,4 +158,5 @@ def row_evidence(
             predictions, selection, replace(inference, variance_factor=model.variance_factor)
         )
         found[model.name].chosen = chosen
+        found[model.name].has_unmet_rule = not chosen.is_met if chosen else model.has_unmet_rule
     return found

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.evaluation.unscored import largest, unscored_of
 from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Floats, Ints
@@ -52,18 +53,14 @@ def settle_missing(inputs: Inputs, drop: bool) -> None:
 
 
 def _unscored(inputs: Inputs) -> Unscored:
-    """Adds the rows that lack an output now to those that earlier steps left out."""
-    gaps = [column.values.is_null() for column in inputs.outputs() if column.values.has_nulls()]
-    is_labelled, earlier = inputs.labels.values.is_not_null(), inputs.unscored
-    if not gaps:
-        return earlier
-    lacks, slices = pl.Series("lacks", np.logical_or.reduce([gap.to_numpy() for gap in gaps])), {}
-    for name, column in inputs.slices.items():
-        rows = pl.DataFrame({"value": column.values, "lacks": lacks}).filter(is_labelled).drop_nulls()
-        shares = rows.group_by(as_label_text(rows["value"]).alias("text")).agg(pl.col("lacks").mean())
-        slices[name] = dict(shares.filter(pl.col("lacks") > 0).iter_rows())
-    share = float(lacks.filter(is_labelled).to_numpy().mean())
-    return Unscored(share=1 - (1 - earlier.share) * (1 - share) if earlier.share else share, slices=slices)
+    lacks = pl.Series(np.zeros(len(inputs.labels.values), bool))
+    for column in inputs.outputs():
+        lacks |= column.values.is_null()
+    weights, slices = (
+        inputs.weights.values if inputs.weights else None,
+        {n: each.values for n, each in inputs.slices.items()},
+    )
+    return largest([inputs.unscored, unscored_of(lacks, inputs.labels.values, weights, slices)])
 
 
 def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:

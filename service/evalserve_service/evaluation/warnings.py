@@ -6,9 +6,10 @@ import numpy as np
 
 from evalserve_service.errors import listed, quoted
 from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.gates import MOST_DROPPED, gated_models
+from evalserve_service.evaluation.gates import gated_models
 from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.thresholds import ChosenThreshold
+from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.metrics.bootstrap import fewest_resamples
 from evalserve_service.metrics.estimates import heavy_tailed, value_of
 from evalserve_service.metrics.operating import LEAST_BACKGROUND
@@ -67,27 +68,39 @@ def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
 
 def dropped_row_warnings(n: int, n_dropped: int, unscored: Unscored) -> Iterator[ResultWarning]:
     """`unscored` also knows of rows that an earlier run left out."""
-    share = max(n_dropped / (n + n_dropped), unscored.share)
-    slices = [
-        f"{by}={value}" for by, shares in unscored.slices.items() for value in shares if shares[value] > MOST_DROPPED
-    ]
-    if share > MOST_DROPPED or slices:
-        which = (
-            f"{share:.1%} of the rows" if share > MOST_DROPPED else f"Over 5% of the rows of {listed(sorted(slices))}"
-        )
+    share, which = n_dropped / (n + n_dropped), None
+    slices = [f"{by}={value}" for by, of in unscored.slices.items() for value in of if of[value] > MOST_DROPPED]
+    if share > MOST_DROPPED:
+        which = f"{share:.1%} of the rows"
+    elif unscored.share > MOST_DROPPED:
+        which = f"{unscored.share:.1%} of the rows, of a class or of the weight"
+    elif slices:
+        which = f"Over {MOST_DROPPED:.0%} of the rows of {listed(sorted(slices))}"
+    if which:
         message = f"{which} were left out. The result holds for the others only, which may be the easier ones."
         yield ResultWarning(code="many_rows_dropped", message=message)
 
 
+def folds_differ_warning() -> ResultWarning:
+    message = (
+        "The folds differ by far more than their rows explain, as sites, periods and erratic fits do. "
+        "So where their rows are taken together, each fold counts as one group, and the intervals are wide."
+    )
+    return ResultWarning(code="folds_differ", message=message)
+
+
 def source_warnings(layout: Layout) -> Iterator[ResultWarning]:
     """About the runs that an evaluation took its predictions from."""
-    if layout.has_mixed_weights:
+    if mixed := " and ".join(layout.mixed):
         message = (
-            "The runs have different weights or groups. Those of the first run are used, and no gate is decided. "
-            "Send weights and groups with this request to judge all models by the same ones."
+            f"The runs have different {mixed}. Those of the first run are used, and no gate is decided. "
+            f"Send {mixed} with this request to judge all models by the same ones."
         )
         yield ResultWarning(code="weights_differ", message=message)
     for model in layout.models:
+        if model.has_unmet_rule:
+            message = "In some folds no threshold met the rule, so nothing was flagged. No gate on counts is decided."
+            yield ResultWarning(code="threshold_rule_not_met", message=message, model=model.name)
         if model.is_out_of_fold:
             message = (
                 "Out-of-fold predictions share their training rows, so intervals and tests take "

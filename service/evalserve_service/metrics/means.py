@@ -13,7 +13,7 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.intervals import skewed_end
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.metrics.sample import Sample, bessel
+from evalserve_service.metrics.sample import Sample, Spread, bessel
 from evalserve_service.metrics.statistic import Additive, Resamples
 
 _STEP = 1e-20
@@ -55,12 +55,11 @@ class OfMeans(Additive):
             total = influence if total is None else np.add(total, influence, out=total)
         return self.sample.weigh(np.asarray(total))
 
-    def skewed_end(self, confidence: float) -> float:
+    def skewed_end(self, spread: Spread, confidence: float) -> float:
         """A function of one mean takes that mean's end, so that the ends of rmse are the roots of those of mse."""
         if len(self.terms) > 1:
-            return super().skewed_end(confidence)
-        (mean,), spread = self.means, self.spread()
-        slope = self._slope(0)
+            return super().skewed_end(spread, confidence)
+        (mean,), slope = self.means, self._slope(0)
         of_mean = replace(spread, std_error=spread.std_error / abs(slope), skew=spread.skew * np.sign(slope))
         return float(self.formula(np.float64(skewed_end(mean, of_mean, confidence))))
 

@@ -1,7 +1,7 @@
 """The rows' weights and groups, and what they do to a variance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,7 +20,12 @@ class Spread:
     std_error: float
     degrees: float
     skew: float = 0.0  # of the estimate, which is that of the units over the root of their number
+    skew_error: float = 0.0
     carriers: float = math.inf  # how many equal units would make up the variance
+
+    def at_most_skew(self) -> "Spread":
+        """A sample from a long tail shows too little of its skew, so this has two standard errors more."""
+        return replace(self, skew=self.skew + math.copysign(2 * self.skew_error, self.skew))
 
 
 @dataclass(frozen=True)
@@ -115,11 +120,10 @@ class Sample:
         variance, skew, concentration = kernels.power_sums(self.by_unit(self.within_strata(contributions)))
         excess = concentration - 1 / self.n_units
         degrees = min(2 / excess if excess > 0 else math.inf, self.n_units - 1)
-        # A sample with long tails shows too little skew, so two standard errors are added. The largest unit, whose
-        # share of the variance is about the root of `concentration`, moves the skew by that share to the power 3/2.
-        skew_error = max(concentration - _USUAL_KURTOSIS / self.n_units, 0) ** 0.75
-        skew += math.copysign(2 * min(skew_error, abs(skew)), skew)
-        return Spread(math.sqrt(variance), degrees, skew, 1 / concentration if concentration else math.inf)
+        # The largest unit has about the root of `concentration` as its share of the variance, and moves the skew by
+        # that share to the power 3/2. Only tails longer than normal errors give count.
+        skew_error = min(max(concentration - _USUAL_KURTOSIS / self.n_units, 0) ** 0.75, abs(skew))
+        return Spread(math.sqrt(variance), degrees, skew, skew_error, 1 / concentration if concentration else math.inf)
 
 
 def bessel(units: float) -> float:

@@ -99,8 +99,8 @@ class Smooth(Statistic):
             return no_spread(value, bounds, self.limiting_units, confidence)
         return on_open_scale(value, spread, bounds, confidence, self.method)
 
-    def skewed_end(self, confidence: float) -> float:
-        return skewed_end(self.value, self.spread(), confidence)
+    def skewed_end(self, spread: Spread, confidence: float) -> float:
+        return skewed_end(self.value, spread, confidence)
 
     @property
     def units_at_risk(self) -> float:
@@ -111,10 +111,10 @@ class Smooth(Statistic):
         if interval.std_error is None:
             return interval
         if bounds[1] - bounds[0] == math.inf:
-            return interval.reaching(self.skewed_end(confidence))
+            return interval.reaching(self.skewed_end(self.spread().at_most_skew(), confidence))
         # Rows that show a little spread rule out no more of a rare, unseen kind than rows that show none.
         unseen = no_spread(self.value, bounds, self.units_at_risk, confidence)
-        return interval.reaching(self.skewed_end(confidence), unseen.low, unseen.high)
+        return interval.reaching(self.skewed_end(self.spread(), confidence), unseen.low, unseen.high)
 
     def has_heavy_tails(self, bounds: Bounds) -> bool:
         """Within a finite range, `widened` has room for the worst that unseen rows can do."""

@@ -1,6 +1,7 @@
 """The one form in which every run holds its predictions. It is stored, so a new field needs a default."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -29,6 +30,8 @@ class ModelColumns(BaseModel):
     threshold: float | None = None
     threshold_rule: OperatingRule | None = None
     """What chooses `threshold`, on all rows."""
+    has_unmet_rule: bool = False
+    """In some folds no threshold met the rule, so `predictions` flags nothing there."""
     lacks_a_column: bool = False
     """The scores are the positive one of two columns."""
     is_out_of_fold: bool = False
@@ -40,6 +43,7 @@ class Unscored(BaseModel):
     """The share of the labelled rows that were left out because a model had no output for them."""
 
     share: float = 0.0
+    """Of all rows or, where that is surely over the limit, of a class or of the weight."""
     slices: dict[str, dict[str, float]] = {}
     """By the slice's name and value, where it is above 0."""
 
@@ -57,8 +61,10 @@ class Layout(BaseModel):
     """The column for each name."""
     n_dropped: int = 0
     unscored: Unscored = Unscored()
-    has_mixed_weights: bool = False
-    """The models come from runs with different weights or groups, and the table has those of one."""
+    mixed: list[Literal["weights", "groups"]] = []
+    """What differs between the runs that the models come from. The table has that of one."""
+    folds_differ: bool = False
+    """A fit's folds differ by far more than their rows explain, so each counts as one group."""
     n_split: int | None = None
     """For a fit: how many rows it split. Each may have been tested once, often or never."""
 

@@ -1,6 +1,6 @@
 """Questions that a request can ask of a model: where to cut, and whether it is good enough."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, FiniteFloat, TypeAdapter, model_validator
 
@@ -54,6 +54,8 @@ _NUMBER = TypeAdapter(FiniteFloat)
 
 def _number_or_rule(given: object) -> float | OperatingRule:
     """A union would complain once for each of its sides, at pointers that are not in the request."""
+    if isinstance(given, str) and given in get_args(OperatingRule.model_fields["rule"].annotation):
+        raise ValueError(f'write a rule as an object: {{"rule": "{given}"}}')
     is_rule = isinstance(given, dict | OperatingRule)
     return OperatingRule.model_validate(given) if is_rule else _NUMBER.validate_python(given)
 

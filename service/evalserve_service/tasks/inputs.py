@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -49,6 +50,7 @@ class ModelInput:
     lacks_a_column: bool = False
     is_out_of_fold: bool = False
     variance_factor: float = 1.0
+    has_unmet_rule: bool = False
 
     @property
     def score_columns(self) -> list[Column]:
@@ -66,7 +68,7 @@ class Inputs:
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     n_dropped: int = 0
     unscored: Unscored = field(default_factory=Unscored)
-    has_mixed_weights: bool = False
+    mixed: list[Literal["weights", "groups"]] = field(default_factory=list)
     warnings: list[ResultWarning] = field(default_factory=list)
 
     def outputs(self) -> list[Column]:

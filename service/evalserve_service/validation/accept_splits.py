@@ -27,6 +27,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "predefined": {"column": None},
 }
 _PASSES_OVER_MAX_ROWS = 40
+_RULE_NEEDS_FOLDS = "A rule is chosen on three inner folds. Give a number as threshold, or more rows."
 
 
 def _scheme(cv: Splitting, data: Data) -> Scheme:
@@ -154,7 +155,7 @@ def fewest_rows(data: Data, trainings: Iterable[Ints], model: ModelPlan, stop_sh
         sets = [rows]
         if model.inner_folds:
             fix, at = "Ask for fewer inner folds.", f"{pointer}/search/cv/folds"
-            with _refusing("A training fold", *(fix, at) if model.grid else ("Give a number.", "/threshold")):
+            with _refusing("A training fold", *(fix, at) if model.grid else (_RULE_NEEDS_FOLDS, "/threshold")):
                 sets += [train for train, _ in inner_splits(data, rows, model.inner_folds)]
         for share in stop_shares:
             fix = "Change validation_fraction, or turn early_stopping off."

@@ -38,6 +38,10 @@ class FoldEvidence(Evidence):
         assert self.rows is not None
         return self.rows.predictions
 
+    @property
+    def no_threshold(self) -> bool:
+        return self.rows is not None and self.rows.no_threshold
+
     def fold_values(self, name: str) -> list[float | None]:
         values = [fold.values.get(name) for fold in self.folds]
         return [None] * len(values) if None in values and self.selection.task.metric(name).needs_every_row else values

@@ -23,6 +23,7 @@ from evalserve_service.validation.fold_evidence import FoldEvidence
 METHOD = "out_of_fold"
 # The usual level for Cochran's test, as it has little power.
 _FOLDS_DIFFER = 0.1
+_FOLDS_SURELY_DIFFER = 0.005
 
 
 @dataclass
@@ -47,13 +48,18 @@ class OutOfFoldEvidence(FoldEvidence):
             found = replace(found.reaching(*between), std_error=max(std_error, folds.std_error or 0))
         return found
 
-    def _folds_differ(self, folds: corrected.FoldMean, variance_of_rows: float) -> bool:
+    def _folds_differ(self, folds: corrected.FoldMean, variance_of_rows: float, level: float = _FOLDS_DIFFER) -> bool:
         """Whether the folds differ by more than their rows explain (Cochran 1954), as sites, periods and erratic
         fits do. Then the folds, and not the rows, are what there are few of."""
         folds_in_rows = len(self.first_tests.predictions.all_rows[0].values) / self.fold_size
         degrees = max(min(folds.count, round(folds_in_rows / self.plan.share_for_intervals)) - 1, 1)
-        most = special.chdtri(degrees, _FOLDS_DIFFER) / degrees * variance_of_rows * folds_in_rows
+        most = special.chdtri(degrees, level) / degrees * variance_of_rows * folds_in_rows
         return bool((folds.std or 0) > math.sqrt(most))
+
+    def has_unlike_folds(self, name: str) -> bool:
+        folds = corrected.fold_mean(self.fold_values(name), self.test_to_train)
+        std_error, factor = self.first_tests.metric(name).std_error, self.first_tests.inference.variance_factor
+        return bool(folds and std_error and self._folds_differ(folds, std_error**2 / factor, _FOLDS_SURELY_DIFFER))
 
     def metric(self, name: str) -> FoldMetric:
         metric, rows = super().metric(name), self.first_tests.metric(name)

@@ -30,6 +30,7 @@ def prediction_table(
     for model in layout.models:
         outputs: list[Any] = [fold.output for fold in folds[model.name]]
         columns[str(model.predictions)] = np.concatenate([output.predictions for output in outputs])
+        model.has_unmet_rule = any(output.threshold == np.inf for output in outputs)
         if model.scores:
             scores = np.concatenate([output.scores for output in outputs]).reshape(len(rows), -1)
             columns |= dict(zip(model.scores, np.ascontiguousarray(scores.T), strict=True))

@@ -7,8 +7,9 @@ from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
 from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.gates import worst
-from evalserve_service.evaluation.predictions import first_tests
+from evalserve_service.evaluation.predictions import first_tests, fold_numbers
 from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.evaluation.warnings import folds_differ_warning
 from evalserve_service.schemas.results import Comparison, ModelResult, ResultWarning
 from evalserve_service.schemas.validation_results import (
     Baseline,
@@ -27,6 +28,7 @@ from evalserve_service.validation.evidence import (
     on_training_rows,
     out_of_fold_rows,
 )
+from evalserve_service.validation.out_of_fold import OutOfFoldEvidence
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 from evalserve_service.validation.predictions import as_stored, prediction_table
@@ -52,6 +54,12 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         for model in plan.models
         if model.name in folds
     }
+    layout, deciding = predictions.layout, {plan.metric, *(gate.metric for gate in plan.options.gates)}
+    over_folds = (each for each in fitted.values() if isinstance(each, OutOfFoldEvidence))
+    layout.folds_differ = any(each.has_unlike_folds(name) for each in over_folds for name in deciding)
+    if layout.folds_differ and _pools_rows(plan):
+        rows = evidence_of_rows(plan, layout, frame.with_columns(group=fold_numbers(frame)))
+        found.append(folds_differ_warning())
     answers = answer(predictions.layout, frame, plan.options, rows, {name: fitted.get(name) for name in outcomes})
     guesses = folds_of(outcomes_of(done, "baseline"))
     baseline = None
@@ -84,6 +92,12 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         verdict=worst(answers.gates),
     )
     return Finished(report, as_stored(predictions))
+
+
+def _pools_rows(plan: FitPlan) -> bool:
+    options = plan.options
+    has_points = options.operating_points or any(gate.operating_point for gate in options.gates)
+    return bool(plan.slices or options.prevalence or has_points)
 
 
 def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[FoldOutcome]) -> ValidatedModel:
