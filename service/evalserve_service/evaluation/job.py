@@ -56,8 +56,12 @@ class EvaluationJob(Job):
         )
 
     def finish(self, outcomes: Sequence[bytes]) -> Finished:
-        result, layout = self.result(), self.plan.layout.model_copy(deep=True)
-        for model, answered in zip(layout.models, result.models, strict=True):
-            if model.threshold_rule and answered.confusion_matrix:
-                model.threshold = answered.confusion_matrix.threshold
+        result, layout = self.result(), self.plan.layout
+        models = [
+            model.model_copy(update={"threshold": matrix.threshold})
+            if model.threshold_rule and (matrix := answered.confusion_matrix)
+            else model
+            for model, answered in zip(layout.models, result.models, strict=True)
+        ]
+        layout = layout.model_copy(update={"models": models})
         return Finished(result, PredictionTable(layout, self.table) if self.plan.options.store_predictions else None)

@@ -204,7 +204,8 @@ class OfCounts(Additive):
         """Wilson's interval and the smoothed counts allow for skew and for unseen rows already."""
         return interval
 
-    def has_heavy_tails(self, bounds: Bounds) -> bool:
+    @property
+    def has_heavy_tails(self) -> bool:
         return False
 
     def _wilson(self, formula: Proportion, z: float) -> Interval:

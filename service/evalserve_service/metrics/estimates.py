@@ -126,12 +126,13 @@ def estimate(predictions: Predictions, name: str, confidence: float, resampled: 
 @quietly
 def heavy_tailed(predictions: Predictions, names: Iterable[str]) -> list[str]:
     """Those of the metrics whose variance a few rows carry."""
+    metrics = (metric_of(predictions, name) for name in names)
+    # Within a finite range, `widened` has room for the worst that unseen rows can do.
+    open_ended = (each for each in metrics if not each.no_interval and each.bounds[1] - each.bounds[0] == math.inf)
     return [
-        name
-        for name in names
-        if not metric_of(predictions, name).no_interval
-        and value_of(predictions, name) is not None
-        and statistic_of(predictions, name).has_heavy_tails(bounds_of(predictions, name))
+        metric.name
+        for metric in open_ended
+        if not isinstance(_checked_value(predictions, metric), str) and _statistic(predictions, metric).has_heavy_tails
     ]
 
 

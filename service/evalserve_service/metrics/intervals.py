@@ -1,7 +1,7 @@
 """Confidence intervals from an estimate and its standard error."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -32,7 +32,7 @@ class Interval:
         low, high = self.low, self.high
         for end in ends:
             low, high = end if end < low else low, end if end > high else high
-        return replace(self, low=low, high=high)
+        return Interval(low, high, self.method, self.std_error)
 
 
 @lru_cache(maxsize=256)

@@ -61,7 +61,8 @@ class Statistic(ABC):
         """A closed-form or a bootstrap interval, with room for what the rows at hand cannot show."""
         return interval
 
-    def has_heavy_tails(self, bounds: Bounds) -> bool:
+    @property
+    def has_heavy_tails(self) -> bool:
         """Whether so few rows carry the variance that no interval from them can be trusted."""
         return False
 
@@ -116,10 +117,8 @@ class Smooth(Statistic):
         unseen = no_spread(self.value, bounds, self.units_at_risk, confidence)
         return interval.reaching(self.skewed_end(self.spread(), confidence), unseen.low, unseen.high)
 
-    def has_heavy_tails(self, bounds: Bounds) -> bool:
-        """Within a finite range, `widened` has room for the worst that unseen rows can do."""
-        if bounds[1] - bounds[0] < math.inf:
-            return False
+    @property
+    def has_heavy_tails(self) -> bool:
         units, carriers = self.sample.n_units, self.spread().carriers
         return carriers < _ENOUGH_CARRIERS and units / carriers > max(_MOST_KURTOSIS, 4 * math.sqrt(units))
 
