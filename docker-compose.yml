@@ -4,6 +4,8 @@ name: evalserve
 x-evalserve: &evalserve
   build: .
   init: true
+  # The API gives open requests 20 s to end, and Docker's default would kill it after 10.
+  stop_grace_period: 30s
   restart: unless-stopped
 
 x-settings: &settings

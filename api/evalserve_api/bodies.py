@@ -18,9 +18,9 @@ from evalserve_service.datasets import Upload
 from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.arrays import parse_json
-from evalserve_service.schemas.base import Name
+from evalserve_service.schemas.base import MOST_FAULTS, Name
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.store.large_requests import charge
+from evalserve_service.store.large_requests import charge, check_room
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -56,18 +56,18 @@ async def _stream(request: Request, limits: Limits) -> AsyncGenerator[bytes]:
             f"A body in Content-Encoding {quoted(encoding)} cannot be read. Send it plain, or upload a gzipped file."
         )
         raise Refusal(415, "unsupported_encoding", detail)
-    allowed = received = 0
+    received = 0
 
-    def allow(n_bytes: int) -> int:
+    def check_size(n_bytes: int) -> None:
         if n_bytes > limits.max_body_mb * 2**20:
             raise TooLarge(
                 f"The request is larger than the limit of {limits.max_body_mb:,} MB. "
                 "Send the data as Parquet, or raise EVALSERVE_MAX_BODY_MB."
             )
-        charge(n_bytes - allowed)
-        return n_bytes
 
-    allowed = allow(int(request.headers.get("content-length", 0)))
+    check_size(announced := int(request.headers.get("content-length", 0)))
+    # Only bytes that have come are charged, so that a caller who announces much and sends nothing holds no place.
+    check_room(announced)
     chunks = request.stream()
     try:
         while True:
@@ -75,8 +75,8 @@ async def _stream(request: Request, limits: Limits) -> AsyncGenerator[bytes]:
                 chunk = await anext(chunks, None)
             if chunk is None:
                 return
-            if (received := received + len(chunk)) > allowed:
-                allowed = allow(received)
+            check_size(received := received + len(chunk))
+            charge(len(chunk))
             yield chunk
     except TimeoutError:
         raise Refusal(408, "body_stalled", f"No more of the body came for {_STALL_SECONDS} s.") from None
@@ -107,7 +107,7 @@ def _checked(model: type[Model], validate: Callable[[], Model]) -> Model:
         return validate()
     except ValidationError as error:
         faults = error.errors(include_url=False, include_context=False, include_input=False)
-        raise RequestValidationError([_reworded(fault, model) for fault in faults[:10]] + faults[10:]) from None
+        raise RequestValidationError([_reworded(fault, model) for fault in faults[:MOST_FAULTS]]) from None
 
 
 def parse_body(model: type[Model], body: bytes) -> Model:
@@ -122,7 +122,10 @@ async def _parts(request: Request, limits: Limits) -> FormData:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidRequest("This route takes multipart/form-data with a part named file, as curl -F sends.", "/file")
     try:
-        return await _InMemoryParser(request.headers, _stream(request, limits), max_files=4, max_fields=100).parse()
+        stream = _stream(request, limits)  # which bounds the size of all parts together
+        return await _InMemoryParser(
+            request.headers, stream, max_files=4, max_fields=100, max_part_size=sys.maxsize
+        ).parse()
     except MultiPartException as error:
         raise Refusal(400, "malformed_form", f"The form cannot be read: {error.message}") from None
 

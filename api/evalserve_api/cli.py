@@ -53,7 +53,7 @@ def _prepare_for_fits(settings: "Settings") -> None:
 @contextmanager
 def _running(node: "Node", with_worker: bool) -> Iterator[None]:
     from evalserve_db.database import DatabaseUnavailable
-    from evalserve_db.migrate import UnknownSchema
+    from evalserve_db.migrate import CannotMigrate
     from evalserve_service import monitoring
 
     monitoring.configure_logging()
@@ -62,7 +62,7 @@ def _running(node: "Node", with_worker: bool) -> Iterator[None]:
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, lambda *_: sys.exit(0))
             yield
-    except UnknownSchema as error:
+    except CannotMigrate as error:
         _refuse(str(error))
     except DatabaseUnavailable as error:
         _refuse(f"The database cannot be opened ({error}). Check EVALSERVE_DATABASE_URL.")

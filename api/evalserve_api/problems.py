@@ -13,7 +13,7 @@ from starlette.routing import Match
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service import errors, monitoring
 from evalserve_service.schemas.arrays import MalformedJson
-from evalserve_service.schemas.base import FieldError, Problem
+from evalserve_service.schemas.base import MOST_FAULTS, FieldError, Problem
 
 PROBLEM_JSON = "application/problem+json"
 _MOST_BYTES = 8000
@@ -70,13 +70,10 @@ def problem_response(
 ) -> Response:
     most = 2000
     while True:
-        problem = Problem(
-            title=HTTPStatus(status).phrase,
-            status=status,
-            detail=_clipped(detail, most),
-            code=code,
-            errors=[FieldError(pointer=_clipped(at, most), detail=_clipped(what, most)) for at, what in fields[:10]],
-        )
+        problem = Problem.of(status, code, _clipped(detail, most))
+        problem.errors = [
+            FieldError(pointer=_clipped(at, most), detail=_clipped(what, most)) for at, what in fields[:MOST_FAULTS]
+        ]
         if len(body := problem.model_dump_json().encode()) <= _MOST_BYTES:
             return Response(body, status, headers, PROBLEM_JSON)
         most //= 2
@@ -85,7 +82,7 @@ def problem_response(
 def _allowed_methods(request: Request) -> str:
     """The framework would name only those of the first route with this path."""
     return ", ".join(
-        method
+        "GET, HEAD" if method == "GET" else method
         for method in ("GET", "POST", "DELETE")
         if any(route.matches({**request.scope, "method": method})[0] == Match.FULL for route in request.app.routes)
     )
@@ -112,11 +109,12 @@ async def _response_to(request: Request, error: Exception) -> Response:
 def _invalid(faults: Sequence[Mapping[str, Any]]) -> Response:
     """Pydantic's complaints, each `loc` led by where the field was: body, query, header or path."""
     fields = [
-        (errors.pointer_to(*fault["loc"][1:]), fault["msg"].removeprefix("Value error, ")) for fault in faults[:10]
+        (errors.pointer_to(*fault["loc"][1:]), fault["msg"].removeprefix("Value error, "))
+        for fault in faults[:MOST_FAULTS]
     ]
     where, (pointer, first) = faults[0]["loc"][0], fields[0]
     place = (pointer or "The request") if where == "body" else f"{pointer[1:]} in the {where}"
-    more = f" ({len(faults) - 1:,} more; see errors)" if len(faults) > 1 else ""
+    more = " (see errors for more)" if len(faults) > 1 else ""
     return problem_response(422, errors.InvalidRequest.code, f"{_clipped(place, 200)}: {first}{more}", fields)
 
 

@@ -29,6 +29,7 @@ _POSTGRES_DEFAULTS = {
     "client_encoding": "utf8",
     "application_name": "evalserve",
 }
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _PROBE_BYTES = 2**20
 # The second includes a Postgres that has become read-only, and the third an SQLite file that is no database.
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.DatabaseError)
@@ -42,13 +43,18 @@ def parse_url(text: str) -> sa.URL:
     """Raises ValueError unless `text` names an SQLite file or a Postgres database."""
     try:
         url = sa.make_url(text)
-    except sa.exc.ArgumentError:
+    except (sa.exc.ArgumentError, ValueError):  # whose message may quote the password
         url = sa.URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise ValueError(f"needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}. Use Postgres")
         return url
-    raise ValueError("must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
+    raise ValueError(
+        "must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE. "
+        "Give several hosts as postgresql://USER:PASSWORD@/DATABASE?host=ONE:5432&host=TWO:5432"
+    )
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
@@ -60,6 +66,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: Any) -> None:
 def _set_up_postgres(connection: Any, _: Any) -> None:
     # A frozen process must not keep a run's row locked.
     connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.execute("SET DateStyle = 'ISO'")  # the only style in which psycopg reads a time with its zone
     connection.commit()
 
 

@@ -8,13 +8,18 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from psycopg.errors import InsufficientPrivilege
 
 from evalserve_db.database import Database, DatabaseUnavailable
 
 _MIGRATION_LOCK = int.from_bytes(b"evalserv")
 
 
-class UnknownSchema(Exception):
+class CannotMigrate(Exception):
+    """Its message tells the operator why."""
+
+
+class UnknownSchema(CannotMigrate):
     """The database was migrated by a later release, or by another program."""
 
 
@@ -41,6 +46,13 @@ def _upgrade(database: Database, revision: str) -> None:
         config.attributes["connection"] = connection
         try:
             command.upgrade(config, revision)
+        except sa.exc.ProgrammingError as error:
+            if not isinstance(error.orig, InsufficientPrivilege):
+                raise
+            raise CannotMigrate(
+                f"The database's user may not create or change its tables ({str(error.orig).splitlines()[0]}). "
+                "Make it the database's owner, or GRANT CREATE ON SCHEMA public to it."
+            ) from error
         except CommandError as error:
             raise UnknownSchema(
                 f"The database has a schema that this release does not know ({error}). "

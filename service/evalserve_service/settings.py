@@ -16,7 +16,16 @@ def _split_at_commas(given: Any) -> Any:
 
 
 _COMMAS = BeforeValidator(_split_at_commas)
-Keys = Annotated[list[SecretStr], NoDecode, _COMMAS]
+
+
+def _keys(given: Any) -> Any:
+    """A list that was meant to hold keys, such as "$ONE,$TWO" with neither set, must not open the service."""
+    if (keys := _split_at_commas(given)) == [] and isinstance(given, str) and given:
+        raise ValueError("is set but holds no key. Give one, or unset it")
+    return keys
+
+
+Keys = Annotated[list[SecretStr], NoDecode, BeforeValidator(_keys)]
 Origin = Annotated[
     str,
     BeforeValidator(lambda origin: origin.lower().removesuffix("/")),

@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from evalserve_api.cli import app
+from evalserve_service.settings import Settings
 from tests import in_process
 from tests.runs import QUICK, SMALL, problem, queued
 from tests.servers import eventually, sqlite_url
@@ -135,6 +136,9 @@ def test_large_requests_in_flight(tmp_path):
             head = f"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(large)}\r\n"
             slow.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
             assert b"100 Continue" in slow.recv(100)
+            assert api.post("/v1/evaluations", content=large).status_code == 400  # an idle upload holds no place
+            slow.sendall(large[:-1])
+            eventually(lambda: api.get(f"/v1/datasets/{dataset}/rows?limit=1").status_code == 429)
             refused = api.post("/v1/evaluations", content=large)
             assert "EVALSERVE_MAX_LARGE_REQUESTS" in problem(refused, 429)["detail"]
             problem(api.get(f"/v1/datasets/{dataset}/rows"), 429, "too_many_large_requests")
@@ -150,3 +154,11 @@ def test_a_stalled_upload_is_ended(tmp_path, monkeypatch):
     ):
         slow.sendall(b"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
         assert slow.recv(100).startswith(b"HTTP/1.1 408")
+
+
+@pytest.mark.parametrize("name", ["API_KEYS", "READ_KEYS"])
+@pytest.mark.parametrize("text", [",", " "])
+def test_a_list_of_keys_that_holds_none_is_refused(monkeypatch, name, text):
+    monkeypatch.setenv(f"EVALSERVE_{name}", text)
+    with pytest.raises(ValueError, match="holds no key"):
+        Settings()

@@ -3,12 +3,16 @@
 import json
 import logging
 import threading
+from http import HTTPStatus
 
 import pytest
+from pydantic import ValidationError
 
 from evalserve_api.routes import probes
+from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.validation import CrossValidationRequest
 from tests import in_process
-from tests.runs import SMALL, problem
+from tests.runs import SMALL, ended, problem
 from tests.servers import sqlite_url
 
 
@@ -51,7 +55,11 @@ def test_unknown_paths(api, path):
 
 
 def test_wrong_method_and_encoding(sqlite_api):
-    for path, allowed in {"/v1/evaluations": "POST", "/v1/runs/x": "GET, DELETE", "/v1/datasets": "GET, POST"}.items():
+    for path, allowed in {
+        "/v1/evaluations": "POST",
+        "/v1/runs/x": "GET, HEAD, DELETE",
+        "/v1/datasets": "GET, HEAD, POST",
+    }.items():
         response = sqlite_api.put(path)
         problem(response, 405)
         assert response.headers["allow"] == allowed
@@ -107,3 +115,36 @@ def test_a_database_that_does_not_answer_is_not_ready(tmp_path, monkeypatch):
         answer = api.get("/readyz")
         thawed.set()
     assert (answer.status_code, answer.headers["retry-after"]) == (503, "2")
+
+
+WRONG = [[]] * 1000
+
+
+@pytest.mark.parametrize(
+    ("model", "body"),
+    [
+        (EvaluationRequest, {"classes": WRONG}),
+        (EvaluationRequest, {"models": [{"nope": 1}] * 1000}),
+        (EvaluationRequest, {"slices": dict.fromkeys(map(str, range(1000)), 1)}),
+        (EvaluationRequest, dict.fromkeys(map(str, range(1000)))),
+        (CrossValidationRequest, {"where": dict.fromkeys(map(str, range(1000)), WRONG), "exclude": WRONG}),
+        (CrossValidationRequest, {"models": [{"type": "mlp", "params": {"hidden_layer_sizes": WRONG}}]}),
+    ],
+)
+def test_a_long_wrong_list_or_map_costs_only_a_few_errors(model, body):
+    with pytest.raises(ValidationError) as caught:
+        model.model_validate(body)
+    assert caught.value.error_count() <= 12
+
+
+def test_a_queued_evaluation_fails_at_its_time_limit(sqlite_api):
+    slow = {"labels": [0, 1] * 20_000, "scores": list(range(40_000)), "bootstrap": 100_000, "timeout_seconds": 0.2}
+    error = ended(sqlite_api, sqlite_api.post("/v1/evaluations", json=slow).json()["id"])["error"]
+    assert (error["code"], error["title"]) == ("timeout", HTTPStatus(error["status"]).phrase)
+
+
+def test_the_request_beside_a_file_may_be_long(sqlite_api):
+    request = {"labels": "y", "scores": "s", "where": {"id": ["a", *(f"{number:060}" for number in range(20_000))]}}
+    file = ("rows.csv", "id,y,s\na,0,0.1\na,1,0.7\nb,1,0.2\n")
+    response = sqlite_api.post("/v1/evaluations/file", files={"file": file}, data={"request": json.dumps(request)})
+    assert response.json()["result"]["n"] == 2

@@ -3,7 +3,7 @@
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from subprocess import PIPE, Popen
 
@@ -15,8 +15,8 @@ from alembic.migration import MigrationContext
 
 from evalserve_db import runs, tables
 from evalserve_db.chunks import CHUNK_BYTES, run_parts
-from evalserve_db.database import parse_url
-from evalserve_db.migrate import UnknownSchema, migrate
+from evalserve_db.database import Database, parse_url
+from evalserve_db.migrate import CannotMigrate, UnknownSchema, migrate
 from tests import in_process, servers
 from tests.runs import LONG, SMALL, ended, fetch, once_running, problem, queued, succeeded
 from tests.storage.rows import add_run
@@ -126,3 +126,37 @@ def test_a_run_outlasts_an_outage_of_postgres(postgres_server):
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         assert waiter.result()["status"] == "succeeded"
         assert api.get("/readyz").status_code == 200
+
+
+def test_an_sqlite_without_returning_is_refused(monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ValueError, match="or newer"):
+        parse_url("sqlite:///evalserve.db")
+
+
+@pytest.mark.parametrize("url", ["postgresql://me:secret@one:5432,two:5432/db", "postgresql://me:x@y:secret@host/db"])
+def test_a_bad_url_never_shows_the_password(url):
+    with pytest.raises(ValueError, match="several hosts") as caught:
+        parse_url(url)
+    assert "secret" not in str(caught.value)
+
+
+def test_postgres_with_several_hosts_and_another_date_style(postgres_server):
+    with servers.scratch_postgres(postgres_server) as text:
+        url = sa.make_url(text)
+        with psycopg.connect(text, autocommit=True) as admin:
+            admin.execute(f"ALTER DATABASE {url.database} SET DateStyle = 'German'")
+        hosts = url._replace(host=None, port=None).update_query_pairs([("host", f"{url.host}:{url.port or 5432}")] * 2)
+        with in_process.serve(hosts.render_as_string(hide_password=False)) as api:
+            run = succeeded(api, "evaluations", SMALL)
+            assert api.get("/v1/runs").json()["items"][0]["created_at"] == run["created_at"]
+
+
+def test_a_user_who_may_not_create_tables_is_told_so(postgres_server):
+    with servers.scratch_postgres(postgres_server) as text:
+        as_reader = sa.make_url(text).update_query_dict({"options": "-c role=pg_read_all_data"})
+        with (
+            closing(Database(as_reader.render_as_string(hide_password=False))) as database,
+            pytest.raises(CannotMigrate, match="GRANT CREATE"),
+        ):
+            migrate(database)

@@ -74,7 +74,8 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     check_questions(layout, options, frame, limits)
     if not shown["classes"]:
         plan.warnings += class_order_warnings(target, options)
-    return Accepted(_with_defaults(shown, plan), plan, Table.of(frame), fits=1, is_quick=is_quick(plan, frame))
+    shown = _with_defaults(shown, plan)
+    return Accepted(shown, plan, Table.of(frame), 1, is_quick(plan, frame), options.timeout_seconds)
 
 
 def _check_outputs(model: ModelInput, labels: Column, options: EvaluationOptions) -> None:

@@ -12,7 +12,7 @@ _PASSES_FOR_LUCK = 4
 
 
 def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
-    """Whether it is computed within its request, and not queued."""
+    """Whether it is computed within its request, and not queued. Only a queued run can be stopped."""
     options, layout, n = plan.options, plan.layout, frame.height
     n_models, n_classes = len(layout.models), len(layout.target.classes)
     per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1
@@ -23,4 +23,6 @@ def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
     passes = reports * (1 + len(layout.slices)) + cuts
     subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
-    return once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5) <= _QUICK_SECONDS
+    return once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5) <= min(
+        _QUICK_SECONDS, options.timeout_seconds
+    )

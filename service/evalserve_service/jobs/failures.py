@@ -6,13 +6,9 @@ from evalserve_service.errors import ServiceError
 from evalserve_service.schemas.base import FieldError, Problem
 
 
-def _problem(code: str, title: str, detail: str, status: int = 422) -> Problem:
-    return Problem(title=title, status=status, detail=detail, code=code)
-
-
 def timed_out(seconds: float) -> Problem:
-    detail = f"The run was stopped after {seconds:g} s. Raise timeout_seconds, or ask for fewer or cheaper fits."
-    problem = _problem("timeout", "The run took too long", detail)
+    detail = f"The run was stopped after {seconds:g} s. Raise timeout_seconds, or ask for less work."
+    problem = Problem.of(422, "timeout", detail)
     problem.errors = [FieldError(pointer="/timeout_seconds", detail=detail)]
     return problem
 
@@ -22,7 +18,7 @@ def out_of_memory(limit_mb: int) -> Problem:
         f"A fit needed more memory than the machine or the limit of {limit_mb:,} MB allows. "
         "Use a smaller model or less data, or raise EVALSERVE_MAX_FIT_MEMORY_MB."
     )
-    return _problem("out_of_memory", "Out of memory", detail)
+    return Problem.of(422, "out_of_memory", detail)
 
 
 def crashed(exit_code: int | None) -> Problem:
@@ -31,7 +27,7 @@ def crashed(exit_code: int | None) -> Problem:
         f"The process of a fit died ({cause}). If the system killed it for want of memory, "
         "use a smaller model or lower EVALSERVE_CORES."
     )
-    return _problem("fit_crashed", "A fit crashed", detail, 500)
+    return Problem.of(500, "fit_crashed", detail)
 
 
 def workers_lost(count: int) -> Problem:
@@ -39,22 +35,22 @@ def workers_lost(count: int) -> Problem:
         f"{count} workers in a row died or froze while they held this run (EVALSERVE_MAX_ATTEMPTS). "
         "See their logs; the run may need more memory than they have."
     )
-    return _problem("workers_lost", "The run lost its workers", detail, 500)
+    return Problem.of(500, "workers_lost", detail)
 
 
 def versions_differ(worker: str, child: str) -> Problem:
     detail = f"The worker has {worker}, but the process of the fit has {child}. Install the same versions on both."
-    return _problem("versions_differ", "Versions differ", detail, 500)
+    return Problem.of(500, "versions_differ", detail)
 
 
 def no_children_allowed() -> Problem:
     detail = "The Dask workers may not start processes. Start them with DASK_DISTRIBUTED__WORKER__DAEMON=False."
-    return _problem("dask_misconfigured", "Dask is not set up for fits", detail, 500)
+    return Problem.of(500, "dask_misconfigured", detail)
 
 
 def from_exception(error: BaseException) -> Problem:
     if isinstance(error, ServiceError):
-        problem = _problem(error.code, "The run failed", error.detail)
+        problem = Problem.of(422, error.code, error.detail)
         problem.errors = [] if error.pointer is None else [FieldError(pointer=error.pointer, detail=error.detail)]
         return problem
-    return _problem("internal_error", "Internal error", f"{type(error).__name__}: {str(error)[:1000]}", 500)
+    return Problem.of(500, "internal_error", f"{type(error).__name__}: {str(error)[:1000]}")

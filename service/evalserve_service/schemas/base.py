@@ -1,9 +1,19 @@
 """What all requests and all answers have in common."""
 
 import json
+from http import HTTPStatus
+from itertools import islice
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    StringConstraints,
+    model_validator,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
@@ -12,6 +22,8 @@ from evalserve_service.metrics.arrays import ScoreType as ScoreType
 TaskName = Literal["binary", "multiclass", "regression"]
 Verdict = Literal["pass", "inconclusive", "fail"]
 Label = bool | int | float | str
+
+MOST_FAULTS = 10  # that an answer names
 
 # Postgres stores no NUL in text.
 _NO_NUL = r"^[^\x00]*$"
@@ -26,6 +38,14 @@ def example(**request: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [request]})
 
 
+def _stop_at_first_fault(schema: Any) -> None:
+    """In each list and map. An error takes far more memory than the item that causes it."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "dict"):
+        schema["fail_fast"] = True
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list | tuple) else ():
+        _stop_at_first_fault(part)
+
+
 class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 
@@ -36,7 +56,15 @@ class Request(BaseModel):
     def _null_is_default(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+        known = cls.model_fields
+        unknown = set(islice((key for key in given if key not in known), MOST_FAULTS))
+        return {key: value for key, value in given.items() if key in unknown or (key in known and value is not None)}
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler, /) -> CoreSchema:
+        schema = handler(source)
+        _stop_at_first_fault(handler.resolve_ref_schema(schema))
+        return schema
 
     @classmethod
     def taken_from(cls, request: BaseModel, **changes: Any) -> Self:
@@ -86,3 +114,8 @@ class Problem(Answer):
     detail: str
     code: str
     errors: list[FieldError] = []
+
+    @classmethod
+    def of(cls, status: int, code: str, detail: str) -> Self:
+        """With the type about:blank, the title must be the status's phrase."""
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)

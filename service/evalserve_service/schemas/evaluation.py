@@ -38,6 +38,8 @@ class TargetOptions(RunRequest):
     """The curves to compute, such as `roc`: all by default, and none for an empty list."""
     curve_points: Annotated[int, Field(ge=2, le=100_000)] = 500
     """Curves are thinned to this many of their points."""
+    timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
+    """A queued run fails once it has been worked on for this long."""
 
 
 class ScoreOptions(Request):

@@ -106,7 +106,6 @@ class FitOptions(TargetOptions):
     """Ranks, tunes and compares: by default `roc_auc`, `balanced_accuracy` for multiclass, `rmse` for regression."""
     seed: Seed = 0
     """Seeds the splits and the models."""
-    timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
     importance: bool = False
     """In a cross-validation, adds each column's permutation importance."""
     gates: Annotated[list[Gate], Field(max_length=100)] = []

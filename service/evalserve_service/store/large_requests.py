@@ -31,16 +31,27 @@ def accounting(places: threading.Semaphore) -> Iterator[None]:
         _account.reset(token)
 
 
-def charge(n_bytes: int) -> None:
-    """Call before reading `n_bytes` into memory."""
-    if (account := _account.get(None)) is None:
-        return
-    if account.n_bytes <= LARGE_BYTES < account.n_bytes + n_bytes and not account.places.acquire(blocking=False):
+def _take_place(account: _Account) -> None:
+    if not account.places.acquire(blocking=False):
         raise Busy(
             "Too many large requests are in flight. Try again shortly, or raise EVALSERVE_MAX_LARGE_REQUESTS.",
             code="too_many_large_requests",
         )
-    account.n_bytes += n_bytes
+
+
+def check_room(n_bytes: int) -> None:
+    """Refuses now what a charge of `n_bytes` would, but holds no place."""
+    if (account := _account.get(None)) and account.n_bytes <= LARGE_BYTES < account.n_bytes + n_bytes:
+        _take_place(account)
+        account.places.release()
+
+
+def charge(n_bytes: int) -> None:
+    """Call before keeping `n_bytes` in memory."""
+    if account := _account.get(None):
+        if account.n_bytes <= LARGE_BYTES < account.n_bytes + n_bytes:
+            _take_place(account)
+        account.n_bytes += n_bytes
 
 
 def settle() -> None:

@@ -86,7 +86,7 @@ def test_to_train(folds: Sequence[FoldOutcome]) -> float:
 
 def fit_problem(error: Exception, where: str) -> Problem:
     detail = f"The model could not be fitted {where}. {' '.join(str(error).split())[:600] or type(error).__name__}"
-    return Problem(title="The fit failed", status=422, code="fit_failed", detail=detail)
+    return Problem.of(422, "fit_failed", detail)
 
 
 def _pack(value: Any) -> Any:
