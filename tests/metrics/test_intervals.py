@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from evalserve_service.metrics.bootstrap import resample
-from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.classes import BinaryPredictions, MulticlassPredictions
 from evalserve_service.metrics.estimates import estimate, statistic_of, value_of, values_of
 from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.paired import compare, holm
@@ -130,3 +130,14 @@ def test_average_precision_is_covered_when_negatives_were_sampled_down(shape):
     truth = value_of(drawn(500_000, 0), "average_precision")
     intervals = [estimate(drawn(400, seed), "average_precision", 0.95).interval for seed in range(1, 301)]
     assert 0.9 < np.mean([each.low <= truth <= each.high for each in intervals]) < 0.99
+
+
+def test_the_gradient_over_many_classes_equals_finite_differences():
+    rng = np.random.default_rng(0)
+    actual, predicted = rng.integers(50, size=(2, 3000))
+    predictions = MulticlassPredictions(Truth(actual, 50), Output(predictions=predicted))
+    for name in ("mcc", "f1_macro", "kappa_quadratic"):
+        statistic, direction = statistic_of(predictions, name), rng.normal(size=(50, 50))
+        above, below = (statistic.from_sums(statistic.confusion._smooth + step * direction) for step in (1e-6, -1e-6))
+        slope = (statistic.confusion.gradient(statistic.formula) * direction).sum()
+        assert slope == pytest.approx((above - below) / 2e-6, rel=1e-4)

@@ -26,6 +26,7 @@ from evalserve_service.metrics.statistic import Additive, Resamples
 Formula = Callable[[Margins], Any]
 
 _STEP = 1e-30
+_NUDGES_AT_ONCE = 64  # all at once would take memory by the square of the classes
 
 
 class Confusion:
@@ -84,16 +85,22 @@ class Confusion:
         k = self.n_classes
         return [sums[..., start : start + k] for start in range(0, 4 * k, k)]
 
-    @cached_property
-    def _nudged(self) -> Margins:
-        """A copy of the margins for each of their entries, with an imaginary step in that entry."""
+    def _nudged(self, start: int) -> Margins:
+        """A copy of the margins for each of a block of their entries, with an imaginary step in that entry."""
         m = self.smooth_margins
         entries = np.concatenate([m.hits, m.actual, m.predicted, m.distances])
-        return Margins(*self._split(entries + np.eye(len(entries)) * (_STEP * 1j)))
+        steps = np.eye(min(_NUDGES_AT_ONCE, len(entries) - start), len(entries), start)
+        return Margins(*self._split(entries + steps * (_STEP * 1j)))
+
+    @cached_property
+    def _first_nudged(self) -> Margins:
+        return self._nudged(0)
 
     def gradient(self, formula: Formula) -> Floats:
         """The derivative by each cell, by complex steps (Squire and Trapp 1998), so no formula is written twice."""
-        by_hit, by_actual, by_predicted, by_distance = self._split(formula(self._nudged).imag / _STEP)
+        starts = range(0, 3 * self.n_classes + 2, _NUDGES_AT_ONCE)
+        slopes = [formula(self._nudged(start) if start else self._first_nudged).imag for start in starts]
+        by_hit, by_actual, by_predicted, by_distance = self._split(np.concatenate(slopes) / _STEP)
         gradient: Floats = by_actual[:, None] + by_predicted
         gradient.flat[:: self.n_classes + 1] += by_hit
         return gradient + class_distances(self.n_classes) @ by_distance if any(by_distance.tolist()) else gradient
