@@ -133,12 +133,12 @@ def test_large_requests_in_flight(tmp_path):
         pl.DataFrame({"x": np.random.default_rng(0).random(1_200_000)}).write_parquet(file := io.BytesIO())
         dataset = api.post("/v1/datasets", files={"file": ("x.parquet", file.getvalue())}).json()["id"]
         with socket.create_connection(("127.0.0.1", api.base_url.port)) as slow:
-            head = f"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(large)}\r\n"
+            head = f"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10 * len(large)}\r\n"
             slow.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
             assert b"100 Continue" in slow.recv(100)
             assert api.post("/v1/evaluations", content=large).status_code == 400  # an idle upload holds no place
-            slow.sendall(large[:-1])
-            eventually(lambda: api.get(f"/v1/datasets/{dataset}/rows?limit=1").status_code == 429)
+            assert api.get("/readyz").status_code == 200  # on the same connection, so that request has let go
+            slow.sendall(9 * large)  # far more than the sockets buffer, so the server has read a large part
             refused = api.post("/v1/evaluations", content=large)
             assert "EVALSERVE_MAX_LARGE_REQUESTS" in problem(refused, 429)["detail"]
             problem(api.get(f"/v1/datasets/{dataset}/rows"), 429, "too_many_large_requests")

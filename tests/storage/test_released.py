@@ -111,7 +111,8 @@ def test_stored_predictions_answer_new_questions(old):
     holders = [run for run in old.runs if run["result"] and "models" in run["result"]]
     assert len(holders) == old.counts.with_predictions
     for run in holders:
-        result, again = run["result"], succeeded(old, "evaluations", {"runs": [run["id"]]})["result"]
+        asked = {name: run["request"].get(name) for name in ("threshold", "metrics") if run["kind"] == "evaluation"}
+        result, again = run["result"], succeeded(old, "evaluations", {"runs": [run["id"]], **asked})["result"]
         for then, now in zip(result["models"], again["models"], strict=True):
             assert now["score_type"] == then["score_type"]
             if run["kind"] == "evaluation":
