@@ -115,7 +115,7 @@ def test_what_is_unclear_is_refused_with_the_option_that_mends_it(form):
         ("a,b\n", "no rows"),
         ("a,b\n,\n", "no rows"),
         (b"\x89PNG\r\n\x1a\n" + bytes(40), "not CSV"),
-        (gzip.compress(CSV.encode())[:-20], "gzip"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-20], "gzip"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as xlsx"),
     ],
     ids=lambda value: repr(value)[:30],
