@@ -94,11 +94,11 @@ class RowEvidence(Evidence):
             with np.errstate(invalid="ignore"):
                 gaps = self._resampled_for_test(name, count) - other._resampled_for_test(name, count)
         found = inference.difference(compare(self.predictions, other.predictions, name, inference.level, gaps))
-        if found.value is None or found.ci in (None, (0, 0)):
+        if found.value is None or found.ci is None or found.ci == (0, 0):
             return found
         # Either model's luck may be all there, or not there at all.
         shifts = [0.0, -self._optimism(name), other._optimism(name)]
-        if found.ci is None or not any(shifts):
+        if not any(shifts):
             return found
         ci = found.ci[0] + min(shifts), found.ci[1] + max(shifts)
         p_value = found.p_value and max(found.p_value, p_value_of(found.value, ci, inference.options.confidence))

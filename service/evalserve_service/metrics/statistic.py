@@ -21,7 +21,7 @@ from evalserve_service.metrics.sample import Sample, Spread
 Shared = TypeVar("Shared")
 
 # The variance's relative error is the root of kurtosis / n, so a limit that grows as the root of n lets through any
-# finite kurtosis in the end, and never an infinite one. The constants keep normal, Laplace and Poisson errors quiet.
+# finite kurtosis in the end. The constants were chosen so that normal, Laplace and Poisson errors are rarely warned of.
 _MOST_KURTOSIS = 50
 _ENOUGH_CARRIERS = 50
 

@@ -46,6 +46,9 @@ class FoldEvidence(Evidence):
         values = [fold.values.get(name) for fold in self.folds]
         return [None] * len(values) if None in values and self.selection.task.metric(name).needs_every_row else values
 
+    def _fold_mean(self, name: str) -> corrected.FoldMean | None:
+        return corrected.fold_mean(self.fold_values(name), self.test_to_train)
+
     def _clipped(self, name: str, ends: Sequence[float]) -> list[float]:
         task = self.selection.task
         low, high = task.metric(name).bounds_for(task.predictions, Options(self.plan.options.max_fpr))
@@ -54,7 +57,7 @@ class FoldEvidence(Evidence):
     def metric(self, name: str) -> FoldMetric:
         declared, found = (
             self.selection.task.metric(name),
-            corrected.fold_mean(self.fold_values(name), self.test_to_train),
+            self._fold_mean(name),
         )
         if found is None:
             lacks = self.rows and declared.lacking(self.predictions.output.score_type, self.plan.options.max_fpr)

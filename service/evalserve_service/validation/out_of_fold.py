@@ -57,13 +57,13 @@ class OutOfFoldEvidence(FoldEvidence):
         return bool((folds.std or 0) > math.sqrt(most))
 
     def has_unlike_folds(self, name: str) -> bool:
-        folds = corrected.fold_mean(self.fold_values(name), self.test_to_train)
+        folds = self._fold_mean(name)
         std_error, factor = self.first_tests.metric(name).std_error, self.first_tests.inference.variance_factor
         return bool(folds and std_error and self._folds_differ(folds, std_error**2 / factor, _FOLDS_SURELY_DIFFER))
 
     def metric(self, name: str) -> FoldMetric:
         metric, rows = super().metric(name), self.first_tests.metric(name)
-        folds = corrected.fold_mean(self.fold_values(name), self.test_to_train)
+        folds = self._fold_mean(name)
         if folds and rows.ci and rows.value is not None:
             factor = self.first_tests.inference.variance_factor
             found = self._interval(folds, rows.value, rows.ci, rows.std_error, factor)
