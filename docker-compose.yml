@@ -70,9 +70,6 @@ services:
       - sh
       - -c
       - exec dask worker tcp://dask-scheduler:8786 --host "$$(hostname)" --no-dashboard --dashboard-address 127.0.0.1:0
-    environment:
-      # Each fit runs in a child process, and a daemon may have none.
-      DASK_DISTRIBUTED__WORKER__DAEMON: "False"
     depends_on:
       - dask-scheduler
 

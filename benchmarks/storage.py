@@ -39,9 +39,9 @@ def filled(stack, url, size):
     service = Service(Settings(database_url=url))
     database = stack.enter_context(closing(service.database))
     migrate(database)
-    real = service.submissions.submit(EVALUATION, EvaluationRequest(**SMALL), Submission())
+    real = service.projects["default"].submissions.submit(EVALUATION, EvaluationRequest(**SMALL), Submission())
     with database.read() as connection:
-        template = dict(runs.get(connection, real.id))
+        template = dict(runs.get(connection, "default", real.id))
     for first in range(0, size, 1000):
         rows, tags = [], []
         for i in range(first, first + 1000):
@@ -65,7 +65,7 @@ def filled(stack, url, size):
 
 def listing(**wanted):
     def case(service):
-        assert len(service.runs.page(RunQuery(**wanted))["items"]) == 50
+        assert len(service.projects["default"].runs.page(RunQuery(**wanted))["items"]) == 50
 
     return case
 
@@ -83,7 +83,7 @@ CASES = {
     "list by a common tag": listing(tag=["of:common"]),
     "list by time": listing(created_before=START + timedelta(seconds=RARE)),
     "list from a cursor": listing(cursor=new_id(START + timedelta(seconds=RARE))),
-    "count the queue": lambda service: service.runs.queue_depth(),
+    "count the queue": lambda service: service.queue_depth(),
     "claim": claiming,
 }
 

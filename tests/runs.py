@@ -13,6 +13,12 @@ LONG = {
 }
 ENDLESS_MODEL = {"type": "mlp", "params": {"hidden_layer_sizes": [300, 300], "max_iter": 10_000}}
 ENDLESS = {"dataset": "digits", "target": "target", "models": [ENDLESS_MODEL]}
+# One split, with thousands of fits in it.
+_GRID = {"n_estimators": list(range(10, 40)), "max_depth": list(range(5, 30))}
+ENDLESS_SEARCH = ENDLESS | {
+    "models": [{"type": "random_forest", "search": {"grid": _GRID}}],
+    "cv": {"scheme": "holdout"},
+}
 
 
 def succeeded(api, route, request):

@@ -112,7 +112,7 @@ class DaskCluster(ExitStack):
 
     def _start(self, *arguments):
         on_loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-        process = Process(self.folder, "dask", *arguments, *on_loopback, DASK_DISTRIBUTED__WORKER__DAEMON=False)
+        process = Process(self.folder, "dask", *arguments, *on_loopback)
         return self.enter_context(process)
 
     def start_scheduler(self):

@@ -1,20 +1,18 @@
 """Answers whose bytes are made here, without FastAPI's serialiser."""
 
-from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any
 
-import polars as pl
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from evalserve_service.schemas.base import Request
 from evalserve_service.table import Table
-from evalserve_service.tables.export import ExportFormat, export_table
+from evalserve_service.tables.export import ExportFormat, export_pieces
 
 JSON = "application/json"
 PARQUET = "application/vnd.apache.parquet"
-_CELLS_PER_PIECE = 500_000
 RowCount = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 TABLE_ANSWER: dict[int | str, dict[str, Any]] = {
@@ -41,21 +39,11 @@ def json_response(answer: BaseModel, status: int = 200, headers: dict[str, str] 
     return Response(answer.model_dump_json(), status, headers, JSON)
 
 
-def _text_pieces(table: pl.DataFrame, format: ExportFormat) -> Iterator[bytes]:
-    """As text a table is many times its size in memory, so it is written a slice at a time."""
-    empty = export_table(table.clear(), format)
-    opening, between, closing = (b"[", b",", b"]") if format == "json" else (empty, b"", b"")
-    yield opening
-    for index, rows in enumerate(table.iter_slices(max(1, _CELLS_PER_PIECE // table.width))):
-        yield (between if index else b"") + export_table(rows, format).removeprefix(opening).removesuffix(closing)
-    yield closing
-
-
-def table_response(whole: Table, choice: RowChoice, stem: str) -> Response:
-    table = whole.read(offset=choice.offset, limit=choice.limit)
+def table_response(table: Table, choice: RowChoice, stem: str) -> Response:
+    """Sent a part at a time. The first is read at once, so that a refusal comes before the status does."""
+    frames = table.read_by_part(offset=choice.offset, limit=choice.limit)
+    pieces = export_pieces(chain([next(frames)], frames), choice.format)
     if choice.format == "json":
-        return StreamingResponse(_text_pieces(table, "json"), media_type=JSON)
+        return StreamingResponse(pieces, media_type=JSON)
     headers = {"Content-Disposition": f'attachment; filename="{stem}.{choice.format}"'}
-    if choice.format == "csv":
-        return StreamingResponse(_text_pieces(table, "csv"), headers=headers, media_type="text/csv")
-    return Response(export_table(table, "parquet"), headers=headers, media_type=PARQUET)
+    return StreamingResponse(pieces, headers=headers, media_type="text/csv" if choice.format == "csv" else PARQUET)

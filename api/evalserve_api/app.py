@@ -10,6 +10,8 @@ from evalserve_api.middleware.head import HeadAsGet
 from evalserve_api.middleware.keys import DOCS_ASSETS, Keys
 from evalserve_api.middleware.observer import Observer
 from evalserve_api.middleware.other_sites import OtherSites
+from evalserve_api.middleware.pace import Pace
+from evalserve_api.middleware.proxies import Proxies
 from evalserve_api.routes import catalogue, datasets, new_runs, plots, probes, runs
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
@@ -44,8 +46,7 @@ def create_app(service: Service) -> FastAPI:
 
     # The one added last sees a request first.
     app.add_middleware(Compression)
-    if settings.has_keys:
-        app.add_middleware(Keys, settings=settings)
+    app.add_middleware(Keys, settings=settings)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -56,6 +57,8 @@ def create_app(service: Service) -> FastAPI:
             expose_headers=["Location", "ETag", "Retry-After", "Content-Disposition", "X-Request-ID"],
         )
     app.add_middleware(OtherSites, settings=settings)
-    app.add_middleware(Observer, max_large_requests=settings.max_large_requests)
+    app.add_middleware(Pace, max_large_requests=settings.max_large_requests)
+    app.add_middleware(Observer)
+    app.add_middleware(Proxies, settings=settings)
     app.add_middleware(HeadAsGet)
     return app

@@ -1,6 +1,5 @@
 """Reading request bodies. FastAPI's own parsing would hold the event loop, and is several times slower on arrays."""
 
-import asyncio
 import difflib
 import sys
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -14,18 +13,15 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from evalserve_api.problems import Refusal
-from evalserve_service.datasets import Upload
 from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.arrays import parse_json
 from evalserve_service.schemas.base import MOST_FAULTS, Name
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.store.large_requests import charge, check_room
+from evalserve_service.store.large_requests import charge
+from evalserve_service.uploads import Upload
 
 Model = TypeVar("Model", bound=BaseModel)
-
-# An upload that has stalled must not keep its place among the large requests for ever.
-_STALL_SECONDS = 60
 
 
 class _FileForm(ReadOptions):
@@ -49,13 +45,14 @@ class EvaluationForm(_FileForm):
 Form = TypeVar("Form", bound=_FileForm)
 
 
-async def _stream(request: Request, limits: Limits) -> AsyncGenerator[bytes]:
+async def _stream(request: Request) -> AsyncGenerator[bytes]:
     """The body, refused as soon as it is known to be too large: by its header, or else as it arrives."""
     if (encoding := request.headers.get("content-encoding", "identity")) != "identity":
         detail = (
             f"A body in Content-Encoding {quoted(encoding)} cannot be read. Send it plain, or upload a gzipped file."
         )
         raise Refusal(415, "unsupported_encoding", detail)
+    limits: Limits = request.app.state.service.settings
     received = 0
 
     def check_size(n_bytes: int) -> None:
@@ -67,25 +64,18 @@ async def _stream(request: Request, limits: Limits) -> AsyncGenerator[bytes]:
 
     check_size(announced := int(request.headers.get("content-length", 0)))
     # Only bytes that have come are charged, so that a caller who announces much and sends nothing holds no place.
-    check_room(announced)
-    chunks = request.stream()
+    charge(announced, only_look=True)
     try:
-        while True:
-            async with asyncio.timeout(_STALL_SECONDS):
-                chunk = await anext(chunks, None)
-            if chunk is None:
-                return
+        async for chunk in request.stream():
             check_size(received := received + len(chunk))
             charge(len(chunk))
             yield chunk
-    except TimeoutError:
-        raise Refusal(408, "body_stalled", f"No more of the body came for {_STALL_SECONDS} s.") from None
     except ClientDisconnect:
         raise Refusal(400, "body_cut_short", "The connection closed before the body was complete.") from None
 
 
-async def read_body(request: Request, limits: Limits) -> bytes:
-    return b"".join([chunk async for chunk in _stream(request, limits)])
+async def read_body(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in _stream(request)])
 
 
 def _reworded(fault: Mapping[str, Any], model: type[BaseModel]) -> dict[str, Any]:
@@ -118,11 +108,11 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = sys.maxsize  # the file is about to be read into memory anyway
 
 
-async def _parts(request: Request, limits: Limits) -> FormData:
+async def _parts(request: Request) -> FormData:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise InvalidRequest("This route takes multipart/form-data with a part named file, as curl -F sends.", "/file")
     try:
-        stream = _stream(request, limits)  # which bounds the size of all parts together
+        stream = _stream(request)  # which bounds the size of all parts together
         return await _InMemoryParser(
             request.headers, stream, max_files=4, max_fields=100, max_part_size=sys.maxsize
         ).parse()
@@ -130,8 +120,8 @@ async def _parts(request: Request, limits: Limits) -> FormData:
         raise Refusal(400, "malformed_form", f"The form cannot be read: {error.message}") from None
 
 
-async def read_form(model: type[Form], request: Request, limits: Limits) -> tuple[Form, Upload]:
-    parts = await _parts(request, limits)
+async def read_form(model: type[Form], request: Request) -> tuple[Form, Upload]:
+    parts = await _parts(request)
     try:
         file = parts.get("file")
         if not isinstance(file, UploadFile):

@@ -1,4 +1,4 @@
-"""The `evalserve` command. Each child process imports this module again, so the heavy imports wait until needed."""
+"""The `evalserve` command. The heavy imports wait until the fork servers have begun theirs."""
 
 import importlib.util
 import signal
@@ -11,6 +11,7 @@ import typer
 
 from evalserve_api.addresses import is_loopback
 from evalserve_service import allocator
+from evalserve_service.processes import forkserver
 
 if TYPE_CHECKING:
     from evalserve_service.node import Node
@@ -37,15 +38,16 @@ def _settings() -> "Settings":
     try:
         return Settings()
     except ValidationError as error:
-        faults = (f"EVALSERVE_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        faults = (
+            ".".join([f"EVALSERVE_{str(fault['loc'][0]).upper()}", *map(str, fault["loc"][1:])]) + f": {fault['msg']}"
+            for fault in error.errors()
+        )
         _refuse("; ".join(faults).replace("Value error, ", ""))
 
 
 def _prepare_for_fits(settings: "Settings") -> None:
-    from evalserve_service.jobs import forkserver
-
     if settings.dask_scheduler is None:
-        forkserver.start()
+        forkserver.FITS.start()
     elif importlib.util.find_spec("distributed") is None:
         _refuse("EVALSERVE_DASK_SCHEDULER needs the extra: pip install 'evalserve[dask]'.")
 
@@ -83,6 +85,7 @@ def serve(
             f"On {host}, beyond loopback, anyone who reaches this machine could use the service. "
             "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
         )
+    forkserver.READERS.start()
     if worker:
         _prepare_for_fits(settings)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
-from evalserve_service.service import Service
+from evalserve_service.service import Project, Service
 
 
 async def current_service(request: Request) -> Service:
@@ -12,5 +12,11 @@ async def current_service(request: Request) -> Service:
     return service
 
 
+async def current_project(request: Request) -> Project:
+    """That of the request's key. A request that has not passed `Keys` has none, and fails."""
+    return (await current_service(request)).projects[request.scope["project"]]
+
+
 CurrentService = Annotated[Service, Depends(current_service)]
+CurrentProject = Annotated[Project, Depends(current_project)]
 DatasetId = Annotated[str, Path(description="Of an uploaded or a built-in dataset", examples=["breast_cancer"])]

@@ -17,7 +17,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         host = f"[{self.config.host}]" if ":" in self.config.host else self.config.host
-        url = f"http://{host}:{self.config.port}"
+        url = f"http://{host}:{self.config.port}{self._service.settings.root_path}"
         print(f"evalserve is at {url}, and its API is described at {url}/docs", flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -37,6 +37,7 @@ def serve_http(service: Service, host: str, port: int) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=not service.settings.trusted_proxies,  # uvicorn's own rule, unless `Proxies` has one
         timeout_keep_alive=75,  # longer than clients' and proxies' own, so that they close first
         timeout_graceful_shutdown=20,
     )

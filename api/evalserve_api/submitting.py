@@ -6,14 +6,15 @@ from contextlib import suppress
 
 import msgspec
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from evalserve_api.answers import JSON
 from evalserve_api.bodies import EvaluationForm, Model, parse_body, read_body, read_form
+from evalserve_api.lanes import COMPUTING, FILES
+from evalserve_api.middleware.proxies import own_path, public_path
 from evalserve_api.waiting import as_preferred
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.errors import InvalidRequest, NotFound
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from evalserve_service.service import Service
+from evalserve_service.service import Project
 from evalserve_service.store.new_runs import Idempotency, Submission
 from evalserve_service.store.runs import RunDocument
 
@@ -29,54 +30,55 @@ def _canonical(body: bytes) -> bytes:
     return body
 
 
-def _once(request: Request, service: Service, body: bytes, *file: bytes) -> RunDocument | Submission:
+def _once(request: Request, project: Project, body: bytes, *file: bytes) -> RunDocument | Submission:
     """The run that this request has already made, or else what to make it with."""
     key = request.headers.get("idempotency-key")
     if key is None:
         return Submission()
     if not 0 < len(key) <= MOST_KEY_CHARACTERS:
         raise InvalidRequest(f"An Idempotency-Key has 1 to {MOST_KEY_CHARACTERS} characters. A UUID suits it.")
-    pieces = (request.scope["path"].encode(), _canonical(body), *file)
+    pieces = (own_path(request.scope).encode(), _canonical(body), *file)
     digest = hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest()
-    return service.runs.made_with_key(key, digest) or Submission(Idempotency(key, digest))
+    return project.runs.made_with_key(key, digest) or Submission(Idempotency(key, digest))
 
 
 async def _submit_json(
-    request: Request, service: Service, model: type[Model], submit: Callable[[Model, Submission], RunDocument]
+    request: Request, project: Project, model: type[Model], submit: Callable[[Model, Submission], RunDocument]
 ) -> RunDocument:
-    body = await read_body(request, service.settings)
+    body = await read_body(request)
 
     def work() -> RunDocument:
-        found = _once(request, service, body)
+        found = _once(request, project, body)
         return submit(parse_body(model, body), found) if isinstance(found, Submission) else found
 
-    return await run_in_threadpool(work)
+    return await COMPUTING.run(work)
 
 
-async def _submit_file(request: Request, service: Service) -> RunDocument:
-    form, upload = await read_form(EvaluationForm, request, service.settings)
+async def _submit_file(request: Request, project: Project) -> RunDocument:
+    form, upload = await read_form(EvaluationForm, request)
     body = form.request.encode()
 
     def work() -> RunDocument:
-        found = _once(request, service, body, upload.options.model_dump_json().encode(), upload.content)
+        found = _once(request, project, body, upload.options.model_dump_json().encode(), upload.content)
         if isinstance(found, Submission):
-            return service.submissions.evaluate_file(upload, parse_body(TableEvaluationRequest, body), found)
+            return project.submissions.evaluate_file(upload, parse_body(TableEvaluationRequest, body), found)
         return found
 
-    return await run_in_threadpool(work)
+    return await FILES.run(work)
 
 
-async def _answer(request: Request, service: Service, run: RunDocument) -> Response:
-    run = await as_preferred(request, service, run)
-    return Response(run.body, 201 if run.ended else 202, {"Location": f"/v1/runs/{run.id}"}, JSON)
+async def _answer(request: Request, project: Project, run: RunDocument) -> Response:
+    with suppress(NotFound):  # deleted during the wait, but this request did make it
+        run = await as_preferred(request, project, run)
+    return Response(run.body, 201 if run.ended else 202, {"Location": public_path(request, f"/v1/runs/{run.id}")}, JSON)
 
 
 async def run_from_json(
-    request: Request, service: Service, model: type[Model], submit: Callable[[Model, Submission], RunDocument]
+    request: Request, project: Project, model: type[Model], submit: Callable[[Model, Submission], RunDocument]
 ) -> Response:
     # Submitting is a call of its own, so that the body is freed before the wait begins.
-    return await _answer(request, service, await _submit_json(request, service, model, submit))
+    return await _answer(request, project, await _submit_json(request, project, model, submit))
 
 
-async def run_from_file(request: Request, service: Service) -> Response:
-    return await _answer(request, service, await _submit_file(request, service))
+async def run_from_file(request: Request, project: Project) -> Response:
+    return await _answer(request, project, await _submit_file(request, project))

@@ -7,8 +7,10 @@ from contextlib import suppress
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
+from evalserve_api.dependencies import current_service
 from evalserve_db.database import DatabaseUnavailable
-from evalserve_service.service import Service
+from evalserve_service.errors import Busy
+from evalserve_service.service import Project
 from evalserve_service.store.large_requests import settle
 from evalserve_service.store.runs import RunDocument
 
@@ -23,19 +25,20 @@ def _seconds_preferred(request: Request) -> float:
     return min(float(found[1]), _MOST_SECONDS) if found else 0
 
 
-async def as_preferred(request: Request, service: Service, run: RunDocument) -> RunDocument:
+async def as_preferred(request: Request, project: Project, run: RunDocument) -> RunDocument:
     """The run once it has ended, or as it stands when the wait is over or the service stops."""
     if run.ended or not (seconds := _seconds_preferred(request)):
         return run
     settle()
+    service = await current_service(request)
     loop, news = asyncio.get_running_loop(), asyncio.Event()
     deadline = loop.time() + seconds
     with service.signals.listening(run.id, lambda: loop.call_soon_threadsafe(news.set)):
         while True:
             news.clear()
-            # The run is accepted, so an outage must not turn the answer into an error.
-            with suppress(DatabaseUnavailable):
-                run = await run_in_threadpool(service.runs.get, run.id)
+            # The run is accepted, so neither an outage nor a crowd may turn the answer into an error.
+            with suppress(DatabaseUnavailable, Busy):
+                run = await run_in_threadpool(project.runs.get, run.id)
             left = deadline - loop.time()
             if run.ended or left <= 0 or service.stopping.is_set() or await request.is_disconnected():
                 return run

@@ -15,7 +15,8 @@ class Parts:
         self._insert = table.insert()
         self._select = sa.select(table.c.content).where(*named).order_by(table.c.position)
         self._size = sa.select(sa.func.sum(sa.func.length(table.c.content))).where(*named)
-        self._delete = table.delete().where(*named)
+        pieces = sa.or_(named[1], table.c.part.startswith(sa.bindparam("name") + "."))
+        self._delete = table.delete().where(named[0], pieces)
 
     def write(self, connection: sa.Connection, owner: str, parts: Mapping[str, bytes]) -> None:
         views = {name: memoryview(content) for name, content in parts.items()}
@@ -34,6 +35,7 @@ class Parts:
         return connection.scalar(self._size, {"owner": owner, "name": name}) or 0
 
     def delete(self, connection: sa.Connection, owner: str, name: str) -> None:
+        """Also those named `name.something`."""
         connection.execute(self._delete, {"owner": owner, "name": name})
 
 

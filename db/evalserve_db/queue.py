@@ -15,7 +15,7 @@ from evalserve_db.tables import run_steps, runs
 # The part that holds the table to work on. It is dropped when the run ends.
 INPUT = "input"
 # A larger outcome would not fit in one value. It is not stored, and a worker that takes over does its step again.
-_LARGEST_OUTCOME_BYTES = 400 * 2**20
+LARGEST_OUTCOME_BYTES = 400 * 2**20
 _UNFINISHED = runs.c.due_at.is_not(None)
 
 
@@ -86,10 +86,14 @@ def claim(connection: sa.Connection, seconds: float, wanted: Wanted) -> sa.RowMa
     return connection.execute(update.returning(runs), wanted._asdict()).mappings().first()
 
 
-def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worked: float) -> bool:
+def _never_back(fits_done: int) -> sa.ColumnElement[int]:
+    return sa.case((runs.c.fits_done > fits_done, runs.c.fits_done), else_=fits_done)
+
+
+def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worked: float, fits_done: int = 0) -> bool:
     """False if the run has ended, is deleted or has gone to another worker."""
     update = runs.update().where(_still_held(lease)).values(due_at=_Clock() + seconds, seconds_worked=seconds_worked)
-    return connection.execute(update).rowcount == 1
+    return connection.execute(update.values(fits_done=_never_back(fits_done))).rowcount == 1
 
 
 def hand_back(connection: sa.Connection, lease: Lease, seconds_worked: float) -> None:
@@ -97,25 +101,31 @@ def hand_back(connection: sa.Connection, lease: Lease, seconds_worked: float) ->
     connection.execute(update.values(due_at=_Clock(), held=False, seconds_worked=seconds_worked))
 
 
-def resume_steps(connection: sa.Connection, lease: Lease, code_version: str) -> dict[int, bytes]:
-    """The outcomes that earlier attempts stored. Those of other code are dropped, to be done again."""
+def resume_steps(connection: sa.Connection, lease: Lease, code_version: str) -> set[int]:
+    """The steps whose outcomes earlier attempts stored. Those of other code are dropped, to be done again."""
     if connection.scalar(sa.select(runs.c.id).where(_still_held(lease)).with_for_update()) is None:
-        return {}
+        return set()
     own = run_steps.c.run_id == lease.run_id
     connection.execute(run_steps.delete().where(own, run_steps.c.code_version != code_version))
-    return {row.step: row.outcome for row in connection.execute(sa.select(run_steps).where(own))}
+    return set(connection.scalars(sa.select(run_steps.c.step).where(own)))
+
+
+def outcome(connection: sa.Connection, run_id: str, step: int, code_version: str) -> bytes | None:
+    wanted = (run_steps.c.run_id == run_id, run_steps.c.step == step, run_steps.c.code_version == code_version)
+    found: bytes | None = connection.scalar(sa.select(run_steps.c.outcome).where(*wanted))
+    return found
 
 
 def save_steps(
     connection: sa.Connection, lease: Lease, outcomes: Mapping[int, bytes], code_version: str, fits_done: int
 ) -> bool:
-    never_back = sa.case((runs.c.fits_done > fits_done, runs.c.fits_done), else_=fits_done)
-    if not connection.execute(runs.update().where(_still_held(lease)).values(fits_done=never_back, lapses=0)).rowcount:
+    update = runs.update().where(_still_held(lease)).values(fits_done=_never_back(fits_done), lapses=0)
+    if not connection.execute(update).rowcount:
         return False
     rows = [
         {"run_id": lease.run_id, "step": step, "code_version": code_version, "outcome": outcome}
         for step, outcome in outcomes.items()
-        if len(outcome) <= _LARGEST_OUTCOME_BYTES
+        if len(outcome) <= LARGEST_OUTCOME_BYTES
     ]
     if rows:
         # A commit whose answer was lost is tried again, so some of these may be there already.

@@ -1,4 +1,4 @@
-"""Storing, finding and deleting runs."""
+"""Storing, finding and deleting runs. A run can be found only within its project."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -12,12 +12,13 @@ from evalserve_db.ids import id_prefix
 from evalserve_db.tables import run_tags, runs
 
 _INSERT = runs.insert()
-_BY_ID = sa.select(runs).where(runs.c.id == sa.bindparam("id"))
-_BY_KEY = sa.select(runs).where(runs.c.idempotency_key == sa.bindparam("key"))
+_IN_PROJECT = sa.select(runs).where(runs.c.project == sa.bindparam("project"))
+_BY_ID = _IN_PROJECT.where(runs.c.id == sa.bindparam("id"))
+_BY_KEY = _IN_PROJECT.where(runs.c.idempotency_key == sa.bindparam("key"))
 
 
 class KeyTaken(Exception):
-    """Another run has this idempotency key."""
+    """Another run of the project has this idempotency key."""
 
 
 def tag_digest(tag: str) -> str:
@@ -36,16 +37,17 @@ def insert(connection: sa.Connection, row: Mapping[str, Any], parts: Mapping[str
     run_parts.write(connection, row["id"], parts)
 
 
-def get(connection: sa.Connection, run_id: str) -> sa.RowMapping | None:
-    return connection.execute(_BY_ID, {"id": run_id}).mappings().first()
+def get(connection: sa.Connection, project: str, run_id: str) -> sa.RowMapping | None:
+    return connection.execute(_BY_ID, {"project": project, "id": run_id}).mappings().first()
 
 
-def with_idempotency_key(connection: sa.Connection, key: str) -> sa.RowMapping | None:
-    return connection.execute(_BY_KEY, {"key": key}).mappings().first()
+def with_idempotency_key(connection: sa.Connection, project: str, key: str) -> sa.RowMapping | None:
+    return connection.execute(_BY_KEY, {"project": project, "key": key}).mappings().first()
 
 
 def newest(
     connection: sa.Connection,
+    project: str,
     limit: int,
     *,
     equal: Mapping[str, str],
@@ -55,7 +57,7 @@ def newest(
     before_id: str | None = None,
 ) -> Sequence[sa.RowMapping]:
     """Runs whose columns hold the values in `equal`, and that have all `tags`, each written as key:value."""
-    query = sa.select(runs).where(*(runs.c[column] == value for column, value in equal.items()))
+    query = _IN_PROJECT.where(*(runs.c[column] == value for column, value in equal.items()))
     order = runs.c.id
     for tag in tags:
         tagged = run_tags.alias()
@@ -67,7 +69,7 @@ def newest(
         query = query.where(order < id_prefix(created_before))
     if before_id:
         query = query.where(order < before_id)
-    return connection.execute(query.order_by(order.desc()).limit(limit)).mappings().all()
+    return connection.execute(query.order_by(order.desc()).limit(limit), {"project": project}).mappings().all()
 
 
 def delete(connection: sa.Connection, run_id: str) -> bool:

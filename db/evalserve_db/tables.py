@@ -20,6 +20,8 @@ class UtcDateTime(sa.TypeDecorator[datetime]):
 Json = sa.JSON(none_as_null=True)
 metadata = sa.MetaData()
 
+DEFAULT_PROJECT = "default"
+
 runs = sa.Table(
     "runs",
     metadata,
@@ -50,8 +52,10 @@ runs = sa.Table(
     sa.Column("provenance", Json, nullable=False),
     sa.Column("error", Json),
     sa.Column("headline", Json),
-    sa.Index("runs_by_kind", "kind", "id"),
-    sa.Index("runs_by_status", "status", "id"),
+    sa.Column("project", sa.Text, nullable=False, server_default=DEFAULT_PROJECT),
+    sa.Index("runs_by_project", "project", "id"),
+    sa.Index("runs_by_kind", "kind", "project", "id"),
+    sa.Index("runs_by_status", "status", "project", "id"),
 )
 
 
@@ -60,9 +64,9 @@ def _index_where_set(name: str, first: sa.Column[object], *others: sa.Column[obj
     sa.Index(name, first, *others, unique=unique, sqlite_where=is_set, postgresql_where=is_set)
 
 
-_index_where_set("runs_by_name", runs.c.name, runs.c.id)
+_index_where_set("runs_by_name", runs.c.name, runs.c.project, runs.c.id)
 _index_where_set("runs_by_due_at", runs.c.due_at)
-_index_where_set("runs_by_idempotency_key", runs.c.idempotency_key, unique=True)
+_index_where_set("runs_by_idempotency_key", runs.c.idempotency_key, runs.c.project, unique=True)
 
 
 def _owner(table: sa.Table, name: str) -> sa.Column[str]:
@@ -97,6 +101,8 @@ datasets = sa.Table(
     sa.Column("columns", Json, nullable=False),
     sa.Column("read_as", Json, nullable=False),
     sa.Column("file_sha256", sa.Text, nullable=False),
+    sa.Column("project", sa.Text, nullable=False, server_default=DEFAULT_PROJECT),
+    sa.Index("datasets_by_project", "project", "id"),
 )
 
 

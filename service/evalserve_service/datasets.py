@@ -1,35 +1,18 @@
 """Datasets as callers see them: uploaded files, and the built-in ones."""
 
-import hashlib
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
-
-import polars as pl
 
 from evalserve_db.ids import new_id
 from evalserve_service.errors import Conflict, quoted
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.datasets import Dataset, ReadAs, ReadOptions
+from evalserve_service.schemas.datasets import Dataset
 from evalserve_service.schemas.listings import DatasetPage
 from evalserve_service.store.datasets import DatasetStore, Source
 from evalserve_service.table import Table
 from evalserve_service.tables.builtin import BUILT_IN, load_builtin
 from evalserve_service.tables.describe import describe_columns
-from evalserve_service.tables.reading import read_table
-
-
-@dataclass(frozen=True)
-class Upload:
-    content: bytes
-    filename: str
-    options: ReadOptions
-
-    def sha256(self) -> str:
-        return hashlib.sha256(self.content).hexdigest()
-
-    def read(self, limits: Limits) -> tuple[pl.DataFrame, ReadAs]:
-        return read_table(self.content, self.filename, self.options, limits)
+from evalserve_service.uploads import Upload
 
 
 @cache
@@ -44,17 +27,17 @@ class Datasets:
         self._limits = limits
 
     def add(self, upload: Upload, name: str | None) -> Dataset:
-        frame, read_as = upload.read(self._limits)
+        table, columns, read_as = upload.pack(self._limits)
         now = datetime.now(UTC)
         dataset = Dataset(
             id=new_id(now),
             name=name or upload.filename.replace("\0", "")[:200] or None,
-            n_rows=frame.height,
-            columns=describe_columns(frame),
+            n_rows=sum(part.n_rows for part in table.index.parts),
+            columns=columns,
             read_as=read_as,
             created_at=now,
         )
-        self._store.add(dataset, frame, upload.sha256())
+        self._store.add(dataset, table, upload.sha256())
         return dataset
 
     def get(self, dataset_id: str) -> Dataset:

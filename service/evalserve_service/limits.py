@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field, PositiveInt
 
 from evalserve_service.errors import OverLimit
+from evalserve_service.memory import total_memory_mb
 
 
 class Limits(BaseModel):
@@ -15,6 +16,10 @@ class Limits(BaseModel):
     max_curve_points: PositiveInt = Field(default=2_000_000, description="Curve points of all models and classes")
     max_resamples: PositiveInt = Field(default=100_000, description="Bootstrap resamples")
     max_fits: PositiveInt = Field(default=50_000, description="Fits in one run, those of searches included")
+    max_read_memory_mb: PositiveInt = Field(
+        default_factory=lambda given: min(total_memory_mb() // 2, 256 + 48 * given.get("max_body_mb", 0)),
+        description="Memory that the files being read may take together",
+    )
 
     @property
     def max_unpacked_bytes(self) -> int:

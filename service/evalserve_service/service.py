@@ -1,5 +1,6 @@
 """Everything that the API calls, put together."""
 
+from evalserve_db import queue
 from evalserve_service.datasets import Datasets
 from evalserve_service.node import Node
 from evalserve_service.settings import Settings
@@ -10,10 +11,23 @@ from evalserve_service.submissions import Submissions
 from evalserve_service.tables.builtin import BUILT_IN
 
 
+class Project:
+    """What a request can reach. There is no other way to a run or a dataset, so no route can leave its project."""
+
+    def __init__(self, node: Node, name: str) -> None:
+        database, settings = node.database, node.settings
+        self.runs = RunStore(database, node.signals, name)
+        self.datasets = Datasets(DatasetStore(database, name, BUILT_IN), settings)
+        new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
+        self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)
+
+
 class Service(Node):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.runs = RunStore(self.database, self.signals)
-        self.datasets = Datasets(DatasetStore(self.database, BUILT_IN), settings)
-        new_runs = NewRuns(self.database, self.signals, self.runs, settings.max_queued_runs)
-        self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)
+        self.projects = {name: Project(self, name) for name in settings.access}
+
+    def queue_depth(self) -> dict[str, int]:
+        """Over all projects."""
+        with self.database.read() as connection:
+            return queue.depth(connection)

@@ -1,14 +1,29 @@
 """Every setting, read from the environment: `EVALSERVE_` and its name in capitals."""
 
+import ipaddress
+import re
 from typing import Annotated, Any
 
 import joblib
-import psutil
-from pydantic import BeforeValidator, Field, PositiveInt, SecretStr, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SecretStr,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import from_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evalserve_db.database import parse_url
+from evalserve_db.tables import DEFAULT_PROJECT
 from evalserve_service.limits import Limits
+from evalserve_service.memory import total_memory_mb
 
 
 def _split_at_commas(given: Any) -> Any:
@@ -33,6 +48,41 @@ Origin = Annotated[
 ]
 
 
+def _json(given: Any) -> Any:
+    try:
+        return from_json(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise ValueError(f"is not valid JSON: {error}") from None
+
+
+def _root_path(path: str) -> str:
+    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", path, re.ASCII):
+        raise ValueError("must be a path such as /tools/evalserve")
+    return path.removesuffix("/")
+
+
+def _proxy(text: str) -> str:
+    return text if text == "*" else str(ipaddress.ip_network(text, strict=False))
+
+
+class Access(BaseModel):
+    """Who may use a project."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    keys: list[SecretStr] = []
+    read_keys: list[SecretStr] = []
+    sources: list[str] = []
+
+    def secrets(self) -> set[str]:
+        return {key.get_secret_value() for key in (*self.keys, *self.read_keys)}
+
+
+def _with_default(projects: dict[str, Access], keys: list[SecretStr], read_keys: list[SecretStr]) -> dict[str, Access]:
+    listed = projects.get(DEFAULT_PROJECT, Access())
+    return projects | {DEFAULT_PROJECT: Access(keys=keys + listed.keys, read_keys=read_keys + listed.read_keys)}
+
+
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(
         env_prefix="EVALSERVE_", env_ignore_empty=True, allow_inf_nan=False, hide_input_in_errors=True
@@ -41,6 +91,15 @@ class Settings(BaseSettings, Limits):
     database_url: SecretStr = Field(SecretStr("sqlite:///evalserve.db"), description="SQLite file or Postgres database")
     api_keys: Keys = Field([], description="Keys that may do everything")
     read_keys: Keys = Field([], description="Keys that may only GET")
+    projects: Annotated[dict[str, Access], NoDecode, BeforeValidator(_json)] = Field(
+        {}, description="More projects, each with its own keys, runs and datasets"
+    )
+    root_path: Annotated[str, AfterValidator(_root_path)] = Field(
+        "", description="The path under which a proxy serves it"
+    )
+    trusted_proxies: Annotated[list[Annotated[str, AfterValidator(_proxy)]], NoDecode, _COMMAS] = Field(
+        [], description="Addresses or networks whose X-Forwarded headers count"
+    )
     allow_no_keys: bool = Field(False, description="Listen beyond loopback although no key is set")
     allowed_hosts: Annotated[list[Annotated[str, StringConstraints(to_lower=True)]], NoDecode, _COMMAS] = Field(
         [], description="Host names, other than localhost, that reach a service without keys"
@@ -51,7 +110,7 @@ class Settings(BaseSettings, Limits):
     lease_seconds: float = Field(15, ge=0.5, description="A run whose worker is silent this long goes to another")
     max_attempts: PositiveInt = Field(5, description="A run fails when this many workers in a row die holding it")
     max_fit_memory_mb: PositiveInt = Field(
-        default_factory=lambda: psutil.virtual_memory().total // 2**21, description="Memory that one fit may take"
+        default_factory=lambda: total_memory_mb() // 2, description="Memory that one fit may take"
     )
     max_queued_runs: PositiveInt = Field(10_000, description="Runs that are queued or running")
     max_large_requests: PositiveInt = Field(8, description="Requests in flight that send or load over 8 MB")
@@ -63,6 +122,28 @@ class Settings(BaseSettings, Limits):
         parse_url(url.get_secret_value())
         return url
 
+    @field_validator("projects")
+    @classmethod
+    def _each_key_has_one_project(cls, projects: dict[str, Access], info: ValidationInfo) -> dict[str, Access]:
+        for name, access in projects.items():
+            if not re.fullmatch(r"\S(.{0,98}\S)?", name) or not name.isprintable():
+                raise ValueError("a project's name has 1 to 100 printable characters")
+            # A project without keys, or with an empty one, would leave the service open.
+            if not access.secrets() or any(not key or key != key.strip() for key in access.secrets()):
+                raise ValueError(f"the project {name!r} needs keys, none of them empty or with spaces around it")
+        owners: dict[str, str] = {}
+        everyone = _with_default(projects, info.data.get("api_keys", []), info.data.get("read_keys", []))
+        for name, access in everyone.items():
+            for key in access.secrets():
+                if owners.setdefault(key, name) != name:
+                    raise ValueError(f"the projects {owners[key]!r} and {name!r} share a key. Give each its own")
+        return projects
+
+    @property
+    def access(self) -> dict[str, Access]:
+        """For each project, the default one included."""
+        return _with_default(self.projects, self.api_keys, self.read_keys)
+
     @property
     def has_keys(self) -> bool:
-        return bool(self.api_keys or self.read_keys)
+        return bool(self.api_keys or self.read_keys or self.projects)

@@ -7,18 +7,22 @@ from typing import TypeVar
 
 import polars as pl
 
-from evalserve_service.datasets import Datasets, Upload
+from evalserve_service.datasets import Datasets
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound
 from evalserve_service.evaluation.accept import accept_columns
+from evalserve_service.evaluation.inputs import named_columns
 from evalserve_service.kinds import EVALUATION, RunKind
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import RunRequest
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.store.datasets import Source
+from evalserve_service.store.large_requests import try_to_charge
 from evalserve_service.store.new_runs import NewRun, NewRuns, Submission
-from evalserve_service.store.packing import pack_result, pack_table, table_sha256
+from evalserve_service.store.packed_tables import pack_in_parts, pack_table
+from evalserve_service.store.packing import pack_result, table_sha256
 from evalserve_service.store.runs import RunDocument, RunStore
 from evalserve_service.table import Table
+from evalserve_service.uploads import Upload
 from evalserve_service.work import Accepted, StoredRun
 
 Value = TypeVar("Value")
@@ -71,17 +75,17 @@ class Submissions:
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         file_sha256 = _helpers.submit(upload.sha256)
-        accepted = accept_columns(request, Table.of(upload.read(self._limits)[0]), self._limits)
+        accepted = accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)), self._limits)
         return self._start(EVALUATION, accepted, Source(file_sha256=file_sha256.result()), submission)
 
     def _start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
         frame, plan = accepted.table.read(), accepted.plan
         digest = _beside(table_sha256, frame)
-        if not accepted.is_quick:
+        if not (accepted.is_quick and try_to_charge(accepted.cost.n_bytes)):
             packed_input = pack_table(frame)
             return self._new_runs.enqueue(NewRun(kind.name, accepted, source, digest(), submission), packed_input)
         # A quick run's predictions are the table that it was given, which can be packed while it is computed.
-        packed_table = _beside(pack_table, frame) if plan.options.store_predictions else None
+        packed_table = _beside(pack_in_parts, frame) if plan.options.store_predictions else None
         finished = kind.job(plan, accepted.table).finish(())
         is_same = packed_table and finished.predictions and finished.predictions.table is accepted.table
         packed = pack_result(

@@ -1,6 +1,6 @@
 """A table as a list of parts, read by column and by part."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -46,15 +46,20 @@ class Table:
         return sum(part.n_rows for part in self.parts)
 
     def read(self, columns: Sequence[str] | None = None, offset: int = 0, limit: int | None = None) -> pl.DataFrame:
-        """In the table's order of columns. A part that holds none of the rows is not read."""
+        first, *others = self.read_by_part(columns, offset, limit)
+        return pl.concat([first, *others]) if others else first
+
+    def read_by_part(
+        self, columns: Sequence[str] | None = None, offset: int = 0, limit: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """At least one frame, in the table's order of columns. A part that holds none of the rows is not read."""
         if columns is not None:
             columns = list(filter(set(columns).__contains__, self.columns))
-        if len(self.parts) == 1 and not offset and limit is None:
-            return self.parts[0].read(columns)
-        frames, start, stop = [], 0, self.n_rows if limit is None else offset + limit
+        start, stop = 0, min(self.n_rows, offset + (self.n_rows if limit is None else limit))
+        if offset >= stop:
+            yield self.parts[0].read(columns).clear()
         for part in self.parts:
             first, last = max(offset - start, 0), min(stop - start, part.n_rows)
             if first < last:
-                frames.append(part.read(columns).slice(first, last - first))
+                yield part.read(columns).slice(first, last - first)
             start += part.n_rows
-        return pl.concat(frames) if frames else self.parts[0].read(columns).clear()

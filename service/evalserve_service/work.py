@@ -1,8 +1,10 @@
 """What a run passes from its request to its job, and from its job to storage."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Protocol
 
 from pydantic import BaseModel
@@ -13,7 +15,12 @@ from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import ResultBase, ResultWarning
 from evalserve_service.table import Table
 
+_QUICK_SECONDS, _QUICK_BYTES = 10, 2 * 2**30
+
 FORMAT = "0002"  # of plans, predictions and the outcomes of steps
+
+# Called after each fit of a search, as a step of many such fits would show no progress until its end.
+on_inner_fit: ContextVar[Callable[[], None]] = ContextVar("on_inner_fit", default=lambda: None)
 
 
 class Plan(BaseModel):
@@ -27,6 +34,14 @@ class Plan(BaseModel):
 
 
 @dataclass(frozen=True)
+class Cost:
+    """A rough estimate, made before the work."""
+
+    seconds: float = inf  # on one core
+    n_bytes: int = 0
+
+
+@dataclass(frozen=True)
 class Accepted:
     """A request that has passed every check. `plan` and `table` are all that a worker needs to run it."""
 
@@ -34,8 +49,15 @@ class Accepted:
     plan: Plan
     table: Table
     fits: int
-    is_quick: bool = False  # it is done at once, and not queued
+    cost: Cost = Cost()
     timeout_seconds: float | None = None
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it may be done within its request. Only a queued run has limits on its time and memory."""
+        return (
+            self.cost.seconds <= min(_QUICK_SECONDS, self.timeout_seconds or inf) and self.cost.n_bytes <= _QUICK_BYTES
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +90,7 @@ class Job(ABC):
         return ()
 
     @abstractmethod
-    def finish(self, outcomes: Sequence[bytes]) -> Finished:
+    def finish(self, outcomes: Iterable[bytes]) -> Finished:
         """Raises a `ServiceError` if the run as a whole has failed."""
 
 

@@ -1,18 +1,13 @@
-"""Keys, origins, hosts and limits."""
+"""Keys, origins and hosts."""
 
-import io
-import socket
-
-import numpy as np
-import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 from evalserve_api.cli import app
 from evalserve_service.settings import Settings
 from tests import in_process
-from tests.runs import QUICK, SMALL, problem, queued
-from tests.servers import eventually, sqlite_url
+from tests.runs import SMALL, problem
+from tests.servers import sqlite_url
 
 FRIEND = "https://dashboard.example"
 
@@ -103,57 +98,6 @@ def test_the_command_refuses_before_it_starts_anything(monkeypatch, arguments, e
     assert outcome.exit_code == 1
     assert says in outcome.output
     assert "hunter2" not in outcome.output
-
-
-def test_body_size(tmp_path):
-    with in_process.serve(sqlite_url(tmp_path), max_body_mb=1) as api:
-        whole = api.post("/v1/evaluations", content=b" " * (2**20 + 1))
-        chunked = api.post("/v1/evaluations", content=(b" " * 2**16 for _ in range(17)))
-        upload = api.post("/v1/datasets", files={"file": ("a.csv", b"a\n" * 2**20)})
-        for response in (whole, chunked, upload):
-            assert "EVALSERVE_MAX_BODY_MB" in problem(response, 413)["detail"]
-        problem(api.post("/v1/evaluations", content=b" " * 2**20), 400)
-
-
-def test_queue_length(database_url):
-    with in_process.serve(database_url, max_queued_runs=2) as api:
-        first, _ = queued(api, QUICK), queued(api, QUICK)
-        refused = api.post("/v1/cross-validations", json=QUICK)
-        assert "EVALSERVE_MAX_QUEUED_RUNS" in problem(refused, 429)["detail"]
-        assert "retry-after" in refused.headers
-        assert 'evalserve_queue_depth{status="queued"} 2.0' in api.get("/metrics").text
-        assert api.post("/v1/evaluations", json=SMALL).status_code == 201
-        api.post(f"/v1/runs/{first}/cancel")
-        queued(api, QUICK)
-
-
-def test_large_requests_in_flight(tmp_path):
-    large = b" " * 9 * 2**20
-    with in_process.serve(sqlite_url(tmp_path), max_large_requests=1) as api:
-        pl.DataFrame({"x": np.random.default_rng(0).random(1_200_000)}).write_parquet(file := io.BytesIO())
-        dataset = api.post("/v1/datasets", files={"file": ("x.parquet", file.getvalue())}).json()["id"]
-        with socket.create_connection(("127.0.0.1", api.base_url.port)) as slow:
-            head = f"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10 * len(large)}\r\n"
-            slow.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
-            assert b"100 Continue" in slow.recv(100)
-            assert api.post("/v1/evaluations", content=large).status_code == 400  # an idle upload holds no place
-            assert api.get("/readyz").status_code == 200  # on the same connection, so that request has let go
-            slow.sendall(9 * large)  # far more than the sockets buffer, so the server has read a large part
-            refused = api.post("/v1/evaluations", content=large)
-            assert "EVALSERVE_MAX_LARGE_REQUESTS" in problem(refused, 429)["detail"]
-            problem(api.get(f"/v1/datasets/{dataset}/rows"), 429, "too_many_large_requests")
-            assert api.post("/v1/evaluations", json=SMALL).status_code == 201
-        eventually(lambda: api.post("/v1/evaluations", content=large).status_code == 400)
-
-
-def test_a_stalled_upload_is_ended(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalserve_api.bodies._STALL_SECONDS", 0.1)
-    with (
-        in_process.serve(sqlite_url(tmp_path)) as api,
-        socket.create_connection(("127.0.0.1", api.base_url.port)) as slow,
-    ):
-        slow.sendall(b"POST /v1/evaluations HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
-        assert slow.recv(100).startswith(b"HTTP/1.1 408")
 
 
 @pytest.mark.parametrize("name", ["API_KEYS", "READ_KEYS"])

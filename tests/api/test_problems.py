@@ -99,7 +99,7 @@ def test_a_fault_of_the_service_is_logged_without_its_message(tmp_path, caplog):
         raise ValueError("a patient's name")
 
     with in_process.serve(sqlite_url(tmp_path)) as api, caplog.at_level(logging.ERROR):
-        api.service.runs.page = fail
+        api.service.projects["default"].runs.page = fail
         response = api.get("/v1/runs")
     assert response.headers["x-request-id"] in problem(response, 500)["detail"]
     (record,) = caplog.records

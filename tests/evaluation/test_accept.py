@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept_columns
-from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.table import Table
@@ -135,7 +135,7 @@ def test_refusals_name_the_field_and_the_cause(request_, pointer, words):
 def test_rows_with_a_gap_are_dropped_and_keep_their_position():
     accepted = accept(labels=["n", "", "y", "y"], scores=[0.1, 0.2, None, 0.4], positive_label="y", on_missing="drop")
     assert accepted.plan.layout.n_dropped == 2
-    assert long_table(finish(accepted).predictions).to_dicts() == [
+    assert long_table(finish(accepted).predictions).read().to_dicts() == [
         {"row": 0, "model": "model", "label": "n", "prediction": "n", "score": 0.1},
         {"row": 3, "model": "model", "label": "y", "prediction": "n", "score": 0.4},
     ]
@@ -160,7 +160,7 @@ def test_columns_are_picked_and_a_gap_is_named_by_its_row():
     with pytest.raises(InvalidRequest, match="'p' is empty in data row 4"):
         accept_columns(TableEvaluationRequest(**request), Table.of(table), Limits())
     accepted = accept_columns(TableEvaluationRequest(**request, on_missing="drop"), Table.of(table), Limits())
-    assert long_table(finish(accepted).predictions)["row"].to_list() == [1, 2]
+    assert long_table(finish(accepted).predictions).read()["row"].to_list() == [1, 2]
 
 
 def test_a_heavy_evaluation_is_queued_and_gives_the_same_result():

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.tasks.catalogue import TASKS
 from tests.evaluation.calls import accept, finish
 from tests.evaluation.test_questions import MERITS
@@ -93,7 +93,7 @@ def is_answered(seed):
     finished = finish(accepted)
     result = finished.result
     check(result.model_dump(), f"seed {seed}: ")
-    assert long_table(finished.predictions).height == result.n * len(result.models)
+    assert long_table(finished.predictions).read().height == result.n * len(result.models)
     return True
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.evaluation.downloads import long_table
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, finish, refusal, values
 
 LABELS, SCORES = calibrated(1500)
@@ -30,7 +30,7 @@ def test_the_matrix_slices_gates_and_download_follow_a_chosen_threshold():
             pytest.approx(sk.f1_score(LABELS[rows], called[rows])),
         )
     assert [(gate.threshold, gate.verdict) for gate in done.result.gates] == [(threshold, "pass"), (None, "pass")]
-    assert long_table(done.predictions)["prediction"].to_list() == called.astype(int).astype(str).tolist()
+    assert long_table(done.predictions).read()["prediction"].to_list() == called.astype(int).astype(str).tolist()
     assert "threshold_chosen_on_same_data" in codes(done.result)
 
 

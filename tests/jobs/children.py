@@ -20,7 +20,7 @@ def fitting(parent_pid=None):
     forked = []
     for process in descendants:
         with suppress(psutil.NoSuchProcess):
-            if all("forkserver" in " ".join(p.cmdline()) for p in (process, process.parent())):
+            if all("fit_server" in " ".join(p.cmdline()) for p in (process, process.parent())):
                 forked.append(process)
     before = _cpu_seconds(forked)
     time.sleep(0.25)

@@ -4,7 +4,7 @@ import pytest
 
 from tests import servers
 from tests.jobs.children import fitting, is_gone
-from tests.runs import ENDLESS, LONG, ended, once_running, queued, succeeded, without_times
+from tests.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.dask
@@ -46,8 +46,14 @@ def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_resul
     with distributed.Client(cluster.address, set_as_default=False) as client:
         before = client.run_on_scheduler(scatters)
         assert without_times(succeeded(cluster.api, "cross-validations", LONGER)["result"]) == local_result
-        assert client.run_on_scheduler(scatters) == before + 1
+        assert client.run_on_scheduler(scatters) == before + 2  # the input, and the outcomes at the end
         assert servers.eventually(lambda: not any(client.has_what().values()))
+
+
+def test_a_search_shows_progress_within_a_split(cluster):
+    run = once_running(cluster.api, queued(cluster.api, ENDLESS_SEARCH), fits_done=3)
+    assert run["progress"]["done"] < run["progress"]["total"]
+    cluster.api.delete(f"/v1/runs/{run['id']}")
 
 
 def test_losing_a_worker_and_then_the_scheduler_loses_no_run(cluster, local_result):

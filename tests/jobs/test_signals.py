@@ -33,7 +33,7 @@ def test_sigterm_to_the_group_hands_the_run_back_and_answers_its_waiter(tmp_path
         in_process.running(servers.sqlite_url(tmp_path), with_worker=False) as service,
         service.database.read() as connection,
     ):
-        row = runs.get(connection, waiter.result().json()["id"])
+        row = runs.get(connection, "default", waiter.result().json()["id"])
     assert (row["status"], row["held"], row["fits_done"]) == ("running", False, 0)
 
 

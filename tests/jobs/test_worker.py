@@ -7,14 +7,15 @@ import pytest
 import sqlalchemy as sa
 
 from evalserve_db import queue, runs, tables
-from evalserve_service.jobs import worker
+from evalserve_service.jobs import held_run, worker
 from evalserve_service.jobs.local import LocalExecutor
 from evalserve_service.jobs.orders import RunSteps
 from tests import in_process
-from tests.jobs.children import fitting
+from tests.jobs.children import fitting, is_gone
 from tests.runs import (
     ENDLESS,
     ENDLESS_MODEL,
+    ENDLESS_SEARCH,
     LONG,
     QUICK,
     SMALL,
@@ -138,17 +139,41 @@ def test_a_run_that_outlives_its_workers_fails(database_url):
         with in_process.running(database_url, max_attempts=3):
             run = ended(api, run_id)
         with api.service.database.read() as connection:
-            assert runs.get(connection, run_id)["due_at"] is None
+            assert runs.get(connection, "default", run_id)["due_at"] is None
     assert (run["status"], run["error"]["code"]) == ("failed", "workers_lost")
 
 
 def test_a_queued_evaluation_equals_one_computed_at_once(one_core, monkeypatch):
     request = SMALL | {"bootstrap": 50}
     at_once = succeeded(one_core, "evaluations", request)
-    monkeypatch.setattr("evalserve_service.evaluation.accept.is_quick", lambda *_: False)
+    monkeypatch.setattr("evalserve_service.work._QUICK_SECONDS", 0)
     response = one_core.post("/v1/evaluations", json=request)
     assert response.status_code == 202
     later = ended(one_core, response.json()["id"])
     assert later["result"] == at_once["result"]
     first, second = (one_core.get(f"/v1/runs/{run['id']}/predictions").json() for run in (at_once, later))
     assert first == second
+
+
+def test_outcomes_are_read_back_from_the_database(database_url, sqlite_api, monkeypatch):
+    monkeypatch.setattr(held_run, "_MOST_KEPT_BYTES", 0)
+    read, outcome = [], queue.outcome
+    monkeypatch.setattr(queue, "outcome", lambda *given: read.append(given[2]) or outcome(*given))
+    with in_process.serve(database_url, with_worker=True) as api:
+        result = succeeded(api, "cross-validations", QUICK)["result"]
+    assert read == list(range(len(read))) != []
+    assert without_times(result) == without_times(succeeded(sqlite_api, "cross-validations", QUICK)["result"])
+
+
+def test_a_search_shows_progress_within_a_split(one_core):
+    run = once_running(one_core, queued(one_core, ENDLESS_SEARCH), fits_done=3)
+    assert run["progress"]["done"] < run["progress"]["total"]
+
+
+def test_fits_go_on_when_the_fork_server_has_died(one_core):
+    run_id = queued(one_core, ENDLESS)
+    child = eventually(own_fitting)[0]
+    child.parent().kill()
+    one_core.delete(f"/v1/runs/{run_id}")
+    eventually(lambda: is_gone(child), seconds=10)
+    succeeded(one_core, "cross-validations", QUICK)

@@ -160,3 +160,20 @@ def test_try_it_out_on_the_api_page(page, route):
     operation.get_by_role("button", name="Try it out").click()
     operation.get_by_role("button", name="Execute").click()
     expect(operation.locator(".live-responses-table tbody .response-col_status")).to_have_text(re.compile("20[12]"))
+
+
+def test_the_pages_work_under_a_sub_path(visit, tmp_path):
+    with in_process.serve(servers.sqlite_url(tmp_path), root_path="/tools/eval") as api, visit(api) as page:
+        paths = []
+        page.goto("/tools/eval/")
+        page.on(
+            "request", lambda request: request.url.startswith("http") and paths.append(request.url.split("/", 3)[3])
+        )
+        file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"label,score\n0,0.1\n1,0.7\n0,0.4\n1,0.3\n"}
+        page.get_by_label("File", exact=True).set_input_files(file)
+        get_report(page, api)
+        draw_all_plots(page)
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Delete run").click()
+        page.wait_for_url("**/tools/eval/")
+        assert [path for path in paths if not path.startswith("tools/eval/")] == []

@@ -134,20 +134,21 @@ def test_an_sqlite_without_returning_is_refused(monkeypatch):
         parse_url("sqlite:///evalserve.db")
 
 
-@pytest.mark.parametrize("url", ["postgresql://me:secret@one:5432,two:5432/db", "postgresql://me:x@y:secret@host/db"])
+@pytest.mark.parametrize("url", ["postgresql://me:secret@one:x,two:5432/db", "postgresql://me:x@y:secret@host/db"])
 def test_a_bad_url_never_shows_the_password(url):
     with pytest.raises(ValueError, match="several hosts") as caught:
         parse_url(url)
     assert "secret" not in str(caught.value)
 
 
-def test_postgres_with_several_hosts_and_another_date_style(postgres_server):
+@pytest.mark.parametrize("hosts", ["/{name}?host=127.0.0.1:{dead}&host={live}", "127.0.0.1:{dead},{live}/{name}"])
+def test_postgres_with_several_hosts_and_another_date_style(postgres_server, hosts):
     with servers.scratch_postgres(postgres_server) as text:
         url = sa.make_url(text)
         with psycopg.connect(text, autocommit=True) as admin:
             admin.execute(f"ALTER DATABASE {url.database} SET DateStyle = 'German'")
-        hosts = url._replace(host=None, port=None).update_query_pairs([("host", f"{url.host}:{url.port or 5432}")] * 2)
-        with in_process.serve(hosts.render_as_string(hide_password=False)) as api:
+        hosts = hosts.format(name=url.database, dead=servers.free_port(), live=f"{url.host}:{url.port or 5432}")
+        with in_process.serve(f"{text.rpartition('@')[0]}@{hosts}") as api:
             run = succeeded(api, "evaluations", SMALL)
             assert api.get("/v1/runs").json()["items"][0]["created_at"] == run["created_at"]
 

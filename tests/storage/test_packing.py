@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from evalserve_service.store.packing import pack_table, table_sha256, unpack_table
+from evalserve_service.store.packed_tables import pack_table, unpack_table
+from evalserve_service.store.packing import table_sha256
 
 TABLE = pl.DataFrame(
     {

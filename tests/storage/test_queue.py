@@ -22,18 +22,18 @@ def claim(database, seconds=60, **wanted):
 
 def column(database, run_id, name):
     with database.read() as connection:
-        return runs.get(connection, run_id)[name]
+        return runs.get(connection, "default", run_id)[name]
 
 
 def assert_writes_nothing(database, lease):
     with database.write() as connection:
-        before = runs.get(connection, lease.run_id)
+        before = runs.get(connection, "default", lease.run_id)
         assert not queue.renew(connection, lease, 60, 1)
         assert not queue.save_steps(connection, lease, {0: b"late"}, "v", 9)
         assert not queue.finish(connection, lease, {"status": "succeeded"}, {"result": b"late"})
-        assert queue.resume_steps(connection, lease, "another") == {}
+        assert queue.resume_steps(connection, lease, "another") == set()
         queue.hand_back(connection, lease, 1)
-        assert runs.get(connection, lease.run_id) == before
+        assert runs.get(connection, "default", lease.run_id) == before
         assert run_parts.read(connection, lease.run_id, "result") is None
 
 
@@ -67,7 +67,8 @@ def test_a_replaced_worker_writes_nothing_and_its_steps_are_kept(database):
     new = claim(database)
     assert_writes_nothing(database, old)
     with database.write() as connection:
-        assert queue.resume_steps(connection, new, "v") == {0: b"a", 1: b"b"}
+        assert queue.resume_steps(connection, new, "v") == {0, 1}
+        assert [queue.outcome(connection, run_id, step, "v") for step in range(3)] == [b"a", b"b", None]
     assert column(database, run_id, "started_at") == started_at
 
 
@@ -76,7 +77,7 @@ def test_steps_of_other_code_are_dropped_but_progress_does_not_go_back(database)
     lease = claim(database)
     with database.write() as connection:
         queue.save_steps(connection, lease, {0: b"a", 1: b"b"}, "old", 2)
-        assert queue.resume_steps(connection, lease, "new") == {}
+        assert queue.resume_steps(connection, lease, "new") == set()
         queue.save_steps(connection, lease, {0: b"A"}, "new", 1)
     assert column(database, run_id, "fits_done") == 2
 

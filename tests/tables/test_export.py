@@ -6,8 +6,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from evalserve_service.tables.export import export_table
+from evalserve_service.tables.export import export_pieces
 from tests.tables.samples import TABLE, read
+
+
+def export_table(table, format):
+    return b"".join(export_pieces([table[:1], table[1:]], format))
 
 
 def csv_rows(table):

@@ -8,7 +8,7 @@ import pytest
 from sklearn import datasets
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.predictions import long_table
+from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.kinds import KINDS
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.arrays import parse_json
@@ -47,7 +47,7 @@ def finished(kind="cross_validation", **body):
 
 def downloaded(done):
     """With the predictions as a caller gets them."""
-    return SimpleNamespace(result=done.result, predictions=done.predictions and long_table(done.predictions))
+    return SimpleNamespace(result=done.result, predictions=done.predictions and long_table(done.predictions).read())
 
 
 def run(kind="cross_validation", **body):

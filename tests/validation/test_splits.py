@@ -5,8 +5,24 @@ import pytest
 from sklearn import model_selection as ms
 from sklearn.neighbors import KNeighborsClassifier
 
+from evalserve_service.errors import InvalidRequest
 from evalserve_service.validation.splits import bootstrap_split, inner_splits, share_of, stopping_split
-from tests.validation.calls import XR, YR, X, Y, codes, columns, finished, job_of, one_model, per_fold, refusal, run
+from tests.runs import without_times
+from tests.validation.calls import (
+    XR,
+    YR,
+    X,
+    Y,
+    accepted,
+    codes,
+    columns,
+    finished,
+    job_of,
+    one_model,
+    per_fold,
+    refusal,
+    run,
+)
 
 KNN = {"type": "knn", "scale": "none"}
 GROUPS = np.random.default_rng(0).permutation(np.arange(200) // 8)
@@ -75,7 +91,7 @@ def test_no_inner_split_parts_a_group(scheme):
 def test_no_inner_split_looks_ahead():
     time = np.random.default_rng(2).permutation(200)
     job = job_of(**columns(X, Y, t=time), models=[KNN], cv={"order_by": "t", "gap": 4})
-    for split in job.splits[1:]:
+    for split in list(job.splits)[1:]:
         half = share_of(job.data, split, 0.5)
         assert time[half].max() == time[split.train].max()
         for train, test in partings(job, half):
@@ -141,3 +157,34 @@ def test_no_split_of_a_time_series_parts_the_rows_of_one_time(gap):
 def test_more_folds_than_times_are_refused():
     body = columns(XR, YR, day=np.arange(120) // 40) | {"cv": {"order_by": "day", "folds": 3}}
     assert "4 distinct times" in refusal(**body, models=[{"type": "ridge"}]).detail
+
+
+@pytest.mark.parametrize("cv", [{"scheme": "random_splits", "repeats": 4}, {"folds": 4, "repeats": 3}, {"gap": 2}])
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_splits_left_to_the_job_give_the_same_result(cv, monkeypatch):
+    request = columns(X, [*Y[:-2], 2, 2]) | {"models": [KNN | {"search": {"grid": {"n_neighbors": [1, 3]}}}], "cv": cv}
+    checked_at_once = without_times(run(**request))
+    monkeypatch.setattr("evalserve_service.validation.accept._SECONDS_FOR_CHECKS", 0)
+    monkeypatch.setattr("evalserve_service.validation.splits._MOST_KEPT_ROWS", 0)
+    assert not accepted(**request).plan.are_splits_checked
+    assert without_times(run(**request)) == checked_at_once
+    in_order, splits = [split.test.tolist() for split in job_of(**request).splits], job_of(**request).splits
+    assert [splits[number].test.tolist() for number in reversed(range(len(in_order)))] == in_order[::-1]
+
+
+def test_the_job_refuses_what_the_request_would_have(monkeypatch):
+    request = columns(X, Y, g=GROUPS) | {"groups": "g", "models": [KNN], "cv": {"scheme": "kfold"}}
+    detail = refusal(**request).detail
+    monkeypatch.setattr("evalserve_service.validation.accept._SECONDS_FOR_CHECKS", 0)
+    accepted(**request)
+    with pytest.raises(InvalidRequest) as caught:
+        job_of(**request)
+    assert caught.value.detail == detail
+
+
+@pytest.mark.parametrize("more", [{"groups": "g"}, {"cv": {"scheme": "random_splits", "repeats": 500}}])
+def test_slow_splits_are_not_made_within_the_request(more, monkeypatch):
+    monkeypatch.setattr(ms.StratifiedGroupKFold, "split", None)
+    monkeypatch.setattr(ms.StratifiedShuffleSplit, "split", None)
+    rows, searched = np.arange(40_000), KNN | {"search": {"grid": {"n_neighbors": [3, 9]}}}
+    assert accepted(**columns(rows[:, np.newaxis], rows % 2, g=rows // 2), models=[searched], **more).fits

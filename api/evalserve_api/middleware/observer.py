@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import threading
 import time
 from http import HTTPMethod
 
@@ -13,16 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from evalserve_api.problems import problem_response
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service import monitoring
-from evalserve_service.store.large_requests import accounting
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _ID = re.compile(ID_PATTERN)
 
 
 class Observer:
-    def __init__(self, app: ASGIApp, max_large_requests: int) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._large_places = threading.Semaphore(max_large_requests)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -40,8 +37,7 @@ class Observer:
             await send(message)
 
         try:
-            with accounting(self._large_places):
-                await self._app(scope, receive, send_with_id)
+            await self._app(scope, receive, send_with_id)
         except (Exception, PanicException) as error:
             monitoring.log_fault("request_fault", error, request_id=request_id)
             if not answer:
@@ -59,7 +55,7 @@ def _record(scope: Scope, answer: Message, request_id: str, seconds: float) -> N
     monitoring.REQUESTS.labels(method, route, status).inc()
     monitoring.REQUEST_SECONDS.labels(method, route).observe(seconds)
     ids = dict(scope.get("path_params", {}))
-    if made := re.fullmatch(r"/v1/(run|dataset)s/(.*)", Headers(raw=answer.get("headers", [])).get("location", "")):
+    if made := re.fullmatch(r".*/v1/(run|dataset)s/(.*)", Headers(raw=answer.get("headers", [])).get("location", "")):
         ids[f"{made[1]}_id"] = made[2]
     ids = {name: value for name, value in ids.items() if _ID.fullmatch(value)}
     monitoring.log(

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalserve_api.addresses import address_of
 from evalserve_api.middleware.keys import PROBES
+from evalserve_api.middleware.proxies import own_path
 from evalserve_api.problems import problem_response
 from evalserve_service.errors import quoted
 from evalserve_service.settings import Settings
@@ -20,10 +21,12 @@ class OtherSites:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None
-        if scope["type"] == "http" and scope["path"] not in PROBES:
+        if scope["type"] == "http" and own_path(scope) not in PROBES:
             headers = Headers(scope=scope)
-            host = headers.get("host", "localhost").lower()
-            refusal = self._check_origin(headers.get("origin", "").lower(), host) or self._check_host(host)
+            hosts = [host.lower() for host in headers.getlist("host")] or ["localhost"]
+            refusal = self._check_origin(headers.get("origin", "").lower(), hosts[0])
+            for host in hosts:
+                refusal = refusal or self._check_host(host)
         await (refusal or self._app)(scope, receive, send)
 
     def _check_origin(self, origin: str, host: str) -> Response | None:

@@ -13,6 +13,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 
+from evalserve_api.middleware.proxies import public_path
 from evalserve_api.pages import formats
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service.errors import NotFound, ServiceError, quoted
@@ -48,7 +49,8 @@ _TEMPLATES.globals |= {
 }
 
 
-def page(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+def page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    context["root"] = public_path(request, "")
     return HTMLResponse(_TEMPLATES.get_template(template).render(context), status, _PAGE_HEADERS)
 
 
@@ -71,6 +73,6 @@ class PageRoute(APIRoute):
                 return await answer(request)
             except (ServiceError, RequestValidationError, DatabaseUnavailable) as error:
                 refusal = await request.app.exception_handlers[ServiceError](request, error)
-                return page("problem.html", refusal.status_code, **json.loads(refusal.body))
+                return page(request, "problem.html", refusal.status_code, **json.loads(refusal.body))
 
         return answer_or_explain

@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from evalserve_api.dependencies import CurrentService
+from evalserve_api.dependencies import CurrentProject
+from evalserve_api.lanes import COMPUTING
 from evalserve_api.pages.columns import column_choices
 from evalserve_api.pages.examples import EXAMPLES
 from evalserve_api.pages.rendering import PageRoute, asset, page
@@ -38,14 +39,15 @@ def _run_filter(filters: dict[str, str]) -> RunFilter:
 @router.get("/")
 def home_page(
     request: Request,
-    service: CurrentService,
+    project: CurrentProject,
     datasets_after: Annotated[str | None, Query(pattern=r"^\w{1,32}$")] = None,
 ) -> Response:
     # A form sends its empty fields too.
     filters = {key: value for key, value in request.query_params.items() if value and key in RunFilter.model_fields}
-    runs = RunPage(**service.runs.page(_run_filter(filters)))
-    datasets = service.datasets.page(_DATASETS_PER_PAGE, datasets_after)
+    runs = RunPage(**project.runs.page(_run_filter(filters)))
+    datasets = project.datasets.page(_DATASETS_PER_PAGE, datasets_after)
     return page(
+        request,
         "home.html",
         examples=EXAMPLES,
         read_options=ReadOptions.model_fields,
@@ -60,13 +62,15 @@ def home_page(
 
 
 @router.get("/datasets/{dataset_id}")
-def dataset_page(dataset_id: str, service: CurrentService) -> Response:
-    table = service.datasets.table(dataset_id)[0].read()
+@COMPUTING.route
+def dataset_page(dataset_id: str, request: Request, project: CurrentProject) -> Response:
+    table = project.datasets.table(dataset_id)[0].read()
     described = profile(table, None)
     columns = column_choices(table, described.columns)
     return page(
+        request,
         "dataset.html",
-        dataset=service.datasets.get(dataset_id),
+        dataset=project.datasets.get(dataset_id),
         profile=described,
         projection=described.pca and projection_spec(described.pca),
         first_rows=table.head(5),
@@ -79,8 +83,9 @@ def dataset_page(dataset_id: str, service: CurrentService) -> Response:
 
 
 @router.get("/runs/{run_id}")
-def run_page(run: RunInPath) -> Response:
-    return page("run.html", run=run, plots=plots_of(run))
+@COMPUTING.route
+def run_page(request: Request, run: RunInPath) -> Response:
+    return page(request, "run.html", run=run, plots=plots_of(run))
 
 
 @router.get("/assets/{name}")

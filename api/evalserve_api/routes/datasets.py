@@ -1,13 +1,15 @@
 """Uploaded and built-in datasets."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from evalserve_api.answers import TABLE_ANSWER, RowChoice, json_response, table_response
 from evalserve_api.bodies import DatasetForm, read_form
-from evalserve_api.dependencies import CurrentService, DatasetId
+from evalserve_api.dependencies import CurrentProject, DatasetId
+from evalserve_api.lanes import COMPUTING, FILES
+from evalserve_api.middleware.proxies import public_path
 from evalserve_api.openapi import BODY_PROBLEMS, FORM, LOCATION, request_body
 from evalserve_api.problems import problems
 from evalserve_service.profiling.profile import profile
@@ -26,26 +28,26 @@ router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
     responses={201: {"headers": LOCATION}, **BODY_PROBLEMS},
     openapi_extra=request_body(DatasetForm, FORM),
 )
-async def upload_dataset(request: Request, service: CurrentService) -> Response:
-    form, upload = await read_form(DatasetForm, request, service.settings)
-    dataset = await run_in_threadpool(service.datasets.add, upload, form.name)
-    return json_response(dataset, 201, {"Location": f"/v1/datasets/{dataset.id}"})
+async def upload_dataset(request: Request, project: CurrentProject) -> Response:
+    form, upload = await read_form(DatasetForm, request)
+    dataset = await FILES.run(partial(project.datasets.add, upload, form.name))
+    return json_response(dataset, 201, {"Location": public_path(request, f"/v1/datasets/{dataset.id}")})
 
 
 @router.get("", summary="List uploads, newest first, and then the built-in datasets", response_model=DatasetPage)
 def list_datasets(
-    service: CurrentService,
+    project: CurrentProject,
     limit: Annotated[PageSize, Query()] = 100,
     cursor: Annotated[str | None, Query(pattern=r"^\w{1,32}$", description="The `next` of the page before")] = None,
 ) -> Response:
-    return json_response(service.datasets.page(limit, cursor))
+    return json_response(project.datasets.page(limit, cursor))
 
 
 @router.get(
     "/{dataset_id}", summary="Get a dataset's size and columns", response_model=Dataset, responses=problems(404)
 )
-def get_dataset(dataset_id: DatasetId, service: CurrentService) -> Response:
-    return json_response(service.datasets.get(dataset_id))
+def get_dataset(dataset_id: DatasetId, project: CurrentProject) -> Response:
+    return json_response(project.datasets.get(dataset_id))
 
 
 @router.get(
@@ -54,8 +56,9 @@ def get_dataset(dataset_id: DatasetId, service: CurrentService) -> Response:
     response_class=Response,
     responses=TABLE_ANSWER | problems(404, 429),
 )
-def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
-    table, _ = service.datasets.table(dataset_id)
+@COMPUTING.route
+def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()], project: CurrentProject) -> Response:
+    table, _ = project.datasets.table(dataset_id)
     return table_response(table, choice, dataset_id)
 
 
@@ -65,12 +68,13 @@ def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()
     response_model=Profile,
     responses=problems(404, 429),
 )
+@COMPUTING.route
 def get_dataset_profile(
     dataset_id: DatasetId,
-    service: CurrentService,
+    project: CurrentProject,
     target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
 ) -> Response:
-    table, _ = service.datasets.table(dataset_id)
+    table, _ = project.datasets.table(dataset_id)
     return json_response(profile(table.read(), target))
 
 
@@ -80,5 +84,5 @@ def get_dataset_profile(
     status_code=204,
     responses=problems(404, 409),
 )
-def delete_dataset(dataset_id: str, service: CurrentService) -> None:
-    service.datasets.delete(dataset_id)
+def delete_dataset(dataset_id: str, project: CurrentProject) -> None:
+    project.datasets.delete(dataset_id)

@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from evalserve_api.bodies import EvaluationForm
-from evalserve_api.dependencies import CurrentService, DatasetId
+from evalserve_api.dependencies import CurrentProject, DatasetId
 from evalserve_api.openapi import FORM, makes_run
 from evalserve_api.submitting import run_from_file, run_from_json
 from evalserve_service.kinds import EVALUATION, KINDS, RunKind
@@ -18,8 +18,8 @@ def _add_route(kind: RunKind) -> None:
     described = makes_run(kind.request, kind.run)
 
     @router.post(kind.path, name=kind.operation, summary=kind.summary, tags=[kind.section], **described)
-    async def submit(request: Request, service: CurrentService) -> Response:
-        return await run_from_json(request, service, kind.request, partial(service.submissions.submit, kind))
+    async def submit(request: Request, project: CurrentProject) -> Response:
+        return await run_from_json(request, project, kind.request, partial(project.submissions.submit, kind))
 
 
 for _kind in KINDS.values():
@@ -32,8 +32,8 @@ for _kind in KINDS.values():
     tags=[EVALUATION.section],
     **makes_run(EvaluationForm, EVALUATION.run, media_type=FORM),
 )
-async def evaluate_file(request: Request, service: CurrentService) -> Response:
-    return await run_from_file(request, service)
+async def evaluate_file(request: Request, project: CurrentProject) -> Response:
+    return await run_from_file(request, project)
 
 
 @router.post(
@@ -42,6 +42,6 @@ async def evaluate_file(request: Request, service: CurrentService) -> Response:
     tags=[EVALUATION.section],
     **makes_run(TableEvaluationRequest, EVALUATION.run, 404),
 )
-async def evaluate_dataset(dataset_id: DatasetId, request: Request, service: CurrentService) -> Response:
-    submit = partial(service.submissions.evaluate_dataset, dataset_id)
-    return await run_from_json(request, service, TableEvaluationRequest, submit)
+async def evaluate_dataset(dataset_id: DatasetId, request: Request, project: CurrentProject) -> Response:
+    submit = partial(project.submissions.evaluate_dataset, dataset_id)
+    return await run_from_json(request, project, TableEvaluationRequest, submit)

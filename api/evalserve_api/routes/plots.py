@@ -7,7 +7,8 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from evalserve_api.answers import JSON
-from evalserve_api.dependencies import CurrentService
+from evalserve_api.dependencies import CurrentProject
+from evalserve_api.lanes import COMPUTING, PICTURES
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run
 from evalserve_service.errors import Conflict
@@ -26,11 +27,11 @@ _FORMATS = {JSON: {"schema": {"type": "object"}}} | {
 }
 
 
-def run_in_path(run_id: str, service: CurrentService) -> Run:
-    return _RUN.validate_json(service.runs.get(run_id).body)
+def _stored_run(run_id: str, project: CurrentProject) -> Run:
+    return _RUN.validate_json(project.runs.get(run_id).body)
 
 
-RunInPath = Annotated[Run, Depends(run_in_path)]
+RunInPath = Annotated[Run, Depends(COMPUTING.route(_stored_run))]
 
 
 def plots_of(run: Run) -> list[Plot]:
@@ -38,7 +39,7 @@ def plots_of(run: Run) -> list[Plot]:
     return [] if run.result is None else list(KINDS[run.kind].plots(run.result, run.request))
 
 
-@router.get("/{run_id}/plots", summary="List a run's plots", responses=problems(404))
+@router.get("/{run_id}/plots", summary="List a run's plots", responses=problems(404, 429))
 def list_plots(run: RunInPath) -> PlotList:
     return PlotList(items=[PlotInfo.model_validate(plot, from_attributes=True) for plot in plots_of(run)])
 
@@ -49,14 +50,19 @@ def list_plots(run: RunInPath) -> PlotList:
     response_class=Response,
     responses={200: {"description": "The plot", "content": _FORMATS}, **problems(404, 409, 429)},
 )
-def get_plot(
-    run: RunInPath,
+async def get_plot(
+    run_id: str,
     name: Annotated[str, Path(description="From the list of the run's plots", examples=["roc"])],
     choice: Annotated[PlotChoice, Query()],
+    project: CurrentProject,
 ) -> Response:
-    if run.result is None:
-        raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
-    spec = plot_spec(plots_of(run), name, choice.metric)
-    if choice.format == "vega-lite":
-        return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
-    return Response(render(spec, choice.format), media_type=_PICTURES[choice.format])
+    def draw() -> Response:
+        run = _stored_run(run_id, project)
+        if run.result is None:
+            raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
+        spec = plot_spec(plots_of(run), name, choice.metric)
+        if choice.format == "vega-lite":
+            return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
+        return Response(render(spec, choice.format), media_type=_PICTURES[choice.format])
+
+    return await (COMPUTING if choice.format == "vega-lite" else PICTURES).run(draw)

@@ -40,7 +40,7 @@ async def check_readiness(service: CurrentService) -> Health:
 @router.get("/metrics", summary="Metrics for Prometheus", response_class=PlainTextResponse, responses=problems(401))
 def get_prometheus_metrics(service: CurrentService) -> Response:
     try:
-        for status, count in service.runs.queue_depth().items():
+        for status, count in service.queue_depth().items():
             monitoring.QUEUE_DEPTH.labels(status).set(count)
         monitoring.DATABASE_UP.set(1)
     except DatabaseUnavailable:

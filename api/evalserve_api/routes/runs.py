@@ -6,35 +6,35 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from evalserve_api.answers import JSON, TABLE_ANSWER, RowChoice, json_response, table_response
-from evalserve_api.dependencies import CurrentService
+from evalserve_api.dependencies import CurrentProject
+from evalserve_api.lanes import COMPUTING
 from evalserve_api.openapi import IF_NONE_MATCH, PREFER
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run, RunFilter, RunPage
 from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.predictions import long_table
-from evalserve_service.table import Table
+from evalserve_service.evaluation.downloads import long_table
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
 
 @router.get("", summary="List runs, newest first", response_model=RunPage)
-def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, service: CurrentService) -> Response:
+def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, project: CurrentProject) -> Response:
     for name in request.query_params:
         if name != "tag" and len(request.query_params.getlist(name)) > 1:
             raise InvalidRequest(f"The query has {name} more than once; only tag may be repeated.", f"/{name}")
-    return json_response(RunPage(**service.runs.page(wanted)))
+    return json_response(RunPage(**project.runs.page(wanted)))
 
 
 @router.get(
     "/{run_id}",
     summary="Get a run, or wait for it to end",
     response_model=Run,
-    responses={304: {"description": "The caller's copy is current"}, **problems(404)},
+    responses={304: {"description": "The caller's copy is current"}, **problems(404, 429)},
     openapi_extra={"parameters": [PREFER, IF_NONE_MATCH]},
 )
-async def get_run(run_id: str, request: Request, service: CurrentService) -> Response:
-    run = await as_preferred(request, service, await run_in_threadpool(service.runs.get, run_id))
+async def get_run(run_id: str, request: Request, project: CurrentProject) -> Response:
+    run = await as_preferred(request, project, await run_in_threadpool(project.runs.get, run_id))
     if not run.ended:
         return Response(run.body, headers={"Cache-Control": "no-store"}, media_type=JSON)
     # A run that has ended never changes, but it can be deleted, so a cache must ask again.
@@ -47,13 +47,13 @@ async def get_run(run_id: str, request: Request, service: CurrentService) -> Res
 
 
 @router.delete("/{run_id}", summary="Stop a run and delete it with its data", status_code=204, responses=problems(404))
-def delete_run(run_id: str, service: CurrentService) -> None:
-    service.runs.delete(run_id)
+def delete_run(run_id: str, project: CurrentProject) -> None:
+    project.runs.delete(run_id)
 
 
 @router.post("/{run_id}/cancel", summary="Stop a run", response_model=Run, responses=problems(404, 409))
-def cancel_run(run_id: str, service: CurrentService) -> Response:
-    return Response(service.runs.cancel(run_id).body, media_type=JSON)
+def cancel_run(run_id: str, project: CurrentProject) -> Response:
+    return Response(project.runs.cancel(run_id).body, media_type=JSON)
 
 
 @router.get(
@@ -62,9 +62,10 @@ def cancel_run(run_id: str, service: CurrentService) -> Response:
     response_class=Response,
     responses=TABLE_ANSWER | problems(404, 409, 429),
 )
-def get_predictions(run_id: str, choice: Annotated[RowChoice, Query()], service: CurrentService) -> Response:
-    rows = long_table(service.runs.with_predictions(run_id).predictions)
-    return table_response(Table.of(rows), choice, f"predictions-{run_id}")
+@COMPUTING.route
+def get_predictions(run_id: str, choice: Annotated[RowChoice, Query()], project: CurrentProject) -> Response:
+    rows = long_table(project.runs.with_predictions(run_id).predictions)
+    return table_response(rows, choice, f"predictions-{run_id}")
 
 
 @router.delete(
@@ -73,5 +74,5 @@ def get_predictions(run_id: str, choice: Annotated[RowChoice, Query()], service:
     status_code=204,
     responses=problems(404, 409),
 )
-def delete_predictions(run_id: str, service: CurrentService) -> None:
-    service.runs.delete_predictions(run_id)
+def delete_predictions(run_id: str, project: CurrentProject) -> None:
+    project.runs.delete_predictions(run_id)

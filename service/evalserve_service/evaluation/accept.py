@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, OverLimit, pointer_to, quoted
-from evalserve_service.evaluation.cost import is_quick
+from evalserve_service.evaluation.cost import cost_of
 from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_inputs, column_inputs
 from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.questions import check_questions, show_checked
@@ -34,6 +34,14 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
         return _accept(array_inputs(request), request, shown, limits)
     limits.check("max_models", len(request.runs), "runs", "/runs")
     runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(request.runs)]
+    limits.check("max_models", sum(len(run.predictions.layout.models) for run in runs), "models", "/runs")
+    tables = [run.predictions.table for run in runs]
+    if 8 * sum(table.n_rows * len(table.columns) for table in tables) > limits.max_unpacked_bytes:
+        raise OverLimit(
+            "The runs' predictions take more than 16 times the largest request. "
+            "Name fewer runs, or raise EVALSERVE_MAX_BODY_MB.",
+            "/runs",
+        )
     inputs, target = stored_inputs(request, runs)
     settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
     return _accept(inputs, request.model_copy(update=settled), shown, limits)
@@ -75,7 +83,7 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     if not shown["classes"]:
         plan.warnings += class_order_warnings(target, options)
     shown = _with_defaults(shown, plan)
-    return Accepted(shown, plan, Table.of(frame), 1, is_quick(plan, frame), options.timeout_seconds)
+    return Accepted(shown, plan, Table.of(frame), 1, cost_of(plan, frame), options.timeout_seconds)
 
 
 def _check_outputs(model: ModelInput, labels: Column, options: EvaluationOptions) -> None:

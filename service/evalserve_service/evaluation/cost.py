@@ -1,18 +1,19 @@
-"""How long an evaluation will take, in rough seconds on one core."""
+"""What an evaluation will take."""
 
 import polars as pl
 
 from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.selection import named_metrics
 from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.work import Cost
 
-_QUICK_SECONDS = 10
 _NAMED_METRICS_PER_REPORT = 5
 _PASSES_FOR_LUCK = 4
+_BYTES_PER_ROW = 100  # of one report
+_BYTES_PER_MATRIX_CELL = 100
 
 
-def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
-    """Whether it is computed within its request, and not queued. Only a queued run can be stopped."""
+def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
     options, layout, n = plan.options, plan.layout, frame.height
     n_models, n_classes = len(layout.models), len(layout.target.classes)
     per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1
@@ -23,6 +24,5 @@ def is_quick(plan: EvaluationPlan, frame: pl.DataFrame) -> bool:
     passes = reports * (1 + len(layout.slices)) + cuts
     subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
-    return once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5) <= min(
-        _QUICK_SECONDS, options.timeout_seconds
-    )
+    seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
+    return Cost(seconds, reports * n * _BYTES_PER_ROW + n_models * n_classes**2 * _BYTES_PER_MATRIX_CELL)

@@ -1,6 +1,6 @@
 """A request's arrays, or the columns that it names, by their roles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -58,15 +58,16 @@ def array_inputs(request: EvaluationRequest) -> Inputs:
     return _collected(request, Column, Column)
 
 
-def _named_columns(request: TableEvaluationRequest) -> Iterator[str | None]:
-    yield from (*(getattr(request, role) for role in ROW_ROLES), *request.slices.values(), *request.where)
+def named_columns(request: TableEvaluationRequest) -> list[str]:
+    names = [*(getattr(request, role) for role in ROW_ROLES), *request.slices.values(), *request.where]
     for model in (request, *(request.models or ())):
-        yield from (model.scores, model.predictions, *(model.class_scores or ()))
+        names += [model.scores, model.predictions, *(model.class_scores or ())]
+    return [name for name in names if name is not None]
 
 
 def column_inputs(request: TableEvaluationRequest, table: Table) -> Inputs:
     """Only the columns that the request names are read."""
-    frame = read_named(table, [name for name in _named_columns(request) if name is not None])
+    frame = read_named(table, named_columns(request))
     rows: pl.Series | None = rows_where(frame, request.where).arg_true() if request.where else None
 
     def cells(name: str, pointer: str) -> Column:

@@ -1,6 +1,6 @@
 """From a checked evaluation to its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
@@ -55,7 +55,7 @@ class EvaluationJob(Job):
             warnings=warnings,
         )
 
-    def finish(self, outcomes: Sequence[bytes]) -> Finished:
+    def finish(self, outcomes: Iterable[bytes]) -> Finished:
         result, layout = self.result(), self.plan.layout
         models = [
             model.model_copy(update={"threshold": matrix.threshold})

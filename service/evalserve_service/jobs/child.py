@@ -1,14 +1,10 @@
-"""Inside a child process: take orders from a pipe and carry them out."""
+"""Inside a child process: take orders from its channel and carry them out."""
 
-import multiprocessing
-import os
-import signal
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
+from itertools import chain
+from typing import Any
 
 import psutil
 from polars.exceptions import PanicException
@@ -18,10 +14,12 @@ from evalserve_service.errors import ServiceError
 from evalserve_service.jobs import failures
 from evalserve_service.jobs.orders import CountSteps, Finish, Order, Report, RunInput, RunSteps
 from evalserve_service.kinds import KINDS, RunKind
+from evalserve_service.processes.channel import Channel
 from evalserve_service.schemas.base import Problem
-from evalserve_service.store.packing import CODE_VERSION, pack_result, unpack_table
+from evalserve_service.store.packed_tables import unpack_table
+from evalserve_service.store.packing import CODE_VERSION, pack_result
 from evalserve_service.table import Table
-from evalserve_service.work import Job, Plan, SteppedJob
+from evalserve_service.work import Job, Plan, SteppedJob, on_inner_fit
 
 _TIME_SLICE_SECONDS = 0.2
 _JOBS_KEPT = 4
@@ -62,17 +60,37 @@ def _run_steps(job: SteppedJob, order: RunSteps, run_id: str, memory_limit_mb: i
             return
 
 
-def _carry_out(pipe: Connection, jobs: dict[str, _Built], run_id: str, memory_limit_mb: int, order: Order) -> Report:
+def _ask(channel: Channel, wanted: str) -> Any:
+    channel.send(wanted)
+    return channel.receive()
+
+
+class _FitCounter:
+    """Tells the worker now and then how many fits are done."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._done, self._told_at = channel, 0, time.monotonic()
+
+    def __call__(self) -> None:
+        self._done += 1
+        if time.monotonic() - self._told_at > _TIME_SLICE_SECONDS:
+            self._channel.send(self._done)
+            self._told_at = time.monotonic()
+
+
+def _carry_out(channel: Channel, jobs: dict[str, _Built], run_id: str, memory_limit_mb: int, order: Order) -> Report:
     built = jobs.pop(run_id, None)
     if built is None:
-        pipe.send(None)
-        run: RunInput = pipe.recv()
+        run: RunInput = _ask(channel, "input")
         if run.code_version != CODE_VERSION:
             return Report(failure=failures.versions_differ(run.code_version, CODE_VERSION))
+        if not run.plan:
+            return Report(needs_input=True)
         built = _build(run)
         del run
     if isinstance(order, Finish):
-        finished = built.job.finish(order.outcomes)
+        batches = iter(lambda: _ask(channel, "outcomes"), [])
+        finished = built.job.finish(chain.from_iterable(batches))
         return Report(result=pack_result(finished, built.kind.headline_of(finished.result, built.plan)))
     jobs[run_id] = built
     if len(jobs) > _JOBS_KEPT:
@@ -80,35 +98,31 @@ def _carry_out(pipe: Connection, jobs: dict[str, _Built], run_id: str, memory_li
     if isinstance(order, CountSteps):
         return Report(step_fits=list(built.job.step_fits))
     assert isinstance(built.job, SteppedJob)
+    on_inner_fit.set(_FitCounter(channel))
     # Each outcome is sent as it comes, so that a crash loses none and the step that crashed is known.
     for step_and_outcome in _run_steps(built.job, order, run_id, memory_limit_mb):
-        pipe.send(step_and_outcome)
+        channel.send(step_and_outcome)
     return Report()
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+def serve_orders(channel: Channel) -> None:
+    """For an order it may ask for the run's "input" or "outcomes", and send counts of fits and each (step, outcome).
 
-
-def serve_orders(pipe: Connection) -> None:
-    """For each order it sends None if it needs the run's input, then each (step, outcome), and last a `Report`."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    Last it sends a `Report`.
+    """
     monitoring.configure_logging()
     jobs: dict[str, _Built] = {}  # the least recently used first
     most_idle_bytes = psutil.Process().memory_info().rss + _MOST_IDLE_GROWTH_BYTES
-    with suppress(EOFError, OSError):
-        while True:
-            if not pipe.poll(_KEEP_JOBS_SECONDS):
-                jobs.clear()
-                if psutil.Process().memory_info().rss > most_idle_bytes:
-                    os._exit(0)  # the allocators would keep the memory; the worker starts a fresh child
-            run_id, memory_limit_mb, order = pipe.recv()
-            try:
-                report = _carry_out(pipe, jobs, run_id, memory_limit_mb, order)
-            except (Exception, PanicException) as error:
-                report = Report(failure=_problem(error, run_id, memory_limit_mb))
-            pipe.send(report)
-            del order, report
+    while True:
+        if not channel.poll(_KEEP_JOBS_SECONDS):
+            jobs.clear()
+            if psutil.Process().memory_info().rss > most_idle_bytes:
+                return  # the allocators would keep the memory; the worker starts a fresh child
+        run_id, memory_limit_mb, order = channel.receive()
+        try:
+            report = _carry_out(channel, jobs, run_id, memory_limit_mb, order)
+        except (Exception, PanicException) as error:
+            report = Report(failure=_problem(error, run_id, memory_limit_mb))
+        on_inner_fit.set(lambda: None)
+        channel.send(report)
+        del order, report

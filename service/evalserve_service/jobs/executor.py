@@ -1,17 +1,16 @@
 """Where orders are carried out: on this machine, or on a Dask cluster."""
 
-from collections.abc import Callable
 from typing import Protocol
 
-from evalserve_service.jobs.orders import Order, Report, RunInput
+from evalserve_service.jobs.orders import Order, Report, RunInput, Watcher
 
 
 class Executor(Protocol):
     def slots(self) -> int:
         """How many orders can be carried out at once just now."""
 
-    def perform(self, run: RunInput, order: Order, stopped: Callable[[], bool]) -> Report:
-        """Blocks until the order is done, or soon after `stopped` turns true. Called from many threads."""
+    def perform(self, run: RunInput, order: Order, watcher: Watcher) -> Report:
+        """Blocks until the order is done, or soon after it is stopped. Called from many threads."""
 
     def forget(self, run: RunInput) -> None:
         """No more orders will come for this run."""

@@ -43,11 +43,6 @@ def versions_differ(worker: str, child: str) -> Problem:
     return Problem.of(500, "versions_differ", detail)
 
 
-def no_children_allowed() -> Problem:
-    detail = "The Dask workers may not start processes. Start them with DASK_DISTRIBUTED__WORKER__DAEMON=False."
-    return Problem.of(500, "dask_misconfigured", detail)
-
-
 def from_exception(error: BaseException) -> Problem:
     if isinstance(error, ServiceError):
         problem = Problem.of(422, error.code, error.detail)

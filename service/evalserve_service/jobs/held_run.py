@@ -2,17 +2,18 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
-from evalserve_db.queue import Lease
+from evalserve_db.queue import LARGEST_OUTCOME_BYTES, Lease
 from evalserve_service.jobs.orders import CountSteps, Finish, Order, Report, RunInput, RunSteps
 from evalserve_service.schemas.base import Problem
 from evalserve_service.store.packing import PackedResult
 
 _MOST_STEPS_IN_AN_ORDER = 500
+_MOST_KEPT_BYTES = 16 * 2**20
 
 
 @dataclass(eq=False)
@@ -24,15 +25,24 @@ class Assignment:
     is_extra: bool  # beyond the executor's slots
     began: float = field(default_factory=time.monotonic)
     stopped: threading.Event = field(default_factory=threading.Event)
+    fits_done: int = 0
+
+    def is_stopped(self) -> bool:
+        return self.stopped.is_set()
+
+    def count_fits(self, done: int) -> None:
+        self.fits_done = done
 
 
 class HeldRun:
-    def __init__(self, row: Mapping[Any, Any]) -> None:
-        self.row = row
+    def __init__(self, row: Mapping[Any, Any], stored_outcome: Callable[[int], bytes]) -> None:
+        self.row, self._stored_outcome = row, stored_outcome
         self.lease = Lease(row["id"], row["attempt"])
         self.input: RunInput | None = None  # until it is loaded
-        self.outcomes: dict[int, bytes] = {}
+        self.steps_done: set[int] = set()
         self.unsaved: dict[int, bytes] = {}
+        self._kept: dict[int, bytes] = {}  # the other outcomes are in the database alone
+        self._bytes_seen = self._fits_of_steps_done = 0
         self.ending: PackedResult | Problem | None = None
         self.lost = False  # cancelled, deleted or given to another worker
         self.assignments: set[Assignment] = set()
@@ -51,17 +61,22 @@ class HeldRun:
 
     @property
     def fits_done(self) -> int:
-        step_fits = self._step_fits or ()
-        return int(min(sum(step_fits[step] for step in self.outcomes), self.row["fits_total"]))
+        under_way = sum(assignment.fits_done for assignment in list(self.assignments))
+        return int(min(self._fits_of_steps_done + under_way, self.row["fits_total"]))
 
     @property
     def is_finishing(self) -> bool:
         """Whether only the gathering of its steps is left. A job without steps does all its work at the end."""
-        return bool(self._step_fits) and len(self.outcomes) == len(self._step_fits or ())
+        return bool(self._step_fits) and len(self.steps_done) == len(self._step_fits or ())
+
+    @property
+    def is_clogged(self) -> bool:
+        """Outcomes must not pile up while the database is slow or down."""
+        return sum(map(len, self.unsaved.values())) > _MOST_KEPT_BYTES
 
     @property
     def has_work(self) -> bool:
-        is_wanted = self.ending is None and not self.lost
+        is_wanted = self.ending is None and not self.lost and not self.is_clogged
         return is_wanted and self.input is not None and bool(self._left or not self.assignments)
 
     def assign(self, slots: int, is_extra: bool) -> Assignment:
@@ -74,7 +89,7 @@ class HeldRun:
             steps, self._left = self._left[:count], self._left[count:]
             order = RunSteps(steps, {step: self._crashed[step] for step in steps if step in self._crashed})
         else:
-            order = Finish([self.outcomes[step] for step in range(len(self._step_fits))])
+            order = Finish(self._outcome(step) for step in range(len(self._step_fits)))
         self.served_at = time.monotonic()
         if not self.assignments:
             self._busy_since = self.served_at
@@ -86,11 +101,11 @@ class HeldRun:
         self.served_at = time.monotonic()
         if not self.assignments:
             self._busy_since, self._seconds_before = None, self.seconds_worked
-        self.outcomes |= report.outcomes
-        self.unsaved |= report.outcomes
+        self._add_outcomes(report.outcomes)
         if report.step_fits is not None:
             self._step_fits = report.step_fits
-            self._left = [step for step in range(len(report.step_fits)) if step not in self.outcomes]
+            self._left = [step for step in range(len(report.step_fits)) if step not in self.steps_done]
+            self._fits_of_steps_done = sum(report.step_fits[step] for step in self.steps_done)
         crash = report.crash
         if isinstance(assignment.order, RunSteps):
             undone = [step for step in assignment.order.steps if step not in report.outcomes]
@@ -100,6 +115,19 @@ class HeldRun:
                 self._crashed |= dict.fromkeys(undone[:1], crash)
                 crash = None
         self.ending = self.ending or report.result or report.failure or crash
+
+    def _add_outcomes(self, outcomes: Mapping[int, bytes]) -> None:
+        for step, outcome in outcomes.items():
+            assert self._step_fits is not None
+            self.steps_done.add(step)
+            self._fits_of_steps_done += self._step_fits[step]
+            self.unsaved[step] = outcome
+            self._bytes_seen += len(outcome)
+            if self._bytes_seen <= _MOST_KEPT_BYTES or len(outcome) > LARGEST_OUTCOME_BYTES:
+                self._kept[step] = outcome
+
+    def _outcome(self, step: int) -> bytes:
+        return self._kept.get(step) or self.unsaved.get(step) or self._stored_outcome(step)
 
     def stop_orders(self) -> None:
         for assignment in self.assignments:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from evalserve_db import notices, queue
@@ -17,6 +18,10 @@ from evalserve_service.store import format_0001
 from evalserve_service.store.packing import CODE_VERSION, PLAN, VERSIONS, PackedResult
 
 
+class RunGone(Exception):
+    """It was cancelled, deleted or ended by another worker, which the next renewal of its lease will tell."""
+
+
 class Ledger:
     def __init__(self, database: Database, signals: Signals, settings: Settings) -> None:
         self._database = database
@@ -29,15 +34,21 @@ class Ledger:
                 return None
         with self._database.write() as connection:
             row = queue.claim(connection, self._settings.lease_seconds, wanted)
-        return None if row is None else HeldRun(row)
+        return None if row is None else HeldRun(row, partial(self._outcome, row["id"]))
+
+    def _outcome(self, run_id: str, step: int) -> bytes:
+        with self._database.read() as connection:
+            if (outcome := queue.outcome(connection, run_id, step, CODE_VERSION)) is None:
+                raise RunGone
+        return outcome
 
     def load(self, run: HeldRun) -> None:
         """Kept apart from the claim, so that an input that kills the worker still counts as an attempt."""
         run_id, attempt = run.lease
         if attempt > 1:
             with self._database.write() as connection:
-                run.outcomes = queue.resume_steps(connection, run.lease, CODE_VERSION)
-            monitoring.log("run_resumed", run_id=run_id, attempt=attempt, steps_kept=len(run.outcomes))
+                run.steps_done = queue.resume_steps(connection, run.lease, CODE_VERSION)
+            monitoring.log("run_resumed", run_id=run_id, attempt=attempt, steps_kept=len(run.steps_done))
         with self._database.read() as connection:
             plan, table = (run_parts.read(connection, run_id, part) for part in (PLAN, queue.INPUT))
         if plan is None or table is None:
@@ -49,7 +60,9 @@ class Ledger:
     def renew(self, runs: Collection[HeldRun]) -> None:
         for run in runs:
             with self._database.write() as connection:
-                if not queue.renew(connection, run.lease, self._settings.lease_seconds, run.seconds_worked):
+                if not queue.renew(
+                    connection, run.lease, self._settings.lease_seconds, run.seconds_worked, run.fits_done
+                ):
                     run.lost = True
 
     def save_steps(self, run: HeldRun) -> None:

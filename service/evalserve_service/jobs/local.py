@@ -1,67 +1,61 @@
 """Orders carried out by child processes of this one. A child can be killed without harm to any other."""
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
 
-import psutil
-
-from evalserve_service.jobs import failures, forkserver
-from evalserve_service.jobs.orders import Order, Report, RunInput
+from evalserve_service.jobs import failures
+from evalserve_service.jobs.orders import Finish, Order, Report, RunInput, Watcher, next_batch
+from evalserve_service.processes.forkserver import FITS, Child
 
 _WATCH_SECONDS = 0.05
 
 
-class _Child:
+class _Child(Child):
     def __init__(self) -> None:
-        self._pipe, theirs = forkserver.context.Pipe()
-        self._process = forkserver.context.Process(target=forkserver.be_a_child, args=(theirs,))
-        with theirs:
-            self._process.start()
-        self._handle = psutil.Process(self._process.pid)
+        super().__init__(FITS)
         self.run_id: str | None = None
 
-    def _resident_bytes(self) -> int:
-        try:
-            return int(self._handle.memory_info().rss)
-        except psutil.NoSuchProcess:
-            return 0
-
-    def is_usable(self) -> bool:
-        """An idle child sends nothing, so its pipe is readable only if it has died."""
-        return not self._pipe.closed and not self._pipe.poll()
-
-    def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            self._handle.kill()
-        self._pipe.close()
-        self._process.join(1)
-
-    def perform(self, run: RunInput, order: Order, stopped: Callable[[], bool]) -> Report:
-        self.run_id = run.run_id
+    def perform(self, run: RunInput, order: Order, watcher: Watcher) -> Report:
         outcomes: dict[int, bytes] = {}
-        allowed_bytes = self._resident_bytes() + run.memory_limit_mb * 2**20
         try:
-            self._pipe.send((run.run_id, run.memory_limit_mb, order))
-            while not stopped():
-                if not self._pipe.poll(_WATCH_SECONDS):
-                    if self._resident_bytes() > allowed_bytes:
-                        self.kill()
-                        return Report(outcomes=outcomes, crash=failures.out_of_memory(run.memory_limit_mb))
-                elif (message := self._pipe.recv()) is None:
-                    self._pipe.send(run)
-                elif isinstance(message, Report):
-                    message.outcomes = outcomes
-                    return message
-                else:
-                    outcomes.update([message])
-        except (EOFError, OSError):
+            report = self._follow(run, order, watcher, outcomes)
+        except (EOFError, ConnectionError):
             self.kill()
             # Status 0 is an idle child that retired just as the order came.
-            status = self._process.exitcode
-            return Report(outcomes=outcomes, crash=None if status == 0 else failures.crashed(status))
+            report = Report(crash=None if self.exit_code == 0 else failures.crashed(self.exit_code))
+        except BaseException:
+            self.kill()  # it is in the middle of an order
+            raise
+        report.outcomes = outcomes
+        return report
+
+    def _follow(self, run: RunInput, order: Order, watcher: Watcher, outcomes: dict[int, bytes]) -> Report:
+        self.run_id = run.run_id
+        allowed_bytes = self.resident_bytes() + run.memory_limit_mb * 2**20
+        self.channel.send((run.run_id, run.memory_limit_mb, Finish(()) if isinstance(order, Finish) else order))
+        to_send = iter(order.outcomes if isinstance(order, Finish) else ())
+        next_look = time.monotonic() + _WATCH_SECONDS
+        while not watcher.is_stopped():
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + _WATCH_SECONDS
+                if self.resident_bytes() > allowed_bytes:
+                    self.kill()
+                    return Report(crash=failures.out_of_memory(run.memory_limit_mb))
+            if not self.channel.poll(_WATCH_SECONDS):
+                continue
+            match self.channel.receive():
+                case "input":
+                    self.channel.send(run)
+                case "outcomes":
+                    self.channel.send(next_batch(to_send))
+                case int(fits):
+                    watcher.count_fits(fits)
+                case (step, outcome):
+                    outcomes[step] = outcome
+                case Report() as report:
+                    return report
         self.kill()
-        return Report(outcomes=outcomes)
+        return Report()
 
 
 class LocalExecutor:
@@ -86,9 +80,9 @@ class LocalExecutor:
             child.kill()
         return _Child()
 
-    def perform(self, run: RunInput, order: Order, stopped: Callable[[], bool]) -> Report:
+    def perform(self, run: RunInput, order: Order, watcher: Watcher) -> Report:
         child = self._take(run.run_id)
-        report = child.perform(run, order, stopped)
+        report = child.perform(run, order, watcher)
         with self._lock:
             self._idle.append(child)
         return report

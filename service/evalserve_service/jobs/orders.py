@@ -1,12 +1,14 @@
 """What a worker asks of a child process, and what it hears back. These cross a pipe, and the network under Dask."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from evalserve_service.schemas.base import Problem
     from evalserve_service.store.packing import PackedResult
+
+_BATCH_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,9 @@ class RunInput:
     table: bytes
     code_version: str
     memory_limit_mb: int
+
+    def without_data(self) -> "RunInput":
+        return replace(self, plan=b"", table=b"")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,16 @@ class RunSteps:
 
 @dataclass(frozen=True)
 class Finish:
-    outcomes: Sequence[bytes]
+    outcomes: Iterable[bytes]  # read from the database as they are sent on
+
+
+def next_batch(outcomes: Iterator[bytes]) -> list[bytes]:
+    """Some megabytes of them; none at their end."""
+    batch, size = [], 0
+    while size < _BATCH_BYTES and (outcome := next(outcomes, None)) is not None:
+        batch.append(outcome)
+        size += len(outcome)
+    return batch
 
 
 Order = CountSteps | RunSteps | Finish
@@ -52,3 +66,13 @@ class Report:
     result: "PackedResult | None" = None
     crash: "Problem | None" = None  # the child died in the first step that has no outcome
     failure: "Problem | None" = None  # the run cannot succeed
+    needs_input: bool = False  # the child has not built the job, and was given nothing to build it from
+
+
+class Watcher(Protocol):
+    """The worker's side of an order that is under way."""
+
+    def is_stopped(self) -> bool: ...
+
+    def count_fits(self, done: int) -> None:
+        """So many fits of searches have been done for the order."""

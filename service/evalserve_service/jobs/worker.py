@@ -17,7 +17,7 @@ from evalserve_service import monitoring
 from evalserve_service.jobs import failures
 from evalserve_service.jobs.executor import Executor
 from evalserve_service.jobs.held_run import Assignment, HeldRun
-from evalserve_service.jobs.ledger import Ledger
+from evalserve_service.jobs.ledger import Ledger, RunGone
 from evalserve_service.jobs.orders import Report, RunInput
 from evalserve_service.settings import Settings
 from evalserve_service.signals import QUEUE, Signals
@@ -117,7 +117,7 @@ class Worker:
                 self._release(run)
             elif run.input is None:
                 self._ledger.load(run)
-            elif run.unsaved and time.monotonic() - run.saved_at > _SAVE_SECONDS:
+            elif run.is_clogged or (run.unsaved and time.monotonic() - run.saved_at > _SAVE_SECONDS):
                 self._ledger.save_steps(run)
                 run.saved_at = time.monotonic()
         except DatabaseUnavailable:
@@ -202,10 +202,11 @@ class Worker:
 
     def _perform(self, run: RunInput, assignment: Assignment) -> None:
         try:
-            report = self._executor.perform(run, assignment.order, assignment.stopped.is_set)
+            report = self._executor.perform(run, assignment.order, assignment)
         except Exception as error:
             # No child could be started, say. The order is given again until the run's time is up.
-            monitoring.log_fault("executor_fault", error, run_id=run.run_id)
+            if not isinstance(error, DatabaseUnavailable | RunGone):
+                monitoring.log_fault("executor_fault", error, run_id=run.run_id)
             assignment.stopped.wait(_RETRY_SECONDS)
             report = Report()
         self._events.put((assignment, report))

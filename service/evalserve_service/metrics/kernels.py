@@ -6,6 +6,7 @@ the k-th distinct score.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,8 +28,15 @@ FLOATS, FLAGS, RANKS, ORDER, MATRIX = _given(float64), _given(boolean), _given(i
 def _kernel(*arguments: Any, any_order: bool = False) -> Callable[[Function], Function]:
     """`any_order` lets sums be vectorised."""
     fastmath = {"reassoc"} if any_order else False
-    compiler = numba.njit([arguments], cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    return cast(Callable[[Function], Function], compiler)
+    compiler = partial(numba.njit, [arguments], nogil=True, error_model="numpy", fastmath=fastmath)
+
+    def compiled(function: Function) -> Function:
+        try:
+            return cast(Function, compiler(cache=True)(function))
+        except (RuntimeError, OSError):  # no folder can be written, or it is full
+            return cast(Function, compiler()(function))
+
+    return compiled
 
 
 @_kernel(FLOATS, FLAGS)

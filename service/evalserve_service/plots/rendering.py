@@ -8,14 +8,12 @@ import json
 import subprocess
 import sys
 from functools import cache
-from threading import BoundedSemaphore
 from typing import Literal
 
-from evalserve_service.errors import Busy
+from evalserve_service.errors import OverLimit
 from evalserve_service.plots.plot import Spec
 
-_SLOTS = BoundedSemaphore(2)
-_PATIENCE_SECONDS = 60
+_MOST_SECONDS = 60
 
 
 def render(spec: Spec, picture: Literal["svg", "png"]) -> bytes:
@@ -29,11 +27,9 @@ def vega_bundle() -> bytes:
 
 
 def _convert(product: str, given: bytes) -> bytes:
-    if not _SLOTS.acquire(timeout=_PATIENCE_SECONDS):
-        raise Busy("Too many pictures are being drawn. Try again, or ask for format=vega-lite.")
+    command = [sys.executable, "-P", "-m", "evalserve_service.plots.converter", product]
     try:
-        command = [sys.executable, "-P", "-m", "evalserve_service.plots.converter", product]
-        done = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True, timeout=_PATIENCE_SECONDS)
-    finally:
-        _SLOTS.release()
-    return done.stdout
+        return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True, timeout=_MOST_SECONDS).stdout
+    except subprocess.TimeoutExpired as error:
+        detail = f"The plot is too large to draw as a picture within {_MOST_SECONDS} s. Ask for format=vega-lite."
+        raise OverLimit(detail, "/format") from error

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import polars as pl
 import sqlalchemy as sa
 
 from evalserve_db import datasets, queue
@@ -15,7 +15,7 @@ from evalserve_db.ids import ID_PATTERN
 from evalserve_service.errors import Conflict, NotFound, listed, quoted
 from evalserve_service.schemas.datasets import Dataset
 from evalserve_service.store.large_requests import charge
-from evalserve_service.store.packing import pack_table, unpack_table
+from evalserve_service.store.packed_tables import PackedTable, PartEntry, TableIndex, index_name, stored_table
 from evalserve_service.table import Table
 
 _TABLE = "table"
@@ -29,23 +29,18 @@ class Source:
     file_sha256: str | None = None
 
 
-@dataclass(frozen=True)
-class _StoredPart:
-    store: "DatasetStore"
-    dataset_id: str
-    columns: Sequence[str]
-    n_rows: int
-
-    def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
-        wanted = set(self.columns if columns is None else columns)
-        places = [place for place, name in enumerate(self.columns) if name in wanted]
-        return unpack_table(self.store.content(self.dataset_id), None if columns is None else places)
+def _index_of_one_part(row: Mapping[Any, Any]) -> TableIndex:
+    part = PartEntry(n_rows=row["n_rows"], column_bytes=[8 * row["n_rows"]] * len(row["columns"]))
+    return TableIndex(columns=[column["name"] for column in row["columns"]], parts=[part])
 
 
 class DatasetStore:
-    def __init__(self, database: Database, built_in: Sequence[str]) -> None:
+    """The datasets of one project."""
+
+    def __init__(self, database: Database, project: str, built_in: Sequence[str]) -> None:
         """`built_in` are ids to offer to a caller who names an unknown one."""
         self._database = database
+        self._project = project
         self._built_in = built_in
 
     def _missing(self, dataset_id: str) -> NotFound:
@@ -55,16 +50,15 @@ class DatasetStore:
         )
 
     def _row(self, connection: sa.Connection, dataset_id: str) -> Mapping[Any, Any]:
-        row = datasets.get(connection, dataset_id) if re.fullmatch(ID_PATTERN, dataset_id) else None
+        row = datasets.get(connection, self._project, dataset_id) if re.fullmatch(ID_PATTERN, dataset_id) else None
         if row is None:
             raise self._missing(dataset_id)
         return row
 
-    def add(self, dataset: Dataset, frame: pl.DataFrame, file_sha256: str) -> None:
-        row = dataset.model_dump(exclude={"built_in"}) | {"file_sha256": file_sha256}
-        parts = {_TABLE: pack_table(frame)}
+    def add(self, dataset: Dataset, table: PackedTable, file_sha256: str) -> None:
+        row = dataset.model_dump(exclude={"built_in"}) | {"file_sha256": file_sha256, "project": self._project}
         with self._database.write() as connection:
-            datasets.insert(connection, row, parts)
+            datasets.insert(connection, row, table.blobs(_TABLE))
 
     def get(self, dataset_id: str) -> Dataset:
         with self._database.read() as connection:
@@ -74,25 +68,25 @@ class DatasetStore:
         """Its rows stay in the database until they are read."""
         with self._database.read() as connection:
             row = self._row(connection, dataset_id)
-        columns = [column["name"] for column in row["columns"]]
-        return Table(columns, [_StoredPart(self, dataset_id, columns, row["n_rows"])]), Source(
-            dataset_id, row["file_sha256"]
-        )
+            stored = dataset_parts.read(connection, dataset_id, index_name(_TABLE))
+        index = TableIndex.model_validate_json(stored) if stored else _index_of_one_part(row)
+        return stored_table(_TABLE, index, partial(self._blob, dataset_id)), Source(dataset_id, row["file_sha256"])
 
-    def content(self, dataset_id: str) -> bytes:
+    def _blob(self, dataset_id: str, name: str) -> bytes:
         with self._database.read() as connection:
-            charge(dataset_parts.size(connection, dataset_id, _TABLE))
-            content = dataset_parts.read(connection, dataset_id, _TABLE)
+            charge(dataset_parts.size(connection, dataset_id, name))
+            content = dataset_parts.read(connection, dataset_id, name)
         if content is None:  # deleted since its row was read
             raise self._missing(dataset_id)
         return content
 
     def newest(self, limit: int, before_id: str | None) -> list[Dataset]:
         with self._database.read() as connection:
-            return [Dataset.model_validate(dict(row)) for row in datasets.newest(connection, limit, before_id)]
+            rows = datasets.newest(connection, self._project, limit, before_id)
+        return [Dataset.model_validate(dict(row)) for row in rows]
 
     def delete(self, dataset_id: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(freeing=True) as connection:
             self._row(connection, dataset_id)
             if run_id := queue.unfinished_run_on(connection, dataset_id):
                 raise Conflict(f"Run {run_id} uses this dataset and has not ended. Wait for it, or cancel it.")

@@ -16,7 +16,7 @@ _RUNS_PER_TRANSACTION = 50
 
 def delete_expired(database: Database, retention: timedelta) -> bool:
     """Delete some of the runs that ended over `retention` ago. True if more may be left."""
-    with database.write() as connection:
+    with database.write(freeing=True) as connection:
         deleted = runs.delete_finished_before(connection, datetime.now(UTC) - retention, _RUNS_PER_TRANSACTION)
     if deleted:
         monitoring.log("expired", runs=deleted)

@@ -13,7 +13,7 @@ from evalserve_service.errors import Busy
 from evalserve_service.signals import QUEUE, Signals
 from evalserve_service.store.datasets import Source
 from evalserve_service.store.packing import PLAN, RESULT, VERSIONS, PackedResult
-from evalserve_service.store.runs import RunDocument, RunStore, document
+from evalserve_service.store.runs import RunDocument, RunStore, abridged, document
 from evalserve_service.work import Accepted
 
 
@@ -85,9 +85,10 @@ class NewRuns:
 
     def _store(self, row: dict[str, Any], parts: dict[str, bytes], submission: Submission) -> RunDocument:
         run = document(row, parts.get(RESULT))
+        request, apart = abridged(row["request"])
         while True:
             try:
-                self._insert(row, parts)
+                self._insert(row | {"request": request}, parts | apart)
             except runs.KeyTaken:
                 # A twin of this request was stored first. Its run is the answer, unless that is already deleted.
                 if submission.idempotency and (twin := self._runs.made_with_key(*submission.idempotency)):
@@ -98,7 +99,7 @@ class NewRuns:
     def _insert(self, row: dict[str, Any], parts: dict[str, bytes]) -> None:
         queued = row["status"] == "queued"
         with self._database.write() as connection:
-            runs.insert(connection, row, parts)
+            runs.insert(connection, row | {"project": self._runs.project}, parts)
             if queued:
                 if sum(queue.depth(connection).values()) > self._max_queued_runs:
                     raise Busy(

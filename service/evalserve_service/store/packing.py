@@ -1,4 +1,4 @@
-"""The stored form of tables and results."""
+"""The stored form of results."""
 
 import hashlib
 import io
@@ -10,28 +10,18 @@ from typing import Any
 import polars as pl
 
 from evalserve_service.schemas.runs import Headline
+from evalserve_service.store.packed_tables import PackedTable, pack_in_parts
 from evalserve_service.work import FORMAT, Finished
 
-# The parts of a run, besides the queue's input: three in JSON, and a table. Only a queued run has a plan.
-PLAN, RESULT, LAYOUT, PREDICTIONS = "plan", "result", "layout", "predictions"
+# The parts of a run, besides the queue's input: four in JSON, and a table. Only a queued run has a plan,
+# and only a long request is kept apart from its row.
+PLAN, REQUEST, RESULT, LAYOUT, PREDICTIONS = "plan", "request", "result", "layout", "predictions"
 
 VERSIONS = {"python": platform.python_version()} | {
     name: version(name) for name in ("evalserve", "numpy", "scipy", "scikit-learn", "polars", "numba")
 }
 # Steps are shared only between processes that agree on this.
 CODE_VERSION = f"format={FORMAT} " + " ".join(f"{name}={n}" for name, n in VERSIONS.items() if name != "python")
-
-
-def pack_table(table: pl.DataFrame) -> bytes:
-    """As an Arrow stream: Parquet is no smaller on scores, and far slower to write for a small table."""
-    file = io.BytesIO()
-    table.write_ipc_stream(file, compression="lz4")
-    return file.getvalue()
-
-
-def unpack_table(content: bytes, columns: list[int] | None = None) -> pl.DataFrame:
-    """`columns` are positions, in rising order. The others are not decompressed."""
-    return pl.read_ipc_stream(content, columns=columns)
 
 
 def table_sha256(table: pl.DataFrame) -> str:
@@ -54,11 +44,11 @@ class PackedResult:
     parts: dict[str, bytes]
 
 
-def pack_result(finished: Finished, headline: Headline, packed_predictions: bytes | None = None) -> PackedResult:
+def pack_result(finished: Finished, headline: Headline, packed_predictions: PackedTable | None = None) -> PackedResult:
     """The result becomes JSON here, once. The same bytes are stored and sent."""
     result = finished.result
     parts = {RESULT: result.__pydantic_serializer__.to_json(result, by_alias=True)}
     if finished.predictions is not None:
         parts[LAYOUT] = finished.predictions.layout.model_dump_json().encode()
-        parts[PREDICTIONS] = packed_predictions or pack_table(finished.predictions.table.read())
+        parts |= (packed_predictions or pack_in_parts(finished.predictions.table.read())).blobs(PREDICTIONS)
     return PackedResult(headline.model_dump(mode="json"), parts)

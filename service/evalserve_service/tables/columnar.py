@@ -51,6 +51,8 @@ def read_arrow(content: bytes, limits: Limits) -> tuple[list[str], pl.DataFrame]
 def _refusing_damage(format_name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:  # of which PyArrow's is also an ArrowException
+        raise
     except (
         pa.ArrowException,
         OSError,

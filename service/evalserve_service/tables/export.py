@@ -1,29 +1,75 @@
 """Tables out, as downloads."""
 
 import io
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, Literal
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from evalserve_service.tables.columns import column_type
 
 ExportFormat = Literal["json", "csv", "parquet"]
 
+_CELLS_PER_PIECE = 500_000
 
-def export_table(table: pl.DataFrame, format: ExportFormat) -> bytes:
-    """JSON is an array with one object a row. CSV is safe to open in a spreadsheet; the others are exact."""
-    file = io.BytesIO()
-    if format == "parquet":
-        table.write_parquet(file)
-    elif format == "json":
-        table.write_json(file)
-    else:
-        header = _inert(pl.Series(table.columns, dtype=pl.String))
-        pl.DataFrame([header.to_list()], orient="row").write_csv(file, include_header=False)
-        pl.DataFrame([_csv_cells(column).alias(str(i)) for i, column in enumerate(table)]).write_csv(
-            file, include_header=False
-        )
-    return file.getvalue()
+
+def export_pieces(frames: Iterable[pl.DataFrame], format: ExportFormat) -> Iterator[bytes]:
+    """One file of these frames, of which there is at least one.
+
+    JSON is an array with one object a row. CSV is safe to open in a spreadsheet; the others are exact.
+    """
+    return {"json": _json, "csv": _csv, "parquet": _parquet}[format](iter(frames))
+
+
+def _slices(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """As text a table is many times its size in memory."""
+    return (rows for frame in frames for rows in frame.iter_slices(max(1, _CELLS_PER_PIECE // frame.width)))
+
+
+def _json(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    yield b"["
+    for number, rows in enumerate(_slices(frames)):
+        yield (b"," if number else b"") + rows.write_json().encode()[1:-1]
+    yield b"]"
+
+
+def _csv(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    first = next(frames)
+    header = _inert(pl.Series(first.columns, dtype=pl.String))
+    yield pl.DataFrame([header.to_list()], orient="row").write_csv(include_header=False).encode()
+    for rows in _slices(chain([first], frames)):
+        cells = pl.DataFrame([_csv_cells(column).alias(str(i)) for i, column in enumerate(rows)])
+        yield cells.write_csv(include_header=False).encode()
+
+
+class _Outbox(io.RawIOBase):
+    """A file that keeps only what has not been taken out."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        self._pieces.append(bytes(content))
+        return len(content)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+def _parquet(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    tables, outbox = (frame.to_arrow() for frame in frames), _Outbox()
+    first = next(tables)
+    with pq.ParquetWriter(outbox, first.schema, compression="zstd") as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+            yield outbox.take()
+    yield outbox.take()
 
 
 def _csv_cells(column: pl.Series) -> pl.Series:

@@ -1,9 +1,9 @@
 """The checks that all kinds of fitting run share. All that can be checked before a fit is checked."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Generic
 
-import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
@@ -18,16 +18,17 @@ from evalserve_service.schemas.predictions import Unscored
 from evalserve_service.schemas.validation import FitOptions, ModelSpec
 from evalserve_service.table import Table
 from evalserve_service.tasks.catalogue import TASKS
-from evalserve_service.validation import accept_splits
+from evalserve_service.validation import accept_splits, check_splits
 from evalserve_service.validation.accept_columns import Columns
 from evalserve_service.validation.accept_models import ModelCheck, model_names
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import FitPlan, KindPlan, SplitRule
-from evalserve_service.validation.splits import Split, count_of_share, share_of
+from evalserve_service.validation.splits import OuterSplits, Split, count_of_share, share_of
 from evalserve_service.validation.weights import weight_warnings
 from evalserve_service.work import Accepted
 
 _FEWEST_FOR_INTERVALS = 1000
+_SECONDS_FOR_CHECKS = 1
 
 
 class Draft(Generic[KindPlan]):
@@ -70,7 +71,7 @@ class Draft(Generic[KindPlan]):
         self.plan.models = [check.model for check in self.checks]
 
     def splits(self) -> list[Split]:
-        """Those of the request's `cv`."""
+        """Those of the request's `cv`; none if making them would hold up the request."""
         plan, data, limits = self.plan, self.data, self.limits
         cv = accept_splits.with_defaults(self.request.cv, data)
         self.shown["cv"] = cv.model_dump(mode="json")
@@ -84,20 +85,20 @@ class Draft(Generic[KindPlan]):
         elif repeats := plan.repeats_for_intervals():
             kept = data.n * repeats * (rule.test_size or 1) * len(plan.variants) * max(len(plan.fit_order) - 1, 1)
             plan.share_for_intervals = min(1.0, max(limits.max_rows / kept, _FEWEST_FOR_INTERVALS / data.n))
-        splits = accept_splits.checked_splits(data, rule)
-        uses = np.zeros(data.n)
-        for split in splits:
-            uses[split.test] += 1
-        plan.tested_per_trained = float(np.count_nonzero(uses) / np.mean([split.n_train for split in splits]))
-        plan.unequal_use = float(np.count_nonzero(uses) * np.square(uses).sum() / uses.sum() ** 2)
-        plan.warnings += accept_splits.missing_class_warnings(data, splits)
-        return splits
+        if check_splits.seconds_to_check(data, rule) > _SECONDS_FOR_CHECKS:
+            plan.are_splits_checked = False
+            return []
+        check_splits.check_splits(data, rule, splits := OuterSplits(data, rule))
+        return list(splits)
 
     def check_fits(self, splits: Sequence[Split]) -> None:
         """That each model can be fitted on these, and gives the metric that ranks it."""
+        counts = [split.n_train for split in splits]
+        if self.plan.rule and not splits:
+            counts = check_splits.rough_training_sizes(self.data, self.plan.rule)
         for check in self.checks:
             check.settle_scores()
-            _check_training_sets(check, splits, self.limits)
+            _check_training_sets(check, splits, counts, self.limits)
         _check_metric(self.plan)
 
     def accepted_curve(self, splits: Sequence[Split], **shown: Any) -> Accepted:
@@ -131,9 +132,9 @@ class Draft(Generic[KindPlan]):
         return Accepted(self.shown | filled | shown, plan, table, plan.fits, timeout_seconds=timeout)
 
 
-def _check_training_sets(check: ModelCheck, splits: Sequence[Split], limits: Limits) -> None:
+def _check_training_sets(check: ModelCheck, splits: Sequence[Split], counts: Sequence[int], limits: Limits) -> None:
+    """`counts` are the sizes of the outer training sets."""
     data, sizes = check.data, check.data.plan.training_shares
-    counts = [split.n_train for split in splits]
     fewest, most = count_of_share(min(sizes), min(counts)), count_of_share(max(sizes), max(counts))
     if not fewest:
         raise InvalidRequest(
@@ -146,7 +147,10 @@ def _check_training_sets(check: ModelCheck, splits: Sequence[Split], limits: Lim
 
     stop_shares = {params["validation_fraction"] for params in check.settings() if params.get("early_stopping")}
     if check.model.inner_folds or stop_shares:
-        fewest = accept_splits.fewest_rows(data, trainings(), check.model, stop_shares, check.pointer)
+        # A fault in those that there is no time for shows later, as the model's error.
+        seconds = len(data.plan.models) * check_splits.seconds_to_check_inside(data, check.model, stop_shares)
+        first = islice(trainings(), int(_SECONDS_FOR_CHECKS / seconds))
+        fewest = min(fewest, check_splits.fewest_rows(data, first, check.model, stop_shares, check.pointer))
     check.check_sizes(fewest, most, limits)
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic
@@ -14,12 +14,13 @@ from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.base import Problem
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.table import Table
+from evalserve_service.validation.check_splits import check_splits
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.inspection import data_findings
 from evalserve_service.validation.outcomes import FoldOutcome, Outcome, decode, encode
 from evalserve_service.validation.plan import KindPlan
-from evalserve_service.validation.splits import Split, outer_splits
+from evalserve_service.validation.splits import OuterSplits, Split
 from evalserve_service.validation.steps import Step, fit_steps
 from evalserve_service.work import Finished, SteppedJob
 
@@ -52,11 +53,17 @@ class FitJob(SteppedJob, Generic[KindPlan]):
 
     @property
     def step_fits(self) -> Sequence[int]:
+        self._check_splits()
         return [step.fits for step in self.steps]
 
     @cached_property
-    def splits(self) -> list[Split]:
-        return outer_splits(self.data, self.plan.rule) if self.plan.rule else []
+    def splits(self) -> OuterSplits:
+        assert self.plan.rule is not None
+        return OuterSplits(self.data, self.plan.rule)
+
+    def _check_splits(self) -> None:
+        if self.plan.rule and not self.plan.are_splits_checked:
+            check_splits(self.data, self.plan.rule, self.splits)
 
     def folds(self, step: Step) -> list[tuple[Split, Fold]]:
         """The last step's folds are kept, with their preprocessing, for the next model."""
@@ -70,13 +77,14 @@ class FitJob(SteppedJob, Generic[KindPlan]):
     def run_step(self, step: int) -> bytes:
         with quiet_libraries():
             if self.steps[step].kind == "inspect":
-                return encode(Outcome(warnings=data_findings(self.data, self.splits)))
+                return encode(Outcome(warnings=data_findings(self.data, self.splits if self.plan.rule else None)))
             return encode(self.run(self.steps[step]))
 
     def failed_step(self, step: int, problem: Problem) -> bytes:
         return encode(Outcome(failures=dict.fromkeys(self.steps[step].variants, problem)))
 
-    def finish(self, outcomes: Sequence[bytes]) -> Finished:
+    def finish(self, outcomes: Iterable[bytes]) -> Finished:
+        self._check_splits()
         with quiet_libraries():
             return self.conclude(list(zip(self.steps, map(decode, outcomes), strict=True)))
 

@@ -99,7 +99,8 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
         """In leave-one-out it guesses from all rows: each fold's own shares would point away from the row left out."""
         guess, everything, outcomes = self.plan.baseline, np.arange(self.data.n), []
         selection = self.plan.selection(guess)
-        for split in [Split(0, 0, self.data.n, everything, everything)] if self.plan.is_leave_one_out else self.splits:
+        whole = [Split(0, 0, self.data.n, everything, everything)]
+        for split in iter(whole) if self.plan.is_leave_one_out else iter(self.splits):
             fold = Fold(self.data, split.train, split.test)
             trial = try_one(fold, tuned(fold, guess, {}).model, {}, with_train=False)
             outcomes.append(fold_outcome(split, fold, trial, selection))

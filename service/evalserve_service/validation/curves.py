@@ -143,8 +143,8 @@ class LearningCurveJob(_CurveJob[LearningCurvePlan]):
 
     def conclude(self, done: Done) -> Finished:
         points, head = self.points(done, compared=0)
-        sized = []
+        sized, counts = [], [split.n_train for split in self.splits]
         for size, point in zip(self.plan.sizes, points, strict=True):
-            rows = sum(count_of_share(size, split.n_train) for split in self.splits)
-            sized.append(LearningPoint(size=size, n_train=round(rows / len(self.splits)), **vars(point)))
+            rows = sum(count_of_share(size, count) for count in counts)
+            sized.append(LearningPoint(size=size, n_train=round(rows / len(counts)), **vars(point)))
         return Finished(LearningCurveResult(**head, points=sized))

@@ -39,6 +39,10 @@ class Data:
         return Truth(labels, len(target.classes), weights, self._ranks_of("group"))
 
     @property
+    def n_groups(self) -> int:
+        return 0 if self.truth.groups is None else int(self.truth.groups.max()) + 1
+
+    @property
     def classify(self) -> bool:
         return self.plan.fit_rules.classify
 

@@ -14,7 +14,7 @@ from evalserve_service.models.encoding import MOST_LEVELS
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.leakage import giveaways
-from evalserve_service.validation.splits import Split, bootstrap_split
+from evalserve_service.validation.splits import OuterSplits, Split, bootstrap_split
 
 _FEWEST_ROWS = 20
 _DISTINCT_SHARE = 0.95
@@ -23,7 +23,7 @@ _COARSE_VALUES = 15
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|key|index|idx|row|no|nr|number|serial)$)|[a-z](Id|ID)$")
 
 
-def data_findings(data: Data, splits: Sequence[Split]) -> list[ResultWarning]:
+def data_findings(data: Data, splits: OuterSplits | None) -> list[ResultWarning]:
     found = [
         ResultWarning(
             code="target_leakage",
@@ -33,10 +33,12 @@ def data_findings(data: Data, splits: Sequence[Split]) -> list[ResultWarning]:
         for feature, evidence in giveaways(data)
     ]
     found += _column_findings(data)
-    found += _duplicate_findings(data, [split for split in splits if split.repeat == 0] or [bootstrap_split(data, 0)])
+    found += _duplicate_findings(data, splits.of_repeat(0) if splits else [bootstrap_split(data, 0)])
     is_tested = np.full(data.n, not splits)
-    for split in splits:
+    for split in splits or ():
         is_tested[split.test] = True
+        if split.fold == 0 and is_tested.all():
+            break
     tested = data.plan.task.predictions(data.truth.take(np.flatnonzero(is_tested)), Output())
     for warning in data_warnings(tested, data.plan.target.classes):
         if warning.code == "negative_weights":

@@ -99,6 +99,8 @@ class FitPlan(Plan):
     """The column for each name."""
     interval: IntervalMethod = "auto"
     fit_weights: FitWeights = "as_given"
+    are_splits_checked: bool = True
+    """False if that would have held up the request. The job then checks them, and sets the next two fields."""
     tested_per_trained: float = 1.25
     """The rows that are ever tested, over those of a training set."""
     unequal_use: float = 1.0

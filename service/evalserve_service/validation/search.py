@@ -22,6 +22,7 @@ from evalserve_service.validation.fitting import Trial, at_threshold, fit, try_e
 from evalserve_service.validation.folds import Fold
 from evalserve_service.validation.plan import ModelPlan
 from evalserve_service.validation.splits import inner_splits
+from evalserve_service.work import on_inner_fit
 
 
 def best_position(metric: MetricType, values: Sequence[float | None]) -> int | None:
@@ -60,6 +61,7 @@ def _inner_values(
     failures: dict[int, Exception] = {}
     for train, test in inner_splits(data, fold.train, model.inner_folds):
         for position, trial in try_each(Fold(data, train, test), model, settings, with_train=False):
+            on_inner_fit.get()()
             if isinstance(trial, Exception):
                 failures[position] = trial
             elif isinstance(rule, OperatingRule):

@@ -19,6 +19,8 @@ K_FOLDS = {
     "stratified_group_kfold": model_selection.StratifiedGroupKFold,
 }
 
+_MOST_KEPT_ROWS = 4_000_000
+
 TrainTest = tuple[Ints, Ints]
 
 
@@ -52,10 +54,11 @@ def _k_fold(scheme: Scheme, folds: int, y: Ints, groups: Ints | None, random: ob
     yield from splitter.split(y, y, groups if "group" in scheme else None)
 
 
-def _shuffles(count: int, share: float, y: Ints, groups: Ints | None, stratify: bool, seed: int) -> Iterator[TrainTest]:
+def _shuffled(share: float, y: Ints, groups: Ints | None, stratify: bool, random: object) -> TrainTest:
     kind = model_selection.StratifiedShuffleSplit if stratify else model_selection.ShuffleSplit
     kind = kind if groups is None else model_selection.GroupShuffleSplit
-    yield from kind(count, test_size=share, random_state=seed).split(y, y, groups)
+    train, test = next(kind(1, test_size=share, random_state=random).split(y, y, groups))
+    return train, test
 
 
 def _start_of_time(times: Ints, position: int) -> int:
@@ -75,19 +78,14 @@ def _in_time(times: Ints, folds: int, gap: int) -> Iterator[TrainTest]:
         yield np.arange(trained), np.arange(first, end)
 
 
-def outer_splits(data: Data, rule: SplitRule) -> list[Split]:
-    """Raises scikit-learn's ValueError where the rows cannot be split so."""
-    n, y, groups, seed = data.n, data.y, data.truth.groups, data.plan.seed
+def _one_repeat(data: Data, rule: SplitRule, repeat: int, random: np.random.RandomState) -> list[Split]:
+    n, y, groups = data.n, data.y, data.truth.groups
     if rule.scheme in K_FOLDS:
-        random = np.random.RandomState(seed)
-        return [
-            Split(repeat, fold, n, test)
-            for repeat in range(rule.repeats)
-            for fold, (_, test) in enumerate(_k_fold(rule.scheme, rule.folds, y, groups, random))
-        ]
-    if rule.scheme in ("holdout", "random_splits"):
-        shuffles = _shuffles(rule.repeats, rule.test_size, y, groups, data.classify, seed)
-        return [Split(repeat, 0, n, test, train) for repeat, (train, test) in enumerate(shuffles)]
+        folds = _k_fold(rule.scheme, rule.folds, y, groups, random)
+        return [Split(repeat, fold, n, test) for fold, (_, test) in enumerate(folds)]
+    if rule.test_size:
+        train, test = _shuffled(rule.test_size, y, groups, data.classify, random)
+        return [Split(repeat, 0, n, test, train)]
     if rule.scheme == "time_series":
         rows, cuts = data.in_order, _in_time(data.times[data.in_order], rule.folds, rule.gap)
         return [Split(0, fold, n, rows[test], rows[: len(train)]) for fold, (train, test) in enumerate(cuts)]
@@ -95,6 +93,38 @@ def outer_splits(data: Data, rule: SplitRule) -> list[Split]:
     assert units is not None
     tests = np.split(np.argsort(units, kind="stable"), np.bincount(units).cumsum()[:-1])
     return [Split(0, fold, n, test) for fold, test in enumerate(tests)]
+
+
+class OuterSplits:
+    """Made a repeat at a time, as they are needed. Raises ValueError where the rows cannot be split so."""
+
+    def __init__(self, data: Data, rule: SplitRule) -> None:
+        self._data, self._rule = data, rule
+        # All repeats draw from one stream, as scikit-learn's do. This is where each one starts in it.
+        self._starts = [np.random.RandomState(data.plan.seed).get_state()]
+        self._kept: dict[int, list[Split]] = {}
+
+    def _make(self, repeat: int) -> list[Split]:
+        (random := np.random.RandomState(0)).set_state(self._starts[repeat])
+        splits = _one_repeat(self._data, self._rule, repeat, random)
+        if repeat == len(self._starts) - 1:
+            self._starts.append(random.get_state())
+        if len(self._kept) * self._data.n > _MOST_KEPT_ROWS:
+            self._kept.popitem()
+        self._kept[repeat] = splits
+        return splits
+
+    def of_repeat(self, repeat: int) -> list[Split]:
+        while len(self._starts) <= repeat:
+            self._make(len(self._starts) - 1)
+        return self._kept.get(repeat) or self._make(repeat)
+
+    def __getitem__(self, number: int) -> Split:
+        repeat, fold = divmod(number, self._data.plan.n_splits // self._rule.repeats)
+        return self.of_repeat(repeat)[fold]
+
+    def __iter__(self) -> Iterator[Split]:
+        return (split for repeat in range(self._rule.repeats) for split in self.of_repeat(repeat))
 
 
 def bootstrap_split(data: Data, round_number: int) -> Split:
@@ -150,7 +180,7 @@ def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
     else:
         counts = np.unique(y, return_counts=True)[1]
         stratify = data.classify and counts.min() > 1 and len(counts) <= min(held, len(rows) - held)
-        learn, stop = next(_shuffles(1, share, y, groups, stratify, data.plan.seed))
+        learn, stop = _shuffled(share, y, groups, stratify, data.plan.seed)
     return _not_empty((learn, stop[np.isin(y[stop], y[learn])] if data.classify else stop))
 
 

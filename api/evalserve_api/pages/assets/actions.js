@@ -1,9 +1,12 @@
 // What the pages do, they do through the public API.
 "use strict";
 
+// Paths in these scripts are below this one.
+const root = document.documentElement.dataset.root;
+
 async function call(path, options) {
   // A relative URL would inherit a key typed into the address bar, and fetch refuses such URLs.
-  const response = await fetch(location.origin + path, options);
+  const response = await fetch(location.origin + root + path, options);
   if (response.ok) return response.status === 204 ? null : response.json();
   const problem = await response.json().catch(() => ({}));
   throw new Error(problem.detail ?? `The service answered ${response.status}.`);
@@ -20,7 +23,7 @@ async function act(element, work) {
   box.hidden = true;
   element.ariaBusy = "true";
   try {
-    location.assign(await work());
+    location.assign(root + (await work()));
   } catch (error) {
     element.ariaBusy = "false";
     box.textContent = error instanceof TypeError ? "The service cannot be reached." : error.message;

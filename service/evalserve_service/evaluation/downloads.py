@@ -1,0 +1,67 @@
+"""A run's predictions as the caller gets them: a row for each model and prediction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import polars as pl
+
+from evalserve_service.evaluation.predictions import decoded, output_of
+from evalserve_service.metrics.inputs import Truth
+from evalserve_service.schemas.predictions import Layout, ModelColumns, PredictionTable
+from evalserve_service.table import Part, Table
+from evalserve_service.tasks.catalogue import TASKS
+
+
+@dataclass(frozen=True)
+class _LongPart:
+    """One model's predictions on a part of the rows."""
+
+    layout: Layout
+    model: ModelColumns
+    part: Part
+    first_row: int
+    needed: Sequence[str]  # of the part's columns
+    columns: Sequence[str]
+
+    @property
+    def n_rows(self) -> int:
+        return self.part.n_rows
+
+    def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
+        layout, model, task = self.layout, self.model, TASKS[self.layout.target.task]
+        frame = self.part.read(self.needed)
+        truth = Truth(frame["label"].to_numpy(), len(layout.target.classes))
+        rows = frame["row"] if "row" in frame else pl.int_range(frame.height, eager=True) + self.first_row
+        predicted = pl.Series(task.predictions(truth, output_of(model, frame)).predicted)
+        found = frame.to_dict() | {
+            "row": rows.cast(pl.Int64),
+            "model": pl.repeat(model.name, frame.height, eager=True),
+            "label": decoded(frame["label"], layout.target),
+            "prediction": decoded(predicted, layout.target),
+        }
+        found |= {name: frame[own] for name, own in zip(task.score_names(layout.target), model.scores, strict=False)}
+        found |= {f"slice_{name}": frame[own] for name, own in layout.slices.items()}
+        no_scores = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
+        return pl.DataFrame({name: found.get(name, no_scores) for name in columns or self.columns})
+
+
+def long_table(predictions: PredictionTable) -> Table:
+    """`prediction` is what the metrics count: with a threshold, not what the caller sent as that."""
+    layout, table = predictions.layout, predictions.table
+    columns = [
+        "row",
+        *(name for name in ("row_id", "repeat", "fold") if name in table.columns),
+        *("model", "label", "prediction"),
+        *(TASKS[layout.target.task].score_names(layout.target) if any(each.scores for each in layout.models) else ()),
+        *(name for name in ("weight", "group") if name in table.columns),
+        *(f"slice_{name}" for name in layout.slices),
+    ]
+    of_models = {column for model in layout.models for column in (*model.scores, model.predictions)}
+    starts = list(accumulate((part.n_rows for part in table.parts), initial=0))
+    parts: list[Part] = []
+    for model in layout.models:
+        others = of_models - {*model.scores, model.predictions}
+        needed = [column for column in table.columns if column not in others]
+        parts += [_LongPart(layout, model, *each, needed, columns) for each in zip(table.parts, starts, strict=False)]
+    return Table(columns, parts)

@@ -1,0 +1,17 @@
+"""The program that forks the children which fit."""
+
+import os
+
+from evalserve_service import allocator
+from evalserve_service.processes.forkserver import serve_forks
+
+if __name__ == "__main__":
+    allocator.keep_freed_memory()
+    # Each child has one core. This also makes results the same whatever the machine's size.
+    # The libraries read these as they load, so the import comes after.
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX"):
+        os.environ[f"{library}_THREADS"] = "1"
+
+    from evalserve_service.jobs.child import serve_orders
+
+    serve_forks(serve_orders)

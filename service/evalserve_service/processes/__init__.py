@@ -1,0 +1,1 @@
+"""Child processes that can be watched and killed. This package stays light to import."""
