@@ -43,6 +43,7 @@ services:
       EVALSERVE_ALLOW_NO_KEYS: "true"
       EVALSERVE_API_KEYS:
       EVALSERVE_READ_KEYS:
+      EVALSERVE_PROJECTS:
     ports:
       - 127.0.0.1:${PORT:-8000}:8000
     healthcheck:

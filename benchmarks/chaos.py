@@ -1,6 +1,6 @@
 """Send mixed runs to two APIs and two workers on Postgres while killing them at random, then count the damage.
 
-    python -m benchmarks.chaos [--runs 2000] [--kills 20]
+    python -m benchmarks.chaos [--runs 10000] [--kills 100]
 
 It starts a Postgres of its own on loopback, which it also crashes twice. Exits 1 if an accepted run is lost,
 doubled or stuck, or if its result differs from the same request's on a quiet service.
@@ -150,8 +150,8 @@ def is_idle(api):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=2000)
-    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--kills", type=int, default=100)
     options, began = parser.parse_args(), time.monotonic()
     requests = mixed_requests()
     choices = random.Random(2).choices(range(len(requests)), k=options.runs)

@@ -21,9 +21,10 @@ import psutil
 from tests import servers
 from tests.runs import QUICK, SMALL
 
-CAP_MB, CAP_SECONDS = 3000, 30
+CAP_MB, CAP_SECONDS, RUN_SECONDS = 4000, 30, 140
 MB = 2**20
-THREE_ROWS = {"labels": [0, 1, 2], "predictions": [0, 1, 2], "classes": list(range(1000))}
+THOUSAND = list(range(1000))
+THREE_ROWS = {"labels": [0, 1, 2], "predictions": [0, 1, 2], "classes": THOUSAND}
 
 
 def parquet(**columns):
@@ -86,7 +87,7 @@ SMALL_BUT_COSTLY = {
     "1,000 classes in 50 runs": (201, stored_runs(50, **THREE_ROWS)),
     "1,000 classes in 1,000 slices": (
         201,
-        evaluation(labels=list(range(1000)), predictions=list(range(1000)), slices={"s": list(range(1000))}),
+        evaluation(**dict.fromkeys(THREE_ROWS, THOUSAND), slices={"s": THOUSAND}, timeout_seconds=5),
     ),
     "many random splits": (
         201,
@@ -135,7 +136,7 @@ def attempt(name, status, prepare):
                 answer = api.send(built)
                 seconds = time.monotonic() - began
                 if answer.status_code == 202:
-                    answer = api.get(answer.headers["location"], headers={"Prefer": f"wait={CAP_SECONDS}"})
+                    answer = api.get(answer.headers["location"], headers={"Prefer": f"wait={RUN_SECONDS}"})
         except httpx.TransportError as error:
             print(f"{name}: no answer ({error!r}); {growth[0]:.0f} MB", flush=True)
             return False

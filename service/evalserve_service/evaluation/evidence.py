@@ -95,7 +95,8 @@ class Evidence(ABC):
 
     def confusion_matrix(self) -> list[list[float]] | None:
         counts = self.predictions.confusion_matrix
-        return None if counts is None else counts.tolist()
+        # Of many classes most cells are 0, and those share one object.
+        return None if counts is None else [[count or 0.0 for count in row.tolist()] for row in counts]
 
     def curves(self) -> Curves:
         return curves_of(self.predictions, self.selection, self.inference.options)

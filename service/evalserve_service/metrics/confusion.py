@@ -68,7 +68,7 @@ class Confusion:
         added: Floats = (np.diag(present) / present.sum() + wrong / wrong.sum()) * self._row_weights
         return added
 
-    @cached_property
+    @property
     def _smooth(self) -> Floats:
         return np.maximum(self.counts, 0) + self._added
 
@@ -116,7 +116,8 @@ class Confusion:
         """The variance as a multiple of what independent rows would give (Kish 1965). Groups never lower it."""
         effect = 1.0
         if self.sample.strata is not None:
-            class_means = (self._smooth * gradient).sum(1, keepdims=True) / self._smooth.sum(1, keepdims=True)
+            smooth = self._smooth
+            class_means = (smooth * gradient).sum(1, keepdims=True) / smooth.sum(1, keepdims=True)
             effect = self.variance(gradient - class_means) / self.variance(gradient)
             gradient = gradient - class_means
         if self.sample.groups is not None:
