@@ -11,6 +11,7 @@ import gzip
 import io
 import json
 import random
+import re
 import sys
 import tempfile
 import time
@@ -30,7 +31,7 @@ from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks as conformance
 
 from tests import servers
-from tests.tables.samples import TABLE, workbook, written
+from tests.tables.samples import ARFF, TABLE, old_workbook, workbook, written, zipped
 
 CHECKS = [
     not_a_server_error,
@@ -42,6 +43,7 @@ CHECKS = [
 # Low, so that a generated request cannot ask for hours of work.
 SETTINGS = {"max_body_mb": 16, "max_fits": 1_000, "max_resamples": 200, "cores": 1}
 COLUMNS = {"labels": "outcome", "scores": "risk", "positive_label": "sain"}
+BY_CLASS = {"scores": None, "class_scores": "pair", "classes": ["défaut", "sain"]}
 CELLS = [
     b"",
     b'"',
@@ -162,7 +164,10 @@ def _note_own_faults(api, tally):
 def sample_files():
     table = TABLE.with_columns(day=date(2024, 1, 31), flag=pl.col("age") > 40)
     typed = table.with_columns(
-        pl.col("site").cast(pl.Categorical), cost=Decimal("1.50"), tags=pl.concat_list("age"), inner=pl.struct("risk")
+        pl.col("site").cast(pl.Categorical),
+        cost=Decimal("1.50"),
+        pair=pl.concat_list("risk", "age"),
+        inner=pl.struct("risk"),
     )
     return {
         "csv": table.write_csv().encode(),
@@ -175,16 +180,22 @@ def sample_files():
         "arrow": written(typed.write_ipc),
         "lz4.arrows": written(typed.write_ipc_stream, compression="lz4"),
         "xlsx": workbook(data=[table.columns, *table.rows()]),
+        "xls": old_workbook([TABLE.columns, *TABLE.rows()]),
+        "zip": zipped({"table.csv": table.write_csv()}),
+        "arff": ARFF.encode(),
+        "libsvm": "".join(f"{age % 2} qid:1 1:{risk} 3:{age}\n" for _, risk, age, _ in TABLE.rows()).encode(),
+        "txt": TABLE.write_csv().replace(",", "   ").encode(),
+        "lists.csv": TABLE.with_columns(pair=pl.format("[{}, {}]", 1 - pl.col("risk"), "risk")).write_csv().encode(),
     }
 
 
 def mutated(content, rng):
-    """Inside a workbook or a gzip file mostly, or its checksum would stop every change at the door."""
+    """Inside a zip or a gzip file mostly, or its checksum would stop every change at the door."""
     if content.startswith(b"\x1f\x8b") and rng.random() < 0.5:
         return gzip.compress(mutated(gzip.decompress(content), rng), mtime=0)
     if content.startswith(b"PK") and rng.random() < 0.8:
         with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
-            chosen = rng.choice([name for name in old.namelist() if name.startswith("xl/") and "theme" not in name])
+            chosen = rng.choice([name for name in old.namelist() if re.search(r"^xl/(?!theme)|csv$", name)])
             for part in old.infolist():
                 new.writestr(part, mutated(old.read(part), rng) if part.filename == chosen else old.read(part))
         return file.getvalue()
@@ -218,6 +229,7 @@ def fuzz_files(api, count, seed):
                     api.get(f"{path}/rows", params={"format": rng.choice(["json", "csv", "parquet"])}),
                     api.get(f"{path}/profile", params={"target": rng.choice(TABLE.columns)}),
                     api.post(f"{path}/evaluations", json=COLUMNS | {"slices": {"by": rng.choice(["day", "site"])}}),
+                    api.post(f"{path}/evaluations", json=COLUMNS | BY_CLASS),
                     api.delete(path),
                 ]
         except httpx.TransportError as error:

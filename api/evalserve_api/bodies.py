@@ -1,32 +1,32 @@
 """Reading request bodies. FastAPI's own parsing would hold the event loop, and is several times slower on arrays."""
 
-import difflib
+import gzip
+import io
 import sys
-from collections.abc import AsyncGenerator, Callable, Mapping
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, TypeVar
 
 from fastapi import Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
+from evalserve_api.dependencies import limits_of
 from evalserve_api.problems import Refusal
 from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.arrays import parse_json
-from evalserve_service.schemas.base import MOST_FAULTS, Name
+from evalserve_service.schemas.base import Name
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.parsing import checked
 from evalserve_service.store.large_requests import charge
 from evalserve_service.uploads import Upload
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class _FileForm(ReadOptions):
     file: bytes = Field(json_schema_extra={"format": "binary"})
-    """CSV, TSV, Parquet, Arrow, xlsx, JSON or JSON Lines. Text may be gzipped."""
+    """CSV and its kin, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF or LIBSVM; also in gzip or a zip."""
 
     def upload(self, filename: str) -> Upload:
         return Upload(self.file, filename, ReadOptions.taken_from(self))
@@ -45,63 +45,50 @@ class EvaluationForm(_FileForm):
 Form = TypeVar("Form", bound=_FileForm)
 
 
-async def _stream(request: Request) -> AsyncGenerator[bytes]:
-    """The body, refused as soon as it is known to be too large: by its header, or else as it arrives."""
-    if (encoding := request.headers.get("content-encoding", "identity")) != "identity":
-        detail = (
-            f"A body in Content-Encoding {quoted(encoding)} cannot be read. Send it plain, or upload a gzipped file."
+def _check_size(n_bytes: int, request: Request) -> None:
+    if n_bytes > (most := limits_of(request).max_body_mb) * 2**20:
+        raise TooLarge(
+            f"The request is larger than the limit of {most:,} MB. "
+            "Send the data as Parquet, or raise EVALSERVE_MAX_BODY_MB."
         )
-        raise Refusal(415, "unsupported_encoding", detail)
-    limits: Limits = request.app.state.service.settings
-    received = 0
 
-    def check_size(n_bytes: int) -> None:
-        if n_bytes > limits.max_body_mb * 2**20:
-            raise TooLarge(
-                f"The request is larger than the limit of {limits.max_body_mb:,} MB. "
-                "Send the data as Parquet, or raise EVALSERVE_MAX_BODY_MB."
-            )
 
-    check_size(announced := int(request.headers.get("content-length", 0)))
+async def _counted(chunks: AsyncIterator[bytes], request: Request) -> AsyncGenerator[bytes]:
     # Only bytes that have come are charged, so that a caller who announces much and sends nothing holds no place.
-    charge(announced, only_look=True)
+    n_bytes = 0
     try:
-        async for chunk in request.stream():
-            check_size(received := received + len(chunk))
+        async for chunk in chunks:
+            _check_size(n_bytes := n_bytes + len(chunk), request)
             charge(len(chunk))
             yield chunk
     except ClientDisconnect:
         raise Refusal(400, "body_cut_short", "The connection closed before the body was complete.") from None
 
 
+async def _gunzipped(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    with gzip.GzipFile(fileobj=io.BytesIO(b"".join([chunk async for chunk in chunks]))) as file:
+        try:
+            while piece := await run_in_threadpool(file.read, 2**20):
+                yield piece
+        except (OSError, EOFError, zlib.error) as error:
+            detail = f"The body is not the gzip that its Content-Encoding says, or is cut short ({error})."
+            raise Refusal(400, "malformed_gzip", detail) from None
+
+
+def _stream(request: Request) -> AsyncGenerator[bytes]:
+    """The unpacked body, refused as soon as it is known to be too large: by its header, or else as it arrives."""
+    encoding = request.headers.get("content-encoding", "").strip().lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        detail = f"A body in Content-Encoding {quoted(encoding)} cannot be read. Send it plain, or in gzip."
+        raise Refusal(415, "unsupported_encoding", detail, {"Accept-Encoding": "gzip"})
+    _check_size(announced := int(request.headers.get("content-length", 0)), request)
+    charge(announced, only_look=True)
+    chunks = _counted(request.stream(), request)
+    return _counted(_gunzipped(chunks), request) if encoding.endswith("gzip") else chunks
+
+
 async def read_body(request: Request) -> bytes:
     return b"".join([chunk async for chunk in _stream(request)])
-
-
-def _reworded(fault: Mapping[str, Any], model: type[BaseModel]) -> dict[str, Any]:
-    message = fault["msg"]
-    if fault["type"] == "extra_forbidden":
-        name = str(fault["loc"][-1])
-        known = model.model_fields if len(fault["loc"]) == 1 else ()
-        close = difflib.get_close_matches(name[:100], known, n=1)
-        message = f"{quoted(name)} is no field here. " + (
-            f"Is it {close[0]!r}?" if close else "/docs lists the fields."
-        )
-    elif fault["type"] == "model_type":
-        message = "Input should be a JSON object"
-    return {"loc": ("body", *fault["loc"]), "msg": message}
-
-
-def _checked(model: type[Model], validate: Callable[[], Model]) -> Model:
-    try:
-        return validate()
-    except ValidationError as error:
-        faults = error.errors(include_url=False, include_context=False, include_input=False)
-        raise RequestValidationError([_reworded(fault, model) for fault in faults[:MOST_FAULTS]]) from None
-
-
-def parse_body(model: type[Model], body: bytes) -> Model:
-    return _checked(model, lambda: parse_json(model, body))
 
 
 class _InMemoryParser(MultiPartParser):
@@ -138,5 +125,5 @@ async def read_form(model: type[Form], request: Request) -> tuple[Form, Upload]:
                 fields[name] = values[0]
     finally:
         await parts.close()
-    form = _checked(model, lambda: model.model_validate(fields))
+    form = checked(lambda: model.model_validate(fields))
     return form, form.upload(file.filename or "")

@@ -4,12 +4,18 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
+from evalserve_service.limits import Limits
 from evalserve_service.service import Project, Service
 
 
 async def current_service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+def limits_of(request: Request) -> Limits:
+    limits: Limits = request.app.state.service.settings
+    return limits
 
 
 async def current_project(request: Request) -> Project:

@@ -12,8 +12,9 @@ from starlette.routing import Match
 
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service import errors, monitoring
-from evalserve_service.schemas.arrays import MalformedJson
-from evalserve_service.schemas.base import MOST_FAULTS, FieldError, Problem
+from evalserve_service.schemas.base import FieldError, Problem
+from evalserve_service.schemas.faults import MOST_FAULTS, refusal_of
+from evalserve_service.schemas.parsing import MalformedJson
 
 PROBLEM_JSON = "application/problem+json"
 _MOST_BYTES = 8000
@@ -89,12 +90,13 @@ def _allowed_methods(request: Request) -> str:
 
 
 async def _response_to(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        # Each place begins with where the field was: query, header or path.
+        faults = error.errors()
+        error = refusal_of([{**fault, "loc": tuple(fault["loc"][1:])} for fault in faults], where=faults[0]["loc"][0])
     if isinstance(error, errors.ServiceError):
         status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 422)
-        fields = [] if error.pointer is None else [(error.pointer, error.detail)]
-        return problem_response(status, error.code, error.detail, fields, _RETRY_AFTER if status == 429 else None)
-    if isinstance(error, RequestValidationError):
-        return _invalid(error.errors())
+        return problem_response(status, error.code, error.detail, error.fields, _RETRY_AFTER if status == 429 else None)
     if isinstance(error, Refusal):
         return problem_response(error.status_code, error.code, error.detail, headers=error.headers)
     if isinstance(error, HTTPException):
@@ -104,18 +106,6 @@ async def _response_to(request: Request, error: Exception) -> Response:
     monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
     detail = "The database is down, busy or out of space. Try again shortly."
     return problem_response(503, "database_unavailable", detail, headers=_RETRY_AFTER)
-
-
-def _invalid(faults: Sequence[Mapping[str, Any]]) -> Response:
-    """Pydantic's complaints, each `loc` led by where the field was: body, query, header or path."""
-    fields = [
-        (errors.pointer_to(*fault["loc"][1:]), fault["msg"].removeprefix("Value error, "))
-        for fault in faults[:MOST_FAULTS]
-    ]
-    where, (pointer, first) = faults[0]["loc"][0], fields[0]
-    place = (pointer or "The request") if where == "body" else f"{pointer[1:]} in the {where}"
-    more = " (see errors for more)" if len(faults) > 1 else ""
-    return problem_response(422, errors.InvalidRequest.code, f"{_clipped(place, 200)}: {first}{more}", fields)
 
 
 def install(app: FastAPI) -> None:

@@ -8,15 +8,18 @@ import msgspec
 from fastapi import Request, Response
 
 from evalserve_api.answers import JSON
-from evalserve_api.bodies import EvaluationForm, Model, parse_body, read_body, read_form
+from evalserve_api.bodies import EvaluationForm, read_body, read_form
+from evalserve_api.dependencies import limits_of
 from evalserve_api.lanes import COMPUTING, FILES
 from evalserve_api.middleware.proxies import own_path, public_path
 from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest, NotFound
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.schemas.parsing import Model
 from evalserve_service.service import Project
 from evalserve_service.store.new_runs import Idempotency, Submission
 from evalserve_service.store.runs import RunDocument
+from evalserve_service.uploads import parse_request
 
 MOST_KEY_CHARACTERS = 255
 _CANONICAL_UP_TO_BYTES = 2**20
@@ -49,7 +52,7 @@ async def _submit_json(
 
     def work() -> RunDocument:
         found = _once(request, project, body)
-        return submit(parse_body(model, body), found) if isinstance(found, Submission) else found
+        return submit(parse_request(model, body, limits_of(request)), found) if isinstance(found, Submission) else found
 
     return await COMPUTING.run(work)
 
@@ -61,7 +64,8 @@ async def _submit_file(request: Request, project: Project) -> RunDocument:
     def work() -> RunDocument:
         found = _once(request, project, body, upload.options.model_dump_json().encode(), upload.content)
         if isinstance(found, Submission):
-            return project.submissions.evaluate_file(upload, parse_body(TableEvaluationRequest, body), found)
+            asked = parse_request(TableEvaluationRequest, body, limits_of(request))
+            return project.submissions.evaluate_file(upload, asked, found)
         return found
 
     return await FILES.run(work)

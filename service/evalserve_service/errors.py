@@ -1,11 +1,12 @@
 """What can go wrong with a request. The API layer gives each class its HTTP status."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from itertools import islice
 
 
 class ServiceError(Exception):
-    """A refusal whose `detail` names the cause and the mend; `pointer` is a JSON Pointer into the request."""
+    """A refusal whose `detail` names the cause and the fix; `pointer` is a JSON Pointer into the request."""
 
     code = "error"
 
@@ -14,6 +15,7 @@ class ServiceError(Exception):
         self.detail = detail
         self.pointer = pointer
         self.code = code or self.code
+        self.fields = [] if pointer is None else [(pointer, detail)]  # each fault's pointer and detail
 
 
 class InvalidRequest(ServiceError):
@@ -44,15 +46,22 @@ class Busy(ServiceError):
     code = "busy"
 
 
-def quoted(value: object) -> str:
+def quoted(value: object, most: int = 60) -> str:
     """A caller's value, short enough for a message."""
     text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:
     first = [quoted(value) for value in islice(values, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with a space before it; or nothing if none is near."""
+    spellings = {each[:100].casefold(): each for each in known}
+    close = get_close_matches(name[:100].casefold(), spellings, 1, 0.65)
+    return f" Did you mean {quoted(spellings[close[0]])}?" if close else ""
 
 
 def pointer_to(*steps: str | int) -> str:

@@ -24,6 +24,7 @@ from evalserve_db.database import parse_url
 from evalserve_db.tables import DEFAULT_PROJECT
 from evalserve_service.limits import Limits
 from evalserve_service.memory import total_memory_mb
+from evalserve_service.schemas.faults import MustBe
 
 
 def _split_at_commas(given: Any) -> Any:
@@ -45,6 +46,7 @@ Origin = Annotated[
     str,
     BeforeValidator(lambda origin: origin.lower().removesuffix("/")),
     StringConstraints(pattern=r"^(\*|[a-z][a-z0-9+.-]*://[^/\s*]+)$"),
+    MustBe("* or an origin such as https://dashboard.example"),
 ]
 
 

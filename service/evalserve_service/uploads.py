@@ -1,9 +1,11 @@
-"""Uploaded files. A small file can unpack to any size, so each is read in a child with limited memory and time."""
+"""What callers send. A file, or a large body, can take any memory to read, so a child with limits reads it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import polars as pl
@@ -14,6 +16,7 @@ from evalserve_service.limits import Limits
 from evalserve_service.processes.calls import Calls, Crashed, Crowded
 from evalserve_service.processes.forkserver import READERS
 from evalserve_service.schemas.datasets import ColumnInfo, ReadAs, ReadOptions
+from evalserve_service.schemas.parsing import Model, checked, parse_json
 from evalserve_service.store.large_requests import charge
 from evalserve_service.store.packed_tables import PackedTable, pack_in_parts
 from evalserve_service.table import Table
@@ -24,7 +27,8 @@ from evalserve_service.tables.reading import read_table
 Value = TypeVar("Value")
 
 _MOST_SECONDS = 600
-_SMALLER = "Send fewer rows or columns, or save it as Parquet"
+_SMALL_BYTES, _LARGE_BYTES, _FEW_OBJECTS = 2 * 2**20, 32 * 2**20, 10_000
+_SMALLER = "Send fewer rows or columns, or send them as Parquet"
 _readers = Calls(READERS)
 
 
@@ -55,7 +59,21 @@ def _pack(upload: Upload, limits: Limits) -> tuple[PackedTable, list[ColumnInfo]
     return pack_in_parts(frame), describe_columns(frame), read_as
 
 
-def _in_a_child(work: Callable[[Limits], Value], limits: Limits) -> Value:
+def parse_request(model: type[Model], body: bytes, limits: Limits) -> Model:
+    # A list or a text takes some twenty times its bytes in memory, and a number up to ten times.
+    has_many_objects = len(body) > _SMALL_BYTES and any(
+        next(islice(re.finditer(mark, body), _FEW_OBJECTS, None), None) for mark in (rb"\[", rb"\{", b'"')
+    )
+    if has_many_objects or len(body) > _LARGE_BYTES:
+        return _in_a_child(partial(_parse, model, body), limits, what="request", pointer="")
+    return _parse(model, body, limits)
+
+
+def _parse(model: type[Model], body: bytes, _: Limits) -> Model:
+    return checked(partial(parse_json, model, body))
+
+
+def _in_a_child(work: Callable[[Limits], Value], limits: Limits, what: str = "file", pointer: str = "/file") -> Value:
     bare = Limits.model_construct(**{name: getattr(limits, name) for name in Limits.model_fields})  # without keys
     try:
         return _readers.call(partial(work, bare), limits.max_read_memory_mb * 2**20, _MOST_SECONDS, charge)
@@ -64,15 +82,15 @@ def _in_a_child(work: Callable[[Limits], Value], limits: Limits) -> Value:
         raise Busy(detail, code="too_many_large_requests") from None
     except MemoryError:
         raise TooLarge(
-            f"Reading the file takes more memory than the machine or the limit of {limits.max_read_memory_mb:,} MB "
+            f"Reading the {what} takes more memory than the machine or the limit of {limits.max_read_memory_mb:,} MB "
             f"allows. {_SMALLER}; or raise EVALSERVE_MAX_READ_MEMORY_MB.",
-            "/file",
+            pointer,
         ) from None
     except TimeoutError:
-        raise TooLarge(f"The file was not read within {_MOST_SECONDS} s. {_SMALLER}.", "/file") from None
+        raise TooLarge(f"The {what} was not read within {_MOST_SECONDS} s. {_SMALLER}.", pointer) from None
     except Crashed:
         raise InvalidRequest(
-            "The process that read the file died. Either the file needs more memory than the machine has, or it is "
+            f"The process that read the {what} died. Either it needs more memory than the machine has, or it is "
             f"damaged. {_SMALLER}.",
-            "/file",
+            pointer,
         ) from None

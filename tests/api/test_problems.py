@@ -1,5 +1,6 @@
 """Whatever goes wrong, the answer is a small problem document that says where."""
 
+import gzip
 import json
 import logging
 import threading
@@ -12,7 +13,7 @@ from evalserve_api.routes import probes
 from evalserve_service.schemas.evaluation import EvaluationRequest
 from evalserve_service.schemas.validation import CrossValidationRequest
 from tests import in_process
-from tests.runs import SMALL, ended, problem
+from tests.runs import QUICK, SMALL, ended, problem
 from tests.servers import sqlite_url
 
 
@@ -26,7 +27,7 @@ from tests.servers import sqlite_url
         ("[1, 2]", 422, "", "JSON object"),
         ('{"labels": [0, 1], "scores": [0.2, NaN]}', 422, "/scores", "1"),
         (json.dumps(SMALL | {"wieghts": [1]}), 422, "/wieghts", "'weights'"),
-        (json.dumps(SMALL | {"name": "a\0b"}), 422, "/name", "pattern"),
+        (json.dumps(SMALL | {"name": "a\0b"}), 422, "/name", "without NUL"),
         (json.dumps(SMALL | {"gates": [{"metric": "roc_auc", "at_least": "x"}]}), 422, "/gates/0/at_least", "number"),
         (json.dumps({"runs": ["nope"]}), 422, "/runs/0", "nope"),
     ],
@@ -148,3 +149,74 @@ def test_the_request_beside_a_file_may_be_long(sqlite_api):
     file = ("rows.csv", "id,y,s\na,0,0.1\na,1,0.7\nb,1,0.2\n")
     response = sqlite_api.post("/v1/evaluations/file", files={"file": file}, data={"request": json.dumps(request)})
     assert response.json()["result"]["n"] == 2
+
+
+def _svm(**params):
+    return {"models": [{"type": "svm", "params": params}]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "pointer", "says"),
+    [
+        ({"target": None, "targte": "target"}, "/targte", "unknown field 'targte'. Did you mean 'target'?"),
+        ({"cv": {"fold": 3}}, "/cv/fold", "Did you mean 'folds'?"),
+        ({"cv": {"n_splits": 3}}, "/cv/n_splits", "Did you mean 'folds'?"),
+        ({"folds": 3}, "/folds", "It belongs inside cv."),
+        ({"models": [{"type": "knn", "search": {"gird": {}}}]}, "/models/0/search/gird", "Did you mean 'grid'?"),
+        ({"threshold": {"rule": "yuden"}}, "/threshold/rule", "Did you mean 'youden'?"),
+        ({"cv": {"scheme": "k_fold"}}, "/cv/scheme", "Did you mean 'kfold'?"),
+        ({"target": "taget"}, "/target", "Did you mean 'target'?"),
+        ({"dataset": "irsi"}, "/dataset", "Did you mean 'iris'?"),
+        ({"gates": [{"metric": "accuracy", "at_least": 0.5, "model": "lad"}]}, "/gates/0/model", "'lda'"),
+        (_svm(C=[0.1, 1]), "/models/0/params/C", "search.grid"),
+        (_svm(C=[1, 10]), "/models/0/params/C", "search.grid"),
+        (_svm(C=-1), "/models/0/params/C", "C is -1, but must be above 0."),
+        (_svm(kernel="rfb"), "/models/0/params/kernel", "Did you mean 'rbf'?"),
+        ({"positive_label": [1]}, "/positive_label", "must be text, a finite number, true or false"),
+        ({"where": {"target": [{}]}}, "/where/target/0", "must be text"),
+        ({"tags": {"": "x"}}, "/tags/", "its name must be text of 1 to 200 characters"),
+        ({"cv": {"folds": 1}}, "/cv/folds", "/cv/folds must be at least 2"),
+        ({"cv": 5}, "/cv", "/cv must be a JSON object"),
+        ({"models": None}, "/models", "/models is missing"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_cause_gives_one_error_in_plain_words(sqlite_api, changes, pointer, says):
+    found = problem(sqlite_api.post("/v1/cross-validations", json=QUICK | changes), 422, "invalid_request")
+    assert [error["pointer"] for error in found["errors"]] == [pointer]
+    assert says in found["detail"]
+
+
+def test_no_error_shows_a_regular_expression(sqlite_api):
+    answers = [sqlite_api.get(f"{path}?cursor=%21") for path in ("/v1/runs", "/v1/datasets")]
+    answers += [
+        sqlite_api.post("/v1/datasets", files=FILE, data={name: "\u00e9"}) for name in ("separator", "encoding")
+    ]
+    for answer in answers:
+        assert "must be" in (detail := problem(answer, 422)["detail"])
+        assert "^" not in detail
+
+
+def test_a_gzipped_request(tmp_path):
+    def post(content, **headers):
+        return api.post("/v1/evaluations", content=content, headers={"Content-Encoding": "gzip", **headers})
+
+    with in_process.serve(sqlite_url(tmp_path), max_body_mb=1) as api:
+        packed, once = gzip.compress(json.dumps(SMALL).encode()), {"Idempotency-Key": "k"}
+        assert post(packed, **once).json() == api.post("/v1/evaluations", json=SMALL, headers=once).json()
+        problem(post(packed[:-4]), 400, "malformed_gzip")
+        problem(post(b"{}"), 400, "malformed_gzip")
+        problem(post(gzip.compress(b" " * (2**20 + 1))), 413)
+        form = api.build_request("POST", "/v1/datasets", files=FILE)
+        headers = {"Content-Type": form.headers["content-type"], "Content-Encoding": "gzip"}
+        assert api.post("/v1/datasets", content=gzip.compress(form.read()), headers=headers).json()["n_rows"] == 2
+
+
+def test_a_body_of_many_lists_is_read_in_a_child(tmp_path):
+    request = {"labels": [0, 1] * 100_000, "class_scores": [[0.75, 0.25], [0.5, 0.5]] * 100_000}
+    with in_process.serve(sqlite_url(tmp_path), max_read_memory_mb=200) as api:
+        assert (
+            api.post("/v1/evaluations", json=request).json()["result"]["models"][0]["metrics"]["roc_auc"]["value"] == 1
+        )
+        assert problem(api.post("/v1/evaluations", json=request | {"seed": -1}), 422)["errors"][0]["pointer"] == "/seed"
+        problem(api.post("/v1/evaluations", content=b'{"classes": [' + b"[]," * 8_000_000 + b"[]]}"), 413)

@@ -10,8 +10,8 @@ from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept as accept_request
 from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.arrays import parse_json
 from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.parsing import parse_json
 from evalserve_service.work import StoredRun
 
 

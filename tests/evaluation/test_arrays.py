@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from evalserve_service.schemas.arrays import MalformedJson, parse_json
 from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.parsing import MalformedJson, parse_json
 
 N = 110_000
 SCORES = (np.random.default_rng(0).normal(size=N) * 10.0 ** np.random.default_rng(1).integers(-300, 300, N)).tolist()

@@ -1,10 +1,12 @@
 """One small table, and ways to save and read it."""
 
 import io
+import zipfile
 
 import numpy as np
 import polars as pl
 import xlsxwriter
+import xlwt
 
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadOptions
@@ -48,3 +50,34 @@ def workbook(top=0, left=0, **sheets):
                     else:
                         sheet.write(row, column, cell)
     return file.getvalue()
+
+
+def old_workbook(rows):
+    sheet = (book := xlwt.Workbook()).add_sheet("data")
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    return written(book.save)
+
+
+def zipped(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return file.getvalue()
+
+
+def rezipped(content, old, new):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return zipped({name: archive.read(name).replace(old, new) for name in archive.namelist()})
+
+
+ARFF = """% A comment
+@RELATION 'the table'
+
+@attribute outcome {défaut, sain}
+@attribute 'risk' REAL
+@attribute age integer
+@attribute site string
+@data
+""" + TABLE.write_csv(include_header=False)

@@ -12,7 +12,6 @@ from polars.testing import assert_frame_equal
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.tables import delimited
 from evalserve_service.tables.columns import as_numbers
 from tests.tables.samples import CSV, TABLE, read, read_with_notes
 
@@ -61,6 +60,9 @@ SAME = {
     "pandas twice": pd.read_csv(io.StringIO(PANDAS.to_csv())).to_csv(),
     "write.csv": from_r(",", ['""']),
     "write.table": from_r(" ", []),
+    "aligned": PANDAS.to_string(index=False),
+    "aligned with an index": PANDAS.to_string(),
+    "single spaces": CSV.replace(",", " "),
     "gzip": gzip.compress(GERMAN.encode("cp1252")),
 }
 
@@ -80,6 +82,7 @@ UNCLEAR = {
     "wide title": ("Exported by,ann\n" + CSV, "Line 2 .* skip_rows to 1", {"skip_rows": 1}),
     "padded wide title": ("Exported,2024,,\n,,,\n" + CSV, "skip_rows", {"skip_rows": 2}),
     "named totals": (CSV + "Total,19.2,,\n", "row 41 .*'Total'.* skip_footer to 1", {"skip_footer": 1}),
+    "totals of all": (CSV + f"All sites,,{TABLE['age'].sum()},\n", "'All sites'", {"skip_footer": 1}),
     "two summary rows": (CSV + "Sum,19.2,,\n\nMean,0.5,,\n", "skip_footer to 2", {"skip_footer": 2}),
     "bare totals": (
         CSV + f",{TABLE['risk'].sum():.2f},{TABLE['age'].sum()},\n",
@@ -93,7 +96,7 @@ UNCLEAR = {
 
 
 @pytest.mark.parametrize("form", UNCLEAR)
-def test_what_is_unclear_is_refused_with_the_option_that_mends_it(form):
+def test_what_is_unclear_is_refused_with_the_option_that_fixes_it(form):
     content, message, options = UNCLEAR[form]
     with pytest.raises(InvalidRequest, match=message):
         read(content)
@@ -116,7 +119,7 @@ def test_what_is_unclear_is_refused_with_the_option_that_mends_it(form):
         ("a,b\n,\n", "no rows"),
         (b"\x89PNG\r\n\x1a\n" + bytes(40), "not CSV"),
         (gzip.compress(CSV.encode(), mtime=0)[:-20], "gzip"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "without a password"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -250,6 +253,7 @@ def test_an_unnamed_first_column_is_kept_unless_it_is_row_numbers():
         "grade,score\nGood,1\nPoor,5\nGood,2\nAverage,3.5\n",
         "operation,days,note\nHip,4,\nSpine,9,x\nHand,1,\nTotal knee,5,\n",
         "y,p\n0,0\n0,0\n1,1\n0,0\n0,0\n1,1\n",
+        "site,y,s,age\nNorth,0,0.1,50\nSouth,1,0.8,61\nEast,0,0.3,47\nAll Saints,1,0.7,\n",
         "kind,v\nTotal,1\nPartial,2\nPartial,2\nTotal,9\n",
     ],
 )
@@ -262,7 +266,7 @@ def test_skip_footer_zero_keeps_totals():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_the_fast_path_equals_the_plain_one_and_what_was_written(seed, monkeypatch):
+def test_what_was_written_comes_back_with_and_without_the_quick_way_for_fractions(seed, monkeypatch):
     rng = random.Random(seed)
     words = ["a", "b c", "x,y", "x;y", 'say "hi"', "two\nlines", "é", "x^y", "C:\\data", None]
     makers = [lambda: rng.choice(words), lambda: rng.randint(-9, 9), lambda: rng.choice([rng.gauss(0, 1e3), None])]
@@ -270,13 +274,8 @@ def test_the_fast_path_equals_the_plain_one_and_what_was_written(seed, monkeypat
     table = pl.DataFrame({"key": [f"k{i}" for i in range(150)], **columns})
     content = table.write_csv(separator=rng.choice(",;\t"), line_terminator=rng.choice(["\n", "\r\n"]))
     assert_frame_equal(read(content), table, check_exact=True)
-    monkeypatch.setattr(delimited, "read_regular", lambda *_: None)
+    monkeypatch.setattr("evalserve_service.tables.cells._fractions", lambda _: None)
     assert_frame_equal(read(content), table, check_exact=True)
-
-
-def test_a_clean_file_takes_the_fast_path(monkeypatch):
-    monkeypatch.delattr(delimited, "read_by_row")
-    assert read(CSV + "sain,0.5,30,\n").height == 41
 
 
 def test_every_read_option_is_documented():

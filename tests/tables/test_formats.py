@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -10,12 +11,25 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
+from sklearn.datasets import dump_svmlight_file
 
 from evalserve_service.errors import InvalidRequest, OverLimit, TooLarge
 from evalserve_service.limits import Limits
 from evalserve_service.tables.columns import as_numbers
-from tests.tables.samples import CSV, TABLE, read, read_with_notes, workbook, written
+from tests.tables.samples import (
+    ARFF,
+    CSV,
+    TABLE,
+    old_workbook,
+    read,
+    read_with_notes,
+    rezipped,
+    workbook,
+    written,
+    zipped,
+)
 
 PANDAS = pd.DataFrame(TABLE.to_dict(as_series=False))
 ROWS = [TABLE.columns, *TABLE.rows()]
@@ -25,6 +39,19 @@ SAME = {
     "parquet with an index": written(PANDAS.set_axis(np.arange(40) ** 2).to_parquet),
     "parquet categories": written(TABLE.with_columns(pl.col(pl.String).cast(pl.Categorical)).write_parquet),
     "parquet float32": written(TABLE.with_columns(pl.col("risk").cast(pl.Float32)).write_parquet),
+    "parquet of delta-encoded text": written(
+        lambda file: pq.write_table(
+            TABLE.to_arrow(),
+            file,
+            use_dictionary=False,
+            column_encoding={"outcome": "DELTA_BYTE_ARRAY", "site": "DELTA_LENGTH_BYTE_ARRAY"},
+        )
+    ),
+    "parquet in a zip": zipped({"out/_SUCCESS": "", "out/.part.crc": "x", "out/part": written(TABLE.write_parquet)}),
+    "csv in a zip": zipped({"a/": "", "a/t.csv": CSV, "__MACOSX/a/._t.csv": "x", "README.txt": "Read me"}),
+    "xls": old_workbook(ROWS),
+    "xlsx in a zip": zipped({"book.xlsx": workbook(data=ROWS)}),
+    "json from MLflow": json.dumps({"dataframe_split": PANDAS.to_dict("split"), "params": {}}),
     "arrow": written(TABLE.write_ipc),
     "arrow categories": written(
         TABLE.with_columns(pl.col(pl.String).cast(pl.Categorical)).write_ipc, compression="zstd"
@@ -71,6 +98,8 @@ def long_text(rows=200):
 BOMBS = {
     "gzip": lambda: gzip.compress(b"a\n" + b"1" * 17 * 2**20, 1),
     "csv of empty lines": lambda: ",".join(f"c{i}" for i in range(500)) + "\n" + "1," * 499 + "1" + "\n" * 9_000 + "1",
+    "zip": lambda: zipped({"a.csv": b"a\n" + b"1" * 17 * 2**20}),
+    "libsvm": lambda: "1 1:1 9000:1\n" * 500,
     "json of sparse records": lambda: json.dumps([{f"c{i}": 1} for i in range(2_000)]),
     "parquet of one number": lambda: written(pl.select(a=pl.repeat(0, 3_000_000)).write_parquet),
     "parquet of long text": lambda: written(long_text().write_parquet),
@@ -98,7 +127,7 @@ def test_a_small_file_that_unpacks_to_too_much_is_refused(form):
 
 @pytest.mark.parametrize("form", ["parquet", "arrow", "xlsx", "json"])
 def test_a_file_cut_short_is_refused(form):
-    with pytest.raises(InvalidRequest, match=r"damaged|no xlsx workbook|malformed"):
+    with pytest.raises(InvalidRequest, match=r"damaged|malformed"):
         read(SAME[form][:300])
 
 
@@ -112,6 +141,13 @@ def test_a_file_cut_short_is_refused(form):
         (pa.array([0.7, float("nan")], pa.float32()), [0.7, None]),
         (pa.array([1e-9, 1 / 3], pa.float32()), [float(np.float32(1e-9)), float(np.float32(1 / 3))]),
         (pa.array(np.array([0.5, 0.25], np.float16)), [0.5, 0.25]),
+        (pa.array(np.array([0.8, 2049.0], np.float16)), [0.8, 2048]),
+        (pa.array([Decimal(10**17 + i) for i in (1, 2)], pa.decimal128(38, 10)), [10**17 + 1, 10**17 + 2]),
+        (pa.array([Decimal(f"1{'0' * 16}.{i}") for i in (1, 2)]), [f"1{'0' * 16}.1", f"1{'0' * 16}.2"]),
+        (pa.array([Decimal(0), Decimal(10**20)], pa.decimal128(38, 10)), ["0", str(10**20)]),
+        (pa.array([[(1, b"a")], None], pa.map_(pa.int8(), pa.binary())), [[{"key": 1, "value": "a"}], None]),
+        (pa.array([[0.7, 0.3], [0.1, None]], pa.list_(pa.float32(), 2)), [[0.7, 0.3], [0.1, None]]),
+        (pa.array([[[b"\xff"], None], []]), [[["ff"], None], []]),
         (pa.array([" 007 ", ""]), ["007", None]),
         (pa.array([b"cat", None]), ["cat", None]),
         (pa.array([b"\xff\x00", None]), ["ff00", None]),
@@ -200,3 +236,57 @@ def test_a_workbooks_totals_and_title():
     with pytest.raises(InvalidRequest, match="skip_footer to 1"):
         read(content, skip_rows=1)
     assert_frame_equal(read(content, skip_rows=1, skip_footer=1), TABLE)
+
+
+def test_a_time_far_ahead_stays_there():
+    table = pa.table({"until": pa.array([datetime(9999, 12, 31)], pa.timestamp("us"))})
+    content = written(
+        lambda file: pq.write_table(table, file, use_deprecated_int96_timestamps=True, store_schema=False)
+    )
+    assert read(content).item() == datetime(9999, 12, 31)
+
+
+def test_an_index_with_a_name_is_a_column():
+    frame = pd.DataFrame({"y": [0, 1, 1]}, pd.RangeIndex(10, 16, 2, name="id"))
+    assert read(written(frame.to_parquet)).to_dict(as_series=False) == {"y": [0, 1, 1], "id": [10, 12, 14]}
+
+
+@pytest.mark.parametrize("error", [b"#SPILL!", b"#CALC!"])
+def test_any_error_value_is_a_word_in_its_cell(error):
+    content = rezipped(workbook(data=[["y", "p"], [1, 0.5], [0, "#DIV/0!"], [1, 0.25]]), b"#DIV/0!", error)
+    assert read(content).rows() == [(1, "0.5"), (0, error.decode()), (1, "0.25")]
+
+
+def test_a_workbooks_durations_and_times():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        (sheet := book.add_worksheet()).write_row(0, 0, ["took", "at"])
+        for column, (value, form) in enumerate([(1.5, "[h]:mm:ss"), (0.25, "h:mm")]):
+            sheet.write(1, column, value, book.add_format({"num_format": form}))
+    assert read(file.getvalue()).row(0) == (36 * 3600, "06:00:00")
+
+
+def test_a_zip_of_two_tables_is_refused_with_their_names():
+    with pytest.raises(InvalidRequest, match=r"'train\.csv', 'test\.csv'"):
+        read(zipped({"train.csv": CSV, "test.csv": CSV}))
+
+
+def test_arff():
+    assert_frame_equal(read(ARFF.replace("\n", "\r\n").encode("cp1252")), TABLE, check_dtypes=False)
+    head = (
+        "@relation r\n@attribute 'a b' integer\n@attribute day DATE \"yyyy-MM-dd\"\n@attribute y {no,'y, s'}\n@data\n"
+    )
+    table = read(head + "1.5,2024-01-31,'y, s'\n% none\n?,?,no\n{1 2024-02-01}\n")
+    assert table.columns == ["a b", "day", "y"]
+    assert table.rows() == [(1.5, date(2024, 1, 31), "y, s"), (None, None, "no"), (0, date(2024, 2, 1), "no")]
+    with pytest.raises(InvalidRequest, match=r"ARFF .* line 6"):
+        read(head + "1,2024-01-31,maybe\n")
+
+
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_libsvm_as_scikit_learn_writes_it(zero_based):
+    x, y = np.array([[0, 0, 0], [0.5, 0, 2], [0, 1e-7, 0]]), [1, -1, 1]
+    table = read(
+        written(lambda file: dump_svmlight_file(x, y, file, zero_based=zero_based, comment="a", query_id=[7, 7, 8]))
+    )
+    assert table.columns == ["label", "qid", *(str(i + 1 - zero_based) for i in range(3))]
+    assert table.rows() == [(label, query, *row) for label, query, row in zip(y, [7, 7, 8], x.tolist(), strict=True)]

@@ -11,7 +11,7 @@ from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.kinds import KINDS
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.arrays import parse_json
+from evalserve_service.schemas.parsing import parse_json
 from evalserve_service.table import Table
 from evalserve_service.tables.builtin import load_builtin
 

@@ -1,8 +1,8 @@
 """The start page, a dataset's page and a run's report."""
 
-from typing import Annotated, get_args
+from typing import get_args
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
@@ -18,7 +18,7 @@ from evalserve_service.models.catalogue import model_types
 from evalserve_service.plots.projection import projection_spec
 from evalserve_service.profiling.profile import profile
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.schemas.runs import Status
+from evalserve_service.schemas.runs import DatasetCursor, Status
 from evalserve_service.tasks.catalogue import TASKS
 
 router = APIRouter(include_in_schema=False, route_class=PageRoute)
@@ -40,7 +40,7 @@ def _run_filter(filters: dict[str, str]) -> RunFilter:
 def home_page(
     request: Request,
     project: CurrentProject,
-    datasets_after: Annotated[str | None, Query(pattern=r"^\w{1,32}$")] = None,
+    datasets_after: DatasetCursor | None = None,
 ) -> Response:
     # A form sends its empty fields too.
     filters = {key: value for key, value in request.query_params.items() if value and key in RunFilter.model_fields}

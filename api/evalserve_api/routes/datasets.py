@@ -15,7 +15,7 @@ from evalserve_api.problems import problems
 from evalserve_service.profiling.profile import profile
 from evalserve_service.schemas.datasets import Dataset, Profile
 from evalserve_service.schemas.listings import DatasetPage
-from evalserve_service.schemas.runs import PageSize
+from evalserve_service.schemas.runs import DatasetCursor, PageSize
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
@@ -38,7 +38,7 @@ async def upload_dataset(request: Request, project: CurrentProject) -> Response:
 def list_datasets(
     project: CurrentProject,
     limit: Annotated[PageSize, Query()] = 100,
-    cursor: Annotated[str | None, Query(pattern=r"^\w{1,32}$", description="The `next` of the page before")] = None,
+    cursor: Annotated[DatasetCursor | None, Query(description="The `next` of the page before")] = None,
 ) -> Response:
     return json_response(project.datasets.page(limit, cursor))
 

@@ -1,6 +1,7 @@
 """From a request to a checked plan and its table of predictions. Arrays, columns and stored runs all take this way."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -13,14 +14,21 @@ from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
 from evalserve_service.evaluation.selection import class_order_warnings
 from evalserve_service.evaluation.stored_runs import stored_inputs
-from evalserve_service.labels import as_label_text
+from evalserve_service.labels import as_label_text, sorted_labels
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.inputs import default_threshold
-from evalserve_service.schemas.evaluation import EvaluationOptions, EvaluationRequest, TableEvaluationRequest
+from evalserve_service.schemas.evaluation import (
+    ColumnOutputs,
+    EvaluationOptions,
+    EvaluationRequest,
+    TableEvaluationRequest,
+)
 from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
 from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.classes import class_count_refusal
+from evalserve_service.tasks.doubts import column_order_warnings, percent_warnings, similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
 from evalserve_service.work import Accepted, Storage
 
@@ -52,19 +60,21 @@ def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits
     limits.check("max_models", len(request.models or ()), "models", "/models")
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
-    widths = [len(model.class_scores or [1]) for model in request.models or ()] or [len(request.class_scores or [1])]
-    columns = len(request.slices) + sum(widths)
+    models: Sequence[ColumnOutputs] = request.models or [request]
+    columns = len(request.slices) + sum(
+        len(each.class_scores) if isinstance(each.class_scores, list) else 1 for each in models
+    )
     if 8 * columns * table.n_rows > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the largest request. "
             "Ask for fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
             "/models" if request.models else "/slices" if request.slices else "/class_scores",
         )
-    return _accept(column_inputs(request, table), request, request.model_dump(mode="json"), limits)
+    return _accept(column_inputs(request, table, limits), request, request.model_dump(mode="json"), limits)
 
 
 def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], limits: Limits) -> Accepted:
-    options = EvaluationOptions.taken_from(request)
+    options = EvaluationOptions.taken_from(request, classes=request.classes or inputs.classes)
     limits.check("max_models", len(inputs.models), "models", "/models")
     check_lengths(inputs, limits)
     settle_missing(inputs, drop=options.on_missing == "drop")
@@ -78,6 +88,7 @@ def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], l
     layout = Layout(target=target, models=[], n_dropped=inputs.n_dropped, unscored=inputs.unscored)
     layout.mixed = inputs.mixed
     plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
+    plan.warnings += similar_label_warnings(target, options, inputs.labels, predictions)
     frame = _encoded(inputs, plan)
     check_questions(layout, options, frame, limits)
     if not shown["classes"]:
@@ -94,6 +105,9 @@ def _check_outputs(model: ModelInput, labels: Column, options: EvaluationOptions
         raise InvalidRequest("Send scores or class_scores, not both.", f"{model.pointer}/class_scores")
     if model.class_scores and options.classes is None and _is_text(labels.values):
         raise InvalidRequest("With text labels, classes must give the order of the class_scores.", "/classes")
+    # Else the task would be taken for binary, and the complaint be about its positive_label.
+    if len(model.class_scores) > 2 and not (options.classes or model.predictions) and labels.values.n_unique() <= 2:
+        raise class_count_refusal(model, sorted_labels(as_label_text(labels.values.unique())))
 
 
 def _is_text(labels: pl.Series) -> bool:
@@ -127,6 +141,7 @@ def _encoded(inputs: Inputs, plan: EvaluationPlan) -> pl.DataFrame:
     _name_models(inputs.models)
     for model in inputs.models:
         columns |= _add_model(model, plan)
+        plan.warnings += column_order_warnings(model, inputs.labels, layout.target, plan.options)
     return pl.DataFrame(columns)
 
 
@@ -159,6 +174,8 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
             'To cut the scores as they are, set score_type: "score".',
             "/threshold" if model.threshold is None else f"{model.pointer}/threshold",
         )
+    if added.score_type == "score" and model.score_type is None:
+        plan.warnings += percent_warnings(added.name, [columns[name] for name in added.scores], added.threshold)
     added.has_unmet_rule = model.has_unmet_rule and added.threshold is None and not added.threshold_rule
     plan.layout.models.append(added)
     return columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
 from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.labels import label_text
 from evalserve_service.schemas.base import Verdict
@@ -17,7 +17,8 @@ def gated_models(gate: Gate, names: Sequence[str], pointer: str) -> list[str]:
     """The models that the gate holds for. Refuses a name that is not among `names`."""
     for field, name in (("model", gate.model), ("versus", gate.versus)):
         if name is not None and name not in names:
-            raise InvalidRequest(f"No model is named {quoted(name)}. There are: {listed(names)}.", f"{pointer}/{field}")
+            detail = f"No model is named {quoted(name)}.{did_you_mean(name, names)} There are: {listed(names)}."
+            raise InvalidRequest(detail, f"{pointer}/{field}")
     gated = [name for name in names if gate.model in (None, name) and name != gate.versus]
     if not gated:
         raise InvalidRequest("versus must name another model than the one that is gated.", f"{pointer}/versus")

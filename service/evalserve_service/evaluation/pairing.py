@@ -60,9 +60,9 @@ def pair_by_id(held: list[Held], drop: bool) -> list[Held]:
         lone = pairs.filter(pl.any_horizontal(pl.all().is_null()))["row_id"]
         pairs = pairs.drop_nulls()
         if pairs.is_empty() or (len(lone) and not drop):
-            mend = "" if pairs.is_empty() else ' Set on_missing: "drop" to compare the rows that they share.'
+            fix = "" if pairs.is_empty() else ' Set on_missing: "drop" to compare the rows that they share.'
             raise InvalidRequest(
-                f"{len(lone):,} row_ids are not in every run: {listed(lone, 5)}.{mend}", held[number].pointer
+                f"{len(lone):,} row_ids are not in every run: {listed(lone, 5)}.{fix}", held[number].pointer
             )
     return [each.take(pairs[str(number)]) for number, each in enumerate(held)]
 

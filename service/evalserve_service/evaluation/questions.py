@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, OverLimit, listed, quoted
+from evalserve_service.errors import InvalidRequest, OverLimit, did_you_mean, listed, quoted
 from evalserve_service.evaluation.gates import gated_models
 from evalserve_service.evaluation.selection import check_selection, metric_key, named_metrics
 from evalserve_service.labels import label_text, sorted_labels
@@ -129,7 +129,8 @@ def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str
 def _check_slice(choice: SliceChoice, layout: Layout, frame: pl.DataFrame, pointer: str) -> None:
     if choice.by not in layout.slices:
         known = f"The slices are {listed(layout.slices)}." if layout.slices else "Add it to slices."
-        raise InvalidRequest(f"There is no slice named {quoted(choice.by)}. {known}", f"{pointer}/by")
+        hint = did_you_mean(choice.by, layout.slices)
+        raise InvalidRequest(f"There is no slice named {quoted(choice.by)}.{hint} {known}", f"{pointer}/by")
     values = frame[layout.slices[choice.by]].unique()
     if label_text(choice.value) not in values:
         raise InvalidRequest(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, did_you_mean, listed, pointer_to, quoted
 from evalserve_service.labels import as_number
 from evalserve_service.metrics.catalogue import METRICS, UnknownMetric, declared
 from evalserve_service.metrics.metric_type import can_give
@@ -100,7 +100,10 @@ def check_selection(task: Task, options: EvaluationOptions, score_types: Sequenc
     for position, name in enumerate(options.curves or ()):
         pointer = pointer_to("curves", position)
         if name not in curves:
-            raise InvalidRequest(f"A {task.name} task has no curve {quoted(name)}. It has {listed(curves)}.", pointer)
+            hint = did_you_mean(name, curves)
+            raise InvalidRequest(
+                f"A {task.name} task has no curve {quoted(name)}.{hint} It has {listed(curves)}.", pointer
+            )
         if not any(can_give(needs := curves[name].needs, score_type) for score_type in score_types):
             raise InvalidRequest(f"The curve {name} needs {needs}{_how_to_give(needs, score_types)}", pointer)
 

@@ -129,7 +129,7 @@ def _models(held: Held, first: Held, target: Target, score_type: ScoreType | Non
                 'scored by their difference. Send the columns again with score_type: "logit".',
                 "/score_type",
             )
-        scores = [Column(held.rows[column], held.pointer) for column in model.scores]
+        scores = [Column(held.rows[column].alias(""), held.pointer) for column in model.scores]
         by_class = dict(zip(held.target.classes, scores, strict=True)) if len(scores) > 1 else {}
         models.append(
             ModelInput(

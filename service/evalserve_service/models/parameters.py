@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from evalserve_service.errors import quoted
+from evalserve_service.schemas.faults import in_plain_words
 
 Params = dict[str, Any]
 
@@ -45,8 +46,14 @@ class Param:
         try:
             return self._adapter.validate_python(value)
         except ValidationError as error:
-            wanted = dict.fromkeys(each["msg"].removeprefix("Input ") for each in error.errors()[:4])
-            raise BadParameter(name, f"{name} is {quoted(value)}, but {', or '.join(wanted)}.") from None
+            wanted = dict.fromkeys(in_plain_words(each).removeprefix("must be ") for each in error.errors()[:4])
+            words = ", or ".join(each.removesuffix(".") for each in wanted)
+            words = words if words.startswith("must ") else f"must be {words}"
+            is_several = isinstance(value, list) and self._adapter.json_schema().get("type") != "array"
+            hint = " To try several values, list them in search.grid." if is_several else ""
+            raise BadParameter(
+                name, f"{name} is {quoted(value)}, but {words}{'' if words.endswith('?') else '.'}{hint}"
+            ) from None
 
     def json_schema(self) -> dict[str, Any]:
         schema = self._adapter.json_schema()

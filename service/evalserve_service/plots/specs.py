@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evalserve_service.errors import InvalidRequest, NotFound, listed, quoted
+from evalserve_service.errors import InvalidRequest, NotFound, did_you_mean, listed, quoted
 from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.plot import Plot, Spec
 from evalserve_service.plots.text import drawable
@@ -12,7 +12,7 @@ def plot_spec(offered: Iterable[Plot], name: str, metric: str | None = None) -> 
     """A Vega-Lite spec with its data inline."""
     plots = {plot.name: plot for plot in offered}
     if name not in plots:
-        raise NotFound(f"The run has no plot {quoted(name)}. It has {listed(plots, 30)}.")
+        raise NotFound(f"The run has no plot {quoted(name)}.{did_you_mean(name, plots)} It has {listed(plots, 30)}.")
     plot = plots[name]
     if metric is not None:
         drawn = plot.draw(_among_choices(plot, metric))

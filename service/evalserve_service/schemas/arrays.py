@@ -1,28 +1,17 @@
 """Arrays in a request. They become Polars series at once, with no Python object kept per value."""
 
-import codecs
-import io
 from itertools import chain
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, PlainValidator, WithJsonSchema
-from pydantic_core import from_json
+from pydantic import PlainValidator, WithJsonSchema
 
-from evalserve_service.errors import ServiceError, quoted
+from evalserve_service.errors import quoted
 from evalserve_service.labels import label_text
 
-Model = TypeVar("Model", bound=BaseModel)
-
 _NULL = type(None)
-_LARGE = 200_000
 _MOST_SCORES_IN_NULL_ROWS = 20_000_000
-
-
-class MalformedJson(ServiceError):
-    code = "malformed_json"
 
 
 def _kinds(values: Any, allowed: set[type], wanted: str) -> set[type]:
@@ -53,6 +42,41 @@ def _floats(values: list[Any]) -> pl.Series:
         raise ValueError("it holds a number that is too large for floating point") from None
 
 
+def _first(values: list[Any]) -> Any:
+    return next((value for value in values if value is not None), None)
+
+
+def _flat(values: Any, if_wide: str = "") -> Any:
+    """Of n x 1, as NumPy and Keras give it, the n values."""
+    if not isinstance(values, list) or not isinstance(first := _first(values), list):
+        return values
+    if len(first) > 1:
+        raise ValueError(f"each row holds {len(first)} values, where one is expected{if_wide}")
+    for position, row in enumerate(values):
+        if row is not None and not (isinstance(row, list) and len(row) == 1):
+            raise ValueError(f"position {position} holds {quoted(row)}, but the others are lists of one value")
+    return [row and row[0] for row in values]
+
+
+def _scores(values: Any) -> pl.Series:
+    return _numbers(_flat(values, ". Send a score for each class as class_scores"))
+
+
+def _labels(values: Any) -> pl.Series:
+    """One-hot rows become a column of arrays."""
+    if isinstance(values, list) and isinstance(first := _first(values), list) and len(first) > 1:
+        rows = [
+            [float(cell) if type(cell) is bool else cell for cell in row] if type(row) is list else row
+            for row in values
+        ]
+        return (
+            pl.DataFrame({str(i): each for i, each in enumerate(_columns(rows))})
+            .select(pl.concat_arr(pl.all()).alias(""))
+            .to_series()
+        )
+    return _cells(_flat(values))
+
+
 def _numbers(values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return _finite(values.cast(pl.Float64))
@@ -80,10 +104,10 @@ def _cells(values: Any) -> pl.Series:
 
 
 def _columns(rows: Any) -> list[pl.Series]:
-    _kinds(rows, {list}, "a list with a score for each class")
+    _kinds(rows, {list}, "a list with a value for each class")
     width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:
-        raise ValueError("each row must hold a score for each class, so at least two")
+        raise ValueError("each row must hold a score for each class, so at least two. Send one score a row as scores")
     for position, row in enumerate(rows):
         if row is not None and len(row) != width:
             raise ValueError(f"position {position} holds {len(row)} scores, but the first row holds {width}")
@@ -108,43 +132,22 @@ def _array_of(*types: str) -> dict[str, Any]:
     return {"type": "array", "items": {"anyOf": [{"type": name} for name in (*types, "null")]}}
 
 
-NumberArray = Annotated[pl.Series, PlainValidator(_numbers), WithJsonSchema(_array_of("number"))]
-LabelArray = Annotated[pl.Series, PlainValidator(_cells), WithJsonSchema(_array_of("string", "number", "boolean"))]
-CellArray = LabelArray
+def _or_rows_of(*types: str) -> dict[str, Any]:
+    flat = _array_of(*types)
+    return {"type": "array", "items": {"anyOf": [*flat["items"]["anyOf"], flat]}}
+
+
+_CELL_TYPES = ("string", "number", "boolean")
+NumberArray = Annotated[
+    pl.Series, PlainValidator(lambda given: _numbers(_flat(given))), WithJsonSchema(_or_rows_of("number"))
+]
+ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_rows_of("number"))]
+CellArray = Annotated[
+    pl.Series, PlainValidator(lambda given: _cells(_flat(given))), WithJsonSchema(_or_rows_of(*_CELL_TYPES))
+]
+LabelArray = Annotated[pl.Series, PlainValidator(_labels), WithJsonSchema(_or_rows_of(*_CELL_TYPES))]
 NumberMatrix = Annotated[
     list[pl.Series],
     PlainValidator(_columns),
     WithJsonSchema({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}),
 ]
-
-
-def _decode_large(raw: bytes, depth: int = 4) -> Any:
-    """Like `from_json`, but Polars reads each long list of numbers: on all cores, and without holding the GIL."""
-    if len(raw) < _LARGE or not depth:
-        return from_json(raw)
-    opening = b"".join(raw[:200].split())[:2]
-    if opening.startswith(b"{"):
-        members = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
-        return {key: _decode_large(bytes(member), depth - 1) for key, member in members.items()}
-    if opening == b"[{" and raw.count(b"{") * 1000 < len(raw):
-        return [_decode_large(bytes(item), depth - 1) for item in msgspec.json.decode(raw, type=list[msgspec.Raw])]
-    is_flat = opening.startswith(b"[") and opening[1:] in b"-0123456789" and raw.find(b"[", 1) < 0
-    if depth == 4 or not is_flat or any(mark in raw for mark in b'"{tfn\n\r\t'):
-        return from_json(raw)
-    kind = pl.Float64 if any(mark in raw for mark in b".eE") else pl.Int64
-    numbers = io.BytesIO(raw[1:-1])
-    return pl.read_csv(numbers, has_header=False, eol_char=",", separator=";", schema={"": kind}).to_series()
-
-
-def parse_json(model: type[Model], body: bytes) -> Model:
-    """Raises `MalformedJson`, or Pydantic's `ValidationError`."""
-    body = body.removeprefix(codecs.BOM_UTF8)
-    try:
-        given = _decode_large(body)
-    except (ValueError, RecursionError, msgspec.DecodeError, pl.exceptions.PolarsError):
-        # The plain parser reads what the quick one does not, such as NaN, and says where a fault lies.
-        try:
-            given = from_json(body)
-        except ValueError as error:
-            raise MalformedJson(f"The body is not valid JSON: {error}.") from None
-    return model.model_validate(given)

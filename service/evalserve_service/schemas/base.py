@@ -1,9 +1,10 @@
 """What all requests and all answers have in common."""
 
 import json
+from collections.abc import Collection
 from http import HTTPStatus
 from itertools import islice
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
 from pydantic import (
     BaseModel,
@@ -12,25 +13,48 @@ from pydantic import (
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     StringConstraints,
+    ValidationError,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
+from evalserve_service.errors import did_you_mean, quoted
 from evalserve_service.metrics.arrays import ScoreType as ScoreType
+from evalserve_service.schemas.faults import MOST_FAULTS, MustBe
 
 TaskName = Literal["binary", "multiclass", "regression"]
 Verdict = Literal["pass", "inconclusive", "fail"]
-Label = bool | int | float | str
-
-MOST_FAULTS = 10  # that an answer names
+Label = Annotated[bool | int | float | str, MustBe("text, a finite number, true or false")]
 
 # Postgres stores no NUL in text.
 _NO_NUL = r"^[^\x00]*$"
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=_NO_NUL)]
-TagValue = Annotated[str, StringConstraints(max_length=500, pattern=_NO_NUL)]
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=200, pattern=_NO_NUL),
+    MustBe("text of 1 to 200 characters, without NUL"),
+]
+TagValue = Annotated[
+    str, StringConstraints(max_length=500, pattern=_NO_NUL), MustBe("text of up to 500 characters, without NUL")
+]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+_IN_SCIKIT_LEARN = {
+    "y_true": "labels",
+    "y_score": "scores",
+    "y_prob": "scores",
+    "y_proba": "scores",
+    "y_pred": "predictions",
+    "sample_weight": "weights",
+    "pos_label": "positive_label",
+    "random_state": "seed",
+    "n_splits": "folds",
+    "scoring": "metric",
+    "param_grid": "grid",
+    "param_name": "param",
+    "param_range": "values",
+}
 
 
 def example(**request: Any) -> ConfigDict:
@@ -46,6 +70,12 @@ def _stop_at_first_fault(schema: Any) -> None:
         _stop_at_first_fault(part)
 
 
+def _fields_within(annotation: Any) -> Collection[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation.model_fields
+    return [name for part in get_args(annotation) for name in _fields_within(part)]
+
+
 class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 
@@ -56,9 +86,22 @@ class Request(BaseModel):
     def _null_is_default(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        known = cls.model_fields
-        unknown = set(islice((key for key in given if key not in known), MOST_FAULTS))
-        return {key: value for key, value in given.items() if key in unknown or (key in known and value is not None)}
+        # Raised before all else, as a misspelt field would also be a missing one.
+        if unknown := list(islice((key for key in given if key not in cls.model_fields), MOST_FAULTS)):
+            faults = [
+                InitErrorDetails(type=PydanticCustomError("extra_forbidden", cls._unknown(key)), loc=(key,), input=None)
+                for key in unknown
+            ]
+            raise ValidationError.from_exception_data(cls.__name__, faults)
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _unknown(cls, name: str) -> str:
+        holders = (own for own, field in cls.model_fields.items() if name in _fields_within(field.annotation))
+        if holder := next(holders, None):
+            return f"unknown field {name!r}. It belongs inside {holder}."
+        hint = did_you_mean(_IN_SCIKIT_LEARN.get(name, name), cls.model_fields)
+        return f"unknown field {quoted(name)}.{hint or ' /docs lists the fields.'}"
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler, /) -> CoreSchema:

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from evalserve_service.schemas.base import Answer, Name, Request, TaskName
+from evalserve_service.schemas.faults import MustBe
 
-FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "json", "jsonl"]
+FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "xls", "json", "jsonl", "arff", "libsvm"]
 ColumnType = Literal["number", "text", "boolean", "date", "other"]
 DecimalMark = Literal[".", ","]
 LineCount = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -16,12 +17,27 @@ LineCount = Annotated[int, Field(ge=0, le=1_000_000)]
 class ReadOptions(Request):
     """Each is found from the file unless it is given."""
 
-    separator: Annotated[str, StringConstraints(pattern=r"^([\t !#-~]|\\t|tab)$")] | None = None
+    separator: (
+        Annotated[
+            str,
+            StringConstraints(pattern=r"^([\t !#-~]|\\t|tab)$"),
+            MustBe("one ASCII character other than a quotation mark, or tab"),
+        ]
+        | None
+    ) = None
     """The character between cells. A tab may be written `tab` or `\\t`."""
     decimal: DecimalMark | None = None
     """The decimal mark. The other of the two may then group thousands."""
-    encoding: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,40}$")] | None = None
+    encoding: (
+        Annotated[
+            str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,40}$"), MustBe("the name of an encoding, such as utf-8")
+        ]
+        | None
+    ) = None
     """Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
+    header: bool | None = None
+    """False if the file has none: its columns are then `column 1`, `column 2` and so on. True takes the first row for
+    the header even if it looks like data."""
     skip_rows: LineCount | None = None
     """Lines above the header, empty ones included. 0 says that the first line is the header, however it looks."""
     skip_rows_after_header: LineCount | None = None
@@ -41,6 +57,9 @@ class ReadAs(Answer):
 
     format: FileFormat
     gzip: bool = False
+    zip_member: str | None = None
+    """The name of the table inside a zip."""
+    header: bool | None = None
     separator: str | None = None
     decimal: DecimalMark | None = None
     encoding: str | None = None
@@ -59,7 +78,7 @@ class ReadAs(Answer):
 class ColumnInfo(Answer):
     name: str
     type: ColumnType
-    """`other` is a list, a record or bytes: it is kept, but no run can use it."""
+    """`other` is a list or a record. A list of numbers can be `class_scores`; no run can use the rest."""
     n_missing: int
     note: str | None = None
     """Why a column that looks like numbers or dates was kept as text."""

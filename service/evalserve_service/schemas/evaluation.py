@@ -4,11 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evalserve_service.schemas.arrays import LabelArray, NumberArray, NumberMatrix
+from evalserve_service.schemas.arrays import CellArray, LabelArray, NumberArray, NumberMatrix, ScoreArray
 from evalserve_service.schemas.base import Label, Name, Request, RunRequest, ScoreType, Seed, Share, TaskName, example
+from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.questions import Gate, OperatingRule, Threshold
 
 Where = dict[str, list[Label | None]]
+
+ClassColumns = Annotated[
+    Annotated[list[str], Field(min_length=2)] | str,
+    MustBe("the name of a column of lists, or two or more columns' names"),
+]
 
 DEFAULT_METRICS = "default"
 
@@ -74,7 +80,7 @@ class EvaluationOptions(Questions, ScoreOptions, TargetOptions):
 
 
 class ArrayOutputs(ScoreOptions):
-    scores: NumberArray | None = None
+    scores: ScoreArray | None = None
     """One score per row; higher means positive."""
     class_scores: NumberMatrix | None = None
     """One list per row, with a score for each of `classes`."""
@@ -92,26 +98,26 @@ class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     model_config = example(labels=[0, 0, 1, 0, 1, 1], scores=[0.1, 0.3, 0.35, 0.4, 0.8, 0.9])
 
     labels: LabelArray | None = None
-    """The actual class or value of each row."""
+    """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
     """Several models on the same rows."""
     runs: Annotated[list[Name], Field(min_length=1)] | None = None
     """Ids of runs whose stored predictions stand in for `labels` and `models`."""
     weights: NumberArray | None = None
     """Sampling weights. With `runs`, these and `groups` take the place of the stored ones."""
-    groups: LabelArray | None = None
+    groups: CellArray | None = None
     """Rows with the same value belong together."""
-    row_ids: LabelArray | None = None
+    row_ids: CellArray | None = None
     """What pairs these rows with those of other runs."""
-    slices: dict[Name, LabelArray] = {}
+    slices: dict[Name, CellArray] = {}
     """A value per row, under a name: the metrics are also given for each value."""
 
 
 class ColumnOutputs(ScoreOptions):
     scores: str | None = None
     """The column of scores; higher means positive."""
-    class_scores: Annotated[list[str], Field(min_length=2)] | None = None
-    """A column for each of `classes`."""
+    class_scores: ClassColumns | None = None
+    """A column for each of `classes`, or one column of lists with a score for each."""
     predictions: str | None = None
     """The column of hard labels, or of a regression's values."""
 

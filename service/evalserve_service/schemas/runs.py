@@ -7,10 +7,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service.schemas.base import Answer, Name, Problem, Request, TaskName, Verdict
+from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.results import Metric
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 PageSize = Annotated[int, Field(ge=1, le=1000)]
+_A_CURSOR = MustBe("the `next` of the page before")
+DatasetCursor = Annotated[str, StringConstraints(pattern=r"^\w{1,32}$"), _A_CURSOR]
 
 
 def _compact_date(given: object) -> object:
@@ -90,5 +93,5 @@ class RunQuery(Request):
     """In UTC unless it names an offset."""
     created_before: Moment | None = None
     limit: PageSize = 50
-    cursor: Annotated[str, StringConstraints(pattern=ID_PATTERN)] | None = None
+    cursor: Annotated[str, StringConstraints(pattern=ID_PATTERN), _A_CURSOR] | None = None
     """The `next` of the page before."""

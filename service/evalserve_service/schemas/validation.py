@@ -7,9 +7,13 @@ from pydantic import Field
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Name, Request, Seed, Share, example
 from evalserve_service.schemas.evaluation import Questions, TargetOptions, Where
+from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.questions import Gate, Threshold
 
-ParamValue = bool | int | float | str | list[int] | None
+ParamValue = Annotated[
+    bool | int | float | str | list[int] | None,
+    MustBe("one value: a number, text, true, false or a list of layer sizes. To try several, list them in search.grid"),
+]
 ParamValues = Annotated[list[ParamValue], Field(min_length=1, max_length=1000)]
 Scale = Literal["standard", "min_max", "robust", "quantile", "none"]
 Scheme = Literal[

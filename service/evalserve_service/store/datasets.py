@@ -12,7 +12,7 @@ from evalserve_db import datasets, queue
 from evalserve_db.chunks import dataset_parts
 from evalserve_db.database import Database
 from evalserve_db.ids import ID_PATTERN
-from evalserve_service.errors import Conflict, NotFound, listed, quoted
+from evalserve_service.errors import Conflict, NotFound, did_you_mean, listed, quoted
 from evalserve_service.schemas.datasets import Dataset
 from evalserve_service.store.large_requests import charge
 from evalserve_service.store.packed_tables import PackedTable, PartEntry, TableIndex, index_name, stored_table
@@ -45,8 +45,8 @@ class DatasetStore:
 
     def _missing(self, dataset_id: str) -> NotFound:
         return NotFound(
-            f"There is no dataset {quoted(dataset_id)}. GET /v1/datasets lists them; "
-            f"built in are {listed(self._built_in)}."
+            f"There is no dataset {quoted(dataset_id)}.{did_you_mean(dataset_id, self._built_in)} "
+            f"GET /v1/datasets lists them; built in are {listed(self._built_in)}."
         )
 
     def _row(self, connection: sa.Connection, dataset_id: str) -> Mapping[Any, Any]:

@@ -12,6 +12,9 @@ from evalserve_service.tables.numbers import (
     without_missing_words,
 )
 
+_FRACTION = r"^-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?$"
+_NUMBER = r"^-?\d*\.?\d{1,25}([eE][-+]?\d+)?$"
+
 
 def trimmed(column: pl.Series) -> pl.Series:
     """Without the spaces around text, and with null for empty text."""
@@ -48,7 +51,9 @@ def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None)
     for name, cells in columns.items():
         if cells.dtype != pl.String:
             continue
-        if (typed := _whole_numbers(cells)) is not None or (typed := _flags_or_dates(cells, options)) is not None:
+        if options.decimal != "," and (typed := _fractions(cells)) is not None:
+            columns[name], point_seen = typed, True
+        elif (typed := _whole_numbers(cells)) is not None or (typed := _flags_or_dates(cells, options)) is not None:
             columns[name] = typed
         elif is_mostly_numbers(cells):
             written.append(WrittenNumbers.of(cells))
@@ -67,6 +72,15 @@ def as_dates(cells: pl.Series, day_first: bool | None) -> pl.Series | None:
         return None
     days = whole[0].cast(pl.Date)
     return days if (days.cast(whole[0].dtype) == whole[0]).all() else whole[0]
+
+
+def _fractions(cells: pl.Series) -> pl.Series | None:
+    """The quick way for a column that begins as measurements with a decimal point: no codes, and no thousands."""
+    head = cells.head(100).drop_nulls()
+    if not (head.str.contains(_FRACTION) & ~head.str.ends_with(".0")).any() or not head.str.contains(_NUMBER).all():
+        return None
+    numbers = cells.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == cells.null_count() else None
 
 
 def _whole_numbers(cells: pl.Series) -> pl.Series | None:

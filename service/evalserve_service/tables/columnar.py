@@ -1,9 +1,6 @@
-"""Parquet and Arrow. PyArrow reads them, as it tells sizes first and checks a damaged file's offsets."""
+"""Parquet and Arrow, which PyArrow reads."""
 
-import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,169 +8,107 @@ import pyarrow.parquet as pq
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.limits import Limits
+from evalserve_service.schemas.datasets import ReadAs
 from evalserve_service.tables.cells import trimmed
-from evalserve_service.tables.sizes import check_shape, check_unpacked
+from evalserve_service.tables.found import Found, check_shape, refusing_damage
 
-ARROW_FILE, ARROW_STREAM = b"ARROW1", b"\xff\xff\xff\xff"
-_TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+ARROW_FILE, ARROW_STREAM = b"ARROW1\0", b"\xff\xff\xff\xff"
 
 
-def read_parquet(content: bytes, limits: Limits) -> tuple[list[str], pl.DataFrame]:
-    with _refusing_damage("Parquet"):
-        footer = pq.read_metadata(pa.BufferReader(content))
-        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
-        check_shape(max(footer.num_rows, sum(group.num_rows for group in groups)), footer.num_columns, limits)
-        check_unpacked(sum(group.total_byte_size for group in groups), limits)
-        leaves = [footer.schema.column(i) for i in range(footer.num_columns)]
-        lists = [i for i, leaf in enumerate(leaves) if leaf.max_repetition_level]
-        check_unpacked(sum(8 * group.column(i).num_values for group in groups for i in lists), limits)
-        check_unpacked(sum(max(leaf.length, 0) for leaf in leaves) * footer.num_rows, limits)
-        # Repeated text stays packed until its full size is known.
-        text = [i for i, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
+def read_parquet(content: bytes, limits: Limits) -> Found:
+    with refusing_damage("Parquet"):
+        # In nanoseconds, Spark's INT96 times would wrap round after the year 2262.
         file = pq.ParquetFile(
-            pa.BufferReader(content), metadata=footer, read_dictionary=text, page_checksum_verification=True
+            pa.BufferReader(content), coerce_int96_timestamp_unit="us", page_checksum_verification=True
         )
-        return _as_polars(file.read(), limits)
+        check_shape(file.metadata.num_rows, file.metadata.num_columns, limits)
+        return _found(file.read(), ReadAs(format="parquet"), limits)
 
 
-def read_arrow(content: bytes, limits: Limits) -> tuple[list[str], pl.DataFrame]:
-    with _refusing_damage("Arrow"):
-        is_file = content.startswith(ARROW_FILE)
-        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content)
-        messages = _file_messages(content) if is_file else pa.ipc.MessageReader.open_stream(content)
-        batches = [_batch_size(message) for message in messages if message.type != "schema"]
-        check_shape(sum(rows for rows, _ in batches), len(reader.schema), limits)
-        check_unpacked(sum(size for _, size in batches), limits)
-        return _as_polars(reader.read_all(), limits)
+def read_arrow(content: bytes, limits: Limits) -> Found:
+    with refusing_damage("Arrow"):
+        reader = (pa.ipc.open_file if content.startswith(ARROW_FILE) else pa.ipc.open_stream)(content)
+        return _found(reader.read_all(), ReadAs(format="arrow"), limits)
 
 
-@contextmanager
-def _refusing_damage(format_name: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:  # of which PyArrow's is also an ArrowException
-        raise
-    except (
-        pa.ArrowException,
-        OSError,
-        EOFError,
-        ValueError,
-        struct.error,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-    ) as error:
-        raise InvalidRequest(
-            f"The {format_name} file is damaged, cut short or of a kind that cannot be read: {quoted(str(error))}. "
-            "Save it again, or as CSV.",
-            "/file",
-        ) from error
-
-
-def _as_polars(table: pa.Table, limits: Limits) -> tuple[list[str], pl.DataFrame]:
+def _found(table: pa.Table, read_as: ReadAs, limits: Limits) -> Found:
     """A record's fields become columns such as `scores.cat`."""
     table.validate(full=True)
+    table = _with_range_index(table)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     check_shape(table.num_rows, table.num_columns, limits)
-    check_unpacked(sum(_full_size(chunk) for column in table.columns for chunk in column.chunks), limits)
-    columns = {
-        str(i): _plain(name, column)
-        for i, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True))
-    }
-    return table.column_names, pl.DataFrame(columns)
+    columns = (trimmed(_plain(name, values)) for name, values in zip(table.column_names, table.columns, strict=True))
+    return Found(
+        table.column_names, pl.DataFrame({str(i): each for i, each in enumerate(columns)}), read_as, is_typed=True
+    )
 
 
-def _full_size(chunk: pa.Array) -> int:
-    """Bytes, once each cell has its own copy of a text that many share."""
-    if pa.types.is_struct(chunk.type):
-        return sum(map(_full_size, chunk.flatten()))
-    if pa.types.is_nested(chunk.type) and hasattr(chunk, "values"):
-        return _full_size(chunk.values)
-    if pa.types.is_dictionary(chunk.type) and chunk.type.value_type in _TEXT:
-        return int(pc.sum(pa.array(_lengths(chunk.dictionary)).take(chunk.indices)).as_py() or 0)
-    return int(_lengths(chunk).sum() if chunk.type in _TEXT else chunk.get_total_buffer_size())
+def _with_range_index(table: pa.Table) -> pa.Table:
+    """Of an index that counts, pandas writes only a note. One with a name is a column like any other."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] is not None and str(index["name"]) not in table.column_names:
+            steps = index["start"], index["stop"], index["step"]
+            if len(range(*steps)) == table.num_rows:
+                return table.append_column(str(index["name"]), pa.arange(*steps))
+    return table
 
 
-def _lengths(texts: pa.Array) -> pl.Series:
-    return pl.Series(texts).cast(pl.Binary).bin.size().cast(pl.Int64)
-
-
-def _plain(name: str, values: pa.ChunkedArray) -> pl.Series:
+def _plain(name: str, values: pa.ChunkedArray | pa.Array) -> pl.Series:
     """One of the few types that the rest of the service knows."""
-    if isinstance(values.type, pa.BaseExtensionType):
-        values = values.cast(values.type.storage_type)
-    if pa.types.is_dictionary(values.type):
-        chunks = values.chunks or [pa.array([], values.type)]
-        levels = [_plain(name, pa.chunked_array([chunk.dictionary])) for chunk in chunks]
-        return pl.concat([each.gather(pl.Series(chunk.indices)) for each, chunk in zip(levels, chunks, strict=True)])
-    if pa.types.is_timestamp(values.type):
-        values = values.cast(pa.timestamp(values.type.unit))  # UTC
-    if pa.types.is_decimal(values.type):
-        text = pl.Series(values.cast(pa.string()))
-        whole = text.cast(pl.Int64, strict=False)
-        return (
-            text.cast(pl.Float64) if values.type.scale else whole if whole.null_count() == text.null_count() else text
-        )
-    column = pl.Series(values)
+    kind = values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(name, values.cast(kind.storage_type))
+    if pa.types.is_dictionary(kind):
+        chunks = getattr(values, "chunks", [values]) or [pa.array([], kind)]
+        return pl.concat([_plain(name, chunk.dictionary).gather(pl.Series(chunk.indices)) for chunk in chunks])
+    if pa.types.is_nested(kind):
+        return _nested(name, values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)
+    if pa.types.is_decimal(kind):
+        return _decimals(pl.Series(values.cast(pa.string())), kind.scale)
+    column = pl.Series(values.cast(pa.timestamp(kind.unit)) if pa.types.is_timestamp(kind) else values)  # in UTC
     dtype = column.dtype
     if dtype in (pl.Float32, pl.Float16):
-        # 0.7 in single precision is just under 0.7, and would fall on the wrong side of that threshold.
-        exact = column.cast(pl.Float64)
-        short = exact.round(6)
-        return short.zip_with((short.cast(dtype) == column).fill_null(False), exact)
+        return _as_written(column)
     if dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
     if dtype == pl.Binary:
         try:
-            return trimmed(column.cast(pl.String))
+            return column.cast(pl.String)
         except pl.exceptions.PolarsError:
             return column.bin.encode("hex")
-    if dtype in (pl.Date, pl.Datetime) and not column.dt.year().is_between(1, 9999).sum() == column.count():
-        raise InvalidRequest(f"Column {quoted(name)} holds a date outside the years 1 to 9999. Correct it.", "/file")
-    if dtype.is_nested() and any(kind in str(dtype) for kind in ("Binary", "Extension")):
-        raise InvalidRequest(f"Column {quoted(name)} holds lists of bytes. Save the file without it.", "/file")
-    return column.cast(pl.String) if dtype in (pl.Time, pl.Null) else trimmed(column)
+    if dtype in (pl.Date, pl.Datetime) and column.dt.year().is_between(1, 9999).sum() != column.count():
+        raise InvalidRequest(f"Column {quoted(name)} holds a date outside the years 1 to 9999. Fix it.", "/file")
+    return column.cast(pl.String) if dtype in (pl.Time, pl.Null) else column
 
 
-def _file_messages(content: bytes) -> Iterator[pa.ipc.Message]:
-    """The dictionaries and batches that an Arrow file's footer lists (File.fbs of the Arrow format)."""
-    footer = content[-10 - _number("<i", content, len(content) - 10) : -10]
-    for field in (2, 3):
-        for block in _structs(footer, _child(footer, _number("<I", footer, 0), field), 24):
-            yield pa.ipc.read_message(pa.py_buffer(content).slice(min(_number("<Q", footer, block), len(content))))
+def _nested(name: str, values: pa.Array) -> pl.Series:
+    """Lists and records of plain values. A map becomes a list of keys and values."""
+    kind, gaps = values.type, values.is_null()
+    if pa.types.is_struct(kind):
+        fields = [_plain(name, field).rechunk().to_arrow() for field in values.flatten()]
+        return pl.Series(pa.StructArray.from_arrays(fields, [field.name for field in kind], mask=gaps))
+    if pa.types.is_map(kind):
+        values = values.cast(pa.list_(pa.struct([("key", kind.key_type), ("value", kind.item_type)])))
+    offsets = np.append(0, pc.list_value_length(values).fill_null(0).to_numpy().cumsum())
+    items = _plain(name, pc.list_flatten(values)).rechunk().to_arrow()
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, items, mask=gaps))
 
 
-def _batch_size(message: pa.ipc.Message) -> tuple[int, int]:
-    """Rows and unpacked bytes (Message.fbs). A compressed buffer starts with its full length."""
-    header, body = message.metadata.to_pybytes(), memoryview(message.body or b"")
-    batch = _child(header, _number("<I", header, 0), 2)
-    if message.type == "dictionary":
-        batch = _child(header, batch, 1)
-    length = _field(header, batch, 0)
-    rows = _number("<Q", header, length) if length and message.type != "dictionary" else 0
-    values = max((_number("<Q", header, node) for node in _structs(header, _child(header, batch, 1), 16)), default=0)
-    if not _field(header, batch, 3):
-        return rows, max(len(body), values)
-    buffers = [struct.unpack_from("<qq", header, at) for at in _structs(header, _child(header, batch, 2), 16)]
-    return rows, max(sum(max(_number("<q", body, start), size) for start, size in buffers if size), values)
+def _decimals(text: pl.Series, scale: int) -> pl.Series:
+    """Long ids keep every digit, as whole numbers or as text."""
+    numbers = text.cast(pl.Float64)
+    if scale and not (numbers.abs() >= 2**53).any() and numbers.n_unique() == text.n_unique():
+        return numbers
+    text = text.str.replace(r"^0E.*", "0").str.replace(r"\.0*$|(\.\d*[1-9])0+$", "$1")
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == text.null_count() else text
 
 
-def _number(layout: str, buffer: bytes | memoryview, position: int) -> int:
-    return int(struct.unpack_from(layout, buffer, position)[0])
-
-
-def _field(buffer: bytes, table: int, field: int) -> int:
-    """Where a FlatBuffers table keeps a field; 0 if it has none."""
-    layout = table - _number("<i", buffer, table)
-    slot = 4 + 2 * field
-    offset = _number("<H", buffer, layout + slot) if slot < _number("<H", buffer, layout) else 0
-    return table + offset if offset else 0
-
-
-def _child(buffer: bytes, table: int, field: int) -> int:
-    position = _field(buffer, table, field)
-    return position + _number("<I", buffer, position) if position else 0
-
-
-def _structs(buffer: bytes, vector: int, size: int) -> range:
-    return range(vector + 4, vector + 4 + size * _number("<I", buffer, vector), size) if vector else range(0)
+def _as_written(column: pl.Series) -> pl.Series:
+    """0.7 in single precision is just under 0.7, and would fall on the wrong side of that threshold."""
+    numbers = exact = column.cast(pl.Float64)
+    for places in (6,) if column.dtype == pl.Float32 else range(6, 0, -1):
+        short = exact.round(places)
+        numbers = short.zip_with((short.cast(column.dtype) == column).fill_null(False), numbers)
+    return numbers

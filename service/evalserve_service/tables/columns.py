@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, did_you_mean, listed, pointer_to, quoted
 from evalserve_service.labels import as_label_text, label_text
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.datasets import ColumnType
@@ -24,35 +24,47 @@ def column_type(dtype: pl.DataType) -> ColumnType:
 
 
 def _loosely(name: str) -> str:
-    return label_text(name).casefold()
+    """numpy.savetxt writes `# ` before the first name."""
+    return label_text(name).casefold().removeprefix("# ")
 
 
 def read_named(table: Table, names: Sequence[str]) -> pl.DataFrame:
-    """The columns that `find_column` may take these names for. If one has none, all: its refusal looks at them."""
+    """The columns that these names may stand for. If one has none, all: its refusal looks at them."""
     if set(names) <= set(table.columns):
         return table.read(names)
-    wanted, held = set(map(_loosely, names)), {name: _loosely(name) for name in table.columns}
-    return table.read([name for name in held if held[name] in wanted] if wanted <= set(held.values()) else None)
+    wanted = set(map(_loosely, names))
+    meanings = {name: wanted & {_loosely(name), _loosely(name.rpartition(".")[0])} for name in table.columns}
+    is_whole = wanted <= set().union(*meanings.values())
+    return table.read([name for name in meanings if meanings[name]] if is_whole else None)
 
 
-def find_column(table: pl.DataFrame, name: str, pointer: str) -> pl.Series:
+def record_fields(table: pl.DataFrame, name: str) -> dict[str, pl.Series]:
+    """The columns `name.field` that a record became, unless a column has the name itself."""
+    if any(_loosely(other) == _loosely(name) for other in table.columns):
+        return {}
+    split = ((*column.name.rpartition("."), column) for column in table)
+    return {field: column for record, dot, field, column in split if dot and _loosely(record) == _loosely(name)}
+
+
+def find_column(table: pl.DataFrame, name: str, pointer: str, may_be_lists: bool = False) -> pl.Series:
     """The column of exactly this name or, failing that, the one that has it but for case and outer spaces."""
     column: pl.Series | None = table.get_column(name, default=None)
     if column is None:
         close = [other for other in table.columns if _loosely(other) == _loosely(name)]
         if not close:
-            hint = _layout_hint(table, name)
             raise InvalidRequest(
-                f"There is no column {quoted(name)}. The columns are {listed(table.columns, 30)}.{hint}", pointer
+                f"There is no column {quoted(name)}.{did_you_mean(name, table.columns)} "
+                f"The columns are {listed(table.columns, 30)}.{_layout_hint(table, name)}",
+                pointer,
             )
         if len(close) > 1:
             raise InvalidRequest(
                 f"{quoted(name)} could be any of the columns {listed(close)}. Spell it exactly.", pointer
             )
         column = table[close[0]]
-    if column_type(column.dtype) == "other":
+    if column_type(column.dtype) == "other" and not may_be_lists:
         raise InvalidRequest(
-            f"Column {quoted(column.name)} holds lists, records or bytes. Save it as columns of single values.", pointer
+            f"Column {quoted(column.name)} holds lists or records. Save it as columns of single values.", pointer
         )
     return column
 
@@ -201,7 +213,7 @@ def _first_word(cells: pl.Series, rows: pl.Series | None) -> str:
     words = unread & ~looks_like_number(cells)
     if words.any():
         return (
-            f"{_first_cell(cells, words, rows)}. Correct the cell or, if it stands for no value, "
+            f"{_first_cell(cells, words, rows)}. Fix the cell or, if it stands for no value, "
             "upload the file with that text as the read option missing."
         )
     return (

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed
-from evalserve_service.tables.numbers import is_mostly_numbers
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.tables.first_row import is_data
+from evalserve_service.tables.numbers import is_mostly_numbers, is_number
 
-HEAD_ROWS = 100
+_HEAD_ROWS = 100
 
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
 
 
@@ -28,27 +29,66 @@ class Row:
 
     @property
     def is_words(self) -> bool:
-        return not any(_NUMBER.fullmatch(cell) for cell in self.cells)
+        return not any(is_number(cell) for cell in self.cells)
 
 
-def find_header(head: Sequence[Row], skip_rows: int | None) -> int:
-    """The header's position among the first rows that are not empty. Titles and comments above it are passed over."""
+def first_rows(rows: Iterable[Row], limits: Limits) -> list[Row]:
+    head: list[Row] = []
+    for row in rows:
+        limits.check("max_columns", len(row.cells), "columns", "/file")
+        head.append(row)
+        if len(head) >= _HEAD_ROWS or (len(head) >= 10 and len(head) * len(row.cells) > 50_000):
+            break
+    return head
+
+
+def find_header(head: Sequence[Row], options: ReadOptions) -> tuple[Row, list[Row]]:
+    """Of the first rows that are not empty: the header, and those below it. Titles and comments are passed over."""
     if not head:
-        below = f" below the {skip_rows} lines of skip_rows" if skip_rows else ""
+        below = f" below the {options.skip_rows} lines of skip_rows" if options.skip_rows else ""
         raise InvalidRequest(f"The file is empty{below}. It needs a header line and rows of data.", "/file")
-    if skip_rows is not None:
+    start = 0
+    if options.skip_rows is None:
+        width = Counter(len(row.filled) for row in head[len(head) // 2 :]).most_common(1)[0][0]
+        start = next((i for i, row in enumerate(head) if not _is_title(row, width)), 0)
+        if options.header is False:
+            # A row of data may have only one cell filled, but it has them all.
+            start = next((i for i in range(start) if _may_be_data(head[i], head[start])), start)
+        elif start and not head[start].is_words:
+            start = _above_numbers(head, start)
+    if options.header is False:
+        names = [
+            f"column {i}" if any(row.cells[i - 1 : i] != [""] for row in head[start:]) else ""
+            for i in range(1, len(head[start].cells) + 1)
+        ]
+        return Row(head[start].line, names), list(head[start:])
+    if options.skip_rows is None:
+        if options.header is None and is_data(head[start].cells, [row.cells for row in head[start + 1 :]]):
+            raise InvalidRequest(
+                f"Line {head[start].line} holds data ({listed(head[start].filled, 4)}) where the names of the columns "
+                "should be. Set the read option header to false if the file has no header, or to true if this is it.",
+                "/header",
+            )
+        _refuse_better_header(head, start)
+    return head[start], list(head[start + 1 :])
+
+
+def _may_be_data(row: Row, other: Row) -> bool:
+    return (
+        len(row.cells) == len(other.cells) and (is_number(row.filled[0]) or other.is_words) and row.cells[0][:1] != "#"
+    )
+
+
+def _above_numbers(head: Sequence[Row], start: int) -> int:
+    """A row with numbers follows the titles. The last comment may be its header, if it is as wide."""
+    above = head[start - 1]
+    if not above.cells[0].startswith("#"):
         return 0
-    width = Counter(len(row.filled) for row in head[len(head) // 2 :]).most_common(1)[0][0]
-    start = next((i for i, row in enumerate(head) if not _is_title(row, width)), 0)
-    if start and not head[start].is_words:
-        start = start - 1 if head[start - 1].cells[0].startswith("#") else 0
+    return start - 1 if len(above.cells) == len(head[start].cells) else start
+
+
+def _refuse_better_header(head: Sequence[Row], start: int) -> None:
     header = head[start]
-    if _is_data(header):
-        raise InvalidRequest(
-            f"Line {header.line} holds data ({listed(header.filled, 4)}) where the names of the columns should be. "
-            f"Add a header line or, if this is it, set the read option skip_rows to {header.line - 1}.",
-            "/skip_rows",
-        )
     for position, row in enumerate(head[start + 1 : -1], start + 1):
         if not row.is_words:
             break
@@ -60,7 +100,6 @@ def find_header(head: Sequence[Row], skip_rows: int | None) -> int:
                 f"Set the read option skip_rows to {row.line - 1} if it is, or to {header.line - 1} if it is not.",
                 "/skip_rows",
             )
-    return start
 
 
 def with_names(table: pl.DataFrame, header: Sequence[str]) -> tuple[pl.DataFrame, bool]:
@@ -102,7 +141,7 @@ def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.D
         if not repeated.any():
             return table
     rest, names = table.filter(~repeated), [name for _, name in pairs]
-    if any(not _NUMBER.fullmatch(name) and is_mostly_numbers(rest[column.name]) for column, name in pairs):
+    if any(not is_number(name) and is_mostly_numbers(rest[column.name]) for column, name in pairs):
         return rest
     return table if any(rest[column.name].is_in(names).any() for column, _ in pairs) else rest
 
@@ -112,17 +151,6 @@ def _is_title(row: Row, width: int) -> bool:
         return True
     # One name over the second of two columns is the header of a pandas Series.
     return len(row.filled) == 1 < width and (bool(row.cells[0]) or width > 2)
-
-
-def _is_data(row: Row) -> bool:
-    """Rising numbers are names: pandas' 0, 1, 2, or years, or wavelengths."""
-    numbers = [float(cell.replace(",", ".")) for cell in row.filled if _NUMBER.fullmatch(cell)]
-    if len(numbers) > 2 and all(a < b for a, b in pairwise(numbers)):
-        return False
-    if row.filled == [str(i) for i in range(len(numbers))]:
-        return False
-    fractions = sum(not number.is_integer() for number in numbers)
-    return len(numbers) == len(row.filled) or 2 * fractions >= len(row.filled)
 
 
 def _is_row_numbers(column: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """Numbers as people write them."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -18,8 +19,14 @@ _SPELLING = {
     rf"|[{mark}][0-9]+)([eE][-+]?[0-9]+)?$"
     for mark, gap in _THOUSANDS.items()
 }
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _UNIT = r"\s?([%$€£¥])\s?"
+
+
+def is_number(cell: str) -> bool:
+    """In digits, with either decimal mark."""
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def without_missing_words(cells: pl.Series) -> pl.Series:

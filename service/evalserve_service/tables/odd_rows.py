@@ -10,7 +10,7 @@ from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_numbe
 
 _TOTALS = re.compile(
     r"(grand |sub-?)?(totals?|sum|mean|average|avg|overall|all|summe|gesamt\w*|mittelwert|somme|moyenne|totale|totaal)"
-    r"( .{0,20})?:?",
+    r"(?P<more> .{0,20})?:?",
     re.IGNORECASE,
 )
 
@@ -47,10 +47,12 @@ def _sign_of_totals(table: pl.DataFrame, row: int) -> str | None:
     cells = [(column, column[row]) for column in table]
     numbers = [(column, value) for column, value in cells if column.dtype.is_numeric() and value is not None]
     for column, value in cells:
-        if isinstance(value, str) and _TOTALS.fullmatch(value) and not (column.head(row) == value).any():
+        if isinstance(value, str) and (named := _TOTALS.fullmatch(value)) and not (column.head(row) == value).any():
             gaps = any(cell is None and not other.head(row).has_nulls() for other, cell in cells)
             sums = sum(_is_near(number, other.head(row).sum(), other.head(row).mean()) for other, number in numbers)
             is_plain = value.lower().rstrip("s:") in ("total", "grand total")
+            if named["more"]:  # as in All Saints or Total knee, so a gap alone says nothing
+                gaps = gaps and any(_is_sum(number, other.head(row)) for other, number in numbers)
             if is_plain or gaps or (row >= 3 and 2 * sums > len(numbers)) or is_mostly_numbers(column.head(row)):
                 return f"it holds {quoted(value)} in column {quoted(column.name)}"
     if row < table.height - 1 or row < 3 or not numbers:

@@ -1,50 +1,47 @@
-"""JSON and JSON Lines, in the shapes that pandas, Polars and R write."""
+"""JSON and JSON Lines, in the shapes that pandas, Polars, MLflow and R write."""
 
-import io
 import json
-from typing import Any, Literal
+import re
+from typing import Any
 
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.limits import Limits
+from evalserve_service.schemas.datasets import ReadAs
 from evalserve_service.tables.cells import trimmed
-from evalserve_service.tables.sizes import check_shape, check_unpacked
+from evalserve_service.tables.found import Found, check_shape
 
-# A call into Python for each record lets other requests run while a large file is parsed.
-_DECODER = json.JSONDecoder(object_hook=lambda record: record)
+JSON_START = re.compile(r"""\s*(\{\s*["}]|\[\s*[\[{\]])""")
+_NEXT = re.compile(r"\S")
 _SHAPES = 'Send a list of objects, one object a line, or an object of columns: {"name": [values], ...}.'
-_BYTES_PER_VALUE = 32  # what Python needs for one
 
 
-def read_records(text: bytes, decimal: str, limits: Limits) -> tuple[pl.DataFrame, Literal["json", "jsonl"]]:
+def read_records(text: str, decimal: str, limits: Limits) -> Found:
     """A column whose values are of several kinds becomes text, to be typed as a CSV's would be."""
-    check_unpacked(_BYTES_PER_VALUE * text.count(b","), limits)
-    source = text.decode()
-    line = 0
+    decoder, documents, end = json.JSONDecoder(), [], 0
     try:
-        document, end = _DECODER.raw_decode(source, len(source) - len(source.lstrip()))
-        if not source[end:].strip():
-            return _table(_columns(document, limits), decimal, limits), "json"
-        limits.check("max_rows", text.count(b"\n{"), "rows", "/file")
-        records = []
-        for line, record in enumerate(io.StringIO(source, newline=None)):  # noqa: B007 (named in the error)
-            if record.strip():
-                records.append(json.loads(record.rstrip()))
-        return _table(_from_records(records, limits), decimal, limits), "jsonl"
+        while start := _NEXT.search(text, end):
+            document, end = decoder.raw_decode(text, start.start())
+            documents.append(document)
+        is_lines = len(documents) != 1
+        table = _table(
+            _from_records(documents, limits) if is_lines else _columns(documents[0], limits), decimal, limits
+        )
     except json.JSONDecodeError as error:
-        raise InvalidRequest(
-            f"The JSON is malformed at line {line + error.lineno}, column {error.colno}: {error.msg}. {_SHAPES}",
-            "/file",
-        ) from error
+        detail = f"The JSON is malformed at line {error.lineno}, column {error.colno}: {error.msg}. {_SHAPES}"
+        raise InvalidRequest(detail, "/file") from error
     except (RecursionError, ValueError) as error:
         raise InvalidRequest(f"The JSON cannot be read: {quoted(str(error))}. {_SHAPES}", "/file") from error
+    return Found(table.columns, table, ReadAs(format="jsonl" if is_lines else "json"))
 
 
 def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
     match document:
         case list():
             return _from_records(document, limits)
+        case {"dataframe_split": dict(table)} | {"dataframe_records": list(table)}:  # MLflow's
+            return _columns(table, limits)
         case {"columns": list(names), "data": list(rows)} if all(
             isinstance(row, list) and len(row) == len(names) for row in rows
         ) and len(set(map(str, names))) == len(names):

@@ -1,122 +1,84 @@
-"""A sheet of an xlsx workbook, as a header and columns of cells."""
+"""A sheet of an Excel workbook, which calamine reads."""
 
 import io
-import re
 import zipfile
-import zlib
-from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.tables.cells import trimmed
-from evalserve_service.tables.layout import HEAD_ROWS, Row, find_header
-from evalserve_service.tables.sizes import check_shape, check_unpacked
+from evalserve_service.schemas.datasets import ReadAs, ReadOptions
+from evalserve_service.tables.found import Found, check_shape, check_unpacked, refusing_damage
+from evalserve_service.tables.layout import Row, find_header, first_rows
 
-_FILLED_CELL = rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]{1,9})(\d{1,18})["'][^>/]*>"""
-_SHARED_CELL = rb"""\bt=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<"""
-_BYTES_PER_CELL = 32  # in the reader's grid, which spans the sheet's farthest cells
-_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?", "Null": "#NULL!", "Num": "#NUM!", "Ref": "#REF!"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, fastexcel.FastExcelError)
+XLS = b"\xd0\xcf\x11\xe0"
+_BYTES_PER_CELL = 32  # as a Python object
 
 
-@dataclass(frozen=True)
-class Sheet:
-    header: list[str]
-    cells: pl.DataFrame
-    name: str
-    all_names: list[str]
-    skip_rows: int
+def read_workbook(content: bytes, options: ReadOptions, limits: Limits) -> Found:
+    is_xls, decimal = content.startswith(XLS), options.decimal or "."
+    with refusing_damage("Excel", "Save it again without a password, or as CSV."):
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content) if is_xls else _with_errors_as_text(content))
+        sheet = _only_table(book) if options.sheet is None else _named_sheet(book, options.sheet)
+        check_unpacked(_BYTES_PER_CELL * sheet.height * sheet.width, limits)
+        grid = [[_text(value, decimal) for value in row] for row in sheet.to_python()]
+    top = sheet.start[0] if sheet.start else 0
+    used = [place for place, column in enumerate(zip(*grid, strict=True)) if any(column)]
+    rows = (Row(line, [row[place] for place in used]) for line, row in enumerate(grid, top + 1) if any(row))
+    header, below = find_header(
+        first_rows((row for row in rows if row.line > (options.skip_rows or 0)), limits), options
+    )
+    body = grid[below[0].line - top - 1 :] if below else []
+    check_shape(len(body) - (options.skip_footer or 0), len(used), limits)
+    cells = pl.DataFrame([pl.Series(str(place), [row[place] or None for row in body], pl.String) for place in used])
+    read_as = ReadAs(
+        format="xls" if is_xls else "xlsx", sheet=sheet.name, sheets=book.sheet_names, skip_rows=header.line - 1
+    )
+    return Found(header.cells, cells, read_as, is_sheet=True)
 
 
-def read_sheet(content: bytes, options: ReadOptions, limits: Limits) -> Sheet:
-    try:
-        _check_size(content, limits)
-        book = fastexcel.read_excel(content)
-        name = _sheet_name(book, options.sheet)
-        grid = _grid(book, name, options.decimal or ".")
-    except _DAMAGE as error:
-        raise InvalidRequest(
-            f"The file is a zip archive, but no xlsx workbook that can be read: {quoted(str(error))}. "
-            "Save it again as xlsx or CSV.",
-            "/file",
-        ) from error
-    grid = grid.select(column for column in grid if column.null_count() < grid.height)
-    filled = grid.select(pl.any_horizontal(False, pl.all().is_not_null())).to_series().arg_true()
-    first = filled.filter(filled >= (options.skip_rows or 0)).head(HEAD_ROWS)
-    head = [Row(position + 1, [cell or "" for cell in grid.row(position)]) for position in first]
-    header = head[find_header(head, options.skip_rows)]
-    check_shape(grid.height - header.line - (options.skip_footer or 0), grid.width, limits)
-    return Sheet(header.cells, grid.slice(header.line), name, book.sheet_names, header.line - 1)
+def _with_errors_as_text(content: bytes) -> io.BytesIO:
+    """calamine would give an error value such as #DIV/0! as an empty cell, which would pass for a gap."""
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
+        for name in dict.fromkeys(old.namelist()):
+            new.writestr(name, old.read(name).replace(b' t="e"', b' t="str"') if "sheets/" in name else old.read(name))
+    copy.seek(0)
+    return copy
 
 
-def _check_size(content: bytes, limits: Limits) -> None:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = archive.infolist()
-        check_unpacked(sum(part.file_size for part in parts), limits)
-        shared = b"".join(archive.read(part) for part in parts if part.filename.lower().endswith("sharedstrings.xml"))
-        lengths = dict(enumerate(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:])))
-        for part in parts:
-            rows = columns = text = 0
-            with archive.open(part) as file:  # Fails on a part that is longer than it says.
-                while chunk := file.read(2**22):
-                    if cells := re.findall(_FILLED_CELL, chunk):
-                        letters, numbers = zip(*cells, strict=True)
-                        rows = max(rows, *map(int, set(numbers)))
-                        columns = max(columns, *map(_column_number, set(letters)))
-                        text += sum(lengths.get(int(index), 0) for index in re.findall(_SHARED_CELL, chunk))
-                        check_unpacked(_BYTES_PER_CELL * rows * columns + text, limits)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
-
-
-def _sheet_name(book: fastexcel.ExcelReader, asked: str | None) -> str:
+def _named_sheet(book: CalamineWorkbook, asked: str) -> CalamineSheet:
     names = book.sheet_names
-    if asked is None:
-        return names[0] if len(names) == 1 else _only_table(book)
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     found = (by_position | {name.strip().casefold(): name for name in names}).get(asked.strip().casefold())
     if found is None:
-        raise InvalidRequest(f"There is no sheet {quoted(asked)}. The sheets are {listed(names)}.", "/sheet")
-    return found
+        hint = did_you_mean(asked, names)
+        raise InvalidRequest(f"There is no sheet {quoted(asked)}.{hint} The sheets are {listed(names)}.", "/sheet")
+    return book.get_sheet_by_name(found)
 
 
-def _only_table(book: fastexcel.ExcelReader) -> str:
+def _only_table(book: CalamineWorkbook) -> CalamineSheet:
     """A hidden sheet is passed over, and so is one of notes, which has a single row or column."""
-    filled, tables = [], []
-    for name in book.sheet_names:
-        sheet = book.load_sheet(name, header_row=None, n_rows=2, dtypes="string")
-        if sheet.visible == "visible" and sheet.width:
-            filled.append(name)
-            tables += [name] if min(sheet.width, sheet.height) > 1 else []
-    if not filled:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    shown = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible or len(sheets) == 1]
+    if not (filled := [sheet for sheet in map(book.get_sheet_by_name, shown) if sheet.width]):
         raise InvalidRequest("The workbook is empty. It needs a header row and rows of data.", "/file")
-    if len(found := tables or filled) > 1:
-        raise InvalidRequest(f"The sheets {listed(found)} all hold data. Name one in the read option sheet.", "/sheet")
+    if len(found := [sheet for sheet in filled if min(sheet.width, sheet.height) > 1] or filled) > 1:
+        names = listed(sheet.name for sheet in found)
+        raise InvalidRequest(f"The sheets {names} all hold data. Name one in the read option sheet.", "/sheet")
     return found[0]
 
 
-def _grid(book: fastexcel.ExcelReader, name: str, decimal: str) -> pl.DataFrame:
-    """Every cell as text. The reader's own text has nine decimals and no error values, so both are put back."""
-    batch, errors = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_arrow_with_errors()
-    texts = pl.DataFrame(batch).get_columns()
-    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    faults: dict[int, dict[int, str]] = {}
-    for error in errors.errors if errors else ():
-        row, column = error.offset_position
-        kind = error.detail.rpartition("(")[2].rstrip(")'")
-        faults.setdefault(column, {})[row] = _ERRORS.get(kind, "#VALUE!")
-    for position, (text, number) in enumerate(zip(texts, numbers, strict=True)):
-        shown = text.cast(pl.Float64, strict=False)
-        exact = number.cast(pl.String).zip_with((shown != number).fill_null(False), text)
-        if decimal == ",":
-            exact = exact.str.replace(".", ",", literal=True).zip_with(shown.is_not_null(), exact)
-        if position in faults:
-            exact = exact.scatter(list(faults[position]), list(faults[position].values()))
-        texts[position] = trimmed(exact).alias(str(position))
-    return pl.DataFrame(texts)
+def _text(value: object, decimal: str) -> str:
+    """A cell as a CSV would have it, so that one code gives the columns their types."""
+    match value:
+        case float():
+            return str(int(value)) if value.is_integer() else repr(value).replace(".", decimal)
+        case bool():
+            return str(value).lower()
+        case timedelta():
+            return _text(value.total_seconds(), decimal)
+        case date() if not isinstance(value, datetime):
+            return str(datetime.combine(value, time()))
+    return str(value).strip()

@@ -17,7 +17,7 @@ from evalserve_service.tasks.inputs import ModelInput
 from evalserve_service.tasks.labels import spelled_as
 from evalserve_service.tasks.task import Curve, FitRules, Scores
 
-_USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"))
+_USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"))
 
 
 class Binary(ClassTask):

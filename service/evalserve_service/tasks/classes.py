@@ -69,16 +69,20 @@ class ClassTask(Task):
             yield ResultWarning(code="undefined_class_metric", message=message, model=model)
 
 
+def class_count_refusal(model: ModelInput, classes: Sequence[str]) -> InvalidRequest:
+    return InvalidRequest(
+        f"class_scores has {len(model.class_scores)} columns, but there are {len(classes)} classes: "
+        f"{listed(classes)}. List in classes the class of each column.",
+        f"{model.pointer}/class_scores",
+    )
+
+
 def _in_order_of_classes(model: ModelInput, target: Target, options: TargetOptions) -> list[Column]:
     if not options.classes and target.classes[0] == f"not {target.positive_label}":
         raise InvalidRequest("Only one class occurs, so classes must give the order of the class_scores.", "/classes")
     order = [label_text(label) for label in options.classes] if options.classes else sorted_labels(target.classes)
     if len(order) != len(model.class_scores):
-        raise InvalidRequest(
-            f"class_scores has {len(model.class_scores)} columns, but there are {len(order)} classes: "
-            f"{listed(order)}. List in classes the class of each column.",
-            f"{model.pointer}/class_scores",
-        )
+        raise class_count_refusal(model, order)
     columns = dict(zip(order, model.class_scores, strict=True))
     return [columns[label] for label in target.classes]
 

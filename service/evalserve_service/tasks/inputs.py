@@ -9,7 +9,7 @@ import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.metrics.arrays import Floats
-from evalserve_service.schemas.base import ScoreType
+from evalserve_service.schemas.base import Label, ScoreType
 from evalserve_service.schemas.predictions import Unscored
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ResultWarning
@@ -69,6 +69,7 @@ class Inputs:
     n_dropped: int = 0
     unscored: Unscored = field(default_factory=Unscored)
     mixed: list[Literal["weights", "groups"]] = field(default_factory=list)
+    classes: list[Label] | None = None  # those that one-hot rows stand for
     warnings: list[ResultWarning] = field(default_factory=list)
 
     def outputs(self) -> list[Column]:

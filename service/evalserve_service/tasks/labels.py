@@ -40,7 +40,9 @@ def _distinct_values(values: pl.Series) -> pl.Series:
 
 
 def spelled_as(text: str, classes: Sequence[str]) -> str:
-    """The class that `text` stands for. Among truth values 1, true and TRUE are the same."""
+    """The class that `text` stands for. Among truth values 1, true and TRUE are the same; so are 1 and +1."""
+    if text in ("1", "+1") and text not in classes and (twin := "1" if text == "+1" else "+1") in classes:
+        return twin
     if len(classes) <= 2 and text not in classes and all(each.lower() in _TRUTH_VALUES for each in (text, *classes)):
         same = [label for label in classes if _TRUTH_VALUES[label.lower()] == _TRUTH_VALUES[text.lower()]]
         return same[0] if same else text

@@ -62,6 +62,7 @@ class Draft(Generic[KindPlan]):
             slices=columns.slices,
             interval=request.interval,
             fit_weights=request.fit_weights,
+            warnings=columns.warnings,
         )
         if request.fit_weights == "balanced" and not task.fit.classify:
             raise InvalidRequest("A regression has no classes to balance. Use mean_one.", "/fit_weights")

@@ -13,6 +13,7 @@ from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation import FitOptions, ModelSpec
 from evalserve_service.tables.columns import (
     as_numbers,
@@ -24,6 +25,7 @@ from evalserve_service.tables.columns import (
 )
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.doubts import similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs
 from evalserve_service.validation.accept_models import entry_of, score_column
 from evalserve_service.work import Storage
@@ -37,6 +39,7 @@ class Columns:
     features: list[str]
     n_dropped: int = 0
     slices: dict[str, str] = field(default_factory=dict)
+    warnings: list[ResultWarning] = field(default_factory=list)
 
 
 def _inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
@@ -120,7 +123,8 @@ def checked_columns(
         columns[f"x{position}"] = as_label_text(kept) if values.name in categories else _feature(kept, pointer, rows)
     names = [values.name for values, _ in features]
     order = _fit_order(labels, codes, target)
-    return Columns(pl.DataFrame(columns), target, order, names, inputs.n_dropped, slice_columns)
+    doubts = list(similar_label_warnings(target, request, inputs.labels, ()))
+    return Columns(pl.DataFrame(columns), target, order, names, inputs.n_dropped, slice_columns, doubts)
 
 
 def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series]) -> Inputs:

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from typing import Any
 
-from evalserve_service.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, OverLimit, did_you_mean, listed, pointer_to, quoted
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.inputs import default_threshold
 from evalserve_service.models.catalogue import MODEL_TYPES
@@ -16,20 +15,16 @@ from evalserve_service.models.preprocessing import STEP_TYPES
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.validation import InnerSplitting, ModelSpec, ParamValue
 from evalserve_service.tasks.classes import score_type_of
+from evalserve_service.tasks.doubts import percent_warnings
 from evalserve_service.tasks.inputs import Column
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import ModelPlan
 
 
-def _hint(name: str, known: Sequence[str]) -> str:
-    close = get_close_matches(name, known, 1)
-    return f" Did you mean {quoted(close[0])}?" if close else ""
-
-
 def entry_of(spec: ModelSpec, pointer: str) -> ModelType:
     if spec.type not in MODEL_TYPES:
         raise InvalidRequest(
-            f"There is no model type {quoted(spec.type)}.{_hint(spec.type, list(MODEL_TYPES))} "
+            f"There is no model type {quoted(spec.type)}.{did_you_mean(spec.type, MODEL_TYPES)} "
             f"The types are {listed(MODEL_TYPES, len(MODEL_TYPES))}.",
             f"{pointer}/type",
         )
@@ -128,7 +123,7 @@ class ModelCheck:
         if kind := self.model.entry.only_for.get(name):
             raise InvalidRequest(f"{name} is only for {kind}. Leave it out.", pointer)
         raise InvalidRequest(
-            f"The model {quoted(self.name)} has no parameter {quoted(name)}.{_hint(name, list(self.known))} "
+            f"The model {quoted(self.name)} has no parameter {quoted(name)}.{did_you_mean(name, self.known)} "
             f"It has {listed(self.known, 30) or 'none'}.",
             pointer,
         )
@@ -164,6 +159,10 @@ class ModelCheck:
             score_type = score_type_of([scores.to_numpy()], [Column(scores, source)], None)
             self.model.is_probability = score_type == "probability"
             self.known["threshold"] = replace(self.known["threshold"], default=default_threshold(score_type))
+            stated = self.spec.params.get("threshold") or self.data.plan.options.threshold
+            if score_type == "score":
+                threshold = stated if isinstance(stated, int | float) else None
+                self.data.plan.warnings += percent_warnings(self.name, [scores.to_numpy()], threshold)
 
     def settle_scores(self) -> None:
         """A model gives probabilities only if all its fits do."""

@@ -63,7 +63,7 @@ function offerUpload(form) {
     });
   });
   const file = form.elements.file;
-  // Otherwise choosing the same file again, once it is mended, would go unnoticed.
+  // Otherwise choosing the same file again, once it is fixed, would go unnoticed.
   file.addEventListener("click", () => (file.value = ""));
   file.addEventListener("change", () => {
     if (!file.files.length) return;

@@ -1,0 +1,65 @@
+"""Proposes the separator of a text table, and takes away the padding that parsers would take for data."""
+
+import re
+
+from clevercsv.consistency import ConsistencyDetector
+from clevercsv.dialect import SimpleDialect
+
+from evalserve_service.errors import InvalidRequest, listed
+from evalserve_service.tables.numbers import is_number
+
+QUOTED = r'"(?:[^"]++|"")*+"'
+_WORD = re.compile(rf"{QUOTED}|\S+")
+_SAMPLE_CHARACTERS = 4096
+
+
+def sample_of(text: str, start: int) -> str:
+    """Whole lines, unless the first is too long."""
+    sample = text[start : start + _SAMPLE_CHARACTERS]
+    return sample.rpartition("\n")[0] or sample if len(text) > start + _SAMPLE_CHARACTERS else sample
+
+
+def propose_separator(sample: str, decimal: str | None) -> str:
+    bare = re.sub(QUOTED, "", sample)
+    marks = [mark for mark in ",;\t|" if mark in bare]
+    if _is_spaced(sample, marks):
+        return " "
+    if marks == [decimal] and "," not in bare.lstrip().partition("\n")[0]:
+        return ";"  # one column of decimal commas
+    # van den Burg, Nazábal and Sutton (2019)
+    dialects = [SimpleDialect(mark, '"', "") for mark in marks or ","]
+    best = (detector := ConsistencyDetector()).get_best_dialects(detector.compute_consistency_scores(sample, dialects))
+    if len(best) > 1:
+        either = listed(dialect.delimiter for dialect in best)
+        raise InvalidRequest(f"The separator could be any of {either}. Set the read option separator.", "/separator")
+    return str(best[0].delimiter)
+
+
+def _is_spaced(sample: str, marks: list[str]) -> bool:
+    """Whether spaces part the columns, and not only the words of one column, such as `Stage 2`."""
+    if not marks and '" "' in sample:
+        return True
+    lines = [line for line in sample.splitlines() if line.strip() and not line.startswith("#")][-20:]
+    rows = [_WORD.findall(line) for line in lines[len(lines) > 1 :]]
+    if not rows or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
+        return False
+    has_numbers = [2 * sum(map(is_number, column)) > len(rows) for column in zip(*rows, strict=True)]
+    if marks:
+        return marks == ["\t"] and sum(has_numbers) > 1 and all(re.search(r"\d  +\d", line) for line in lines[1:])
+    is_like_the_rest = len(_WORD.findall(lines[0])) == len(rows[0])
+    is_clear = "  " in sample or "." in sample or len(rows[0]) > 2 or all(has_numbers)
+    return any(has_numbers) and (is_clear or has_numbers[0]) and (is_like_the_rest or "  " in sample)
+
+
+def without_padding(text: str, separator: str, sample: str) -> str:
+    """`text` begins with a line end, and keeps all its lines."""
+    if separator == " ":
+        lines = [line for line in re.sub(QUOTED, "x", sample).splitlines() if line and not line.startswith("#")]
+        # Where each line has equally many spaces, two in a row stand for an empty cell.
+        if len({line.count(" ") for line in lines}) == 1 and not re.search(r"^ |  |\t", lines[0]):
+            return text
+        return re.sub(rf"(?<=[ \n])({QUOTED})| ++(?=[\r\n]|\Z)|(?<=[ \n]) ++", r"\1", text.replace("\t", " "))
+    if '" ' not in text and ' "' not in text:
+        return text
+    mark = re.escape(separator)
+    return re.sub(rf"(?<=[{mark}\n]) *+({QUOTED}) *+(?=[{mark}\r\n]|\Z)", r"\1", text)

@@ -1,0 +1,67 @@
+"""Whether a sheet's first row is data, where a header should be."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
+from string import ascii_lowercase
+
+from evalserve_service.tables.numbers import MISSING_WORDS, is_number
+
+_GAPS = {*MISSING_WORDS, "?", "-", "."}
+_YEARS = range(1800, 2200)
+
+
+def is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """It is if its cells are like those below them: numbers above numbers, and words that come again."""
+    if _counts_the_columns(row):
+        return False
+    columns = zip_longest(*(other for other in below if other != row), fillvalue="")
+    numbers, comes_again = [], []
+    for cell, column in zip(row, columns, strict=False):
+        held = [each for each in column if each not in _GAPS]
+        values = [_value(each) for each in held if is_number(each)]
+        if cell in _GAPS:
+            continue
+        if 2 * len(values) <= len(held):
+            comes_again.append(cell in held or (any(map(str.isdigit, cell)) and _shape(cell) in map(_shape, held)))
+        elif is_number(cell):
+            numbers.append((_value(cell), values))
+        elif cell not in held:
+            return False  # a name above numbers
+    if comes_again and 2 * sum(comes_again) >= len(comes_again) + (not numbers):
+        return True
+    return bool(numbers) and not _are_names(numbers, has_a_word=bool(comes_again) or not row[0])
+
+
+def _value(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
+def _shape(cell: str) -> str:
+    """The same for all ids of one kind, and for all dates of one form."""
+    return re.sub(r"\d+", "0", cell)
+
+
+def _counts_the_columns(row: Sequence[str]) -> bool:
+    """As 0, 1, 2 and a, b, c do."""
+    names = [cell.lower() for cell in row if cell]
+    return names in ([str(i) for i in range(len(names))], list(ascii_lowercase[: len(names)]))
+
+
+def _are_names(numbers: Sequence[tuple[float, Sequence[float]]], has_a_word: bool) -> bool:
+    """Years, wavelengths and levels come in order, and are not like the numbers below them."""
+    tops = [top for top, _ in numbers]
+    if tops not in (ordered := sorted(set(tops)), ordered[::-1]):
+        return False
+    if all(top in _YEARS for top in tops):
+        return not all(value in _YEARS for _, values in numbers for value in values)
+    stand_apart = 2 * sum(_stands_apart(*each) for each in numbers) > len(numbers)
+    are_steps = len(tops) > 2 and tops == ordered and all(b - a == 1 for a, b in pairwise(tops))
+    if has_a_word:
+        return stand_apart or (len(tops) > 2 and tops == ordered)
+    return len(tops) > 2 and (stand_apart or are_steps)
+
+
+def _stands_apart(top: float, values: Sequence[float]) -> bool:
+    low, high = min(values), max(values)
+    return not low - 3 * (high - low) <= top <= high + 3 * (high - low)

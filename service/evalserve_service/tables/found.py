@@ -1,0 +1,51 @@
+"""What the reader of a format gives, and how it refuses."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, ServiceError, TooLarge, quoted
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.datasets import ReadAs
+
+
+@dataclass(frozen=True)
+class Found:
+    header: Sequence[str]  # as written, so names may be empty or come twice
+    cells: pl.DataFrame
+    read_as: ReadAs
+    is_typed: bool = False  # the format declares its columns' types
+    is_sheet: bool = False  # people may have put units, totals or a second header among its rows
+
+
+@contextmanager
+def refusing_damage(format_name: str, fix: str = "Save it again, or as CSV.") -> Iterator[None]:
+    """Around a library's reader, which may fail on a damaged file in any way."""
+    try:
+        yield
+    except (ServiceError, MemoryError):
+        raise
+    except BaseException as error:  # a panic in Rust is no Exception
+        raise InvalidRequest(
+            f"The {format_name} file is damaged, cut short or of a kind that cannot be read: "
+            f"{quoted(str(error), 200)}. {fix}",
+            "/file",
+        ) from error
+
+
+def check_unpacked(size: int, limits: Limits) -> None:
+    if size > limits.max_unpacked_bytes:
+        raise TooLarge(
+            f"The file unpacks to more than {limits.max_unpacked_bytes // 2**20:,} MB, 16 times the largest request. "
+            "Send fewer rows or columns, or raise EVALSERVE_MAX_BODY_MB.",
+            "/file",
+        )
+
+
+def check_shape(rows: int, columns: int, limits: Limits) -> None:
+    """An empty or repeated cell takes no room in a file, but 8 bytes in a table."""
+    limits.check("max_columns", columns, "columns", "/file")
+    limits.check("max_rows", rows, "rows", "/file")
+    check_unpacked(8 * rows * columns, limits)

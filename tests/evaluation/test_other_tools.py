@@ -1,0 +1,194 @@
+"""Predictions as other tools write them, and the warnings about those that may be misread."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pydantic import ValidationError
+from sklearn import metrics
+
+from evalserve_service.errors import InvalidRequest
+from evalserve_service.evaluation.accept import accept_columns
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.table import Table
+from tests.evaluation.calls import codes, evaluate, finish, refusal, stored, values
+from tests.tables.samples import read, written
+from tests.validation.calls import columns, run
+
+RANDOM = np.random.default_rng(0)
+Y = np.arange(60) % 3
+P = RANDOM.dirichlet([1, 1, 1], 60).round(3)
+P[::7] = [0, 1, 0]
+B, S = Y % 2, P[:, 0]
+ANIMALS = np.array(["cat", "dog", "hen"])
+
+
+def from_file(content, **request):
+    return finish(accept_columns(TableEvaluationRequest(**request), Table.of(read(content)), Limits())).result
+
+
+def as_csv(cells):
+    return pd.DataFrame({"y": Y, "p": cells}).to_csv(index=False)
+
+
+def as_parquet(cells, **more):
+    return written(pl.DataFrame({"y": Y, "p": cells, **more}).write_parquet)
+
+
+def spark(row):
+    if (held := np.flatnonzero(row).tolist()) == [1]:
+        return {"type": 0, "size": 3, "indices": held, "values": [1.0]}
+    return {"type": 1, "size": None, "indices": None, "values": row.tolist()}
+
+
+LISTS = {
+    "Python": as_csv(P.tolist()),
+    "NumPy": as_csv(list(map(str, P))),
+    "NumPy's repr": as_csv([repr(row.astype(np.float32)) for row in P]),
+    "NumPy's scalars": as_csv([str(list(row)) for row in P]),
+    "tuples": as_csv(list(map(tuple, P.tolist()))),
+    "Postgres": as_csv([f"{{{a},{b},{c}}}" for a, b, c in P]),
+    "Spark's text": as_csv(["(3,[1],[1.0])" if row[1] == 1 else f"DenseVector({row.tolist()})" for row in P]),
+    "Parquet lists": as_parquet(P.tolist()),
+    "Parquet arrays": as_parquet(P.astype(np.float32)),
+    "Parquet vectors": as_parquet(list(map(spark, P))),
+    "JSON lists": json.dumps({"y": Y.tolist(), "p": P.tolist()}),
+    "JSON vectors": json.dumps(
+        [{"y": int(y), "p": {"type": 1, "values": p}} for y, p in zip(Y, P.tolist(), strict=True)]
+    ),
+    "records": as_parquet([dict(zip("012", row, strict=True)) for row in P.tolist()]),
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_class_scores_in_one_column(form):
+    assert from_file(LISTS[form], labels="y", class_scores="P") == evaluate(labels=Y, class_scores=P)
+
+
+@pytest.mark.parametrize(
+    ("cell", "says"),
+    [("[0.5, 0.5]", "first row has 3"), ("[0.5, x, 1]", "finite numbers"), ("[]", "empty"), ("(3,[3],[1])", "indices")],
+)
+def test_a_bad_list_is_refused_with_its_row(cell, says):
+    with pytest.raises(InvalidRequest, match=f"data row 60 .*{says}"):
+        from_file(as_csv([*P.tolist()[:-1], cell]), labels="y", class_scores="p", where={"y": [0, 2]})
+
+
+def test_a_missing_list_is_a_gap():
+    content = as_parquet([None, *P.tolist()[1:]])
+    assert from_file(content, labels="y", class_scores="p", on_missing="drop").n == 59
+
+
+def test_the_way_out_of_a_wrong_role():
+    with pytest.raises(InvalidRequest, match="as class_scores"):
+        from_file(LISTS["Python"], labels="y", scores="p")
+    with pytest.raises(InvalidRequest, match="as scores"):
+        from_file(as_csv(S), labels="y", class_scores="p")
+    with pytest.raises(ValidationError, match="as class_scores"):
+        evaluate(labels=Y, scores=P)
+    assert refusal(labels=[0, 2], class_scores=P[:2]).pointer == "/class_scores"
+
+
+def test_n_by_1_is_flat():
+    flat = evaluate(labels=B, scores=S, weights=Y + 1)
+    assert evaluate(labels=B[:, None], scores=S[:, None], weights=(Y + 1)[:, None]) == flat
+    content = as_parquet(S[:, None], b=B[:, None], w=Y + 1)
+    assert from_file(content, labels="b", scores="p", weights="w") == flat
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_one_hot_labels_are_classes(kind):
+    hot, plain = np.eye(3, dtype=kind)[Y], evaluate(labels=Y, class_scores=P)
+    assert evaluate(labels=hot, class_scores=P) == plain
+    assert from_file(as_parquet(P, hot=hot), labels="hot", class_scores="p") == plain
+    named = evaluate(labels=hot[Y < 2], class_scores=P[Y < 2], classes=ANIMALS[::-1])
+    assert [(each.label, each.support) for each in named.models[0].per_class] == [("hen", 20), ("dog", 20), ("cat", 0)]
+
+
+def test_what_is_not_one_hot_is_refused():
+    assert "Position 1" in refusal(labels=[[1, 0], [1, 1]], class_scores=[[0.5, 0.5]] * 2).detail
+    assert "class_scores" in refusal(labels=Y, predictions=P).detail
+
+
+def test_plus_one_is_positive():
+    result = evaluate(labels=np.where(B, "+1", "-1"), scores=S, predictions=np.where(S > 0.3, 1, -1))
+    assert result.positive_label == "+1"
+    assert values(result.models[0])["f1"] == pytest.approx(metrics.f1_score(B, S > 0.3))
+
+
+@pytest.mark.parametrize("form", ["{}", "p_{}", "P({})", "{} score"])
+@pytest.mark.parametrize("classes", [ANIMALS, np.arange(3), np.array(["cat", "cow", "cub"])], ids=str)
+def test_columns_whose_names_tell_another_order(form, classes):
+    names = [form.format(each) for each in classes]
+    content = pl.DataFrame({"y": classes[Y], **dict(zip(names, P.T, strict=True))}).write_csv()
+    for order, warns in ((names, False), ([names[0], names[2], names[1]], True)):
+        result = from_file(content, labels="y", class_scores=order, classes=classes.tolist())
+        assert ("class_order_assumed" in codes(result)) == warns
+
+
+def test_numbers_as_text_may_have_been_sorted_as_text():
+    def warns(labels, **more):
+        return "class_order_assumed" in codes(evaluate(labels=labels, class_scores=np.eye(len(labels)), **more))
+
+    texts = list(map(str, range(11)))
+    assert (warns(texts), warns(texts, classes=texts), warns(texts[:10]), warns(list(range(11)))) == (1, 0, 0, 0)
+    assert "class_order_assumed" not in codes(evaluate(runs=[stored(labels=Y, class_scores=P, classes=[2, 0, 1])]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "warns"),
+    [
+        (["low", "low.", "high"], True),
+        (["<=50K", "<=50K.", ">50K"], True),
+        (["non-toxic", "non toxic", "toxic"], True),
+        (["A", "\uff21", "B"], True),
+        (["'a'", "a", "b"], True),
+        (["A", "A-", "A+", "A*"], False),
+        (["C", "C#", "C++"], False),
+        (["v1.5", "v15", "1-2 days", "12 days"], False),
+        (["<=50K", ">50K", "50K"], False),
+        (["NN", ".", ",", "?"], False),
+        (["007", "7", "x", "y", "z"], False),
+    ],
+    ids=str,
+)
+def test_similar_labels(labels, warns):
+    assert ("similar_labels" in codes(evaluate(labels=labels, predictions=labels))) == warns
+    assert "similar_labels" not in codes(evaluate(labels=labels, predictions=labels, classes=labels))
+
+
+def test_similar_labels_in_a_fit():
+    request = columns(P, np.array(["low", "low.", "high"])[Y])
+    assert "similar_labels" in {
+        warning["code"] for warning in run(**request, models=[{"type": "naive_bayes"}])["warnings"]
+    }
+
+
+def test_minus_one_beside_zero():
+    for labels, predictions, warns in (
+        (2 * B - 1, B, True),
+        (B, 2 * B - 1, True),
+        (Y - 1, B, False),
+        (B, Y - 1, False),
+    ):
+        assert ("similar_labels" in codes(evaluate(labels=labels, predictions=predictions))) == warns
+
+
+@pytest.mark.parametrize(
+    ("request_", "warns"),
+    [
+        ({"labels": B, "scores": 100 * S}, True),
+        ({"labels": B, "scores": 100 * S, "threshold": 0.5}, True),
+        ({"labels": Y, "class_scores": 100 * P}, True),
+        ({"labels": B, "scores": 100 * S, "threshold": 50}, False),
+        ({"labels": B, "scores": 100 * S, "score_type": "score"}, False),
+        ({"labels": B, "scores": 10 * S}, False),
+        ({"labels": B, "scores": 40 + 50 * S}, False),
+        ({"labels": B, "scores": 100 * S - 5}, False),
+    ],
+)
+def test_percentages(request_, warns):
+    assert ("scores_look_like_percent" in codes(evaluate(**request_))) == warns
