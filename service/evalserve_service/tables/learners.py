@@ -9,6 +9,7 @@ import polars as pl
 
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
+from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.found import Found, check_shape, refusing_damage
 
 ARFF_START = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
@@ -33,7 +34,8 @@ def read_arff(text: str, limits: Limits) -> Found:
         check_shape(len(found["data"]), len(names), limits)
         types = {"NUMERIC": pl.Float64, "REAL": pl.Float64}
         schema = {str(place): types.get(str(kind), pl.String) for place, kind in enumerate(kinds)}
-        return Found(names, pl.DataFrame(found["data"], schema, orient="row", strict=False), ReadAs(format="arff"))
+        cells = pl.DataFrame(found["data"], schema, orient="row", strict=False)
+        return Found(names, pl.DataFrame(map(trimmed, cells)), ReadAs(format="arff"))
 
 
 def read_libsvm(text: str, limits: Limits) -> Found:
