@@ -12,7 +12,7 @@ from evalserve_api.middleware.observer import Observer
 from evalserve_api.middleware.other_sites import OtherSites
 from evalserve_api.middleware.pace import Pace
 from evalserve_api.middleware.proxies import Proxies
-from evalserve_api.routes import catalogue, datasets, new_runs, plots, probes, runs
+from evalserve_api.routes import catalogue, datasets, history, new_runs, plots, probes, runs
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
 
@@ -39,7 +39,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install(app)
     openapi.complete(app, settings.has_keys)
 
-    for resource in (new_runs, runs, plots, datasets, catalogue):
+    for resource in (new_runs, runs, history, plots, datasets, catalogue):
         app.include_router(resource.router, responses=problems.problems(401, 403, 422, 503))
     app.include_router(probes.router)
     app.include_router(pages.router)

@@ -17,14 +17,14 @@ from starlette.requests import ClientDisconnect
 from evalserve_api.dependencies import limits_of
 from evalserve_api.problems import Refusal
 from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
+from evalserve_service.large_requests import charge
 from evalserve_service.schemas.base import Name
 from evalserve_service.schemas.datasets import ReadOptions
 from evalserve_service.schemas.parsing import checked
-from evalserve_service.store.large_requests import charge
 from evalserve_service.uploads import Upload
 
 
-class _FileForm(ReadOptions):
+class FileForm(ReadOptions):
     file: bytes = Field(json_schema_extra={"format": "binary"})
     """CSV and its kin, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF or LIBSVM; also in gzip or a zip."""
 
@@ -32,17 +32,17 @@ class _FileForm(ReadOptions):
         return Upload(self.file, filename, ReadOptions.taken_from(self))
 
 
-class DatasetForm(_FileForm):
+class DatasetForm(FileForm):
     name: Name | None = None
     """By default the file's name."""
 
 
-class EvaluationForm(_FileForm):
+class EvaluationForm(FileForm):
     request: str = Field(examples=['{"labels": "label", "scores": "score"}'])
     """The JSON of a `TableEvaluationRequest`, which names the file's columns."""
 
 
-Form = TypeVar("Form", bound=_FileForm)
+Form = TypeVar("Form", bound=FileForm)
 
 
 def _check_size(n_bytes: int, request: Request) -> None:
@@ -95,8 +95,12 @@ class _InMemoryParser(MultiPartParser):
     spool_max_size = sys.maxsize  # the file is about to be read into memory anyway
 
 
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
 async def _parts(request: Request) -> FormData:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+    if not is_form(request):
         raise InvalidRequest("This route takes multipart/form-data with a part named file, as curl -F sends.", "/file")
     try:
         stream = _stream(request)  # which bounds the size of all parts together

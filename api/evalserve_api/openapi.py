@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from evalserve_api.answers import JSON
+from evalserve_api.idempotency import MOST_KEY_CHARACTERS
 from evalserve_api.problems import problems
-from evalserve_api.submitting import MOST_KEY_CHARACTERS
 from evalserve_service.schemas.base import Problem
 
 FORM = "multipart/form-data"
@@ -22,9 +22,9 @@ def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:
 
 PREFER = _header("Prefer", "`wait=SECONDS`, up to 300, holds the answer until the run ends.")
 IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier answer.")
-_IDEMPOTENCY_KEY = _header(
+IDEMPOTENCY_KEY = _header(
     "Idempotency-Key",
-    "The same key with the same request gives the same run, so a retry makes no second one.",
+    "The same key with the same request has its effect once, so it is safe to retry.",
     minLength=1,
     maxLength=MOST_KEY_CHARACTERS,
 )
@@ -42,6 +42,12 @@ def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, An
     return {"requestBody": {"required": True, "content": {media_type: content}}}
 
 
+def rows_body(form: type[BaseModel], inline: type[BaseModel]) -> dict[str, Any]:
+    """For a route that takes a file or JSON."""
+    content = request_body(form, FORM)["requestBody"]["content"] | request_body(inline)["requestBody"]["content"]
+    return {"requestBody": {"required": True, "content": content}, "parameters": [IDEMPOTENCY_KEY]}
+
+
 def makes_run(body: type[BaseModel], run: type[BaseModel], *errors: int, media_type: str = JSON) -> dict[str, Any]:
     """The arguments of the decorator of a POST that makes a run."""
     return {
@@ -53,7 +59,7 @@ def makes_run(body: type[BaseModel], run: type[BaseModel], *errors: int, media_t
             **BODY_PROBLEMS,
             **problems(*errors),
         },
-        "openapi_extra": request_body(body, media_type) | {"parameters": [PREFER, _IDEMPOTENCY_KEY]},
+        "openapi_extra": request_body(body, media_type) | {"parameters": [PREFER, IDEMPOTENCY_KEY]},
     }
 
 

@@ -84,7 +84,7 @@ def _allowed_methods(request: Request) -> str:
     """The framework would name only those of the first route with this path."""
     return ", ".join(
         "GET, HEAD" if method == "GET" else method
-        for method in ("GET", "POST", "DELETE")
+        for method in ("GET", "POST", "PATCH", "DELETE")
         if any(route.matches({**request.scope, "method": method})[0] == Match.FULL for route in request.app.routes)
     )
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from evalserve_service.kinds import KINDS
 from evalserve_service.schemas.base import Answer
+from evalserve_service.schemas.history import HistoryQuery
 from evalserve_service.schemas.runs import Headline, RunBase, RunQuery
 
 if TYPE_CHECKING:
@@ -31,4 +32,8 @@ class RunPage(Answer):
 
 
 class RunFilter(RunQuery):
+    kind: Kind | None = None
+
+
+class HistoryFilter(HistoryQuery):
     kind: Kind | None = None

@@ -1,48 +1,30 @@
 """What all POSTs that make a run share: the idempotency key, the wait, and the answer."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 
-import msgspec
 from fastapi import Request, Response
 
 from evalserve_api.answers import JSON
 from evalserve_api.bodies import EvaluationForm, read_body, read_form
 from evalserve_api.dependencies import limits_of
+from evalserve_api.idempotency import idempotency_of
 from evalserve_api.lanes import COMPUTING, FILES
-from evalserve_api.middleware.proxies import own_path, public_path
+from evalserve_api.middleware.proxies import public_path
 from evalserve_api.waiting import as_preferred
-from evalserve_service.errors import InvalidRequest, NotFound
+from evalserve_service.errors import NotFound
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.schemas.parsing import Model
 from evalserve_service.service import Project
-from evalserve_service.store.new_runs import Idempotency, Submission
+from evalserve_service.store.idempotency import Idempotency
+from evalserve_service.store.new_runs import Submission
 from evalserve_service.store.runs import RunDocument
 from evalserve_service.uploads import parse_request
 
-MOST_KEY_CHARACTERS = 255
-_CANONICAL_UP_TO_BYTES = 2**20
 
-
-def _canonical(body: bytes) -> bytes:
-    """A small body is the same request whatever its spacing and its order of keys."""
-    if len(body) <= _CANONICAL_UP_TO_BYTES:
-        with suppress(ValueError, RecursionError):
-            return msgspec.json.encode(msgspec.json.decode(body), order="sorted")
-    return body
-
-
-def _once(request: Request, project: Project, body: bytes, *file: bytes) -> RunDocument | Submission:
+def _once(project: Project, idempotency: Idempotency | None) -> RunDocument | Submission:
     """The run that this request has already made, or else what to make it with."""
-    key = request.headers.get("idempotency-key")
-    if key is None:
-        return Submission()
-    if not 0 < len(key) <= MOST_KEY_CHARACTERS:
-        raise InvalidRequest(f"An Idempotency-Key has 1 to {MOST_KEY_CHARACTERS} characters. A UUID suits it.")
-    pieces = (own_path(request.scope).encode(), _canonical(body), *file)
-    digest = hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest()
-    return project.runs.made_with_key(key, digest) or Submission(Idempotency(key, digest))
+    return (idempotency and project.runs.made_with_key(idempotency)) or Submission(idempotency)
 
 
 async def _submit_json(
@@ -51,7 +33,7 @@ async def _submit_json(
     body = await read_body(request)
 
     def work() -> RunDocument:
-        found = _once(request, project, body)
+        found = _once(project, idempotency_of(request, body))
         return submit(parse_request(model, body, limits_of(request)), found) if isinstance(found, Submission) else found
 
     return await COMPUTING.run(work)
@@ -62,7 +44,7 @@ async def _submit_file(request: Request, project: Project) -> RunDocument:
     body = form.request.encode()
 
     def work() -> RunDocument:
-        found = _once(request, project, body, upload.options.model_dump_json().encode(), upload.content)
+        found = _once(project, idempotency_of(request, body, upload))
         if isinstance(found, Submission):
             asked = parse_request(TableEvaluationRequest, body, limits_of(request))
             return project.submissions.evaluate_file(upload, asked, found)

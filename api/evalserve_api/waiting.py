@@ -10,8 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from evalserve_api.dependencies import current_service
 from evalserve_db.database import DatabaseUnavailable
 from evalserve_service.errors import Busy
+from evalserve_service.large_requests import settle
 from evalserve_service.service import Project
-from evalserve_service.store.large_requests import settle
 from evalserve_service.store.runs import RunDocument
 
 _MOST_SECONDS = 300

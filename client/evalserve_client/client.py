@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import quote
@@ -72,7 +72,7 @@ class Client:
         `score_type="logit"`.
         """
         _check_source(data, dataset, read_options)
-        fields |= _chosen(metrics, curves)
+        fields = _with_join(fields) | _chosen(metrics, curves)
         request = to_json(with_class_columns({"labels": labels, "scores": scores, **fields}))
         if data is not None:
             form = _form(data, {**(read_options or {}), "request": request.decode()})
@@ -100,9 +100,21 @@ class Client:
 
     def runs(self, *, tags: Mapping[str, str] | None = None, page_size: int = 100, **filters: Any) -> Iterator[Run]:
         """Newest first, each with `headline` in place of `result`."""
-        filters = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in filters.items()}
-        tag = [f"{key}:{value}" for key, value in (tags or {}).items()]
-        return map(Run, self._connection.items("/v1/runs", **{"limit": page_size, "tag": tag, **filters}))
+        return map(Run, self._connection.items("/v1/runs", **{"limit": page_size, **_query(tags, filters)}))
+
+    def update(self, run: Run | str, **changes: Any) -> Run:
+        """Change `name`, `tags` or `as_of`. Tags that are not named stay, and None removes."""
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return Run(self._connection.send("PATCH", _path("runs", run), content=to_json(changes), headers=headers).json())
+
+    def history(self, metric: str, *, tags: Mapping[str, str] | None = None, **filters: Any) -> Iterator[Json]:
+        """The metric in each run, oldest first. With `reference_until`, each later point has a `change`."""
+        return self._connection.items("/v1/history", metric=metric, **_query(tags, filters))
+
+    def save_history_plot(
+        self, metric: str, path: str | os.PathLike[str], *, tags: Mapping[str, str] | None = None, **filters: Any
+    ) -> Path:
+        return self._save_plot("/v1/history", path, metric=metric, **_query(tags, filters))
 
     def wait(self, run: Run | str, timeout: float = math.inf) -> Run:
         """The run once it has succeeded; raises `RunFailed` or `WaitTimeout`."""
@@ -138,18 +150,32 @@ class Client:
 
     def save_plot(self, run: Run | str, name: str, path: str | os.PathLike[str], **options: Any) -> Path:
         """As SVG, PNG or a Vega-Lite spec, by whether `path` ends in .svg, .png or .json."""
+        return self._save_plot(f"{_path('runs', run)}/plots/{quote(name, safe='')}", path, **options)
+
+    def _save_plot(self, route: str, path: str | os.PathLike[str], /, **options: Any) -> Path:
         file = Path(path)
         if (format := _PLOT_FORMATS.get(file.suffix.lower())) is None:
             raise ValueError(f"{file.name!r} must end in one of {', '.join(_PLOT_FORMATS)}.")
-        picture = self._connection.get(f"{_path('runs', run)}/plots/{quote(name, safe='')}", format=format, **options)
+        picture = self._connection.get(route, format=format, **options)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(picture.content)
         return file
 
-    def upload(self, data: Any, name: str | None = None, **read_options: Any) -> Json:
+    def upload(
+        self, data: Any, name: str | None = None, *, idempotency_key: str | None = None, **read_options: Any
+    ) -> Json:
         """Store a frame, a dict of columns or a file as a dataset."""
         form = _form(data, {"name": name, **read_options})
-        return dict(self._connection.send("POST", "/v1/datasets", repeatable=False, **form).json())
+        return dict(self._connection.send("POST", "/v1/datasets", headers=_once(idempotency_key), **form).json())
+
+    def append(
+        self, dataset: str | Json, data: Any, *, idempotency_key: str | None = None, **read_options: Any
+    ) -> Json:
+        """Add rows to a dataset, wholly or not at all."""
+        is_inline = isinstance(data, Mapping) and not read_options
+        body = {"content": to_json({"data": data})} if is_inline else _form(data, read_options)
+        headers = _once(idempotency_key) | ({"Content-Type": "application/json"} if is_inline else {})
+        return dict(self._connection.send("POST", f"{_path('datasets', dataset)}/rows", headers=headers, **body).json())
 
     def dataset(self, dataset: str | Json) -> Json:
         return dict(self._connection.get(_path("datasets", dataset)).json())
@@ -191,7 +217,7 @@ class Client:
         **fields: Any,
     ) -> Run:
         _check_source(data, dataset, read_options)
-        fields |= _chosen(metrics, curves)
+        fields = _with_join(fields) | _chosen(metrics, curves)
         if data is None or isinstance(data, Mapping):
             request = to_json({"data": data, "dataset": dataset and _id(dataset), **fields})
             return self._start(f"/v1/{route}", wait, idempotency_key, content=request)
@@ -205,7 +231,7 @@ class Client:
                 self.delete_dataset(uploaded)
 
     def _start(self, path: str, wait: bool, idempotency_key: str | None, **body: Any) -> Run:
-        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        headers = _once(idempotency_key)
         headers |= {"Prefer": f"wait={_POLL_SECONDS}"} if wait else {}
         headers |= {"Content-Type": "application/json"} if "content" in body else {}
         run = Run(self._connection.send("POST", path, headers=headers, **body).json())
@@ -215,6 +241,22 @@ class Client:
             with suppress(EvalserveError):
                 self.cancel(run)
             raise
+
+
+def _once(idempotency_key: str | None) -> dict[str, str]:
+    return {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+
+
+def _query(tags: Mapping[str, str] | None, filters: Json) -> Json:
+    given = {name: value.isoformat() if isinstance(value, date) else value for name, value in filters.items()}
+    return {"tag": [f"{key}:{value}" for key, value in (tags or {}).items()], **given}
+
+
+def _with_join(fields: Json) -> Json:
+    """The joined dataset may be what `upload` returned."""
+    join = fields.get("join")
+    is_named = isinstance(join, Mapping) and isinstance(join.get("dataset"), Mapping)
+    return fields | {"join": {**fields["join"], "dataset": _id(fields["join"]["dataset"])}} if is_named else fields
 
 
 def _check_source(data: Any, dataset: Any, read_options: Json | None) -> None:

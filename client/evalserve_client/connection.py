@@ -23,8 +23,8 @@ class Connection:
         self.http = http
         self.retries = retries
 
-    def send(self, method: str, path: str, *, repeatable: bool = True, **options: Any) -> httpx.Response:
-        """A request that is not `repeatable` is sent again only if the service cannot have acted on it."""
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Each request may be sent again: it changes nothing twice, or has an Idempotency-Key."""
         may_be_done = False
         for attempt in count():
             is_last = attempt >= self.retries
@@ -33,14 +33,14 @@ class Connection:
                 response = self.http.request(method, path, **options)
             except httpx.TransportError as error:
                 may_be_done |= not isinstance(error, _NOT_SENT)
-                if is_last or isinstance(error, httpx.UnsupportedProtocol) or (may_be_done and not repeatable):
+                if is_last or isinstance(error, httpx.UnsupportedProtocol):
                     address = self.http.base_url.copy_with(userinfo=b"")
                     raise Unreachable(f"No answer from evalserve at {address}: {error!r}") from error
             else:
                 status = response.status_code
                 if response.is_success or (method == "DELETE" and status == 404 and may_be_done):
                     break
-                if is_last or not (status in _NOT_TAKEN or (repeatable and status in _LOST_BY_A_PROXY)):
+                if is_last or status not in (*_NOT_TAKEN, *_LOST_BY_A_PROXY):
                     raise ApiError(_problem(response))
                 may_be_done |= status in _LOST_BY_A_PROXY
                 if (asked := response.headers.get("retry-after", "")).isdecimal():

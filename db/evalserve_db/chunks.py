@@ -1,6 +1,7 @@
 """Named byte strings of any size that belong to a run or a dataset. Both databases limit one value to 1 GB."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import sqlalchemy as sa
 
@@ -14,6 +15,11 @@ class Parts:
         named = (table.c.owner_id == sa.bindparam("owner"), table.c.part == sa.bindparam("name"))
         self._insert = table.insert()
         self._select = sa.select(table.c.content).where(*named).order_by(table.c.position)
+        several = (
+            table.c.owner_id.in_(sa.bindparam("owners", expanding=True)),
+            table.c.part.in_(sa.bindparam("names", expanding=True)),
+        )
+        self._select_several = sa.select(table).where(*several).order_by(*table.primary_key)
         self._size = sa.select(sa.func.sum(sa.func.length(table.c.content))).where(*named)
         pieces = sa.or_(named[1], table.c.part.startswith(sa.bindparam("name") + "."))
         self._delete = table.delete().where(named[0], pieces)
@@ -30,6 +36,14 @@ class Parts:
 
     def read(self, connection: sa.Connection, owner: str, name: str) -> bytes | None:
         return b"".join(connection.scalars(self._select, {"owner": owner, "name": name})) or None
+
+    def read_several(
+        self, connection: sa.Connection, owners: Sequence[str], names: Sequence[str]
+    ) -> dict[tuple[str, str], bytes]:
+        """Those that exist, by owner and name."""
+        rows = connection.execute(self._select_several, {"owners": owners, "names": names})
+        by_part = groupby(rows, key=lambda row: (row.owner_id, row.part))
+        return {part: b"".join(row.content for row in chunks) for part, chunks in by_part}
 
     def size(self, connection: sa.Connection, owner: str, name: str) -> int:
         return connection.scalar(self._size, {"owner": owner, "name": name}) or 0

@@ -53,6 +53,11 @@ runs = sa.Table(
     sa.Column("error", Json),
     sa.Column("headline", Json),
     sa.Column("project", sa.Text, nullable=False, server_default=DEFAULT_PROJECT),
+    sa.Column("as_of", UtcDateTime),
+    # The name and the tags in one letter case, as neither database folds all of Unicode.
+    sa.Column("search_text", sa.Text),
+    sa.Index("runs_in_time", "project", "as_of", "id"),
+    sa.Index("runs_in_time_by_kind", "kind", "project", "as_of", "id"),
     sa.Index("runs_by_project", "project", "id"),
     sa.Index("runs_by_kind", "kind", "project", "id"),
     sa.Index("runs_by_status", "status", "project", "id"),
@@ -65,6 +70,7 @@ def _index_where_set(name: str, first: sa.Column[object], *others: sa.Column[obj
 
 
 _index_where_set("runs_by_name", runs.c.name, runs.c.project, runs.c.id)
+_index_where_set("runs_in_time_by_name", runs.c.name, runs.c.project, runs.c.as_of, runs.c.id)
 _index_where_set("runs_by_due_at", runs.c.due_at)
 _index_where_set("runs_by_idempotency_key", runs.c.idempotency_key, runs.c.project, unique=True)
 
@@ -79,7 +85,9 @@ run_tags = sa.Table(
     metadata,
     _owner(runs, "run_id"),
     sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("as_of", UtcDateTime),  # the run's, so that a tag's history needs no sort
     sa.Index("run_tags_by_digest", "digest", "run_id"),
+    sa.Index("run_tags_in_time", "digest", "as_of", "run_id"),
 )
 
 run_steps = sa.Table(
@@ -102,7 +110,27 @@ datasets = sa.Table(
     sa.Column("read_as", Json, nullable=False),
     sa.Column("file_sha256", sa.Text, nullable=False),
     sa.Column("project", sa.Text, nullable=False, server_default=DEFAULT_PROJECT),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_digest", sa.Text),
+    # The columns' types as a table without rows, and the unpacked size. Both are null until the first append.
+    sa.Column("types", sa.LargeBinary),
+    sa.Column("n_bytes", sa.BigInteger),
+    sa.Column("n_appends", sa.Integer, nullable=False, server_default="0"),
     sa.Index("datasets_by_project", "project", "id"),
+)
+_index_where_set("datasets_by_idempotency_key", datasets.c.idempotency_key, datasets.c.project, unique=True)
+
+dataset_appends = sa.Table(
+    "dataset_appends",
+    metadata,
+    _owner(datasets, "dataset_id"),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_digest", sa.Text),
+    sa.Column("parts", Json, nullable=False),
+)
+_index_where_set(
+    "dataset_appends_by_idempotency_key", dataset_appends.c.idempotency_key, dataset_appends.c.dataset_id, unique=True
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
+from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.evaluation.plan import EvaluationPlan
@@ -31,6 +32,8 @@ def evaluate(table: Mapping[str, ArrayLike], spec: Mapping[str, Any], limits: Li
     ['few_events']
     """
     frame = pl.DataFrame(dict(table), nan_to_null=True)
-    accepted = accept_columns(TableEvaluationRequest.model_validate(dict(spec)), Table.of(frame), limits or Limits())
+    if (request := TableEvaluationRequest.model_validate(dict(spec))).join:
+        raise InvalidRequest("There are no datasets here. Join the tables first.", "/join")
+    accepted = accept_columns(request, Table.of(frame), limits or Limits())
     assert isinstance(accepted.plan, EvaluationPlan)
     return EvaluationJob(accepted.plan, accepted.table).result()

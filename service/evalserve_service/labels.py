@@ -25,7 +25,7 @@ def label_text(value: object) -> str:
 def as_label_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float() and ((values == values.floor()) & (values.abs() < 2**63)).all():
         values = values.cast(pl.Int64)
-    if values.dtype.is_integer():
+    if values.dtype.is_integer() or values.dtype == pl.Enum:
         return values.cast(pl.String)
     distinct = values.drop_nulls().unique()
     texts = pl.Series([label_text(value) for value in distinct], dtype=pl.String)
@@ -34,7 +34,7 @@ def as_label_text(values: pl.Series) -> pl.Series:
 
 def as_number(label: str) -> float | None:
     """The number that a label spells in digits, if it does."""
-    return float(label) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", label) else None
+    return float(label) if re.fullmatch(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?", label) else None
 
 
 def sorted_labels(labels: Iterable[str]) -> list[str]:

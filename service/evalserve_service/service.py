@@ -7,6 +7,7 @@ from evalserve_service.settings import Settings
 from evalserve_service.store.datasets import DatasetStore
 from evalserve_service.store.new_runs import NewRuns
 from evalserve_service.store.runs import RunStore
+from evalserve_service.store.summaries import Summaries
 from evalserve_service.submissions import Submissions
 from evalserve_service.tables.builtin import BUILT_IN
 
@@ -18,6 +19,7 @@ class Project:
         database, settings = node.database, node.settings
         self.runs = RunStore(database, node.signals, name)
         self.datasets = Datasets(DatasetStore(database, name, BUILT_IN), settings)
+        self.summaries = Summaries(database, name)
         new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
         self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)
 

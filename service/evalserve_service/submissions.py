@@ -12,16 +12,18 @@ from evalserve_service.errors import Conflict, InvalidRequest, NotFound
 from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.inputs import named_columns
 from evalserve_service.kinds import EVALUATION, RunKind
+from evalserve_service.large_requests import try_to_charge
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import RunRequest
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.schemas.rows import Join
 from evalserve_service.store.datasets import Source
-from evalserve_service.store.large_requests import try_to_charge
 from evalserve_service.store.new_runs import NewRun, NewRuns, Submission
 from evalserve_service.store.packed_tables import pack_in_parts, pack_table
 from evalserve_service.store.packing import pack_result, table_sha256
 from evalserve_service.store.runs import RunDocument, RunStore
 from evalserve_service.table import Table
+from evalserve_service.tables.joins import joined
 from evalserve_service.uploads import Upload
 from evalserve_service.work import Accepted, StoredRun
 
@@ -53,6 +55,9 @@ class _Named:
         except NotFound as error:
             raise InvalidRequest(error.detail, pointer) from None
 
+    def joined(self, join: Join) -> Table:
+        return _Named(self._datasets, self._runs).dataset(join.dataset, "/join/dataset")
+
     def run(self, run_id: str, pointer: str) -> StoredRun:
         try:
             return self._runs.with_predictions(run_id)
@@ -71,12 +76,17 @@ class Submissions:
 
     def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         table, source = self._datasets.table(dataset_id)
-        return self._start(EVALUATION, accept_columns(request, table, self._limits), source, submission)
+        return self._start(EVALUATION, self._accept_columns(request, table), source, submission)
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         file_sha256 = _helpers.submit(upload.sha256)
-        accepted = accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)), self._limits)
+        accepted = self._accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)))
         return self._start(EVALUATION, accepted, Source(file_sha256=file_sha256.result()), submission)
+
+    def _accept_columns(self, request: TableEvaluationRequest, table: Table) -> Accepted:
+        if join := request.join:
+            table = joined(table, _Named(self._datasets, self._runs).joined(join), join, self._limits)
+        return accept_columns(request, table, self._limits)
 
     def _start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
         frame, plan = accepted.table.read(), accepted.plan

@@ -12,17 +12,20 @@ import polars as pl
 import pyarrow as pa
 
 from evalserve_service.errors import Busy, InvalidRequest, TooLarge
+from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
 from evalserve_service.processes.calls import Calls, Crashed, Crowded
 from evalserve_service.processes.forkserver import READERS
-from evalserve_service.schemas.datasets import ColumnInfo, ReadAs, ReadOptions
+from evalserve_service.schemas.datasets import ColumnInfo, NewDataset, NewRows, ReadAs, ReadOptions
 from evalserve_service.schemas.parsing import Model, checked, parse_json
-from evalserve_service.store.large_requests import charge
 from evalserve_service.store.packed_tables import PackedTable, pack_in_parts
 from evalserve_service.table import Table
+from evalserve_service.tables.appending import Types, conformed, types_of
+from evalserve_service.tables.cells import with_dates
 from evalserve_service.tables.columns import read_named
 from evalserve_service.tables.describe import describe_columns
 from evalserve_service.tables.reading import read_table
+from evalserve_service.tables.records import table_of_columns
 
 Value = TypeVar("Value")
 
@@ -30,6 +33,16 @@ _MOST_SECONDS = 600
 _SMALL_BYTES, _LARGE_BYTES, _FEW_OBJECTS = 2 * 2**20, 32 * 2**20, 10_000
 _SMALLER = "Send fewer rows or columns, or send them as Parquet"
 _readers = Calls(READERS)
+
+
+@dataclass(frozen=True)
+class PackedRows:
+    table: PackedTable
+    columns: list[ColumnInfo]
+    types: Types
+    pointer: str  # where the request holds them
+    name: str | None
+    read_as: ReadAs | None
 
 
 @dataclass(frozen=True)
@@ -45,8 +58,19 @@ class Upload:
         """The columns that these names may stand for."""
         return pl.DataFrame(_in_a_child(partial(_read, self, names), limits))
 
-    def pack(self, limits: Limits) -> tuple[PackedTable, list[ColumnInfo], ReadAs]:
-        return _in_a_child(partial(_pack, self), limits)
+    def packed(self, types: Types | None, limits: Limits) -> PackedRows:
+        """`types` are those of the dataset that the rows are to join, if there is one."""
+        return _in_a_child(partial(_pack_file, self, types), limits)
+
+
+@dataclass(frozen=True)
+class InlineRows:
+    """The body of a `NewRows`, or of a `NewDataset`."""
+
+    content: bytes
+
+    def packed(self, types: Types | None, limits: Limits) -> PackedRows:
+        return _in_a_child(partial(_pack_inline, self.content, types), limits, what="request", pointer="")
 
 
 def _read(upload: Upload, names: Sequence[str], limits: Limits) -> pa.Table:
@@ -54,9 +78,26 @@ def _read(upload: Upload, names: Sequence[str], limits: Limits) -> pa.Table:
     return read_named(Table.of(frame), names).to_arrow()
 
 
-def _pack(upload: Upload, limits: Limits) -> tuple[PackedTable, list[ColumnInfo], ReadAs]:
-    frame, read_as = read_table(upload.content, upload.filename, upload.options, limits)
-    return pack_in_parts(frame), describe_columns(frame), read_as
+def _texts(types: Types | None) -> set[str]:
+    return {name for name, dtype in (types or {}).items() if dtype == pl.String}
+
+
+def _packed(
+    frame: pl.DataFrame, types: Types | None, pointer: str, name: str | None, read_as: ReadAs | None
+) -> PackedRows:
+    frame = conformed(frame, types, pointer) if types else frame
+    return PackedRows(pack_in_parts(frame), describe_columns(frame), types_of(frame), pointer, name, read_as)
+
+
+def _pack_file(upload: Upload, types: Types | None, limits: Limits) -> PackedRows:
+    frame, read_as = read_table(upload.content, upload.filename, upload.options, limits, _texts(types))
+    return _packed(frame, types, "/file", upload.filename.replace("\0", "")[:200] or None, read_as)
+
+
+def _pack_inline(body: bytes, types: Types | None, limits: Limits) -> PackedRows:
+    rows = _parse(NewRows if types else NewDataset, body, limits)
+    frame = with_dates(table_of_columns(rows.data, limits), None, but_for=_texts(types))
+    return _packed(frame, types, "/data", getattr(rows, "name", None), None)
 
 
 def parse_request(model: type[Model], body: bytes, limits: Limits) -> Model:

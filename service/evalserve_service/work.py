@@ -13,6 +13,7 @@ from evalserve_service.schemas.base import Problem
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import ResultBase, ResultWarning
+from evalserve_service.schemas.rows import Join
 from evalserve_service.table import Table
 
 _QUICK_SECONDS, _QUICK_BYTES = 10, 2 * 2**30
@@ -77,6 +78,9 @@ class Storage(Protocol):
     """What a request may name. Each method refuses an id that cannot be used, at the request's `pointer`."""
 
     def dataset(self, dataset_id: str, pointer: str) -> Table: ...
+
+    def joined(self, join: Join) -> Table:
+        """The dataset that it names."""
 
     def run(self, run_id: str, pointer: str) -> StoredRun: ...
 

@@ -183,6 +183,8 @@ def test_minus_one_beside_zero():
         ({"labels": B, "scores": 100 * S}, True),
         ({"labels": B, "scores": 100 * S, "threshold": 0.5}, True),
         ({"labels": Y, "class_scores": 100 * P}, True),
+        ({"labels": B, "class_scores": np.c_[70 - 10 * S, 30 + 10 * S]}, True),
+        ({"labels": B, "scores": 100 * S, "threshold": {"rule": "youden"}}, False),
         ({"labels": B, "scores": 100 * S, "threshold": 50}, False),
         ({"labels": B, "scores": 100 * S, "score_type": "score"}, False),
         ({"labels": B, "scores": 10 * S}, False),
@@ -192,3 +194,33 @@ def test_minus_one_beside_zero():
 )
 def test_percentages(request_, warns):
     assert ("scores_look_like_percent" in codes(evaluate(**request_))) == warns
+
+
+def test_neither_an_accountants_minus_nor_a_dotted_name_is_a_list():
+    with pytest.raises(InvalidRequest, match=r"\(2\.4\)"):
+        from_file("y,p\n1,1.4\n0,(2.4)\n", labels="y", scores="p")
+    with pytest.raises(InvalidRequest, match="no column 'p'"):
+        from_file("y,p.old,q\n1,.9,.1\n0,.2,.8\n", labels="y", scores="p")
+
+
+@pytest.mark.parametrize("classes", [None, ["dog", "hen", "cat"]])
+def test_a_records_keys_name_its_classes(classes):
+    records = [
+        {"y": y, "p": {"hen": c, "cat": a, "dog": b}} for y, (a, b, c) in zip(ANIMALS[Y], P.tolist(), strict=True)
+    ]
+    result = from_file(json.dumps(records), labels="y", class_scores="p", classes=classes)
+    assert values(result.models[0])["accuracy"] == pytest.approx((P.argmax(1) == Y).mean())
+    assert "class_order_assumed" not in codes(result)
+
+
+def test_n_by_1_and_one_hot_in_text_and_json():
+    assert from_file("y,p\n1.5,[1.4]\n2.5,[2.]\n", labels="y", predictions="p").task == "regression"
+    table = {"name": ANIMALS[Y, None].tolist(), "hot": np.eye(3, dtype=bool)[Y].tolist(), "p": P.tolist()}
+    assert from_file(json.dumps(table), labels="name", predictions="name").classes == ANIMALS.tolist()
+    assert from_file(json.dumps(table), labels="hot", class_scores="p") == evaluate(labels=Y, class_scores=P)
+    assert from_file(as_csv(["NA", *P.tolist()[1:]]), labels="y", class_scores="p", on_missing="drop").n == 59
+
+
+def test_wide_rows_are_refused_before_they_become_columns():
+    assert refusal(labels=[[1] + [0] * 1000], predictions=[0]).pointer == "/labels"
+    assert refusal(labels=[0], class_scores=[[0] * 1001]).pointer == "/class_scores"

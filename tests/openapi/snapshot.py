@@ -1,6 +1,7 @@
 """What the OpenAPI schema promises to callers. Run as a module (`make openapi`), it records the schema."""
 
 import json
+import re
 from pathlib import Path
 
 from evalserve_api.app import create_app
@@ -53,12 +54,25 @@ def _type_of(schema):
     return " ".join(filter(None, (schema.get("type", "any"), schema.get("format"))))
 
 
+def _choices(kind):
+    return {re.sub(r"^array of .*", "array", choice) for choice in kind.split(" | ")}
+
+
 def broken_promises(before, now):
+    """An answer's field keeps its type. A request's may take more, and the items of its arrays are places too."""
+    schemas = before["components"]["schemas"]
+    requests = {name for name, schema in schemas.items() if schema.get("additionalProperties") is False}
     kept = promises(now)
+
+    def holds(place, kind):
+        if place.partition(".")[0] not in requests or place not in kept:
+            return kept.get(place) == kind
+        return _choices(kind) <= _choices(kept[place])
+
     return [
         f"{place}: was {kind}, is {kept.get(place, 'gone')}"
         for place, kind in promises(before).items()
-        if kept.get(place) != kind
+        if not holds(place, kind)
     ]
 
 

@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.tables.columns import as_numbers, as_order, find_column, refuse_stray_words, rows_where
+from evalserve_service.tables.columns import as_numbers, as_order, find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
+from evalserve_service.tables.filters import rows_where
 
 
 def test_a_name_matches_exactly_before_it_matches_loosely():

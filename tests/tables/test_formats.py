@@ -290,3 +290,28 @@ def test_libsvm_as_scikit_learn_writes_it(zero_based):
     )
     assert table.columns == ["label", "qid", *(str(i + 1 - zero_based) for i in range(3))]
     assert table.rows() == [(label, query, *row) for label, query, row in zip(y, [7, 7, 8], x.tolist(), strict=True)]
+
+
+def test_arff_keeps_what_it_declares():
+    head = (
+        "@relation\tr\n@attribute\t'birth date' real [0,1]\n@attribute c{1.1,1.10,NA}\n@attribute id integer\n@data\n"
+    )
+    table = read(head + f"0.5,1.1,{2**60 + 1} % first\n1,1.10,2\n0,NA,3\n")
+    assert table.to_dict(as_series=False) == {
+        "birth date": [0.5, 1, 0],
+        "c": ["1.1", "1.10", "NA"],
+        "id": [2**60 + 1, 2, 3],
+    }
+
+
+def test_an_object_of_objects_is_not_transposed():
+    numbers = pd.DataFrame(np.arange(10).reshape(5, 2))
+    named = pd.DataFrame({"y": ["a", "b", "a"], "p": [0.1, 0.2, 0.3]}, index=["r", "s", "t"])
+    for frame in (numbers, named):
+        for orient in ("columns", "index"):
+            assert read(frame.to_json(orient=orient)).rows() == list(frame.itertuples(index=False, name=None))
+    assert read(named.reset_index().to_json(orient="table", index=False)).columns == ["index", "y", "p"]
+
+
+def test_a_zips_table_may_have_any_name():
+    assert read(gzip.compress(zipped({"licenses.csv": CSV, "LICENSE": "Free"}))).height == 40

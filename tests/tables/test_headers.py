@@ -20,6 +20,8 @@ WITHOUT = {
     "a class and its scores": "cat,0.1,0.3,0.6\ndog,0.2,0.7,0.1\ncat,0.8,0.1,0.1\n",
     "aligned": " 1   0.10  a\n10   0.30  b\n 2   0.35  a\n",
     "spaces and a tab": '18.0   8   307.0\t"chevy malibu"\n15.0   8   350.0\t"buick"\n9.0    4    97.0\t"vw"\n',
+    "a name and rising numbers": "alice,3,45,52000\nbob,1,31,48000\ncyd,7,58,61000\n",
+    "a class and free text": "ham\tGo until then\nham\tOk\nspam\tFree entry\nham\tSee you\n",
     "one column": "0.25\n0.5\n0.75\n",
 }
 
@@ -68,6 +70,8 @@ def test_row_numbers_stay_in_a_file_without_a_header():
         "item,0.1,0.5,0.9\nx,0.2,0.4,0.8\ny,0.1,0.5,0.7\n",
         "y,0,1\n1,0.2,0.8\n0,0.9,0.1\n",
         "1,2,3\n0.5,0.2,0.3\n0.1,0.8,0.1\n",
+        "label,-1,1\na,0.0,0.9\nb,0.1,0.8\n",
+        "0,1,y\n0.2,0.8,a\n0.9,0.1,b\n",
         "truth,call\ncat,dog\ndog,dog\n",
         "label,note\nlabel,x\nother,y\n",
         "shop,2024-01,2024-02\na,1,2\nb,3,4\n",
@@ -93,6 +97,7 @@ def test_numpy_savetxt(delimiter, fmt):
     [
         "full name\nAnn Lee\nBob Ray\n",
         "risk group\nStage 1\nStage 2\n",
+        "true label\n1 star\n2 stars\n",
         "mass\n1.5 kg\n2.5 kg\n",
         "day\n5 May 2024\n6 May 2024\n",
     ],
@@ -103,3 +108,20 @@ def test_words_with_spaces_are_one_column(content):
 
 def test_between_single_spaces_a_cell_may_be_empty():
     assert read("a b c\n1  3\n4 5 6\n", separator=" ").rows() == [(1, None, 3), (4, 5, 6)]
+
+
+@pytest.mark.parametrize("first", ["a,,", ",,cat", "#ff0000,1,"])
+def test_without_a_header_a_first_row_with_gaps_stays(first):
+    assert read(f"{first}\nb,1,2\nc,3,4\nd,5,6\n", header=False).height == 4
+
+
+@pytest.mark.parametrize("header", ["y,s", "run 3, fold 2\ny s"])
+def test_savetxts_comments_are_no_data(header):
+    content = written(lambda file: np.savetxt(file, [[0, 0.5], [1, 0.25]], header=header, footer="end"))
+    assert read(content).to_dict(as_series=False) == {"y": [0, 1], "s": [0.5, 0.25]}
+    assert read(content, header=False).rows() == [(0, 0.5), (1, 0.25)]
+
+
+def test_a_name_with_a_space_does_not_shift_the_others():
+    with pytest.raises(InvalidRequest, match="does not stand above"):
+        read("   y  p cat\n0  1    0.9\n1  0    0.2\n2  1    0.7\n")

@@ -1,37 +1,75 @@
 """Uploaded and built-in datasets."""
 
-from functools import partial
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
 
 from evalserve_api.answers import TABLE_ANSWER, RowChoice, json_response, table_response
-from evalserve_api.bodies import DatasetForm, read_form
+from evalserve_api.bodies import DatasetForm, FileForm, is_form, read_body, read_form
 from evalserve_api.dependencies import CurrentProject, DatasetId
+from evalserve_api.idempotency import idempotency_of
 from evalserve_api.lanes import COMPUTING, FILES
 from evalserve_api.middleware.proxies import public_path
-from evalserve_api.openapi import BODY_PROBLEMS, FORM, LOCATION, request_body
+from evalserve_api.openapi import BODY_PROBLEMS, LOCATION, rows_body
 from evalserve_api.problems import problems
+from evalserve_service.errors import InvalidRequest
 from evalserve_service.profiling.profile import profile
-from evalserve_service.schemas.datasets import Dataset, Profile
+from evalserve_service.schemas.datasets import Dataset, NewDataset, NewRows, Profile
 from evalserve_service.schemas.listings import DatasetPage
 from evalserve_service.schemas.runs import DatasetCursor, PageSize
+from evalserve_service.store.idempotency import Idempotency
+from evalserve_service.uploads import InlineRows, Upload
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
 
+async def _rows_sent(form_type: type[FileForm], request: Request) -> tuple[Upload | InlineRows, str | None]:
+    """A file or JSON, and the name in the form."""
+    if is_form(request):
+        form, upload = await read_form(form_type, request)
+        return upload, getattr(form, "name", None)
+    if not re.match(rb"(\xef\xbb\xbf)?\s*\{", body := await read_body(request)):
+        detail = (
+            'Send multipart/form-data with a part named file, as curl -F does, or JSON: {"data": {"column": [values]}}.'
+        )
+        raise InvalidRequest(detail, "/file")
+    return InlineRows(body), None
+
+
+def _key_of(request: Request, rows: Upload | InlineRows, name: str | None) -> Idempotency | None:
+    if isinstance(rows, Upload):
+        return idempotency_of(request, to_json(name), rows)
+    return idempotency_of(request, rows.content)
+
+
 @router.post(
     "",
-    summary="Upload a dataset",
+    summary="Upload a dataset, as a file or as JSON",
     status_code=201,
     response_model=Dataset,
     responses={201: {"headers": LOCATION}, **BODY_PROBLEMS},
-    openapi_extra=request_body(DatasetForm, FORM),
+    openapi_extra=rows_body(DatasetForm, NewDataset),
 )
 async def upload_dataset(request: Request, project: CurrentProject) -> Response:
-    form, upload = await read_form(DatasetForm, request)
-    dataset = await FILES.run(partial(project.datasets.add, upload, form.name))
+    rows, name = await _rows_sent(DatasetForm, request)
+    dataset = await FILES.run(lambda: project.datasets.add(rows, name, _key_of(request, rows, name)))
     return json_response(dataset, 201, {"Location": public_path(request, f"/v1/datasets/{dataset.id}")})
+
+
+@router.post(
+    "/{dataset_id}/rows",
+    summary="Append rows to a dataset, wholly or not at all",
+    response_model=Dataset,
+    responses=BODY_PROBLEMS | problems(404, 409),
+    openapi_extra=rows_body(FileForm, NewRows),
+)
+async def append_rows(dataset_id: str, request: Request, project: CurrentProject) -> Response:
+    rows, _ = await _rows_sent(FileForm, request)
+    return json_response(
+        await FILES.run(lambda: project.datasets.append(dataset_id, rows, _key_of(request, rows, None)))
+    )
 
 
 @router.get("", summary="List uploads, newest first, and then the built-in datasets", response_model=DatasetPage)

@@ -1,6 +1,6 @@
 """A run's plots."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import TypeAdapter
@@ -13,7 +13,7 @@ from evalserve_api.problems import problems
 from evalserve_api.run_types import Run
 from evalserve_service.errors import Conflict
 from evalserve_service.kinds import KINDS
-from evalserve_service.plots.plot import Plot
+from evalserve_service.plots.plot import Plot, Spec
 from evalserve_service.plots.rendering import render
 from evalserve_service.plots.specs import plot_spec
 from evalserve_service.schemas.plots import PlotChoice, PlotInfo, PlotList
@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/runs", tags=["Plots"])
 
 _RUN: TypeAdapter[Run] = TypeAdapter(Run)
 _PICTURES = {"svg": "image/svg+xml", "png": "image/png"}
-_FORMATS = {JSON: {"schema": {"type": "object"}}} | {
+PLOT_FORMATS = {JSON: {"schema": {"type": "object"}}} | {
     media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in _PICTURES.values()
 }
 
@@ -32,6 +32,12 @@ def _stored_run(run_id: str, project: CurrentProject) -> Run:
 
 
 RunInPath = Annotated[Run, Depends(COMPUTING.route(_stored_run))]
+
+
+def plot_response(spec: Spec, format: Literal["vega-lite", "svg", "png"]) -> Response:
+    if format == "vega-lite":
+        return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
+    return Response(render(spec, format), media_type=_PICTURES[format])
 
 
 def plots_of(run: Run) -> list[Plot]:
@@ -48,7 +54,7 @@ def list_plots(run: RunInPath) -> PlotList:
     "/{run_id}/plots/{name}",
     summary="Get a plot as Vega-Lite, SVG or PNG",
     response_class=Response,
-    responses={200: {"description": "The plot", "content": _FORMATS}, **problems(404, 409, 429)},
+    responses={200: {"description": "The plot", "content": PLOT_FORMATS}, **problems(404, 409, 429)},
 )
 async def get_plot(
     run_id: str,
@@ -60,9 +66,6 @@ async def get_plot(
         run = _stored_run(run_id, project)
         if run.result is None:
             raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
-        spec = plot_spec(plots_of(run), name, choice.metric)
-        if choice.format == "vega-lite":
-            return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
-        return Response(render(spec, choice.format), media_type=_PICTURES[choice.format])
+        return plot_response(plot_spec(plots_of(run), name, choice.metric), choice.format)
 
     return await (COMPUTING if choice.format == "vega-lite" else PICTURES).run(draw)

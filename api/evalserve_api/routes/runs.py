@@ -6,23 +6,30 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from evalserve_api.answers import JSON, TABLE_ANSWER, RowChoice, json_response, table_response
-from evalserve_api.dependencies import CurrentProject
+from evalserve_api.bodies import read_body
+from evalserve_api.dependencies import CurrentProject, limits_of
 from evalserve_api.lanes import COMPUTING
-from evalserve_api.openapi import IF_NONE_MATCH, PREFER
+from evalserve_api.openapi import BODY_PROBLEMS, IF_NONE_MATCH, PREFER, request_body
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run, RunFilter, RunPage
 from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.downloads import long_table
+from evalserve_service.schemas.runs import RunPatch
+from evalserve_service.uploads import parse_request
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
 
-@router.get("", summary="List runs, newest first", response_model=RunPage)
-def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, project: CurrentProject) -> Response:
+def refuse_repeats(request: Request) -> None:
     for name in request.query_params:
         if name != "tag" and len(request.query_params.getlist(name)) > 1:
             raise InvalidRequest(f"The query has {name} more than once; only tag may be repeated.", f"/{name}")
+
+
+@router.get("", summary="List runs, newest first", response_model=RunPage)
+def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, project: CurrentProject) -> Response:
+    refuse_repeats(request)
     return json_response(RunPage(**project.runs.page(wanted)))
 
 
@@ -37,13 +44,26 @@ async def get_run(run_id: str, request: Request, project: CurrentProject) -> Res
     run = await as_preferred(request, project, await run_in_threadpool(project.runs.get, run_id))
     if not run.ended:
         return Response(run.body, headers={"Cache-Control": "no-store"}, media_type=JSON)
-    # A run that has ended never changes, but it can be deleted, so a cache must ask again.
-    tag = f'"{run.id}-{run.status}"'
+    # A run that has ended can still be renamed or deleted, so a cache must ask again.
+    tag = f'"{run.version}"'
     headers = {"ETag": f"W/{tag}", "Cache-Control": "private, no-cache"}
     known = request.headers.get("if-none-match", "")
     if tag in known or known == "*":
         return Response(status_code=304, headers=headers)
     return Response(run.body, headers=headers, media_type=JSON)
+
+
+@router.patch(
+    "/{run_id}",
+    summary="Change a run's name, tags or as_of",
+    response_model=Run,
+    responses=BODY_PROBLEMS | problems(404),
+    openapi_extra=request_body(RunPatch),
+)
+async def update_run(run_id: str, request: Request, project: CurrentProject) -> Response:
+    body = await read_body(request)
+    run = await COMPUTING.run(lambda: project.runs.patch(run_id, parse_request(RunPatch, body, limits_of(request))))
+    return Response(run.body, media_type=JSON)
 
 
 @router.delete("/{run_id}", summary="Stop a run and delete it with its data", status_code=204, responses=problems(404))

@@ -1,5 +1,6 @@
 """From a request to a checked plan and its table of predictions. Arrays, columns and stored runs all take this way."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +14,7 @@ from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
 from evalserve_service.evaluation.selection import class_order_warnings
+from evalserve_service.evaluation.stacking import stacked_inputs
 from evalserve_service.evaluation.stored_runs import stored_inputs
 from evalserve_service.labels import as_label_text, sorted_labels
 from evalserve_service.limits import Limits
@@ -26,6 +28,7 @@ from evalserve_service.schemas.evaluation import (
 from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
+from evalserve_service.tables.slices import as_slice
 from evalserve_service.tasks.catalogue import TASKS, resolve_target
 from evalserve_service.tasks.classes import class_count_refusal
 from evalserve_service.tasks.doubts import column_order_warnings, percent_warnings, similar_label_warnings
@@ -39,18 +42,24 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
     shown = request.model_dump(mode="json", exclude=bulk | {"models": {"__all__": set(MODEL_ROLES)}})
     shown["slices"] = dict.fromkeys(request.slices)
     if request.runs is None:
-        return _accept(array_inputs(request), request, shown, limits)
-    limits.check("max_models", len(request.runs), "runs", "/runs")
+        if request.combine == "stacked":
+            raise InvalidRequest("combine needs runs: the ids of the runs to stack.", "/combine")
+        return _accept(array_inputs(request, limits), request, shown, limits)
+    is_stacked = request.combine == "stacked"
+    limits.check("max_slice_values" if is_stacked else "max_models", len(request.runs), "runs", "/runs")
     runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(request.runs)]
-    limits.check("max_models", sum(len(run.predictions.layout.models) for run in runs), "models", "/runs")
     tables = [run.predictions.table for run in runs]
+    if is_stacked:
+        limits.check("max_rows", sum(table.n_rows for table in tables), "rows", "/runs")
+    else:
+        limits.check("max_models", sum(len(run.predictions.layout.models) for run in runs), "models", "/runs")
     if 8 * sum(table.n_rows * len(table.columns) for table in tables) > limits.max_unpacked_bytes:
         raise OverLimit(
             "The runs' predictions take more than 16 times the largest request. "
             "Name fewer runs, or raise EVALSERVE_MAX_BODY_MB.",
             "/runs",
         )
-    inputs, target = stored_inputs(request, runs)
+    inputs, target = (stacked_inputs if is_stacked else stored_inputs)(request, runs)
     settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
     return _accept(inputs, request.model_copy(update=settled), shown, limits)
 
@@ -137,7 +146,7 @@ def _encoded(inputs: Inputs, plan: EvaluationPlan) -> pl.DataFrame:
         columns["row_id"] = checked_row_ids(inputs.row_ids)
     for number, (name, column) in enumerate(inputs.slices.items()):
         layout.slices[name] = f"slice_{number}"
-        columns[layout.slices[name]] = as_label_text(column.values)
+        columns[layout.slices[name]] = as_slice(column.values)
     _name_models(inputs.models)
     for model in inputs.models:
         columns |= _add_model(model, plan)
@@ -175,7 +184,8 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
             "/threshold" if model.threshold is None else f"{model.pointer}/threshold",
         )
     if added.score_type == "score" and model.score_type is None:
-        plan.warnings += percent_warnings(added.name, [columns[name] for name in added.scores], added.threshold)
+        cut = math.inf if added.threshold_rule else added.threshold  # a rule suits any scale
+        plan.warnings += percent_warnings(added.name, [each.values.to_numpy() for each in model.score_columns], cut)
     added.has_unmet_rule = model.has_unmet_rule and added.threshold is None and not added.threshold_rule
     plan.layout.models.append(added)
     return columns

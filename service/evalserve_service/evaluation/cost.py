@@ -23,6 +23,13 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
     cuts += _PASSES_FOR_LUCK * sum(model.threshold_rule is not None for model in layout.models)
     passes = reports * (1 + len(layout.slices)) + cuts
     subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
+    # A contrast against all other rows is a pass over nearly all of them for each value.
+    asked = [(each.by, each.reference is None) for each in options.contrasts]
+    asked += [(each.slice.by, bool(each.contrast and not each.reference)) for each in options.gates if each.slice]
+    for by, is_against_the_rest in asked:
+        values = n_models * frame[layout.slices[by]].n_unique()
+        passes += values * is_against_the_rest
+        subsets += values * per_model
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
     seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
     return Cost(seconds, reports * n * _BYTES_PER_ROW + n_models * n_classes**2 * _BYTES_PER_MATRIX_CELL)

@@ -16,6 +16,7 @@ from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, point_estimate, quietly, statistic_of
 from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested
+from evalserve_service.metrics.unpaired import correlation_of_resamples
 from evalserve_service.schemas.results import Metric
 
 _NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives an interval that covers."
@@ -58,6 +59,12 @@ class Cut(Evidence):
             for end in (self._values_of(self.beyond, name), *at_fixed_cut):
                 _stretch(metric, float(end), "bootstrap_open_ended")
         return metric
+
+    def correlation(self, other: Self, name: str) -> float:
+        """Slices share the threshold, and with it the noise of its choice."""
+        return correlation_of_resamples(
+            self._values_of(self.matrices(), name), other._values_of(other.matrices(), name)
+        )
 
     def objective(self) -> Metric | None:
         rule, inference = self.chosen.rule, self.inference

@@ -41,7 +41,7 @@ class _LongPart:
             "prediction": decoded(predicted, layout.target),
         }
         found |= {name: frame[own] for name, own in zip(task.score_names(layout.target), model.scores, strict=False)}
-        found |= {f"slice_{name}": frame[own] for name, own in layout.slices.items()}
+        found |= {f"slice_{name}": frame[own].cast(pl.String) for name, own in layout.slices.items()}
         no_scores = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
         return pl.DataFrame({name: found.get(name, no_scores) for name in columns or self.columns})
 

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
 
+import numpy as np
 from scipy import special
 
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.curves import CurveDetail
-from evalserve_service.metrics.estimates import Estimate, quietly
-from evalserve_service.metrics.intervals import raised_level
+from evalserve_service.metrics.estimates import Estimate, bounds_of, quietly
+from evalserve_service.metrics.intervals import Bounds, critical_value, raised_level
 from evalserve_service.metrics.paired import Difference
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.unpaired import correlation_by_group
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.results import Metric
@@ -81,6 +83,21 @@ class Evidence(ABC):
     def no_threshold(self) -> bool:
         """Whether a rule was to give the model its threshold, and none meets it."""
         return False
+
+    def bounds_at(self, name: str, confidence: float) -> Bounds | None:
+        """The metric's interval at another confidence than the request's."""
+        metric = self.metric(name)
+        if metric.value is None or metric.ci is None:
+            return None
+        factor = critical_value(confidence) / critical_value(self.inference.options.confidence)
+        low, high = np.clip(
+            metric.value + factor * np.subtract(metric.ci, metric.value), *bounds_of(self.predictions, name)
+        )
+        return float(low), float(high)
+
+    def correlation(self, other: Self, name: str) -> float:
+        """With the estimate of the same model on other rows."""
+        return correlation_by_group(self.predictions, other.predictions, name)
 
     def metrics(self) -> dict[str, Metric]:
         return {name: self.metric(name) for name in self.selection.metrics}

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
 from evalserve_service.evaluation.unscored import MOST_DROPPED
-from evalserve_service.labels import label_text
 from evalserve_service.schemas.base import Verdict
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
+from evalserve_service.tables.slices import matching_value
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
@@ -23,6 +23,11 @@ def gated_models(gate: Gate, names: Sequence[str], pointer: str) -> list[str]:
     if not gated:
         raise InvalidRequest("versus must name another model than the one that is gated.", f"{pointer}/versus")
     return gated
+
+
+def needs_rows(gate: Gate) -> bool:
+    """Whether a fit's folds cannot answer it one by one, so that their rows count together."""
+    return gate.operating_point is not None or gate.of_class is not None
 
 
 def judge(gate: Gate, model: str, value: float | None, ci: list[float] | None, reason: str | None = None) -> GateResult:
@@ -40,8 +45,12 @@ def judge(gate: Gate, model: str, value: float | None, ci: list[float] | None, r
 
 def withheld(gate: GateResult, layout: Layout) -> GateResult:
     """The gate, without a verdict that the rows at hand cannot back."""
-    unscored, on = layout.unscored, gate.slice
-    share = max(unscored.share, unscored.slices.get(on.by, {}).get(label_text(on.value), 0) if on else 0)
+    shares = layout.unscored.slices.get(gate.slice.by, {}) if gate.slice else {}
+    judged = [
+        gate.slice and matching_value(gate.slice.value, list(shares)),
+        *((gate.reference or shares) if gate.contrast else ()),
+    ]
+    share = max(layout.unscored.share, *(shares.get(str(value), 0) for value in judged))
     if layout.mixed:
         return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
     if share > MOST_DROPPED and gate.verdict == "pass":

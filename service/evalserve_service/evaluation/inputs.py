@@ -8,21 +8,36 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, pointer_to, quoted
-from evalserve_service.labels import label_text
+from evalserve_service.labels import as_label_text, label_text, sorted_labels
 from evalserve_service.limits import Limits
+from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.evaluation import EvaluationRequest, TableEvaluationRequest
+from evalserve_service.schemas.rows import Slicing
 from evalserve_service.table import Table
-from evalserve_service.tables.columns import as_numbers, column_type, find_column, read_named, record_fields, rows_where
+from evalserve_service.tables.columns import as_numbers, column_type, find_column, read_named, record_fields
+from evalserve_service.tables.filters import rows_where
 from evalserve_service.tables.found import check_unpacked
+from evalserve_service.tables.slices import slice_columns, slice_values
 from evalserve_service.tables.vectors import is_vectors, spark_vectors, split_vectors
+from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.classes import ClassTask
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
 
 ROW_ROLES = ("labels", "weights", "groups", "row_ids")
 MODEL_ROLES = ("scores", "class_scores", "predictions")
 
 
+@dataclass
 class _Arrays:
     """From what a request has for a role, and its pointer, to columns."""
+
+    limits: Limits
+
+    def _split(self, matrix: pl.Series, pointer: str) -> list[pl.Series]:
+        assert isinstance(matrix.dtype, pl.Array)
+        self.limits.check("max_classes", width := matrix.dtype.size, "values in a row", pointer)
+        cells = matrix.reshape((-1,))
+        return [cells.gather_every(width, place) for place in range(width)]
 
     def cells(self, given: Any, pointer: str) -> Column:
         return Column(given, pointer)
@@ -30,32 +45,36 @@ class _Arrays:
     def numbers(self, given: Any, pointer: str) -> Column:
         return Column(given, pointer)
 
+    def slice(self, given: Any, pointer: str) -> Column:
+        return Column(given, pointer)
+
     def class_scores(self, given: Any, pointer: str) -> list[Column]:
-        return [Column(each, pointer) for each in given]
+        return [Column(each, pointer) for each in self._split(given, pointer)]
 
     def labels(self, given: Any, pointer: str) -> list[pl.Series]:
         """One column, or one for each class."""
-        return [given.arr.get(i) for i in range(given.dtype.size)] if given.dtype == pl.Array else [given]
+        return self._split(given, pointer) if given.dtype == pl.Array else [given]
 
 
 @dataclass
 class _Columns(_Arrays):
     frame: pl.DataFrame
     rows: pl.Series | None
-    limits: Limits
     has_lists: bool
     n_bytes: int = 0  # of the columns that lists have become
 
     def _kept(self, values: pl.Series) -> pl.Series:
         return values if self.rows is None else values.gather(self.rows)
 
+    def _fields(self, name: str, pointer: str) -> list[pl.Series]:
+        """Of a record with this name, or the places of its Spark vectors. Empty if there is no such record."""
+        fields = {field: self._kept(each) for field, each in record_fields(self.frame, name).items()}
+        if (vectors := spark_vectors(fields)) is not None:
+            return split_vectors(vectors, name, pointer, self.rows, self.limits)
+        return [*fields.values()] if len(fields) > 1 else []
+
     def _several(self, name: str, pointer: str, may_be_text: bool = True) -> list[pl.Series]:
-        """The column, or one for each place of the lists, vectors or records that it holds."""
-        if fields := {field: self._kept(each) for field, each in record_fields(self.frame, name).items()}:
-            vectors = spark_vectors(fields)
-            return (
-                [*fields.values()] if vectors is None else split_vectors(vectors, name, pointer, self.rows, self.limits)
-            )
+        """The column, or one for each place of the lists that it holds."""
         column = self._kept(find_column(self.frame, name, pointer, may_be_lists=True))
         if is_vectors(column) and (may_be_text or column_type(column.dtype) == "other"):
             return split_vectors(column, column.name, pointer, self.rows, self.limits)
@@ -63,6 +82,9 @@ class _Columns(_Arrays):
 
     def cells(self, given: str, pointer: str) -> Column:
         return Column(self._kept(find_column(self.frame, given, pointer)), pointer)
+
+    def slice(self, given: str | Slicing, pointer: str) -> Column:
+        return Column(slice_values(self.frame, given, self.rows, pointer, self.limits), pointer)
 
     def numbers(self, given: str, pointer: str) -> Column:
         first, *others = self._several(given, pointer)
@@ -75,20 +97,32 @@ class _Columns(_Arrays):
 
     def class_scores(self, given: str | list[str], pointer: str) -> list[Column]:
         if not isinstance(given, str):
+            self.limits.check("max_classes", len(given), "columns", pointer)
             return [self.numbers(name, f"{pointer}/{place}") for place, name in enumerate(given)]
-        if len(columns := self._several(given, pointer)) < 2:
+        if len(columns := self._fields(given, pointer) or self._several(given, pointer)) < 2:
             detail = (
                 f"Column {quoted(given)} holds one value in a row. Name it as scores, or list a column for each class."
             )
             raise InvalidRequest(detail, pointer)
         self.n_bytes += 8 * len(columns) * len(columns[0])
-        check_unpacked(self.n_bytes, self.limits)
+        check_unpacked(self.n_bytes, self.limits, pointer)
         return [Column(as_numbers(each, pointer, self.rows), pointer) for each in columns]
 
     def labels(self, given: str, pointer: str) -> list[pl.Series]:
-        first = find_column(self.frame, given, pointer, may_be_lists=True).head(100).drop_nulls()
-        is_one_hot = first.dtype == pl.String and first.str.contains(r"^\[[\s,0.]*1[\s,0.]*\]$").all()
-        return self._several(given, pointer, may_be_text=is_one_hot and self.has_lists)
+        column = find_column(self.frame, given, pointer, may_be_lists=True)
+        if column.dtype == pl.List(pl.String) and (column.list.len() == 1).all():
+            return [self._kept(column.list.first())]
+        # Text such as [0, 1] can be the name of a class, so it is one-hot only beside one column of lists.
+        forms = r"^\[\s*-?\d*\.[\de-]*\s*\]$" + r"|^\[[\s,0.]*1[\s,0.]*\]$" * self.has_lists
+        is_numbers = column.dtype == pl.String and column.head(100).str.contains(forms).all()
+        return self._several(given, pointer, may_be_text=is_numbers)
+
+
+def _by_key(columns: list[Column], classes: Sequence[Label]) -> list[Column]:
+    """The fields of a record in the order of the classes that they are named by, if they are."""
+    named = {label_text(column.values.name.rpartition(".")[2]): column for column in columns}
+    order = list(map(label_text, classes))
+    return [named[label] for label in order] if len(columns) == len(order) and set(named) == set(order) else columns
 
 
 def _from_one_hot(columns: Sequence[pl.Series], pointer: str, classes: Sequence[str]) -> pl.Series:
@@ -114,45 +148,64 @@ def _collected(request: EvaluationRequest | TableEvaluationRequest, read: _Array
     for role in MODEL_ROLES:
         if request.models and getattr(request, role) is not None:
             raise InvalidRequest(f"With models, {role} belongs inside each model.", f"/{role}")
-    implied: list[Any] = []
+    classes: list[Any] = list(request.classes or ())  # or those that one-hot rows or a record's keys stand for
 
-    def labels(given: Any, pointer: str) -> Column:
+    def labels(given: Any, pointer: str, actual: Column | None = None) -> Column:
         if len(columns := read.labels(given, pointer)) == 1:
             return Column(columns[0], pointer)
-        implied[:] = request.classes or implied or range(len(columns))
-        return Column(_from_one_hot(columns, pointer, list(map(label_text, implied))), pointer)
+        if request.task and not isinstance(TASKS[request.task], ClassTask):
+            raise InvalidRequest(f"Each row holds {len(columns):,} values, where a {request.task} takes one.", pointer)
+        if not classes and actual and actual.values.cast(pl.Int64, strict=False).count() < actual.values.count():
+            raise InvalidRequest("With text labels, classes must give the order of one-hot predictions.", "/classes")
+        classes[:] = classes or range(len(columns))
+        return Column(_from_one_hot(columns, pointer, list(map(label_text, classes))), pointer)
+
+    def class_scores(given: Any, pointer: str) -> list[Column]:
+        columns = read.class_scores(given, pointer)
+        if not isinstance(given, str) or len({column.values.name for column in columns}) == 1:
+            return columns
+        keys = {label_text(column.values.name.rpartition(".")[2]) for column in columns}
+        if not classes and set(as_label_text(actual.values.drop_nulls().unique().head(len(keys) + 1))) <= keys:
+            classes[:] = sorted_labels(keys)
+        return _by_key(columns, classes)
 
     def model(name: str | None, outputs: Any, pointer: str) -> ModelInput:
         return ModelInput(
             name,
             pointer,
             None if outputs.scores is None else read.numbers(outputs.scores, f"{pointer}/scores"),
-            [] if outputs.class_scores is None else read.class_scores(outputs.class_scores, f"{pointer}/class_scores"),
-            None if outputs.predictions is None else labels(outputs.predictions, f"{pointer}/predictions"),
+            [] if outputs.class_scores is None else class_scores(outputs.class_scores, f"{pointer}/class_scores"),
+            None if outputs.predictions is None else labels(outputs.predictions, f"{pointer}/predictions", actual),
             outputs.threshold,
             outputs.score_type or request.score_type,
         )
 
+    actual = labels(request.labels, "/labels")
     specs: Any = request.models or ()
     return Inputs(
-        labels(request.labels, "/labels"),
+        actual,
         [model(each.name, each, f"/models/{i}") for i, each in enumerate(specs)] or [model(None, request, "")],
         None if request.weights is None else read.numbers(request.weights, "/weights"),
         None if request.groups is None else read.cells(request.groups, "/groups"),
         None if request.row_ids is None else read.cells(request.row_ids, "/row_ids"),
-        {name: read.cells(given, pointer_to("slices", name)) for name, given in request.slices.items()},
-        classes=implied or None,
+        {name: read.slice(given, pointer_to("slices", name)) for name, given in request.slices.items()},
+        classes=classes or None,
     )
 
 
-def array_inputs(request: EvaluationRequest) -> Inputs:
+def array_inputs(request: EvaluationRequest, limits: Limits) -> Inputs:
     if request.labels is None:
         raise InvalidRequest("Send labels, the actual class or value of each row, or name stored runs.", "/labels")
-    return _collected(request, _Arrays())
+    return _collected(request, _Arrays(limits))
 
 
 def named_columns(request: TableEvaluationRequest) -> list[str]:
-    names = [*(getattr(request, role) for role in ROW_ROLES), *request.slices.values(), *request.where]
+    names = [
+        *(getattr(request, role) for role in ROW_ROLES),
+        *request.where,
+        *(request.join.keys if request.join else ()),
+    ]
+    names += [name for slicing in request.slices.values() for name in slice_columns(slicing)]
     for model in (request, *(request.models or ())):
         by_class = [model.class_scores] if isinstance(model.class_scores, str) else model.class_scores or ()
         names += [model.scores, model.predictions, *by_class]
@@ -163,8 +216,7 @@ def column_inputs(request: TableEvaluationRequest, table: Table, limits: Limits)
     """Only the columns that the request names are read."""
     frame = read_named(table, named_columns(request))
     rows: pl.Series | None = rows_where(frame, request.where).arg_true() if request.where else None
-    # Text such as [0, 1] can be the name of a class, so it is one-hot only beside one column of lists.
     has_lists = any(isinstance(model.class_scores, str) for model in (request, *(request.models or ())))
-    inputs = _collected(request, _Columns(frame, rows, limits, has_lists))
+    inputs = _collected(request, _Columns(limits, frame, rows, has_lists))
     inputs.rows = rows
     return inputs

@@ -4,16 +4,14 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, OverLimit, did_you_mean, listed, quoted
-from evalserve_service.evaluation.gates import gated_models
-from evalserve_service.evaluation.selection import check_selection, metric_key, named_metrics
-from evalserve_service.labels import label_text, sorted_labels
+from evalserve_service.errors import InvalidRequest, OverLimit
+from evalserve_service.evaluation.check_gates import checked_contrast, checked_gate, needs_bootstrap
+from evalserve_service.evaluation.selection import asked_metrics, check_selection, named_metrics
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.bootstrap import fewest_resamples
-from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.schemas.evaluation import EvaluationOptions
-from evalserve_service.schemas.predictions import Layout, ModelColumns
-from evalserve_service.schemas.questions import Gate, SliceChoice
+from evalserve_service.schemas.predictions import Layout
+from evalserve_service.schemas.questions import Contrast, Gate
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import Task
 
@@ -32,9 +30,12 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
         _check_prevalence(task, frame)
     check_selection(task, options, [model.score_type for model in layout.models])
     options.gates = [
-        _checked_gate(gate, layout, options, frame, f"/gates/{number}") for number, gate in enumerate(options.gates)
+        checked_gate(gate, layout, options, frame, f"/gates/{number}") for number, gate in enumerate(options.gates)
     ]
-    if layout.n_split is None and any(_needs_bootstrap(gate, task) for gate in options.gates):
+    options.contrasts = [
+        checked_contrast(each, layout, options, frame, f"/contrasts/{i}") for i, each in enumerate(options.contrasts)
+    ]
+    if layout.n_split is None and any(needs_bootstrap(gate, task) for gate in options.gates):
         options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
     if options.gates and 0 < options.bootstrap < (fewest := fewest_resamples(options.confidence)):
         raise InvalidRequest(
@@ -48,12 +49,9 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
 def show_checked(shown: dict[str, Any], options: EvaluationOptions) -> None:
     """Puts the metrics' keys into the request as its run shows it."""
     shown["metrics"] = options.metrics
-    for fields, gate in zip(shown["gates"], options.gates, strict=True):
-        fields["metric"] = gate.metric
-
-
-def _needs_bootstrap(gate: Gate, task: Task) -> bool:
-    return bool(gate.operating_point or (gate.versus and not task.metric(gate.metric).has_own_test))
+    asked: list[Gate | Contrast] = [*options.gates, *options.contrasts]
+    for fields, each in zip([*shown["gates"], *shown.get("contrasts", ())], asked, strict=True):
+        fields["metric"] = each.metric
 
 
 def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limits) -> None:
@@ -66,7 +64,7 @@ def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limi
         "max_curve_points", points * curves, "curve points", "/full_curves" if options.full_curves else "/curve_points"
     )
     # A metric may keep a number for each row, and a parameter lets a request name any number of them.
-    named = {*named_metrics(options), *(gate.metric for gate in options.gates)} - set(task.default_metrics)
+    named = {*named_metrics(options), *asked_metrics(task, options)} - set(task.default_metrics)
     if 8 * n * len(named) * len(layout.models) > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{len(named)} added metrics of {n:,} rows take more than 16 times the largest request. "
@@ -80,60 +78,3 @@ def _check_prevalence(task: Task, frame: pl.DataFrame) -> None:
         raise InvalidRequest("prevalence needs a binary task.", "/prevalence")
     if frame["label"].min() == frame["label"].max():
         raise InvalidRequest("prevalence reweights the two classes, but the rows hold only one.", "/prevalence")
-
-
-def _checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: pl.DataFrame, pointer: str) -> Gate:
-    task, models = TASKS[layout.target.task], {model.name: model for model in layout.models}
-    metric = task.metric(metric_key(task, gate.metric, f"{pointer}/metric"))
-    _check_bound(gate, metric, pointer)
-    if metric.is_trivial and metric.is_trivial(metric.name.partition("@")[2], count := len(layout.target.classes)):
-        raise InvalidRequest(f"With {count} classes {metric.name} is always 1, so it cannot decide a gate.", pointer)
-    if gate.operating_point and not (metric.needs == "labels" and task.has_threshold):
-        raise InvalidRequest(
-            "An operating point suits a binary task and a metric from counts, such as recall.",
-            f"{pointer}/operating_point",
-        )
-    for name in filter(None, (*gated_models(gate, list(models), pointer), gate.versus)):
-        if lacking := metric.lacking(models[name].score_type, options.max_fpr):
-            raise InvalidRequest(f"{quoted(name)} has no {metric.name}: it needs {lacking}.", f"{pointer}/metric")
-        if task.has_threshold and metric.needs == "labels":
-            _check_cut(gate, metric, models[name], pointer)
-    if gate.slice:
-        _check_slice(gate.slice, layout, frame, f"{pointer}/slice")
-    return gate.model_copy(update={"metric": metric.name})
-
-
-def _check_bound(gate: Gate, metric: MetricType, pointer: str) -> None:
-    if metric.no_interval:
-        raise InvalidRequest(f"{metric.name} has no interval, so it cannot decide a gate.", pointer)
-    low, high = metric.bounds
-    low, high = (low - high, high - low) if gate.versus else (low, high)
-    if (gate.at_least is not None and gate.at_least < low) or (gate.at_most is not None and gate.at_most > high):
-        raise InvalidRequest(
-            f"{metric.name} lies in [{low:g}, {high:g}] here, so the gate could not fail; write 5% as 0.05.", pointer
-        )
-
-
-def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str) -> None:
-    if gate.operating_point:
-        if not model.scores:
-            raise InvalidRequest(f"{quoted(model.name)} has no scores to cut.", f"{pointer}/operating_point")
-    elif model.threshold is None and not (model.threshold_rule or model.predictions):
-        raise InvalidRequest(
-            f"A gate on {metric.name} must not rest on the default cut. "
-            f"Give {quoted(model.name)} a threshold or predictions, or the gate an operating_point.",
-            pointer,
-        )
-
-
-def _check_slice(choice: SliceChoice, layout: Layout, frame: pl.DataFrame, pointer: str) -> None:
-    if choice.by not in layout.slices:
-        known = f"The slices are {listed(layout.slices)}." if layout.slices else "Add it to slices."
-        hint = did_you_mean(choice.by, layout.slices)
-        raise InvalidRequest(f"There is no slice named {quoted(choice.by)}.{hint} {known}", f"{pointer}/by")
-    values = frame[layout.slices[choice.by]].unique()
-    if label_text(choice.value) not in values:
-        raise InvalidRequest(
-            f"No row has {quoted(choice.value)} for {quoted(choice.by)}. It holds {listed(sorted_labels(values))}.",
-            f"{pointer}/value",
-        )

@@ -14,10 +14,10 @@ from evalserve_service.evaluation.predictions import output_of, truth_of
 from evalserve_service.evaluation.selection import Selection, select
 from evalserve_service.evaluation.thresholds import ChosenThreshold
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.classes import BinaryPredictions
-from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, resampled_values, statistic_of
+from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
+from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, metric_of, resampled_values, statistic_of
 from evalserve_service.metrics.inputs import Options, Truth
-from evalserve_service.metrics.intervals import p_value_of
+from evalserve_service.metrics.intervals import Bounds, p_value_of, raised_level
 from evalserve_service.metrics.operating import Rule
 from evalserve_service.metrics.paired import Difference, compare
 from evalserve_service.metrics.predictions import Predictions
@@ -57,6 +57,22 @@ class RowEvidence(Evidence):
         moved._source, moved.prevalence, moved.chosen = self, prevalence, self.chosen
         return moved
 
+    def only(self, names: list[str]) -> "RowEvidence":
+        """Of a slice that has not been asked yet, so that no other metric is resampled."""
+        self.selection = Selection(self.selection.task, [name for name in self.selection.metrics if name in names])
+        return self
+
+    def of_class(self, code: int, name: str) -> "RowEvidence":
+        """One class against the rest, for one metric."""
+        assert isinstance(self.predictions, ClassPredictions)
+        if (predictions := self.predictions.against_rest(code)) is self.predictions:
+            return self
+        one = RowEvidence(
+            predictions, Selection(self.selection.task.class_task or self.selection.task, [name]), self.inference
+        )
+        one.has_unmet_rule = self.no_threshold
+        return one
+
     def per_class(self) -> Iterator["RowEvidence"]:
         if selection := self.selection.of_a_class:
             yield from (RowEvidence(one, selection, self.inference) for one in self.predictions.per_class())
@@ -72,12 +88,21 @@ class RowEvidence(Evidence):
             return 0.0
         return self.chosen.optimism(statistic_of(self.predictions, name), self.prevalence)
 
-    def metric(self, name: str) -> Metric:
-        found = estimate(self.predictions, name, self.inference.level, self._resampled.get(name))
+    def _estimate(self, name: str, level: float) -> Estimate:
+        found = estimate(self.predictions, name, level, self._resampled.get(name))
         if (interval := found.interval) and (optimism := self._optimism(name)):
             ends = np.clip([interval.low - optimism, interval.high - optimism], *bounds_of(self.predictions, name))
             found = replace(found, interval=interval.reaching(*ends.tolist()))
-        return self.inference.metric(found)
+        return found
+
+    def metric(self, name: str) -> Metric:
+        return self.inference.metric(self._estimate(name, self.inference.level))
+
+    def bounds_at(self, name: str, confidence: float) -> Bounds | None:
+        if name in self._resampled:  # the resamples end before the far tail does
+            return super().bounds_at(name, confidence)
+        interval = self._estimate(name, raised_level(confidence, self.inference.variance_factor)).interval
+        return (interval.low, interval.high) if interval else None
 
     def _resampled_for_test(self, name: str, count: int) -> Floats:
         options = self.inference.options

@@ -40,9 +40,15 @@ def named_metrics(options: TargetOptions) -> list[str]:
     return [name for name in options.metrics or () if name != DEFAULT_METRICS]
 
 
+def asked_metrics(task: Task, options: EvaluationOptions) -> list[str]:
+    """Those of the task's own metrics that gates and contrasts name."""
+    gates = (gate for gate in options.gates if gate.of_class is None or not task.class_task)
+    return [gate.metric for gate in gates] + [each.metric for each in options.contrasts]
+
+
 def select(task: Task, options: EvaluationOptions, score_type: ScoreType | None, also: Sequence[str] = ()) -> Selection:
-    """The metrics of the gates, and those in `also`, are added. A metric that `options.metrics` names is kept even
-    if this model cannot give it, so that the result says why."""
+    """The metrics of gates and contrasts, and those in `also`, are added. A metric that `options.metrics` names is
+    kept even if this model cannot give it, so that the result says why."""
     chosen = options.metrics or [DEFAULT_METRICS]
 
     def available(task: Task, names: Iterable[str]) -> list[str]:
@@ -57,11 +63,13 @@ def select(task: Task, options: EvaluationOptions, score_type: ScoreType | None,
 
     defaults = available(task, task.default_metrics)
     metrics = [each for name in chosen for each in (defaults if name == DEFAULT_METRICS else [name])]
-    metrics = list(dict.fromkeys([*metrics, *available(task, [*also, *(gate.metric for gate in options.gates)])]))
+    of_classes = [gate.metric for gate in options.gates if gate.of_class is not None and task.class_task]
+    metrics = list(dict.fromkeys([*metrics, *available(task, [*also, *asked_metrics(task, options)])]))
     of_a_class = None
     if part := task.class_task:
         averaged = filter(None, (task.metric(name).per_class for name in metrics))
         names = available(part, part.default_metrics if DEFAULT_METRICS in chosen else dict.fromkeys(averaged))
+        names = list(dict.fromkeys([*names, *available(part, of_classes)]))
         of_a_class = Selection(part, names, curves(part, task.class_curves, names))
     return Selection(task, metrics, curves(task, task.curves, metrics), of_a_class)
 
@@ -119,7 +127,7 @@ def class_order_warnings(
     target: Target, options: EvaluationOptions, also: Sequence[str] = ()
 ) -> Iterator[ResultWarning]:
     """For a request that names no classes. `options` have been checked."""
-    asked = dict.fromkeys([*named_metrics(options), *(gate.metric for gate in options.gates), *also])
+    asked = dict.fromkeys([*named_metrics(options), *asked_metrics(TASKS[target.task], options), *also])
     ordinal = [name for name in asked if TASKS[target.task].metric(name).needs_class_order]
     if ordinal and target.classes == sorted(target.classes) and None in map(as_number, target.classes):
         message = (

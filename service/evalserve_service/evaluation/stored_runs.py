@@ -18,17 +18,24 @@ from evalserve_service.tasks.labels import spelled_as
 from evalserve_service.work import StoredRun
 
 
-def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Inputs, Target]:
+def held_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[list[Held], Target]:
     held = [_held(run, f"/runs/{number}", runs[0].predictions.layout.target) for number, run in enumerate(runs)]
     target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
     if request.classes and target.positive_label is None:
         target = target.model_copy(update={"classes": [label_text(label) for label in request.classes]})
+    return held, target
+
+
+def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Inputs, Target]:
+    held, target = held_runs(request, runs)
     by_id, n_held = all("row_id" in each.rows for each in held), held[0].rows.height
     if by_id:
         n_held = pl.concat(each.rows["row_id"].cast(pl.String) for each in held).n_unique()
     whole, held = held, pair_by_id(held, request.on_missing == "drop") if by_id else pair_by_position(held)
     first, rows = held[0], held[0].rows
+    for each in held:
+        _check_same_labels(each, first)
 
     def column(name: str, own: pl.Series | None = None) -> Column | None:
         if own is not None:
@@ -38,7 +45,7 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
     slices = {name: Column(rows[column], first.pointer) for name, column in first.layout.slices.items()}
     inputs = Inputs(
         Column(first.spelled("label"), first.pointer),
-        _numbered([model for each in held for model in _models(each, first, target, request.score_type)]),
+        _numbered([model for each in held for model in model_inputs(each, target, request.score_type)]),
         column("weight", request.weights),
         column("group", request.groups),
         column("row_id"),
@@ -119,8 +126,7 @@ def _described(target: Target) -> str:
     return f"{target.task} {listed(target.classes, 6)}{positive}".strip()
 
 
-def _models(held: Held, first: Held, target: Target, score_type: ScoreType | None) -> list[ModelInput]:
-    _check_same_labels(held, first)
+def model_inputs(held: Held, target: Target, score_type: ScoreType | None) -> list[ModelInput]:
     models = []
     for model in held.layout.models:
         if score_type == "logit" and model.lacks_a_column:

@@ -93,7 +93,7 @@ def source_warnings(layout: Layout) -> Iterator[ResultWarning]:
     """About the runs that an evaluation took its predictions from."""
     if mixed := " and ".join(layout.mixed):
         message = (
-            f"The runs have different {mixed}. Those of the first run are used, and no gate is decided. "
+            f"The runs have different {mixed}, so no gate is decided. Paired runs take the first one's. "
             f"Send {mixed} with this request to judge all models by the same ones."
         )
         yield ResultWarning(code="weights_differ", message=message)

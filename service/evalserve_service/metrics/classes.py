@@ -43,6 +43,10 @@ class ClassPredictions(Predictions, ABC):
     def calibrated(self) -> "BinaryPredictions":
         """The event whose probability is checked for calibration: the positive class, or the top class being right."""
 
+    @abstractmethod
+    def against_rest(self, code: int) -> "BinaryPredictions":
+        """With this class as the positive one."""
+
     @cached_property
     def confusion(self) -> Confusion:
         return Confusion(self.sample, self.truth.values, self.predicted, self.truth.n_classes)
@@ -111,6 +115,17 @@ class BinaryPredictions(ClassPredictions):
     @property
     def calibrated(self) -> "BinaryPredictions":
         return self
+
+    def against_rest(self, code: int) -> "BinaryPredictions":
+        if code == 1:
+            return self
+        scores = self.output.scores
+        scores = None if scores is None else 1 - scores if self.output.score_type == "probability" else -scores
+        truth = replace(self.truth, values=(~self.positive).view(np.uint8))
+        vars(truth)["sample"] = self.sample
+        return BinaryPredictions(
+            truth, Output(scores, self.output.score_type, (self.predicted == 0).view(np.uint8)), self.options
+        )
 
     def called_as(self, output: Output) -> "BinaryPredictions":
         """With the same scores, which are not sorted again, but other calls. `output` is that of `all_rows`."""

@@ -30,11 +30,13 @@ class MedianError(Statistic):
             below = np.maximum.accumulate(below)
         return np.asarray(self._rising.take(np.searchsorted(below, targets), mode="clip").mean(0))
 
+    def pulls(self) -> Floats:
+        return self.sample.weigh(((self.sizes > self.value) - 0.5) / self.sample.total)
+
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         """Woodruff (1952): the interval of the share of rows below the median, read back through the quantiles."""
         sample = self.sample
-        sides = sample.weigh((self.sizes <= self.value) - 0.5) / sample.total
-        spread = sample.spread(sides * bessel(sample.effective_units))
+        spread = sample.spread(self.pulls() * bessel(sample.effective_units))
         half = critical_value(confidence, spread.degrees) * spread.std_error
         if not half < 0.5:
             raise NoInterval(TOO_FEW)

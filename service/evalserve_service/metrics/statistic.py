@@ -57,6 +57,10 @@ class Statistic(ABC):
     def resample(self, resamples: Resamples) -> Floats:
         """The value in each resample."""
 
+    @abstractmethod
+    def pulls(self) -> Floats:
+        """How each row pulls the value up or down, in any unit. Shape (n,)."""
+
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
         """A closed-form or a bootstrap interval, with room for what the rows at hand cannot show."""
         return interval
@@ -77,6 +81,9 @@ class Smooth(Statistic):
     @abstractmethod
     def contributions(self) -> Floats:
         """Each row's weight times its influence, with the small-sample correction. Shape (n,)."""
+
+    def pulls(self) -> Floats:
+        return self.contributions()
 
     @property
     def limiting_units(self) -> float:

@@ -70,7 +70,9 @@ def interval_chart(
     if undefined := [_row(estimate) for estimate in estimates if estimate.value is None]:
         word = {"type": "text", "text": "undefined", "align": "left", "color": GREY, "fontSize": 10}
         layers.append(layer(word, undefined, x={"value": 4}, **place))
-    return chart(layers, *notes, height=max(len(names) * max(32 if y_axis else 22, 15 * len(series)), 90))
+    return chart(
+        layers, *notes, height=max(len(names) * max(32 if "labelOffset" in y_axis else 22, 15 * len(series)), 90)
+    )
 
 
 def _row(estimate: Estimate) -> Row:

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
 from evalserve_service.plots.style import SNUG, TITLE_AT_END, category, chart, colour, layer, number, shortened, tooltip
-from evalserve_service.schemas.results import Comparison, EvaluationResult, Metric, ModelResult
+from evalserve_service.schemas.results import (
+    Comparison,
+    ContrastResult,
+    EvaluationResult,
+    Metric,
+    ModelResult,
+    SliceResult,
+)
 from evalserve_service.schemas.validation_results import CrossValidationResult, ValidatedModel
 
 # Each model's metrics in each part of the data: {part: {model: metrics}}.
@@ -17,6 +25,11 @@ _MOST_FOLDS = 1000
 _MINUS = " minus "
 _FIRST, _SECOND = (shortened(f"split(datum.label, '{_MINUS}')[{place}]", 20) for place in (0, 1))
 _ON_TWO_LINES: Spec = {"labelExpr": f"[{_FIRST}, 'minus ' + {_SECOND}]", "labelOffset": -6}
+_WIDE: Spec = {"labelExpr": shortened("datum.label", 36)}
+_CONTRASTS = {
+    "difference": "Where an interval leaves out 0, the slice differs from its reference by more than chance.",
+    "ratio": "Where an interval leaves out 1, the slice differs from its reference by more than chance.",
+}
 
 
 def overview_plots(result: EvaluationResult | CrossValidationResult, main: Sequence[str], bars: str) -> Iterator[Plot]:
@@ -36,14 +49,53 @@ def overview_plots(result: EvaluationResult | CrossValidationResult, main: Seque
         if choices := tuple(name for name in metrics if name in defined):
             about = "Each fold's training and test value. A wide gap between the two is overfitting."
             yield Plot("folds", "Folds", about, partial(_folds, folded), choices)
-    slices = _parts(result.models, lambda model: {f"{part.by} = {part.value}": part.metrics for part in model.slices})
+    names = list(dict.fromkeys(part.by for model in result.models for part in model.slices))
+    slices = _parts(result.models, lambda model: {_named(part, names): part.metrics for part in model.slices})
     if choices := _choices(slices, *main):
         about = "A model that is good overall may still fail some of the rows."
-        yield Plot("slices", "Slices", about, partial(_by_part, slices, "Slice", bars), choices)
+        yield Plot("slices", "Slices", about, partial(_by_part, slices, _axis_of(names), bars, **_WIDE), choices)
+    contrasts = [(model.name, each) for model in result.models for each in model.contrasts]
+    for kind, about in _CONTRASTS.items():
+        if choices := tuple(dict.fromkeys(each.metric for _, each in contrasts if getattr(each, kind) is not None)):
+            name, title = ("contrasts", "Differences") if kind == "difference" else ("contrast_ratios", "Ratios")
+            yield Plot(name, f"{title} between slices", about, partial(_contrasts, contrasts, kind, bars), choices)
     classes = _parts(result.models, lambda model: {entry.label: entry.metrics for entry in model.per_class})
     if choices := _choices(classes, "recall"):
         about = "Each class against all the others."
         yield Plot("classes", "Classes", about, partial(_by_part, classes, "Class", bars), choices)
+
+
+def _named(part: SliceResult | ContrastResult, names: Sequence[str]) -> str:
+    """Where there is one slice, its name stands on the axis, and leaves the room to its values."""
+    return part.value if len(names) == 1 else f"{part.by} = {part.value}"
+
+
+def _axis_of(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else "Slice"
+
+
+def _contrasts(found: Sequence[tuple[str, ContrastResult]], kind: str, bars: str, metric: str) -> Spec:
+    found = [(model, each) for model, each in found if each.metric == metric]
+    names, references = list(dict.fromkeys(each.by for _, each in found)), {_against(each) for _, each in found}
+    notes = [bars, f"Against {references.pop()}." if (has_one := len(references) == 1) else None]
+    if len(found) > MOST_LINES:
+        notes.append(f"The {MOST_LINES} of {len(found):,} with the lowest p values.")
+        found = sorted(found, key=lambda pair: 2 if pair[1].p_value is None else pair[1].p_value)[:MOST_LINES]
+    estimates = [
+        Estimate(
+            _named(each, names) + ("" if has_one else f" vs {_against(each)}"),
+            *((each.difference, each.ci) if kind == "difference" else (each.ratio, each.ratio_ci)),
+            each.reason if each.p_adjusted is None else f"adjusted p = {each.p_adjusted:.2g}",
+            model,
+        )
+        for model, each in found
+    ]
+    title = f"Difference in {metric}" if kind == "difference" else f"Ratio of {metric}"
+    return interval_chart(estimates, title, _axis_of(names), *notes, mark_at=int(kind == "ratio"), **_WIDE)
+
+
+def _against(contrast: ContrastResult) -> str:
+    return " + ".join(contrast.reference) if contrast.reference else "all other rows"
 
 
 def _parts(models: Sequence[ModelResult], parts_of: Callable[[ModelResult], dict[str, dict[str, Metric]]]) -> Parts:
@@ -86,7 +138,7 @@ def _p_value(pair: Comparison) -> str | None:
     return None if pair.p_adjusted is None else f"{pair.test}, adjusted p = {pair.p_adjusted:.2g}"
 
 
-def _by_part(parts: Parts, what: str, bars: str, metric: str) -> Spec:
+def _by_part(parts: Parts, what: str, bars: str, metric: str, **y_axis: Any) -> Spec:
     lines = [
         [_estimate(part, metrics, metric, model) for model, metrics in models.items()] for part, models in parts.items()
     ]
@@ -96,7 +148,7 @@ def _by_part(parts: Parts, what: str, bars: str, metric: str) -> Spec:
         sign = -1 if is_loss else 1
         lines.sort(key=lambda line: min((sign * e.value for e in line if e.value is not None), default=float("inf")))
         note = f"The {most} of {len(lines):,} with the {'highest' if is_loss else 'lowest'} {metric}."
-    return interval_chart([e for line in lines[:most] for e in line], metric_title(metric), what, bars, note)
+    return interval_chart([e for line in lines[:most] for e in line], metric_title(metric), what, bars, note, **y_axis)
 
 
 def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:

@@ -65,14 +65,8 @@ def _scores(values: Any) -> pl.Series:
 def _labels(values: Any) -> pl.Series:
     """One-hot rows become a column of arrays."""
     if isinstance(values, list) and isinstance(first := _first(values), list) and len(first) > 1:
-        rows = [
-            [float(cell) if type(cell) is bool else cell for cell in row] if type(row) is list else row
-            for row in values
-        ]
-        return (
-            pl.DataFrame({str(i): each for i, each in enumerate(_columns(rows))})
-            .select(pl.concat_arr(pl.all()).alias(""))
-            .to_series()
+        return _matrix(
+            [[float(c) if type(c) is bool else c for c in row] if type(row) is list else row for row in values]
         )
     return _cells(_flat(values))
 
@@ -103,7 +97,7 @@ def _cells(values: Any) -> pl.Series:
     return pl.Series(values, dtype=pl.String).str.strip_chars().replace("", None)
 
 
-def _columns(rows: Any) -> list[pl.Series]:
+def _matrix(rows: Any) -> pl.Series:
     _kinds(rows, {list}, "a list with a value for each class")
     width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:
@@ -125,7 +119,7 @@ def _columns(rows: Any) -> list[pl.Series]:
             except ValueError as error:
                 raise ValueError(f"in the row at position {position}, {error}") from None
         raise
-    return [cells.gather_every(width, column) for column in range(width)]
+    return cells.reshape((len(rows), width))
 
 
 def _array_of(*types: str) -> dict[str, Any]:
@@ -147,7 +141,7 @@ CellArray = Annotated[
 ]
 LabelArray = Annotated[pl.Series, PlainValidator(_labels), WithJsonSchema(_or_rows_of(*_CELL_TYPES))]
 NumberMatrix = Annotated[
-    list[pl.Series],
-    PlainValidator(_columns),
+    pl.Series,
+    PlainValidator(_matrix),
     WithJsonSchema({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}),
 ]

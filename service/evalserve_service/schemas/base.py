@@ -2,17 +2,22 @@
 
 import json
 from collections.abc import Collection
+from datetime import UTC, datetime
+from functools import cache
 from http import HTTPStatus
 from itertools import islice
-from typing import Annotated, Any, Literal, Self, cast, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, cast, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     StringConstraints,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -37,6 +42,7 @@ Name = Annotated[
 TagValue = Annotated[
     str, StringConstraints(max_length=500, pattern=_NO_NUL), MustBe("text of up to 500 characters, without NUL")
 ]
+MOST_TAGS = 50
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
@@ -57,6 +63,29 @@ _IN_SCIKIT_LEARN = {
 }
 
 
+def _compact_date(given: object) -> object:
+    """Pydantic would take 20270101 for seconds since 1970."""
+    return datetime.fromisoformat(given) if isinstance(given, str) and given.isdecimal() else given
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("must lie within the years 1 to 9999") from None
+
+
+Moment = Annotated[datetime, BeforeValidator(_compact_date), AfterValidator(_in_utc)]
+
+
+def object_or(model: type[BaseModel], other: Any) -> BeforeValidator:
+    """For a field that takes an object or something else. A union would complain once for each of its sides."""
+    adapter: TypeAdapter[Any] = TypeAdapter(other, config=ConfigDict(allow_inf_nan=False))
+    return BeforeValidator(
+        lambda given: model.model_validate(given) if isinstance(given, dict | model) else adapter.validate_python(given)
+    )
+
+
 def example(**request: Any) -> ConfigDict:
     """A request that succeeds as it stands, for /docs."""
     return ConfigDict(json_schema_extra={"examples": [request]})
@@ -70,16 +99,25 @@ def _stop_at_first_fault(schema: Any) -> None:
         _stop_at_first_fault(part)
 
 
+@cache
+def _names_of(model: type[BaseModel]) -> Collection[str]:
+    """As a caller writes them."""
+    return dict.fromkeys(field.alias or name for name, field in model.model_fields.items())
+
+
 def _fields_within(annotation: Any) -> Collection[str]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation.model_fields
+        return _names_of(annotation)
     return [name for part in get_args(annotation) for name in _fields_within(part)]
 
 
 class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
+    )
+    null_is_default: ClassVar[bool] = True
 
     @model_validator(mode="before")
     @classmethod
@@ -87,20 +125,20 @@ class Request(BaseModel):
         if not isinstance(given, dict):
             return given
         # Raised before all else, as a misspelt field would also be a missing one.
-        if unknown := list(islice((key for key in given if key not in cls.model_fields), MOST_FAULTS)):
+        if unknown := list(islice((key for key in given if key not in _names_of(cls)), MOST_FAULTS)):
             faults = [
                 InitErrorDetails(type=PydanticCustomError("extra_forbidden", cls._unknown(key)), loc=(key,), input=None)
                 for key in unknown
             ]
             raise ValidationError.from_exception_data(cls.__name__, faults)
-        return {key: value for key, value in given.items() if value is not None}
+        return {key: value for key, value in given.items() if value is not None or not cls.null_is_default}
 
     @classmethod
     def _unknown(cls, name: str) -> str:
         holders = (own for own, field in cls.model_fields.items() if name in _fields_within(field.annotation))
         if holder := next(holders, None):
             return f"unknown field {name!r}. It belongs inside {holder}."
-        hint = did_you_mean(_IN_SCIKIT_LEARN.get(name, name), cls.model_fields)
+        hint = did_you_mean(_IN_SCIKIT_LEARN.get(name, name), _names_of(cls))
         return f"unknown field {quoted(name)}.{hint or ' /docs lists the fields.'}"
 
     @classmethod
@@ -132,14 +170,21 @@ class Request(BaseModel):
 class RunRequest(Request):
     name: Name | None = None
     """A name to find the run by."""
-    tags: Annotated[dict[Name, TagValue], Field(max_length=50)] = {}
+    tags: Annotated[dict[Name, TagValue], Field(max_length=MOST_TAGS)] = {}
     """Text to text, for filtering the list of runs."""
+    as_of: Moment | None = None
+    """The time that the data stands for, in UTC unless it has an offset. By default, when the run is made."""
 
 
 class Answer(BaseModel):
     """Every field of an answer is always there, null where it does not apply."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+        serialize_by_alias=True,
+        validate_by_name=True,
+    )
 
 
 class FieldError(Answer):

@@ -1,17 +1,24 @@
 """How a file is read, and what is told about a dataset."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
-from evalserve_service.schemas.base import Answer, Name, Request, TaskName
+from evalserve_service.schemas.base import Answer, Name, Request, TaskName, example
 from evalserve_service.schemas.faults import MustBe
 
 FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "xls", "json", "jsonl", "arff", "libsvm"]
 ColumnType = Literal["number", "text", "boolean", "date", "other"]
 DecimalMark = Literal[".", ","]
 LineCount = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+def _no_line_number(given: object) -> object:
+    """In pandas, header=0 says that the first line is the header."""
+    if given in ("0", "1"):
+        raise ValueError("must be true or false. For lines above the header, set skip_rows")
+    return given
 
 
 class ReadOptions(Request):
@@ -35,7 +42,7 @@ class ReadOptions(Request):
         | None
     ) = None
     """Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
-    header: bool | None = None
+    header: Annotated[bool, BeforeValidator(_no_line_number)] | None = None
     """False if the file has none: its columns are then `column 1`, `column 2` and so on. True takes the first row for
     the header even if it looks like data."""
     skip_rows: LineCount | None = None
@@ -50,6 +57,17 @@ class ReadOptions(Request):
     """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February (true) or in January (false)."""
+
+
+class NewRows(Request):
+    model_config = example(data={"id": [1, 2], "score": [0.2, 0.7]})
+
+    data: Annotated[dict[Name, list[Any]], Field(min_length=1)]
+    """Columns of equal length, with null for a gap. Text that is all dates, such as 2026-01-31, is read as dates."""
+
+
+class NewDataset(NewRows):
+    name: Name | None = None
 
 
 class ReadAs(Answer):
@@ -90,7 +108,7 @@ class Dataset(Answer):
     n_rows: int
     columns: list[ColumnInfo]
     read_as: ReadAs | None = None
-    """Null for a built-in dataset."""
+    """Of the file that it was made from, if there was one."""
     built_in: bool = False
     created_at: datetime | None = None
 

@@ -7,9 +7,8 @@ from pydantic import BeforeValidator, Field
 from evalserve_service.schemas.arrays import CellArray, LabelArray, NumberArray, NumberMatrix, ScoreArray
 from evalserve_service.schemas.base import Label, Name, Request, RunRequest, ScoreType, Seed, Share, TaskName, example
 from evalserve_service.schemas.faults import MustBe
-from evalserve_service.schemas.questions import Gate, OperatingRule, Threshold
-
-Where = dict[str, list[Label | None]]
+from evalserve_service.schemas.questions import Contrast, Gate, OperatingRule, Threshold
+from evalserve_service.schemas.rows import Join, Slices, Where
 
 ClassColumns = Annotated[
     Annotated[list[str], Field(min_length=2)] | str,
@@ -38,8 +37,8 @@ class TargetOptions(RunRequest):
     """`drop` leaves out rows with an empty or null value, and counts them."""
     confidence: Annotated[float, Field(ge=0.5, le=0.999999)] = 0.95
     metrics: Annotated[list[Name], Field(min_length=1, max_length=100)] | None = None
-    """Only these are computed, with any that a gate or `metric` names. `default` stands for the usual ones. A
-    parameter follows an @, as in `fbeta@2`; GET /v1/metrics lists them all."""
+    """Only these are computed, with any that a gate, a contrast or `metric` names. `default` stands for the usual
+    ones. A parameter follows an @, as in `fbeta@2`; GET /v1/metrics lists them all."""
     curves: Annotated[list[Name], Field(max_length=100)] | None = None
     """The curves to compute, such as `roc`: all by default, and none for an empty list."""
     curve_points: Annotated[int, Field(ge=2, le=100_000)] = 500
@@ -65,6 +64,7 @@ class Questions(Request):
     operating_points: Annotated[list[OperatingRule], Field(max_length=100)] = []
     prevalence: Annotated[Share, Field(ge=1e-12)] | None = None
     """The share of positives in deployment."""
+    contrasts: Annotated[list[Contrast], Field(max_length=100)] = []
     gates: Annotated[list[Gate], Field(max_length=100)] = []
 
 
@@ -103,6 +103,9 @@ class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     """Several models on the same rows."""
     runs: Annotated[list[Name], Field(min_length=1)] | None = None
     """Ids of runs whose stored predictions stand in for `labels` and `models`."""
+    combine: Literal["paired", "stacked"] = "paired"
+    """`paired`: the `runs` are different models on the same rows. `stacked`: they are the same models on different
+    rows, which the slice `run` tells apart."""
     weights: NumberArray | None = None
     """Sampling weights. With `runs`, these and `groups` take the place of the stored ones."""
     groups: CellArray | None = None
@@ -137,7 +140,8 @@ class TableEvaluationRequest(EvaluationOptions, ColumnOutputs):
     weights: str | None = None
     groups: str | None = None
     row_ids: str | None = None
-    slices: dict[Name, str] = {}
-    """A column under a name: the metrics are also given for each of its values."""
+    slices: Slices = {}
+    """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values."""
     where: Where = {}
-    """Keep only the rows whose column holds one of these values."""
+    """Keep only the rows whose column holds one of these values, or lies in this range."""
+    join: Join | None = None

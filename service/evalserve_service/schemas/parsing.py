@@ -50,7 +50,8 @@ def parse_json(model: type[Model], body: bytes) -> Model:
         try:
             given = from_json(body)
         except ValueError as error:
-            raise MalformedJson(f"The body is not valid JSON: {error}.") from None
+            hint = " It is gzipped, so send Content-Encoding: gzip." if body.startswith(b"\x1f\x8b") else ""
+            raise MalformedJson(f"The body is not valid JSON: {error}.{hint}") from None
     return model.model_validate(given)
 
 

@@ -63,9 +63,22 @@ def _number_or_rule(given: object) -> float | OperatingRule:
 Threshold = Annotated[float | OperatingRule, BeforeValidator(_number_or_rule)]
 
 
+Reference = Annotated[list[Label], Field(min_length=1, max_length=1000)]
+
+
 class SliceChoice(Request):
     by: Name
-    value: Label
+    value: Label | None = None
+    """By default each value, with a result for each."""
+
+
+class Contrast(Request):
+    """Tests each value of a slice against others."""
+
+    by: Name
+    metric: Name
+    reference: Reference | None = None
+    """The values to test against, taken together. By default, all other rows."""
 
 
 class Gate(Request):
@@ -81,9 +94,19 @@ class Gate(Request):
     operating_point: OperatingRule | None = None
     """Judge each model at the threshold that this rule picks. Turns the bootstrap on."""
     slice: SliceChoice | None = None
+    contrast: Literal["difference", "ratio"] | None = None
+    """Puts the bound on the slice minus, or over, its `reference`."""
+    reference: Reference | None = None
+    """For `contrast`: values of the same slice, taken together. By default, all other rows."""
+    of_class: Label | None = Field(None, alias="class")
+    """Judge this class against the rest, by a metric of two classes."""
 
     @model_validator(mode="after")
     def _has_one_bound(self) -> Self:
         if (self.at_least is None) == (self.at_most is None):
             raise ValueError("a gate needs exactly one of at_least and at_most")
+        if self.contrast and (self.slice is None or self.versus is not None):
+            raise ValueError("a gate on a contrast needs a slice, and takes no versus")
+        if self.reference and not self.contrast:
+            raise ValueError('reference needs contrast: "difference" or "ratio"')
         return self

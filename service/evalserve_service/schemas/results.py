@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalserve_service.schemas.base import Answer, ScoreType, TaskName, Verdict
+from evalserve_service.schemas.base import Answer, Label, ScoreType, TaskName, Verdict
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.questions import OperatingRule, SliceChoice
 
@@ -70,6 +70,24 @@ class SliceResult(Answer):
     metrics: dict[str, Metric]
 
 
+class ContrastResult(Answer):
+    by: str
+    value: str
+    metric: str
+    reference: list[str] | None = None
+    """Null for all other rows."""
+    difference: float | None
+    """The slice's metric minus the reference's."""
+    ci: Bounds | None = None
+    ratio: float | None = None
+    ratio_ci: Bounds | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """Holm's adjustment over the slice's values."""
+    reason: str | None = None
+    """Why one of these is null."""
+
+
 class ModelResult(Answer):
     name: str
     score_type: ScoreType | None = None
@@ -80,6 +98,7 @@ class ModelResult(Answer):
     operating_points: list[OperatingPoint] = []
     at_prevalence: AtPrevalence | None = None
     slices: list[SliceResult] = []
+    contrasts: list[ContrastResult] = []
 
 
 class Comparison(Answer):
@@ -104,12 +123,16 @@ class GateResult(Answer):
     versus: str | None = None
     operating_point: OperatingRule | None = None
     slice: SliceChoice | None = None
+    contrast: Literal["difference", "ratio"] | None = None
+    reference: list[Label] | None = None
+    of_class: Label | None = Field(None, alias="class")
     threshold: float | None = None
     """For a metric from counts: the threshold at which the model was judged."""
     prevalence: float | None = None
     """The request's `prevalence`, if the metric was taken at it."""
     value: float | None
-    """The metric or, with `versus`, the model's minus the other's."""
+    """The metric or, with `versus`, the model's minus the other's. With `contrast`, the slice's minus or over its
+    reference's."""
     ci: Bounds | None
     verdict: Verdict
     reason: str | None = None

@@ -1,12 +1,22 @@
 """A run, whatever its kind, and the query for a list of runs."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
-from evalserve_db.ids import ID_PATTERN
-from evalserve_service.schemas.base import Answer, Name, Problem, Request, TaskName, Verdict
+from evalserve_service.schemas.base import (
+    MOST_TAGS,
+    Answer,
+    Moment,
+    Name,
+    Problem,
+    Request,
+    TagValue,
+    TaskName,
+    Verdict,
+    example,
+)
 from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.results import Metric
 
@@ -16,22 +26,12 @@ _A_CURSOR = MustBe("the `next` of the page before")
 DatasetCursor = Annotated[str, StringConstraints(pattern=r"^\w{1,32}$"), _A_CURSOR]
 
 
-def _compact_date(given: object) -> object:
-    """Pydantic would take 20270101 for seconds since 1970."""
-    return datetime.fromisoformat(given) if isinstance(given, str) and given.isdecimal() else given
-
-
 def _key_and_value(tag: str) -> str:
     if ":" not in tag:
         raise ValueError("write a tag as key:value")
     return tag
 
 
-Moment = Annotated[
-    datetime,
-    BeforeValidator(_compact_date),
-    AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC)),
-]
 TagQuery = Annotated[str, AfterValidator(_key_and_value), Field(json_schema_extra={"pattern": ":"})]
 
 
@@ -58,6 +58,8 @@ class RunBase(Answer):
     name: str | None
     tags: dict[str, str]
     created_at: datetime
+    as_of: datetime
+    """The time that the run's data stands for."""
     started_at: datetime | None
     finished_at: datetime | None
     progress: Progress
@@ -83,7 +85,21 @@ class Headline(Answer):
     """Their codes."""
 
 
-class RunQuery(Request):
+class RunPatch(Request):
+    """A JSON merge patch (RFC 7396): a field that is left out stays, and null removes."""
+
+    model_config = example(name="Churn, March", tags={"stage": "champion"})
+    null_is_default = False
+
+    name: Name | None = None
+    tags: Annotated[dict[Name, TagValue | None], Field(max_length=2 * MOST_TAGS)] | None = None
+    as_of: Moment | None = None
+    """Null sets it back to `created_at`."""
+
+
+class RunChoice(Request):
+    """Which runs."""
+
     kind: str | None = None
     status: Status | None = None
     name: Name | None = None
@@ -92,6 +108,13 @@ class RunQuery(Request):
     created_after: Moment | None = None
     """In UTC unless it names an offset."""
     created_before: Moment | None = None
+    as_of_after: Moment | None = None
+    as_of_before: Moment | None = None
+    q: Name | None = None
+    """Text that the name or a tag, written as key:value, contains, in any letter case."""
+
+
+class RunQuery(RunChoice):
     limit: PageSize = 50
-    cursor: Annotated[str, StringConstraints(pattern=ID_PATTERN), _A_CURSOR] | None = None
+    cursor: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$"), _A_CURSOR] | None = None
     """The `next` of the page before."""

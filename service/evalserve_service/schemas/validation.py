@@ -6,9 +6,10 @@ from pydantic import Field
 
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Name, Request, Seed, Share, example
-from evalserve_service.schemas.evaluation import Questions, TargetOptions, Where
+from evalserve_service.schemas.evaluation import Questions, TargetOptions
 from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.questions import Gate, Threshold
+from evalserve_service.schemas.rows import Join, Slices, Where
 
 ParamValue = Annotated[
     bool | int | float | str | list[int] | None,
@@ -104,7 +105,9 @@ class FitOptions(TargetOptions):
     groups: str | None = None
     """The column that says which rows belong together. No split, outer or inner, parts them."""
     where: Where = {}
-    """Keep only the rows whose column holds one of these values."""
+    """Keep only the rows whose column holds one of these values, or lies in this range."""
+    join: Join | None = None
+    """Its key is no feature."""
     cv: Splitting = Splitting()
     metric: Name | None = None
     """Ranks, tunes and compares: by default `roc_auc`, `balanced_accuracy` for multiclass, `rmse` for regression."""
@@ -138,8 +141,9 @@ class CrossValidationRequest(Questions, FitOptions):
     threshold: Threshold | None = None
     """A row is called positive when its score is at least this; by default each model decides as its type does. A rule
     chooses it inside each training fold."""
-    slices: dict[Name, str] = {}
-    """A column under a name: the metrics are also given for each of its values. The column stays a feature."""
+    slices: Slices = {}
+    """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values.
+    The column stays a feature."""
     row_ids: str | None = None
     """The column that pairs these rows with those of other runs. It is no feature."""
 

@@ -1,24 +1,38 @@
 """Stored datasets."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from evalserve_db import datasets, queue
 from evalserve_db.chunks import dataset_parts
 from evalserve_db.database import Database
 from evalserve_db.ids import ID_PATTERN
+from evalserve_db.keys import KeyTaken
 from evalserve_service.errors import Conflict, NotFound, did_you_mean, listed, quoted
+from evalserve_service.large_requests import charge
 from evalserve_service.schemas.datasets import Dataset
-from evalserve_service.store.large_requests import charge
-from evalserve_service.store.packed_tables import PackedTable, PartEntry, TableIndex, index_name, stored_table
+from evalserve_service.store.idempotency import Idempotency, key_columns
+from evalserve_service.store.packed_tables import (
+    PackedTable,
+    PartEntry,
+    TableIndex,
+    by_part_name,
+    index_name,
+    pack_table,
+    stored_table,
+    unpack_table,
+)
 from evalserve_service.table import Table
 
 _TABLE = "table"
+
+Row = Mapping[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -29,9 +43,31 @@ class Source:
     file_sha256: str | None = None
 
 
-def _index_of_one_part(row: Mapping[Any, Any]) -> TableIndex:
-    part = PartEntry(n_rows=row["n_rows"], column_bytes=[8 * row["n_rows"]] * len(row["columns"]))
-    return TableIndex(columns=[column["name"] for column in row["columns"]], parts=[part])
+@dataclass(frozen=True)
+class State:
+    """What an append must fit, and changes."""
+
+    dataset: Dataset
+    types: pl.Schema
+    n_bytes: int
+
+
+def _appended(number: int) -> str:
+    return f"append {number}"
+
+
+def _described(row: Row) -> Dataset:
+    return Dataset.model_validate({**row, "read_as": row["read_as"] or None})
+
+
+def _state(row: Row) -> State:
+    return State(_described(row), unpack_table(row["types"]).schema, row["n_bytes"])
+
+
+def _has_appended(connection: sa.Connection, row: Row, idempotency: Idempotency) -> bool:
+    if digest := datasets.digest_of_append(connection, row["id"], idempotency.key):
+        idempotency.check(digest, "added rows to this dataset")
+    return digest is not None
 
 
 class DatasetStore:
@@ -49,41 +85,116 @@ class DatasetStore:
             f"GET /v1/datasets lists them; built in are {listed(self._built_in)}."
         )
 
-    def _row(self, connection: sa.Connection, dataset_id: str) -> Mapping[Any, Any]:
-        row = datasets.get(connection, self._project, dataset_id) if re.fullmatch(ID_PATTERN, dataset_id) else None
+    def _row(self, connection: sa.Connection, dataset_id: str, lock: bool = False) -> Row:
+        row = (
+            datasets.get(connection, self._project, dataset_id, lock) if re.fullmatch(ID_PATTERN, dataset_id) else None
+        )
         if row is None:
             raise self._missing(dataset_id)
         return row
 
-    def add(self, dataset: Dataset, table: PackedTable, file_sha256: str) -> None:
-        row = dataset.model_dump(exclude={"built_in"}) | {"file_sha256": file_sha256, "project": self._project}
-        with self._database.write() as connection:
-            datasets.insert(connection, row, table.blobs(_TABLE))
+    def add(
+        self, dataset: Dataset, table: PackedTable, file_sha256: str | None, idempotency: Idempotency | None
+    ) -> Dataset:
+        """Gives the twin that was stored first under the same key, if there is one."""
+        row = dataset.model_dump(exclude={"built_in"}) | key_columns(idempotency) | {"project": self._project}
+        # These columns take no null.
+        row |= {"file_sha256": file_sha256 or "", "read_as": row["read_as"] or {}}
+        while True:
+            try:
+                with self._database.write() as connection:
+                    datasets.insert(connection, row, table.blobs(_TABLE))
+            except KeyTaken:
+                if idempotency and (twin := self.made_with_key(idempotency)):
+                    return twin
+            else:
+                return dataset
+
+    def made_with_key(self, idempotency: Idempotency) -> Dataset | None:
+        with self._database.read() as connection:
+            if (row := datasets.with_idempotency_key(connection, self._project, idempotency.key)) is None:
+                return None
+        idempotency.check(row["request_digest"], f"made dataset {row['id']}")
+        return _described(row)
 
     def get(self, dataset_id: str) -> Dataset:
         with self._database.read() as connection:
-            return Dataset.model_validate(dict(self._row(connection, dataset_id)))
+            return _described(self._row(connection, dataset_id))
+
+    def _index(self, connection: sa.Connection, row: Row) -> TableIndex:
+        """Of the rows that the dataset was made with."""
+        if stored := dataset_parts.read(connection, row["id"], index_name(_TABLE)):
+            return TableIndex.model_validate_json(stored)
+        n_rows = row["n_rows"] - sum(
+            part["n_rows"] for each in datasets.appends(connection, row["id"], row["n_appends"]) for part in each.parts
+        )
+        part = PartEntry(n_rows=n_rows, column_bytes=[8 * n_rows] * len(row["columns"]))
+        return TableIndex(columns=[column["name"] for column in row["columns"]], parts=[part])
 
     def table(self, dataset_id: str) -> tuple[Table, Source]:
-        """Its rows stay in the database until they are read."""
+        """The rows that are there now. They stay in the database until they are read."""
         with self._database.read() as connection:
-            row = self._row(connection, dataset_id)
-            stored = dataset_parts.read(connection, dataset_id, index_name(_TABLE))
-        index = TableIndex.model_validate_json(stored) if stored else _index_of_one_part(row)
-        return stored_table(_TABLE, index, partial(self._blob, dataset_id)), Source(dataset_id, row["file_sha256"])
+            index = self._index(connection, row := self._row(connection, dataset_id))
+            appends = datasets.appends(connection, dataset_id, row["n_appends"]) if row["n_appends"] else ()
+        entries = by_part_name(_TABLE, index.parts)
+        for each in appends:
+            entries |= by_part_name(_appended(each.number), [PartEntry(**part) for part in each.parts])
+        types = unpack_table(row["types"]).schema if appends else None
+        file_sha256 = None if appends else row["file_sha256"] or None
+        return stored_table(index.columns, entries, partial(self._blobs, dataset_id), types), Source(
+            dataset_id, file_sha256
+        )
 
-    def _blob(self, dataset_id: str, name: str) -> bytes:
+    def _blobs(self, dataset_id: str, names: list[str]) -> list[bytes]:
         with self._database.read() as connection:
-            charge(dataset_parts.size(connection, dataset_id, name))
-            content = dataset_parts.read(connection, dataset_id, name)
-        if content is None:  # deleted since its row was read
+            charge(dataset_parts.size(connection, dataset_id, names[0]))
+            found = dataset_parts.read_several(connection, [dataset_id], names)
+        if len(found) < len(names):  # deleted since its row was read
             raise self._missing(dataset_id)
-        return content
+        return [found[dataset_id, name] for name in names]
+
+    def state(self, dataset_id: str) -> State:
+        """Until the first append, this reads the dataset's first part."""
+        with self._database.read() as connection:
+            if (row := self._row(connection, dataset_id))["types"]:
+                return _state(row)
+            index = self._index(connection, row)
+        entries = by_part_name(_TABLE, index.parts[:1])
+        first = stored_table(index.columns, entries, partial(self._blobs, dataset_id)).read(limit=0)
+        return State(_described(row), first.schema, index.n_bytes)
+
+    def has_appended(self, dataset_id: str, idempotency: Idempotency) -> bool:
+        with self._database.read() as connection:
+            return _has_appended(connection, self._row(connection, dataset_id), idempotency)
+
+    def append(
+        self, before: State, table: PackedTable, grown: Callable[[State], State], idempotency: Idempotency | None
+    ) -> Dataset:
+        """`grown` gives the state with these rows from the state that the dataset then has, or refuses them."""
+        with self._database.write() as connection:
+            row = self._row(connection, before.dataset.id, lock=True)
+            if idempotency and _has_appended(connection, row, idempotency):
+                return _described(row)
+            after, number = grown(_state(row) if row["types"] else before), row["n_appends"] + 1
+            changes = after.dataset.model_dump(include={"n_rows", "columns"}) | {
+                "n_appends": number,
+                "n_bytes": after.n_bytes,
+            }
+            changes["types"] = pack_table(pl.DataFrame(schema=after.types))
+            own = {
+                "dataset_id": row["id"],
+                "number": number,
+                "parts": [part.model_dump() for part in table.index.parts],
+            }
+            datasets.append(
+                connection, own | key_columns(idempotency), changes, by_part_name(_appended(number), table.contents)
+            )
+        return after.dataset
 
     def newest(self, limit: int, before_id: str | None) -> list[Dataset]:
         with self._database.read() as connection:
             rows = datasets.newest(connection, self._project, limit, before_id)
-        return [Dataset.model_validate(dict(row)) for row in rows]
+        return list(map(_described, rows))
 
     def delete(self, dataset_id: str) -> None:
         with self._database.write(freeing=True) as connection:

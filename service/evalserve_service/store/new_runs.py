@@ -3,23 +3,20 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from evalserve_db import notices, queue, runs
 from evalserve_db.database import Database
 from evalserve_db.ids import new_id
+from evalserve_db.keys import KeyTaken
 from evalserve_service import monitoring
 from evalserve_service.errors import Busy
 from evalserve_service.signals import QUEUE, Signals
 from evalserve_service.store.datasets import Source
+from evalserve_service.store.idempotency import Idempotency, key_columns
 from evalserve_service.store.packing import PLAN, RESULT, VERSIONS, PackedResult
 from evalserve_service.store.runs import RunDocument, RunStore, abridged, document
 from evalserve_service.work import Accepted
-
-
-class Idempotency(NamedTuple):
-    key: str
-    request_digest: str
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,6 @@ class NewRun:
 
     def row(self) -> dict[str, Any]:
         accepted, source, created_at = self.accepted, self.source, self.submission.created_at
-        key, request_digest = self.submission.idempotency or (None, None)
         return {
             "id": new_id(created_at),
             "kind": self.kind,
@@ -48,13 +44,13 @@ class NewRun:
             "name": accepted.plan.options.name,
             "tags": accepted.plan.options.tags,
             "created_at": created_at,
+            "as_of": accepted.plan.options.as_of or created_at,
             "started_at": None,
             "finished_at": None,
             "fits_done": 0,
             "fits_total": accepted.fits,
             "dataset_id": source.dataset_id,
-            "idempotency_key": key,
-            "request_digest": request_digest,
+            **key_columns(self.submission.idempotency),
             "timeout_seconds": accepted.timeout_seconds,
             "request": accepted.request,
             "provenance": {"versions": VERSIONS, "data_sha256": self.data_sha256, "file_sha256": source.file_sha256},
@@ -89,9 +85,9 @@ class NewRuns:
         while True:
             try:
                 self._insert(row | {"request": request}, parts | apart)
-            except runs.KeyTaken:
+            except KeyTaken:
                 # A twin of this request was stored first. Its run is the answer, unless that is already deleted.
-                if submission.idempotency and (twin := self._runs.made_with_key(*submission.idempotency)):
+                if submission.idempotency and (twin := self._runs.made_with_key(submission.idempotency)):
                     return twin
             else:
                 return run

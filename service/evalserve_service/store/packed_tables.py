@@ -1,17 +1,23 @@
 """A table's stored form: its rows in parts, each an Arrow stream, and an index that says what each part holds."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import polars as pl
 from pydantic import BaseModel
 
-from evalserve_service.store.large_requests import charge
+from evalserve_service.large_requests import charge
 from evalserve_service.table import Table
+
+Value = TypeVar("Value")
 
 _PART_BYTES = 32 * 2**20
 _FEWEST_ROWS = 500  # a part of a wide table costs time for each column
+_MOST_READ_TOGETHER = 500
+
+Load = Callable[[list[str]], list[bytes]]  # blobs by their names
 
 
 class PartEntry(BaseModel):
@@ -24,15 +30,22 @@ class TableIndex(BaseModel):
     columns: list[str]
     parts: list[PartEntry]
 
+    @property
+    def n_bytes(self) -> int:
+        return sum(sum(part.column_bytes) for part in self.parts)
+
 
 @dataclass(frozen=True)
 class PackedTable:
     index: TableIndex
     contents: list[bytes]
 
+    @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in self.index.parts)
+
     def blobs(self, name: str) -> dict[str, bytes]:
-        parts = {_part_name(name, number): content for number, content in enumerate(self.contents)}
-        return parts | {index_name(name): self.index.model_dump_json().encode()}
+        return by_part_name(name, self.contents) | {index_name(name): self.index.model_dump_json().encode()}
 
 
 def index_name(name: str) -> str:
@@ -40,8 +53,8 @@ def index_name(name: str) -> str:
     return f"{name}.index"
 
 
-def _part_name(name: str, number: int) -> str:
-    return f"{name}.{number}" if number else name
+def by_part_name(name: str, parts: Sequence[Value]) -> dict[str, Value]:
+    return {f"{name}.{number}" if number else name: part for number, part in enumerate(parts)}
 
 
 def pack_table(table: pl.DataFrame) -> bytes:
@@ -72,24 +85,51 @@ def pack_in_parts(frame: pl.DataFrame) -> PackedTable:
 
 
 @dataclass(frozen=True)
-class _StoredPart:
-    name: str
-    entry: PartEntry
+class _StoredParts:
+    """One part, or several small ones that are read together."""
+
+    entries: Mapping[str, PartEntry]
     columns: Sequence[str]
-    load: Callable[[str], bytes]
+    load: Load
+    types: pl.Schema | None
 
     @property
     def n_rows(self) -> int:
-        return self.entry.n_rows
+        return sum(entry.n_rows for entry in self.entries.values())
 
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         wanted = set(self.columns if columns is None else columns)
         places = [place for place, name in enumerate(self.columns) if name in wanted]
-        charge(sum(self.entry.column_bytes[place] for place in places))
-        return unpack_table(self.load(self.name), None if columns is None else places)
+        charge(sum(entry.column_bytes[place] for entry in self.entries.values() for place in places))
+        frames = [unpack_table(each, None if columns is None else places) for each in self.load(list(self.entries))]
+        return pl.concat([_with_types(each, self.types) for each in frames], rechunk=True) if self.types else frames[0]
 
 
-def stored_table(name: str, index: TableIndex, load: Callable[[str], bytes]) -> Table:
-    """Its rows stay where they are until they are read. `load` gives a blob by its name."""
-    parts = [_StoredPart(_part_name(name, i), entry, index.columns, load) for i, entry in enumerate(index.parts)]
-    return Table(index.columns, parts)
+def _with_types(frame: pl.DataFrame, types: pl.Schema) -> pl.DataFrame:
+    if all(types[name] == dtype for name, dtype in frame.schema.items()):
+        return frame
+    return pl.DataFrame([as_type(column, types[column.name]) for column in frame])
+
+
+def as_type(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A column of gaps takes any type."""
+    return (
+        column.cast(dtype)
+        if column.count()
+        else pl.repeat(None, len(column), dtype=dtype, eager=True).alias(column.name)
+    )
+
+
+def stored_table(
+    columns: Sequence[str], entries: Mapping[str, PartEntry], load: Load, types: pl.Schema | None = None
+) -> Table:
+    """Its rows stay where they are until they are read. With `types`, the parts' own may be narrower."""
+    groups: list[dict[str, PartEntry]] = []
+    room = 0
+    for name, entry in entries.items():
+        if not (types and groups) or sum(entry.column_bytes) > room or len(groups[-1]) == _MOST_READ_TOGETHER:
+            groups.append({})
+            room = _PART_BYTES
+        groups[-1][name] = entry
+        room -= sum(entry.column_bytes)
+    return Table(columns, [_StoredParts(group, columns, load, types) for group in groups])

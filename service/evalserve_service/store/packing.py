@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from evalserve_service.schemas.runs import Headline
 from evalserve_service.store.packed_tables import PackedTable, pack_in_parts
 from evalserve_service.work import FORMAT, Finished
 
-# The parts of a run, besides the queue's input: four in JSON, and a table. Only a queued run has a plan,
+# The parts of a run, besides the queue's input: five in JSON, and a table. Only a queued run has a plan,
 # and only a long request is kept apart from its row.
-PLAN, REQUEST, RESULT, LAYOUT, PREDICTIONS = "plan", "request", "result", "layout", "predictions"
+PLAN, REQUEST, RESULT, SUMMARY, LAYOUT, PREDICTIONS = "plan", "request", "result", "summary", "layout", "predictions"
 
 VERSIONS = {"python": platform.python_version()} | {
     name: version(name) for name in ("evalserve", "numpy", "scipy", "scikit-learn", "polars", "numba")
@@ -44,11 +45,30 @@ class PackedResult:
     parts: dict[str, bytes]
 
 
+class _Model(msgspec.Struct):
+    name: str
+    metrics: msgspec.Raw
+
+
+class _Models(msgspec.Struct):
+    models: list[_Model] = []
+
+
+def summary_of(result: bytes, headline: dict[str, Any]) -> bytes:
+    """Each model's metrics. A curve has no models, and gives the one metric of its headline."""
+    models = {model.name: model.metrics for model in msgspec.json.decode(result, type=_Models).models}
+    return msgspec.json.encode(models or {model["name"]: model["metrics"] for model in headline["models"]})
+
+
 def pack_result(finished: Finished, headline: Headline, packed_predictions: PackedTable | None = None) -> PackedResult:
     """The result becomes JSON here, once. The same bytes are stored and sent."""
     result = finished.result
-    parts = {RESULT: result.__pydantic_serializer__.to_json(result, by_alias=True)}
+    parts, shown = (
+        {RESULT: result.__pydantic_serializer__.to_json(result, by_alias=True)},
+        headline.model_dump(mode="json"),
+    )
+    parts[SUMMARY] = summary_of(parts[RESULT], shown)
     if finished.predictions is not None:
         parts[LAYOUT] = finished.predictions.layout.model_dump_json().encode()
         parts |= (packed_predictions or pack_in_parts(finished.predictions.table.read())).blobs(PREDICTIONS)
-    return PackedResult(headline.model_dump(mode="json"), parts)
+    return PackedResult(shown, parts)

@@ -1,5 +1,6 @@
 """Reading, listing, cancelling and deleting runs."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from evalserve_db.database import Database
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service import monitoring
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound, quoted
+from evalserve_service.large_requests import charge
+from evalserve_service.schemas.base import MOST_TAGS
 from evalserve_service.schemas.predictions import Layout, PredictionTable
-from evalserve_service.schemas.runs import RunBase, RunQuery
+from evalserve_service.schemas.runs import RunBase, RunChoice, RunPatch, RunQuery
 from evalserve_service.signals import Signals
 from evalserve_service.store import format_0001
-from evalserve_service.store.large_requests import charge
-from evalserve_service.store.packed_tables import TableIndex, index_name, stored_table, unpack_table
+from evalserve_service.store.idempotency import Idempotency
+from evalserve_service.store.packed_tables import TableIndex, by_part_name, index_name, stored_table, unpack_table
 from evalserve_service.store.packing import LAYOUT, PLAN, PREDICTIONS, REQUEST, RESULT
 from evalserve_service.table import Table
 from evalserve_service.work import StoredRun
@@ -36,6 +39,7 @@ class RunDocument:
     id: str
     status: str
     body: bytes  # the run as JSON
+    version: str  # it changes with the body
 
     @property
     def ended(self) -> bool:
@@ -57,7 +61,8 @@ def _fields(row: Row) -> dict[str, Any]:
 def document(row: Row, result: bytes | None) -> RunDocument:
     """The result is JSON already, and is spliced in without being parsed."""
     opening = RunBase.model_validate(_fields(row)).model_dump_json().encode().removesuffix(b"}")
-    return RunDocument(row["id"], row["status"], b"".join((opening, b',"result":', result or b"null", b"}")))
+    body = b"".join((opening, b',"result":', result or b"null", b"}"))
+    return RunDocument(row["id"], row["status"], body, hashlib.sha256(opening).hexdigest()[:32])
 
 
 def _missing(run_id: str) -> NotFound:
@@ -82,6 +87,23 @@ def _no_predictions(run_id: str) -> NotFound:
     )
 
 
+def wanted_runs(project: str, choice: RunChoice) -> runs.Wanted:
+    equal = choice.model_dump(include={"kind", "status", "name"}, exclude_none=True)
+    times = choice.created_after, choice.created_before, choice.as_of_after, choice.as_of_before
+    return runs.Wanted(project, equal, choice.tag, choice.q, *times)
+
+
+def _patched(row: Row, patch: RunPatch) -> dict[str, Any]:
+    changes = patch.model_dump(exclude_unset=True)
+    if "tags" in changes:
+        merged = {} if patch.tags is None else row["tags"] | patch.tags
+        changes["tags"] = {key: value for key, value in merged.items() if value is not None}
+        if len(changes["tags"]) > MOST_TAGS:
+            raise InvalidRequest(f"A run has at most {MOST_TAGS} tags. To remove one, send null for it.", "/tags")
+    changed = {**row, **changes}
+    return changed | {"as_of": changed["as_of"] or row["created_at"]}
+
+
 class RunStore:
     """The runs of one project."""
 
@@ -90,8 +112,8 @@ class RunStore:
         self._signals = signals
         self.project = project
 
-    def _row(self, connection: sa.Connection, run_id: str) -> Row:
-        row = runs.get(connection, self.project, run_id) if re.fullmatch(ID_PATTERN, run_id) else None
+    def _row(self, connection: sa.Connection, run_id: str, lock: bool = False) -> Row:
+        row = runs.get(connection, self.project, run_id, lock) if re.fullmatch(ID_PATTERN, run_id) else None
         if row is None:
             raise _missing(run_id)
         return row
@@ -100,15 +122,12 @@ class RunStore:
         with self._database.read() as connection:
             return _document(connection, self._row(connection, run_id))
 
-    def made_with_key(self, key: str, request_digest: str) -> RunDocument | None:
+    def made_with_key(self, idempotency: Idempotency) -> RunDocument | None:
         """The run that an earlier request with this idempotency key made."""
         with self._database.read() as connection:
-            row = runs.with_idempotency_key(connection, self.project, key)
-            if row is not None and row["request_digest"] != request_digest:
-                raise InvalidRequest(
-                    f"This Idempotency-Key made run {row['id']} from a different request. Use a new key.",
-                    code="idempotency_key_reused",
-                )
+            row = runs.with_idempotency_key(connection, self.project, idempotency.key)
+            if row is not None:
+                idempotency.check(row["request_digest"], f"made run {row['id']}")
             try:
                 return None if row is None else _document(connection, row)
             except NotFound:  # deleted just now, which frees the key
@@ -117,18 +136,14 @@ class RunStore:
     def page(self, wanted: RunQuery) -> dict[str, Any]:
         """The runs as `items`, each with its headline, and the cursor of the `next` page."""
         with self._database.read() as connection:
-            rows = runs.newest(
-                connection,
-                self.project,
-                wanted.limit + 1,
-                equal=wanted.model_dump(include={"kind", "status", "name"}, exclude_none=True),
-                tags=wanted.tag,
-                created_after=wanted.created_after,
-                created_before=wanted.created_before,
-                before_id=wanted.cursor,
-            )
+            rows = runs.newest(connection, wanted_runs(self.project, wanted), wanted.limit + 1, wanted.cursor)
         items = [_fields(row) for row in rows[: wanted.limit]]
         return {"items": items, "next": items[-1]["id"] if len(rows) > wanted.limit else None}
+
+    def patch(self, run_id: str, patch: RunPatch) -> RunDocument:
+        with self._database.write() as connection:
+            runs.relabel(connection, row := _patched(self._row(connection, run_id, lock=True), patch))
+            return _document(connection, row)
 
     def cancel(self, run_id: str) -> RunDocument:
         with self._database.write(freeing=True) as connection:
@@ -158,9 +173,10 @@ class RunStore:
             index, layout = (run_parts.read(connection, run_id, name) for name in (index_name(PREDICTIONS), LAYOUT))
             plan = None if layout else run_parts.read(connection, run_id, PLAN)
         if index:
-            table = stored_table(PREDICTIONS, TableIndex.model_validate_json(index), partial(self._blob, run_id))
+            listed = TableIndex.model_validate_json(index)
+            table = stored_table(listed.columns, by_part_name(PREDICTIONS, listed.parts), partial(self._blobs, run_id))
         else:
-            table = Table.of(frame := unpack_table(self._blob(run_id, PREDICTIONS)))
+            table = Table.of(frame := unpack_table(self._blobs(run_id, [PREDICTIONS])[0]))
             charge(int(frame.estimated_size()))
         if layout:
             return StoredRun(run_id, row["name"], PredictionTable(Layout.model_validate_json(layout), table))
@@ -168,13 +184,13 @@ class RunStore:
             raise _missing(run_id)
         return StoredRun(run_id, row["name"], format_0001.current_predictions(plan, table.read()))
 
-    def _blob(self, run_id: str, name: str) -> bytes:
+    def _blobs(self, run_id: str, names: list[str]) -> list[bytes]:
         with self._database.read() as connection:
-            charge(run_parts.size(connection, run_id, name))
-            content = run_parts.read(connection, run_id, name)
-        if content is None:
+            charge(run_parts.size(connection, run_id, names[0]))
+            found = run_parts.read_several(connection, [run_id], names)
+        if len(found) < len(names):
             raise _no_predictions(run_id)
-        return content
+        return [found[run_id, name] for name in names]
 
     def delete_predictions(self, run_id: str) -> None:
         with self._database.write(freeing=True) as connection:

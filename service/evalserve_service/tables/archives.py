@@ -12,9 +12,7 @@ from evalserve_service.tables.found import check_unpacked, refusing_damage
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _OF_A_WORKBOOK = {"[content_types].xml", "xl/workbook.xml", "mimetype"}
-_NO_TABLE = re.compile(
-    r"__macosx/.*|(.*/)?(|\..*|_success|index|readme.*|licen[cs]e.*|.*\.(md|names|pdf))", re.IGNORECASE
-)
+_NO_TABLE = re.compile(r"(?i)__macosx/.*|(.*/)?(|\..*|_success|index|(readme|licen[cs]e)(\.txt)?|.*\.(md|names|pdf))")
 
 
 def _unpacked(file: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:

@@ -1,5 +1,7 @@
 """Text cells in, typed columns out. Every cell counts, not only the first few."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from evalserve_service.schemas.datasets import DecimalMark, ReadOptions
@@ -63,6 +65,11 @@ def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None)
         keeps_its_points = separator is None and not options.decimal and column.could_be_thousands(".").any()
         columns[column.written.name] = column.read("." if keeps_its_points else mark)
     return with_missing(pl.DataFrame(columns), options.missing), mark
+
+
+def with_dates(table: pl.DataFrame, day_first: bool | None, but_for: Collection[str] = ()) -> pl.DataFrame:
+    texts = (column for column in table if column.dtype == pl.String and column.name not in but_for)
+    return table.with_columns(dates for column in texts if (dates := as_dates(column, day_first)) is not None)
 
 
 def as_dates(cells: pl.Series, day_first: bool | None) -> pl.Series | None:

@@ -1,12 +1,11 @@
 """A table's columns as a request names and uses them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, did_you_mean, listed, pointer_to, quoted
-from evalserve_service.labels import as_label_text, label_text
-from evalserve_service.schemas.base import Label
+from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
+from evalserve_service.labels import label_text
 from evalserve_service.schemas.datasets import ColumnType
 from evalserve_service.table import Table
 from evalserve_service.tables.dates import date_readings
@@ -72,7 +71,9 @@ def find_column(table: pl.DataFrame, name: str, pointer: str, may_be_lists: bool
 def _layout_hint(table: pl.DataFrame, name: str) -> str:
     for position, cells in enumerate(table.head(20).select(pl.col(pl.String).str.to_lowercase()).iter_rows(), 1):
         if name.strip().lower() in cells:
-            return f" Data row {position} holds that name; if it is the header, set the read option skip_rows."
+            return (
+                f" Data row {position} holds that name; if it is the header, see the read options skip_rows and header."
+            )
     return " If that should be several, set the read option separator." if table.width == 1 else ""
 
 
@@ -125,8 +126,8 @@ def refuse_stray_words(column: pl.Series, pointer: str, rows: pl.Series | None =
         raise InvalidRequest(complaint, pointer)
 
 
-def as_order(column: pl.Series, pointer: str) -> pl.Series:
-    """Numbers or dates to sort rows by, null where missing. Text is never sorted by the alphabet."""
+def as_order(column: pl.Series, pointer: str, needs: str = "numbers or dates to order rows by") -> pl.Series:
+    """Numbers or dates, null where missing. Text is never sorted by the alphabet."""
     if column.dtype != pl.String:
         return column.fill_nan(None) if column.dtype.is_float() else column
     cells = without_missing_words(column.str.strip_chars())
@@ -140,44 +141,10 @@ def as_order(column: pl.Series, pointer: str) -> pl.Series:
     refuse_stray_words(cells, pointer)
     unread = cells.is_not_null() & (min(readings, key=pl.Series.null_count).is_null() if readings else True)
     raise InvalidRequest(
-        f"Column {quoted(column.name)} must hold numbers or dates to order rows by, but "
+        f"Column {quoted(column.name)} must hold {needs}, but "
         f"{_first_cell(cells, unread, None)}. Write all dates in one form, such as 2024-01-31.",
         pointer,
     )
-
-
-def rows_where(table: pl.DataFrame, where: Mapping[str, Sequence[Label | None]] | None) -> pl.Series:
-    """Which rows hold one of the listed values in every named column. Values are compared as labels are."""
-    chosen = pl.repeat(True, table.height, eager=True)
-    for name, values in (where or {}).items():
-        pointer = pointer_to("where", name)
-        column = find_column(table, name, pointer)
-        cells = as_label_text(column)
-        wanted = [None if value is None else label_text(value) for value in values]
-        if column.dtype == pl.Boolean:  # The file may have said TRUE.
-            wanted = [value and value.lower() for value in wanted]
-        _refuse_other_case(cells, wanted, pointer)
-        chosen &= cells.is_in(pl.Series(wanted, dtype=pl.String).implode(), nulls_equal=True)
-        if not chosen.any():
-            raise InvalidRequest(
-                f"No row is left once {quoted(name)} must be one of [{listed(values)}]. "
-                f"That column holds {listed(cells.drop_nulls().unique(maintain_order=True))}.",
-                pointer,
-            )
-    return chosen
-
-
-def _refuse_other_case(cells: pl.Series, wanted: Sequence[str | None], pointer: str) -> None:
-    """A filter on `test` must not quietly lose the rows that say `Test`, unless it is a filter on `Test` too."""
-    asked = pl.Series(wanted, dtype=pl.String).drop_nulls()
-    held = cells.drop_nulls().unique(maintain_order=True)
-    near = held.filter(held.str.to_lowercase().is_in(asked.str.to_lowercase().implode()) & ~held.is_in(asked.implode()))
-    if len(near):
-        raise InvalidRequest(
-            f"Column {quoted(cells.name)} also holds {listed(near)}, which differs from a listed value only in case. "
-            "List it too, or spell the column's values alike.",
-            pointer,
-        )
 
 
 def _stray_among_dates(column: pl.Series, rows: pl.Series | None) -> str | None:

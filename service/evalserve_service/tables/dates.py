@@ -1,6 +1,7 @@
 """Dates as people write them."""
 
 import re
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -21,6 +22,17 @@ _DAYS = {
 }
 _CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%.f%#z", " %H:%M%#z"]
 _CLOCK = r"([ T]\d\d?:\d\d.*)?"
+
+
+def as_moment(value: object) -> datetime | None:
+    """A caller's ISO 8601 text as a table holds times: in UTC, without a zone."""
+    if not isinstance(value, str) or not re.match(r"\s*\d{4}-\d\d", value):
+        return None
+    try:
+        moment = datetime.fromisoformat(re.sub(r"^(\d{4}-\d\d)$", r"\1-01", value.strip()))
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return None
 
 
 def date_readings(cells: pl.Series, day_first: bool | None = None) -> list[pl.Series]:

@@ -27,6 +27,8 @@ def read_delimited(text: str, options: ReadOptions, limits: Limits) -> Found:
     if "\r" in text and re.search(r"\r(?!\n)", text):
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = "\n" + text  # so that every line, the first too, follows a line end
+    if text.startswith("\n# ") and options.skip_footer is None:  # numpy.savetxt's footer is a comment too
+        text = re.sub(r"(\n# [^\n]*+){1,100}+\s*+\Z", "", text) or text
     hint = _EXCEL_HINT.match(text)
     first_line = max(options.skip_rows or 0, bool(hint)) + 1
     sample = sample_of(text, _line_start(text, first_line))
@@ -35,7 +37,7 @@ def read_delimited(text: str, options: ReadOptions, limits: Limits) -> Found:
     text = without_padding(text, separator, sample)
 
     head = first_rows(_rows(text, separator, first_line), limits)
-    header, rows = find_header(_without_hash(head, separator), options)
+    header, rows = find_header(head if options.header is False else _without_hash(head, separator), options)
     read_as = ReadAs(format="csv", separator=separator, skip_rows=header.line - 1)
     if not rows:
         return Found(header.cells, pl.DataFrame(), read_as)
@@ -108,6 +110,7 @@ def _without_hash(head: list[Row], separator: str) -> list[Row]:
         if not row.cells[0].startswith("#"):
             break
         names = [*row.cells[0][1:].split(), *row.cells[1:]]
+        names = " ".join(names).replace(",", " ").split() if separator == " " else names
         fits = (separator == " " or row.cells[0][1:2] == " ") and len(names) == len(below.cells)
         if fits and all(map(is_number, below.cells)) and not any(map(is_number, names)):
             return [Row(row.line, names), *head[position + 1 :]]

@@ -5,7 +5,7 @@ import re
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
-from evalserve_service.errors import InvalidRequest, listed
+from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.tables.numbers import is_number
 
 QUOTED = r'"(?:[^"]++|"")*+"'
@@ -20,6 +20,8 @@ def sample_of(text: str, start: int) -> str:
 
 
 def propose_separator(sample: str, decimal: str | None) -> str:
+    if (rest := re.sub(r"\A(#.*\n)+", "", sample)).strip() and "#" not in rest:  # a comment's commas are its own
+        sample = rest
     bare = re.sub(QUOTED, "", sample)
     marks = [mark for mark in ",;\t|" if mark in bare]
     if _is_spaced(sample, marks):
@@ -48,7 +50,20 @@ def _is_spaced(sample: str, marks: list[str]) -> bool:
         return marks == ["\t"] and sum(has_numbers) > 1 and all(re.search(r"\d  +\d", line) for line in lines[1:])
     is_like_the_rest = len(_WORD.findall(lines[0])) == len(rows[0])
     is_clear = "  " in sample or "." in sample or len(rows[0]) > 2 or all(has_numbers)
-    return any(has_numbers) and (is_clear or has_numbers[0]) and (is_like_the_rest or "  " in sample)
+    return any(has_numbers) and is_clear and (is_like_the_rest or "  " in sample)
+
+
+def _refuse_shifted_names(lines: list[str]) -> None:
+    """In lines of one length each name stands over its column, unless a name with a space has been taken for two."""
+    header, *rows = ([word.span() for word in _WORD.finditer(line)] for line in lines or [""])
+    if len(set(map(len, lines))) == 1 and rows and all(len(row) == len(header) for row in rows):
+        for (start, end), below in zip(header, zip(*rows, strict=True), strict=True):
+            if all(end < first - 1 or last < start - 1 for first, last in below):
+                raise InvalidRequest(
+                    f"The name {quoted(lines[0][start:end])} does not stand above its column. Put quotation marks "
+                    "around a name that holds a space, or save the file as CSV.",
+                    "/file",
+                )
 
 
 def without_padding(text: str, separator: str, sample: str) -> str:
@@ -58,6 +73,7 @@ def without_padding(text: str, separator: str, sample: str) -> str:
         # Where each line has equally many spaces, two in a row stand for an empty cell.
         if len({line.count(" ") for line in lines}) == 1 and not re.search(r"^ |  |\t", lines[0]):
             return text
+        _refuse_shifted_names([line for line in sample.splitlines() if line and not line.startswith("#")])
         return re.sub(rf"(?<=[ \n])({QUOTED})| ++(?=[\r\n]|\Z)|(?<=[ \n]) ++", r"\1", text.replace("\t", " "))
     if '" ' not in text and ' "' not in text:
         return text

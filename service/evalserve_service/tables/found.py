@@ -35,17 +35,17 @@ def refusing_damage(format_name: str, fix: str = "Save it again, or as CSV.") ->
         ) from error
 
 
-def check_unpacked(size: int, limits: Limits) -> None:
+def check_unpacked(size: int, limits: Limits, pointer: str = "/file") -> None:
     if size > limits.max_unpacked_bytes:
         raise TooLarge(
-            f"The file unpacks to more than {limits.max_unpacked_bytes // 2**20:,} MB, 16 times the largest request. "
+            f"The table unpacks to more than {limits.max_unpacked_bytes // 2**20:,} MB, 16 times the largest request. "
             "Send fewer rows or columns, or raise EVALSERVE_MAX_BODY_MB.",
-            "/file",
+            pointer,
         )
 
 
-def check_shape(rows: int, columns: int, limits: Limits) -> None:
+def check_shape(rows: int, columns: int, limits: Limits, pointer: str = "/file") -> None:
     """An empty or repeated cell takes no room in a file, but 8 bytes in a table."""
-    limits.check("max_columns", columns, "columns", "/file")
-    limits.check("max_rows", rows, "rows", "/file")
-    check_unpacked(8 * rows * columns, limits)
+    limits.check("max_columns", columns, "columns", pointer)
+    limits.check("max_rows", rows, "rows", pointer)
+    check_unpacked(8 * rows * columns, limits, pointer)

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile
 
 import polars as pl
 
@@ -47,22 +49,16 @@ def find_header(head: Sequence[Row], options: ReadOptions) -> tuple[Row, list[Ro
     if not head:
         below = f" below the {options.skip_rows} lines of skip_rows" if options.skip_rows else ""
         raise InvalidRequest(f"The file is empty{below}. It needs a header line and rows of data.", "/file")
+    if options.header is False:
+        return _numbered(
+            head if options.skip_rows is not None else list(dropwhile(partial(_is_above, head[-1]), head)) or head
+        )
     start = 0
     if options.skip_rows is None:
         width = Counter(len(row.filled) for row in head[len(head) // 2 :]).most_common(1)[0][0]
         start = next((i for i, row in enumerate(head) if not _is_title(row, width)), 0)
-        if options.header is False:
-            # A row of data may have only one cell filled, but it has them all.
-            start = next((i for i in range(start) if _may_be_data(head[i], head[start])), start)
-        elif start and not head[start].is_words:
+        if start and not head[start].is_words:
             start = _above_numbers(head, start)
-    if options.header is False:
-        names = [
-            f"column {i}" if any(row.cells[i - 1 : i] != [""] for row in head[start:]) else ""
-            for i in range(1, len(head[start].cells) + 1)
-        ]
-        return Row(head[start].line, names), list(head[start:])
-    if options.skip_rows is None:
         if options.header is None and is_data(head[start].cells, [row.cells for row in head[start + 1 :]]):
             raise InvalidRequest(
                 f"Line {head[start].line} holds data ({listed(head[start].filled, 4)}) where the names of the columns "
@@ -73,10 +69,20 @@ def find_header(head: Sequence[Row], options: ReadOptions) -> tuple[Row, list[Ro
     return head[start], list(head[start + 1 :])
 
 
-def _may_be_data(row: Row, other: Row) -> bool:
+def _is_above(data: Row, row: Row) -> bool:
+    """A comment, or a title of one cell. A row with all its cells is data, however few are filled."""
     return (
-        len(row.cells) == len(other.cells) and (is_number(row.filled[0]) or other.is_words) and row.cells[0][:1] != "#"
+        row.cells[0].partition(" ")[0] == "#"
+        or (len(row.cells) < len(data.cells) and row.cells[0][:1] == "#")
+        or (len(row.cells) == 1 < len(data.cells) and row.is_words)
     )
+
+
+def _numbered(rows: Sequence[Row]) -> tuple[Row, list[Row]]:
+    """For a table without a header. A spare separator makes no column."""
+    places = range(len(rows[0].cells))
+    names = [f"column {i + 1}" if any(row.cells[i : i + 1] != [""] for row in rows) else "" for i in places]
+    return Row(rows[0].line, names), list(rows)
 
 
 def _above_numbers(head: Sequence[Row], start: int) -> int:
@@ -103,10 +109,7 @@ def _refuse_better_header(head: Sequence[Row], start: int) -> None:
 
 
 def with_names(table: pl.DataFrame, header: Sequence[str]) -> tuple[pl.DataFrame, bool]:
-    """Columns under their header's names, and whether a column of row numbers was left out.
-
-    Twins are both renamed, so that a request can never get the wrong one.
-    """
+    """Columns under their header's names, and whether a column of row numbers was left out."""
     header = [" ".join(name.replace("\0", "").splitlines()).strip() for name in header]
     named = [
         (name, position, column)
@@ -118,16 +121,20 @@ def with_names(table: pl.DataFrame, header: Sequence[str]) -> tuple[pl.DataFrame
         for i, (name, position, column) in enumerate(named)
         if not ((name or i == 0) and len(named) > 1 and _INDEX_NAME.fullmatch(name) and _is_row_numbers(column))
     ]
-    counts = Counter(name for name, _ in kept)
-    numbers: Counter[str] = Counter()
-    columns = {}
-    for name, column in kept:
+    names = unique_names([name for name, _ in kept])
+    return pl.DataFrame(dict(zip(names, (column for _, column in kept), strict=True))), len(kept) < len(named)
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Twins are both numbered, so that a request can never get the wrong one."""
+    counts, numbers, given = Counter(names), Counter[str](), dict[str, None]()
+    for name in names:
         unique = name
-        while counts[name] > 1 and (unique in counts or unique in columns):
+        while counts[name] > 1 and (unique in counts or unique in given):
             numbers[name] += 1
             unique = f"{name} ({numbers[name]})"
-        columns[unique] = column
-    return pl.DataFrame(columns), len(kept) < len(named)
+        given[unique] = None
+    return list(given)
 
 
 def without_repeated_headers(table: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:

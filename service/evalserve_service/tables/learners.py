@@ -9,8 +9,9 @@ import polars as pl
 
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
-from evalserve_service.tables.cells import trimmed
+from evalserve_service.tables.cells import as_dates, trimmed
 from evalserve_service.tables.found import Found, check_shape, refusing_damage
+from evalserve_service.tables.numbers import plain_numbers
 
 ARFF_START = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
 _NUMBER = r"[-+]?[\d.]++(?:[eE][-+]?\d+)?"
@@ -19,23 +20,40 @@ LIBSVM_START = re.compile(
     rf"(?:\s*+(?:#.*+|{_NUMBER}[ \t]*+\r?$))*+\s*+{_NUMBER}(?:[ \t]++(?:qid|\d+):{_NUMBER})++[ \t]*+(?:#|\r?$)",
     re.MULTILINE,
 )
-# The library knows no dates, and would cut the fraction off a value in an `integer` column, where Weka keeps it.
-_READ_AS = {"date": "string", "integer": "numeric"}
-_ATTRIBUTE = re.compile(
-    r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)(date|integer)\b.*""", re.IGNORECASE | re.MULTILINE
-)
+_ATTRIBUTE = re.compile(r"""(?im)^[ \t]*+@attribute\s++('(?:[^'\\]|\\.)*+'|"[^"]*+"|[^\s{]++)\s*+(\{.*\}|\w++).*""")
+_COMMENT = re.compile(r"""(?m)^((?:[^'"%\n]++|'(?:[^'\\\n]|\\.)*+'|"[^"\n]*+")*+)(?<=[ \t])%.*""")
 
 
 def read_arff(text: str, limits: Limits) -> Found:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    kinds = [kind.lower() for _, kind in _ATTRIBUTE.findall(text)]
+
+    def plainly(found: re.Match[str]) -> str:
+        """The library knows no dates and no ranges, and would cut a fraction off an `integer`, where Weka keeps it."""
+        return f"@attribute {found[1]} {'string' if found[2].lower() in ('date', 'integer') else found[2]}"
+
     with refusing_damage("ARFF"):
-        text = _ATTRIBUTE.sub(lambda found: found[1] + _READ_AS[found[2].lower()], text)
-        found = arff.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-        names, kinds = zip(*found["attributes"], strict=True)
-        check_shape(len(found["data"]), len(names), limits)
-        types = {"NUMERIC": pl.Float64, "REAL": pl.Float64}
-        schema = {str(place): types.get(str(kind), pl.String) for place, kind in enumerate(kinds)}
+        found = arff.loads(
+            _COMMENT.sub(r"\1", _ATTRIBUTE.sub(plainly, re.sub(r"(?i)@relation.*", "@relation r", text, count=1)))
+        )
+        check_shape(len(found["data"]), len(kinds), limits)
+        schema = {
+            str(place): pl.Float64 if kind in ("numeric", "real") else pl.String for place, kind in enumerate(kinds)
+        }
         cells = pl.DataFrame(found["data"], schema, orient="row", strict=False)
-        return Found(names, pl.DataFrame(map(trimmed, cells)), ReadAs(format="arff"))
+        typed = pl.DataFrame([_typed(trimmed(column), kind) for column, kind in zip(cells, kinds, strict=True)])
+        return Found([name for name, _ in found["attributes"]], typed, ReadAs(format="arff"), is_typed=True)
+
+
+def _typed(cells: pl.Series, kind: str) -> pl.Series:
+    """Levels stay as they are declared, unless all are plain whole numbers."""
+    if kind == "date":
+        typed = as_dates(cells, None)
+    elif kind == "integer" or (kind.startswith("{") and cells.str.contains(r"^(0|-?[1-9]\d*)$").all()):
+        typed = plain_numbers(cells)
+    else:
+        typed = None
+    return cells if typed is None else typed
 
 
 def read_libsvm(text: str, limits: Limits) -> Found:

@@ -1,6 +1,7 @@
 """A file's bytes in, a typed table out. The format is told by the content, as names are often wrong."""
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from evalserve_service.errors import InvalidRequest
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs, ReadOptions
 from evalserve_service.tables.archives import GZIP, ZIP, gunzip, unzip
-from evalserve_service.tables.cells import as_dates, with_missing, with_types, without_empty_rows
+from evalserve_service.tables.cells import with_dates, with_missing, with_types, without_empty_rows
 from evalserve_service.tables.columnar import ARROW_FILE, ARROW_STREAM, read_arrow, read_parquet
 from evalserve_service.tables.delimited import read_delimited
 from evalserve_service.tables.found import Found, check_unpacked
@@ -21,14 +22,17 @@ from evalserve_service.tables.workbook import XLS, read_workbook
 
 
 def read_table(
-    content: bytes, filename: str | None, options: ReadOptions, limits: Limits
+    content: bytes, filename: str | None, options: ReadOptions, limits: Limits, as_written: Collection[str] = ()
 ) -> tuple[pl.DataFrame, ReadAs]:
     """The table has integers, Float64 without NaN, booleans, trimmed text, dates, times without a zone, and lists.
 
-    A small file can take any amount of memory on the way, so call this only in a child that is limited.
+    A small file can take any amount of memory on the way, so call this only in a child that is limited. Text in the
+    columns `as_written` stays text.
     """
-    content, member = unzip(content, limits) if content.startswith(ZIP) else (content, None)
     content = gunzip(content, limits) if (packed := content.startswith(GZIP)) else content
+    content, member = unzip(content, limits) if content.startswith(ZIP) else (content, None)
+    if member and content.startswith(GZIP):
+        content, packed = gunzip(content, limits), True
     found = _read_cells(content, member or filename or "", options, limits)
     check_unpacked(sum(map(_full_size, found.cells)), limits)
 
@@ -46,7 +50,9 @@ def read_table(
     if found.is_typed:
         table = _with_options(table, options)
     else:
-        table, read_as.decimal = with_types(table, options, read_as.separator)
+        typed, read_as.decimal = with_types(table, options, read_as.separator)
+        texts = pl.DataFrame([column for column in table if column.name in as_written and column.dtype == pl.String])
+        table = typed.with_columns(with_missing(texts, options.missing)) if texts.width else typed
     table = table.with_columns(pl.col(pl.Float64).fill_nan(None))
     if found.is_sheet and has_header and options.skip_rows_after_header is None:
         refuse_units(table)
@@ -90,7 +96,4 @@ def _full_size(column: pl.Series) -> int:
 def _with_options(table: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
     """A file that declares its types keeps them, but for what the caller says."""
     table = with_missing(table, options.missing)
-    if options.day_first is None:
-        return table
-    dates = (as_dates(column, options.day_first) for column in table if column.dtype == pl.String)
-    return table.with_columns(column for column in dates if column is not None)
+    return table if options.day_first is None else with_dates(table, options.day_first)

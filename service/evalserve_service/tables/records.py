@@ -36,6 +36,19 @@ def read_records(text: str, decimal: str, limits: Limits) -> Found:
     return Found(table.columns, table, ReadAs(format="jsonl" if is_lines else "json"))
 
 
+def table_of_columns(data: dict[str, list[Any]], limits: Limits) -> pl.DataFrame:
+    """For columns in a request. Their values keep their JSON types."""
+    try:
+        table = _table(list(data.items()), ".", limits)
+    except InvalidRequest as error:
+        raise type(error)(error.detail, "/data") from None
+    except (RecursionError, ValueError) as error:
+        raise InvalidRequest(f"data cannot be read: {quoted(str(error))}.", "/data") from None
+    if table.is_empty():
+        raise InvalidRequest("data has no rows. Send a list of values under each column's name.", "/data")
+    return table.with_columns(pl.col(pl.Float64).fill_nan(None))
+
+
 def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
     match document:
         case list():
@@ -46,8 +59,9 @@ def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
             isinstance(row, list) and len(row) == len(names) for row in rows
         ) and len(set(map(str, names))) == len(names):
             return [(str(name), [row[i] for row in rows]) for i, name in enumerate(names)]
-        case {"schema": {"fields": list()}, "data": list(rows)}:
-            return [(name, cells) for name, cells in _from_records(rows, limits) if name != "index"]
+        case {"schema": {"fields": list(), **schema}, "data": list(rows)}:
+            index = "index" if schema.get("primaryKey") == ["index"] else None
+            return [(name, cells) for name, cells in _from_records(rows, limits) if name != index]
         case dict() if len(wrapped := [v for v in document.values() if isinstance(v, list)]) == 1 and all(
             isinstance(row, dict) for row in wrapped[0]
         ):
@@ -55,7 +69,7 @@ def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
         case dict() if all(isinstance(cells, list) for cells in document.values()):
             return list(document.items())
         case dict() if all(isinstance(cells, dict) for cells in document.values()):
-            if all(key.isdecimal() for key in document):  # pandas' orient="index"
+            if _is_by_row(document):
                 return _from_records(list(document.values()), limits)
             index = list(dict.fromkeys(key for cells in document.values() for key in cells))
             check_shape(len(index), len(document), limits)
@@ -63,6 +77,17 @@ def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
         case dict() if not any(isinstance(value, list) for value in document.values()):
             return _from_records([document], limits)
     raise InvalidRequest(f"The JSON is not a table. {_SHAPES}", "/file")
+
+
+def _is_by_row(document: dict[str, dict[str, Any]]) -> bool:
+    """Whether an object of objects is pandas' orient="index", and not its default, by column."""
+    first = next(iter(document.values()), {})
+    outer, inner = (all(map(str.isdecimal, keys)) for keys in (document, first))
+    if outer != inner:
+        return outer
+    kinds = [{isinstance(value, str) for value in each.values() if value is not None} for each in document.values()]
+    is_mixed = bool(kinds) and min(map(len, kinds)) > 1  # as a row is, and a column is not
+    return is_mixed or len(document) > 2 * len(first)
 
 
 def _from_records(records: list[Any], limits: Limits) -> list[tuple[str, list[Any]]]:

@@ -4,18 +4,22 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
 from evalserve_service.tables.found import check_unpacked
+from evalserve_service.tables.numbers import without_missing_words
 
-# As Python, NumPy, PyTorch, Spark and Postgres print a list; and as Spark prints a sparse vector.
-_LIST = r"^[\w.]*\(?[\[({]([^\[\]{}]*)[\])}](?:,[^\[\]]*)?\)?$"
-_SPARSE = r"^\((?P<size>\d+),\s*\[(?P<indices>[\d, ]*)\],\s*\[(?P<values>[^\]]*)\]\)$"
+# As Python, NumPy, PyTorch, Spark and Postgres print a list. One number in brackets, (2.4), is an accountant's minus.
+_LIST = r"^(?:[\w.]*\(?[\[{]([^\[\]{}]*)[\]}](?:,[^\[\]]*)?\)?|\(([^\[\]()]*,[^\[\]()]*)\))$"
+_SPARSE = r"^\((?P<size>\d+),\s*\[(?P<indices>[\d, ]*)\],\s*\[(?P<values>[^\]]*)\]\)$"  # Spark's
 _ITEM = r"[^\s,]+"
 
 
 def is_vectors(column: pl.Series) -> bool:
-    is_text = column.dtype == pl.String and column.head(100).drop_nulls().str.contains(f"{_LIST}|{_SPARSE}").any()
-    return is_text or column.dtype in (pl.List, pl.Array)
+    if column.dtype != pl.String:
+        return column.dtype in (pl.List, pl.Array)
+    first = without_missing_words(column.drop_nulls().head(100)).drop_nulls()
+    return 2 * first.str.contains(f"{_LIST}|{_SPARSE}").sum() > len(first)
 
 
 def spark_vectors(fields: dict[str, pl.Series]) -> pl.DataFrame | None:
@@ -35,10 +39,16 @@ def _parts(column: pl.Series) -> pl.DataFrame:
         )
     text = pl.first().str.replace_all(r"np\.\w+\(([^()]*)\)", "$1")
     sparse = text.str.extract_groups(_SPARSE).struct
-    return column.to_frame().select(
-        values=pl.coalesce(sparse["values"], text.str.extract(_LIST), text).str.extract_all(_ITEM),
-        size=sparse["size"],
-        indices=sparse["indices"].str.extract_all(_ITEM),
+    return (
+        without_missing_words(column)
+        .to_frame()
+        .select(
+            values=pl.coalesce(
+                sparse["values"], text.str.extract(_LIST, 1), text.str.extract(_LIST, 2), text
+            ).str.extract_all(_ITEM),
+            size=sparse["size"],
+            indices=sparse["indices"].str.extract_all(_ITEM),
+        )
     )
 
 
@@ -61,6 +71,8 @@ def split_vectors(
             raise InvalidRequest(f"In column {quoted(name)}, data row {row + 1} holds {quoted(cell)}, {what}.", pointer)
 
     refuse(~is_gap & (values.dtype != pl.List or values.explode().dtype.is_nested()), "which is no list of numbers")
+    if values.dtype == pl.List(pl.String):  # as JSON's lists are held
+        values = values.list.eval(pl.element().replace({"true": "1", "false": "0"}))
     numbers = values.cast(pl.List(pl.Float64), strict=False)
     is_sparse, counts = parts["size"].is_not_null(), values.list.len().cast(pl.Int64)
     is_word = numbers.list.drop_nulls().list.len() < values.list.drop_nulls().list.len()
@@ -70,7 +82,8 @@ def split_vectors(
     width = int(sizes.first(ignore_nulls=True) or 1)  # type: ignore[arg-type]
     refuse(sizes != width, f"but the first row has {width:,} values")
     limits.check("max_classes", width, "values in a cell", pointer)
-    check_unpacked(8 * width * len(values), limits)
+    check_unpacked(8 * width * len(values), limits, pointer)
+    charge(8 * width * len(values))
 
     places = pl.select(
         pl.when(is_sparse).then(parts["indices"].cast(pl.List(pl.Int64), strict=False)).otherwise(pl.int_ranges(counts))

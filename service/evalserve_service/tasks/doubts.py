@@ -18,9 +18,8 @@ from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tasks.inputs import Column, ModelInput
 
 # At a label's ends, and between its letters. A sign, or a mark between digits, carries meaning: A-, C#, 1.5.
-_IDLE_MARKS = re.compile(
-    r"""^["'`\u2018\u201c]+|[.,;:!?"'`\u2019\u201d\u3002]+$|(?<=[^\W\d_])[-_.,' \u2010-\u2019]+(?=[^\W\d_])"""
-)
+_OPENING, _CLOSING = "\"'`\u2018\u201c", ".,;:!?\"'`\u2019\u201d\u3002"
+_BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])[-_.,' \u2010-\u2019]++(?=[^\W\d_])")
 
 
 def similar_label_warnings(
@@ -31,7 +30,9 @@ def similar_label_warnings(
         return
     alike = defaultdict(list)
     for label in target.classes:
-        plain = _IDLE_MARKS.sub("", unicodedata.normalize("NFKC", label)).casefold()
+        plain = _BETWEEN_LETTERS.sub(
+            "", unicodedata.normalize("NFKC", label).lstrip(_OPENING).rstrip(_CLOSING)
+        ).casefold()
         alike[(plain or label) if (number := as_number(plain)) is None or plain.startswith("0") else number].append(
             label
         )
@@ -56,7 +57,7 @@ def similar_label_warnings(
 
 def _telling_parts(names: Sequence[str]) -> list[str]:
     """Without what all begin and end with, so that p_cat and p_dog are to each other as cat and dog are."""
-    plain = [re.sub(r"[\s_.]+", "_", name.casefold()) for name in names]
+    plain = [re.sub(r"[\s_.]+", "_", _BETWEEN_LETTERS.sub("", name.casefold())) for name in names]
     for _ in ("start", "end"):
         shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*plain, strict=False))))
         plain = [name[shared:][::-1] for name in plain]

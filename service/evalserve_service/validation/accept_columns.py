@@ -14,16 +14,20 @@ from evalserve_service.limits import Limits
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.rows import Slices
 from evalserve_service.schemas.validation import FitOptions, ModelSpec
+from evalserve_service.table import Table
 from evalserve_service.tables.columns import (
     as_numbers,
     as_order,
     column_type,
     find_column,
-    rows_where,
     stray_word,
 )
+from evalserve_service.tables.filters import rows_where
+from evalserve_service.tables.joins import joined
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
+from evalserve_service.tables.slices import as_slice, slice_values
 from evalserve_service.tasks.catalogue import TASKS, resolve_target
 from evalserve_service.tasks.doubts import similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs
@@ -71,7 +75,7 @@ def checked_columns(
     specs: Mapping[str, ModelSpec],
     storage: Storage,
     limits: Limits,
-    slices: Mapping[str, str] | None = None,
+    slices: Slices | None = None,
     row_ids: str | None = None,
 ) -> Columns:
     """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
@@ -82,7 +86,10 @@ def checked_columns(
     check_one_source(request)
     # The columns of `column` models go by their pointers, which also name them in the new table.
     scores = {key: name for pointer, spec in specs.items() for key, name in score_column(spec, pointer).items()}
-    table = dataset.read() if dataset else _inline_table(request.data or {}, limits)
+    source = dataset or Table.of(_inline_table(request.data or {}, limits))
+    if request.join:
+        source = joined(source, storage.joined(request.join), request.join, limits)
+    table = source.read()
     if request.target is None:
         raise InvalidRequest("target is missing. Name the column to predict.", "/target")
     if table.is_empty():
@@ -94,9 +101,8 @@ def checked_columns(
     for pointer in ("/weights", *scores):
         if pointer in found and found[pointer].name == found["/target"].name:
             raise InvalidRequest(f"{quoted(found[pointer].name)} is the target. Name another column.", pointer)
-    sliced = {pointer_to("slices", name): column for name, column in slices.items()}
-    of_rows = {pointer: found[pointer] for pointer in found if pointer not in scores}
-    inputs = _kept_rows(request, table, of_rows | {at: find_column(table, name, at) for at, name in sliced.items()})
+    sliced = {pointer_to("slices", name): slicing for name, slicing in slices.items()}
+    inputs = _kept_rows(request, table, {at: found[at] for at in found if at not in scores}, sliced, limits)
     rows, labels = inputs.rows, inputs.labels.values
     assert rows is not None
     target = resolve_target(inputs.labels, (), request, limits, _implied(labels, entries))
@@ -110,7 +116,7 @@ def checked_columns(
         columns["row_id"] = checked_row_ids(inputs.row_ids)
     columns |= {name: column.values for name, column in inputs.slices.items() if name not in sliced}
     slice_columns = {name: f"slice_{number}" for number, name in enumerate(slices)}
-    columns |= {slice_columns[name]: as_label_text(inputs.slices[pointer_to("slices", name)].values) for name in slices}
+    columns |= {slice_columns[name]: as_slice(inputs.slices[pointer_to("slices", name)].values) for name in slices}
     values_in_all = sum(columns[column].n_unique() for column in slice_columns.values())
     limits.check("max_slice_values", values_in_all, "slice values", "/slices")
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
@@ -127,7 +133,9 @@ def checked_columns(
     return Columns(pl.DataFrame(columns), target, order, names, inputs.n_dropped, slice_columns, doubts)
 
 
-def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series]) -> Inputs:
+def _kept_rows(
+    request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series], sliced: Slices, limits: Limits
+) -> Inputs:
     rows = rows_where(table, request.where).arg_true()
     columns = {pointer: Column(values.gather(rows), pointer) for pointer, values in found.items()}
     if weights := columns.get("/weights"):
@@ -135,7 +143,7 @@ def _kept_rows(request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Ser
     if time := columns.get("/cv/order_by"):
         time.values = as_order(time.values, time.pointer)
     splitting = {"time": time, "part": columns.get("/cv/column")}
-    splitting |= {pointer: column for pointer, column in columns.items() if pointer.startswith("/slices/")}
+    splitting |= {at: Column(slice_values(table, slicing, rows, at, limits), at) for at, slicing in sliced.items()}
     inputs = Inputs(
         labels=columns["/target"],
         models=[],
@@ -191,6 +199,7 @@ def _features(request: FitOptions, table: pl.DataFrame, roles: dict[str, pl.Seri
     }
     if request.features is None:
         left_out |= {values.name for values in roles.values()}
+        left_out |= {find_column(table, key, "/join/on").name for key in (request.join.keys if request.join else ())}
         usable = (values for values in table if column_type(values.dtype) != "other" and values.name not in left_out)
         return [(values, "/dataset" if request.dataset else pointer_to("data", values.name)) for values in usable]
     features: dict[str, tuple[pl.Series, str]] = {}

@@ -6,9 +6,9 @@ from typing import Any
 from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
 from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.gates import worst
+from evalserve_service.evaluation.gates import needs_rows, worst
 from evalserve_service.evaluation.predictions import first_tests, fold_numbers
-from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.evaluation.selection import asked_metrics, named_metrics
 from evalserve_service.evaluation.warnings import folds_differ_warning
 from evalserve_service.schemas.results import Comparison, ModelResult, ResultWarning
 from evalserve_service.schemas.validation_results import (
@@ -54,7 +54,7 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         for model in plan.models
         if model.name in folds
     }
-    layout, deciding = predictions.layout, {plan.metric, *(gate.metric for gate in plan.options.gates)}
+    layout, deciding = predictions.layout, {plan.metric, *asked_metrics(plan.task, plan.options)}
     over_folds = (each for each in fitted.values() if isinstance(each, OutOfFoldEvidence))
     layout.folds_differ = any(each.has_unlike_folds(name) for each in over_folds for name in deciding)
     if layout.folds_differ and _pools_rows(plan):
@@ -96,7 +96,7 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
 
 def _pools_rows(plan: FitPlan) -> bool:
     options = plan.options
-    has_points = options.operating_points or any(gate.operating_point for gate in options.gates)
+    has_points = options.operating_points or any(map(needs_rows, options.gates))
     return bool(plan.slices or options.prevalence or has_points)
 
 

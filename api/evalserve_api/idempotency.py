@@ -1,0 +1,36 @@
+"""The Idempotency-Key of a request, and what makes two requests the same."""
+
+import hashlib
+from contextlib import suppress
+
+import msgspec
+from fastapi import Request
+
+from evalserve_api.middleware.proxies import own_path
+from evalserve_service.errors import InvalidRequest
+from evalserve_service.store.idempotency import Idempotency
+from evalserve_service.uploads import Upload
+
+MOST_KEY_CHARACTERS = 255
+_CANONICAL_UP_TO_BYTES = 2**20
+
+
+def _canonical(body: bytes) -> bytes:
+    """A small body is the same request whatever its spacing and its order of keys."""
+    if len(body) <= _CANONICAL_UP_TO_BYTES:
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.encode(msgspec.json.decode(body), order="sorted")
+    return body
+
+
+def idempotency_of(request: Request, body: bytes, upload: Upload | None = None) -> Idempotency | None:
+    if (key := request.headers.get("idempotency-key")) is None:
+        return None
+    if not 0 < len(key) <= MOST_KEY_CHARACTERS:
+        raise InvalidRequest(f"An Idempotency-Key has 1 to {MOST_KEY_CHARACTERS} characters. A UUID suits it.")
+    pieces = [own_path(request.scope).encode(), _canonical(body)]
+    if upload:
+        # Digests are stored, so an option that the first release lacked counts only if it is given.
+        unset = {"header"} if upload.options.header is None else None
+        pieces += [upload.options.model_dump_json(exclude=unset).encode(), upload.content]
+    return Idempotency(key, hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest())

@@ -1,0 +1,116 @@
+"""The questions about slices: their metrics, their contrasts, and the gates on them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from evalserve_service.evaluation.contrasts import Gap, adjusted, contrast_result
+from evalserve_service.evaluation.gates import gated_models, judge
+from evalserve_service.evaluation.judging import Judge
+from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.unscored import MOST_DROPPED
+from evalserve_service.evaluation.warnings import HeavyTails, has_few_events
+from evalserve_service.metrics.arrays import Ints
+from evalserve_service.schemas.base import Label
+from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.schemas.predictions import Layout
+from evalserve_service.schemas.questions import Gate, SliceChoice
+from evalserve_service.schemas.results import ContrastResult, GateResult, ModelResult, SliceResult
+from evalserve_service.tables.slices import in_order, matching_value
+
+Models = Mapping[str, RowEvidence]
+
+
+class _Slice:
+    """One slice of the rows, by its values."""
+
+    def __init__(self, column: pl.Series, whole: Models, contrasted: list[str]) -> None:
+        grouped = column.to_frame("value").with_row_index("row").group_by("value").agg("row")
+        rows = dict(zip(grouped["value"], grouped["row"], strict=True))
+        self.rows: dict[str, Ints] = {value: rows[value].to_numpy() for value in in_order(grouped["value"])}
+        self._whole, self._contrasted, self._n = whole, contrasted, len(column)
+        self._references: dict[tuple[Label, ...], Models] = {}
+        self._rest: dict[str, Models] = {}  # of the latest value alone, as it is nearly the whole table
+
+    def _evidence(self, rows: Ints) -> Models:
+        truth = next(iter(self._whole.values())).predictions.all_rows[0].take(rows)
+        return {name: each.take(rows, truth) for name, each in self._whole.items()}
+
+    def _for_contrasts(self, rows: Ints) -> Models:
+        return {name: each.only(self._contrasted) for name, each in self._evidence(rows).items()}
+
+    def part(self, value: str) -> Models:
+        return self._evidence(self.rows[value])
+
+    def against(self, value: str, reference: Sequence[Label] | None) -> Models:
+        if reference is None:
+            if value not in self._rest:
+                self._rest = {value: self._for_contrasts(np.delete(np.arange(self._n), self.rows[value]))}
+            return self._rest[value]
+        if (key := tuple(reference)) not in self._references:
+            self._references[key] = self._for_contrasts(np.sort(np.concatenate([self.rows[str(each)] for each in key])))
+        return self._references[key]
+
+
+class SliceAnswers:
+    """Adds slices and contrasts to the models' results, and gathers the gates and what to warn of."""
+
+    def __init__(self, options: EvaluationOptions, judge: Judge, whole: Models, models: Sequence[ModelResult]) -> None:
+        self._options, self._judge, self._whole, self._models = options, judge, whole, models
+        self.gates: dict[int, list[GateResult]] = defaultdict(list)  # by their place in the request
+        self.thin: list[str] = []
+        self.tails = {name: HeavyTails(each) for name, each in whole.items()}
+
+    def add(self, by: str, column: pl.Series, layout: Layout) -> None:
+        contrasts = [each for each in self._options.contrasts if each.by == by]
+        gates = {n: gate for n, gate in enumerate(self._options.gates) if gate.slice and gate.slice.by == by}
+        sliced = _Slice(
+            column, self._whole, [each.metric for each in contrasts] + [gate.metric for gate in gates.values()]
+        )
+        families: dict[tuple[int, str], list[ContrastResult]] = defaultdict(list)
+        judged = {number: set(_judged_values(gate, sliced.rows)) for number, gate in gates.items()}
+        for value, rows in sliced.rows.items():
+            self._describe(by, value, len(rows), part := sliced.part(value))
+            for number, asked in enumerate(contrasts):
+                for name in () if value in (asked.reference or ()) else part:
+                    gap = Gap(part[name], sliced.against(value, asked.reference)[name], asked.metric)
+                    families[number, name].append(contrast_result(asked, value, gap))
+            for number, gate in gates.items():
+                if value in judged[number]:
+                    reference = sliced.against(value, gate.reference) if gate.contrast else None
+                    among = len(judged[number])
+                    self.gates[number] += self._judge.verdicts(_on(gate, by, value), part, reference, among)
+        for model in self._models:
+            model.contrasts += [each for n in range(len(contrasts)) for each in adjusted(families[n, model.name])]
+        # A value of which no row is left must not slip through a gate on each value.
+        gone = [value for value, share in layout.unscored.slices.get(by, {}).items() if share > MOST_DROPPED]
+        for number, gate in gates.items():
+            for value in _judged_values(gate, [value for value in gone if value not in sliced.rows]):
+                names, reason = gated_models(gate, self._judge.names, ""), "All of its rows were left out."
+                self.gates[number] += [judge(_on(gate, by, value), name, None, None, reason) for name in names]
+
+    def _describe(self, by: str, value: str, n: int, part: Models) -> None:
+        for model in self._models:
+            own = part[model.name]
+            model.slices.append(
+                SliceResult(by=by, value=value, n=n, threshold=own.predictions.threshold, metrics=own.metrics())
+            )
+            self.tails[model.name].add_slice(f"{by}={value}", own)
+        if has_few_events(part[self._models[0].name].predictions):
+            self.thin.append(f"{by}={value}")
+
+
+def _judged_values(gate: Gate, held: Iterable[str]) -> list[str]:
+    assert gate.slice is not None
+    asked = None if gate.slice.value is None else matching_value(gate.slice.value, held := list(held))
+    return [
+        value for value in held if value not in (gate.reference or ()) and (gate.slice.value is None or value == asked)
+    ]
+
+
+def _on(gate: Gate, by: str, value: str) -> Gate:
+    """A value that the request names stays as it was written."""
+    is_named = gate.slice is not None and gate.slice.value is not None
+    return gate if is_named else gate.model_copy(update={"slice": SliceChoice(by=by, value=value)})

@@ -1,0 +1,76 @@
+"""How a request picks, joins and slices the rows of a table."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalserve_service.schemas.base import Label, Name, Request, object_or
+from evalserve_service.schemas.faults import MustBe
+
+Period = Literal["hour", "day", "week", "month"]
+End = Annotated[int | float | str, MustBe("a number, or a time such as 2026-01-31")]
+
+
+class Range(Request):
+    """Of numbers or of times. A time without an offset is in UTC."""
+
+    start: End | None = Field(None, alias="from")
+    """The first value that is kept."""
+    before: End | None = None
+    """The first value that is not."""
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if self.start is None and self.before is None:
+            raise ValueError("a range needs from, before or both")
+        return self
+
+
+class Join(Request):
+    """Adds another dataset's columns to each row, by key. A row without a match has gaps there."""
+
+    dataset: Name
+    on: Annotated[
+        str | Annotated[list[str], Field(min_length=1, max_length=10)], MustBe("a column's name, or 1 to 10 of them")
+    ]
+    """The key: a column that both tables have, or several."""
+    keep: Literal["last"] | None = None
+    """`last` takes the latest row of a key that the other dataset has more than once. Without it, that is refused."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [self.on] if isinstance(self.on, str) else self.on
+
+
+class Slicing(Request):
+    """How a slice gets its values. A gap is the value `(missing)`, and costs no row."""
+
+    column: str | None = None
+    columns: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None
+    """Crossed: a value for each combination, as in `f, north`."""
+    edges: Annotated[list[float], Field(min_length=1, max_length=1000)] | None = None
+    """Bins of a column of numbers. An edge belongs to the bin above it."""
+    every: Period | None = None
+    """Periods of a column of times, in UTC. A week starts on Monday."""
+
+    @model_validator(mode="after")
+    def _is_one_form(self) -> Self:
+        if (self.column is None) == (self.columns is None):
+            raise ValueError("a slice needs exactly one of column and columns")
+        if (self.edges is not None) + (self.every is not None) + (self.columns is not None) > 1:
+            raise ValueError("a slice takes only one of columns, edges and every")
+        if any(low >= high for low, high in pairwise(self.edges or ())):
+            raise ValueError("edges must rise")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns or [str(self.column)]
+
+
+_VALUES = Annotated[list[Label | None], Field(fail_fast=True)]
+Where = dict[str, Annotated[list[Label | None] | Range, object_or(Range, _VALUES)]]
+Slices = dict[
+    Name, Annotated[str | Slicing, object_or(Slicing, Annotated[str, MustBe("a column's name, or an object")])]
+]

@@ -1,0 +1,70 @@
+"""Each model's metrics in a run, kept apart from its result so that a history need not load that."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from evalserve_db import runs
+from evalserve_db.chunks import run_parts
+from evalserve_db.database import Database, DatabaseUnavailable
+from evalserve_service.large_requests import charge
+from evalserve_service.schemas.runs import RunChoice
+from evalserve_service.store.packing import RESULT, SUMMARY, summary_of
+from evalserve_service.store.runs import wanted_runs
+
+Place = tuple[datetime, str]  # a run's as_of and id
+
+_RUNS_AT_ONCE = 200
+_SUMMARY = msgspec.json.Decoder(dict[str, dict[str, msgspec.Raw]])
+
+
+@dataclass(frozen=True)
+class Summary:
+    place: Place
+    headline: dict[str, Any]
+    models: dict[str, dict[str, Any]]  # the metric that was asked for, of each model that has it
+
+
+class Summaries:
+    """Of one project's runs."""
+
+    def __init__(self, database: Database, project: str) -> None:
+        self._database, self._project = database, project
+
+    def in_time(
+        self, choice: RunChoice, keys: Sequence[str], limit: int, place: Place | None, backwards: bool = False
+    ) -> list[Summary]:
+        """Oldest first, with the metric that has one of these `keys`."""
+        if choice.status not in (None, "succeeded"):
+            return []
+        wanted = wanted_runs(self._project, choice.model_copy(update={"status": None}))
+        with self._database.read() as connection:
+            rows = runs.in_time(connection, wanted, limit, place, backwards)
+        batches = (rows[start : start + _RUNS_AT_ONCE] for start in range(0, len(rows), _RUNS_AT_ONCE))
+        found = [each for batch in batches for each in self._summaries(batch, keys)]
+        return found[::-1] if backwards else found
+
+    def _summaries(self, rows: Sequence[sa.Row[Any]], keys: Sequence[str]) -> Iterator[Summary]:
+        with self._database.read() as connection:
+            stored = run_parts.read_several(connection, [row.id for row in rows], [SUMMARY])
+        for row in rows:
+            models = _SUMMARY.decode(stored.get((row.id, SUMMARY)) or self._summarise(row))
+            chosen = {name: msgspec.json.decode(own[key]) for name, own in models.items() for key in keys if key in own}
+            yield Summary((row.as_of, row.id), row.headline, chosen)
+
+    def _summarise(self, row: sa.Row[Any]) -> bytes:
+        """Of a run from before format 0003, once."""
+        with self._database.read() as connection:
+            charge(run_parts.size(connection, row.id, RESULT))
+            if (result := run_parts.read(connection, row.id, RESULT)) is None:  # deleted just now
+                return b"{}"
+        summary = summary_of(result, row.headline)
+        # Another request may have stored it, or deleted the run.
+        with suppress(DatabaseUnavailable, sa.exc.IntegrityError), self._database.write() as connection:
+            run_parts.write(connection, row.id, {SUMMARY: summary})
+        return summary

@@ -1,0 +1,94 @@
+"""A slice's value for each row. Where the values have an order of their own, the column is an Enum in that order."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import polars as pl
+
+from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.labels import as_label_text, label_text, sorted_labels
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.rows import Period, Slicing
+from evalserve_service.tables.columns import as_numbers, as_order, column_type, find_column
+from evalserve_service.tables.dates import as_moment
+
+MISSING = "(missing)"
+_PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+
+
+def slice_columns(slicing: str | Slicing) -> list[str]:
+    return [slicing] if isinstance(slicing, str) else slicing.names
+
+
+def slice_values(
+    table: pl.DataFrame, slicing: str | Slicing, rows: pl.Series | None, pointer: str, limits: Limits
+) -> pl.Series:
+    """Of these `rows` of the table, or of all. A column that is only named keeps its gaps."""
+
+    def column(name: str, at: str) -> pl.Series:
+        values = find_column(table, name, at)
+        return values if rows is None else values.gather(rows)
+
+    if isinstance(slicing, str):
+        return column(slicing, pointer)
+    if slicing.columns:
+        return _crossed(
+            [column(name, f"{pointer}/columns/{i}") for i, name in enumerate(slicing.columns)], pointer, limits
+        )
+    values = column(slicing.names[0], at := f"{pointer}/column")
+    if slicing.edges:
+        return _binned(as_numbers(values, at, rows), slicing.edges)
+    return _crossed([_periods(values, slicing.every, at) if slicing.every else values], pointer, limits)
+
+
+def as_slice(values: pl.Series) -> pl.Series:
+    return values if values.dtype == pl.Enum else as_label_text(values)
+
+
+def in_order(values: pl.Series) -> list[str]:
+    """The values that a slice's column holds."""
+    held = values.unique()
+    return held.sort().to_list() if values.dtype == pl.Enum else sorted_labels(held)
+
+
+def matching_value(asked: object, held: Sequence[str]) -> str | None:
+    """The one of a slice's values that a request means. A time may be written in any ISO form."""
+    if (text := label_text(asked)) in held:
+        return text
+    moment = as_moment(text)
+    return next((each for each in held if as_moment(each) == moment), None) if moment else None
+
+
+def _binned(numbers: pl.Series, edges: Sequence[float]) -> pl.Series:
+    texts = list(map(label_text, edges))
+    names = [f"< {texts[0]}", *(f"{low} to < {high}" for low, high in pairwise(texts)), f">= {texts[-1]}", MISSING]
+    places = pl.Series(edges, dtype=pl.Float64).search_sorted(numbers.fill_null(0), side="right")
+    return pl.Series(names, dtype=pl.Enum(names)).gather(places.set(numbers.is_null(), len(names) - 1))
+
+
+def _periods(column: pl.Series, period: Period, pointer: str) -> pl.Series:
+    times = as_order(column, pointer, f"dates to slice by {period}")
+    if column_type(times.dtype) != "date" and times.count():
+        raise InvalidRequest(f"Column {quoted(column.name)} holds no dates. To slice numbers, give edges.", pointer)
+    starts = times.cast(pl.Datetime("us")).dt.truncate(_PERIODS[period])
+    distinct = starts.drop_nulls().unique()
+    texts = distinct.dt.strftime("%Y-%m-%dT%H:%M" if period == "hour" else "%Y-%m-%d")
+    return starts.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+
+def _crossed(columns: Sequence[pl.Series], pointer: str, limits: Limits) -> pl.Series:
+    parts = []
+    for number, column in enumerate(columns):
+        limits.check("max_slice_values", column.n_unique(), "slice values", pointer)
+        texts = as_label_text(column)
+        order = [*sorted_labels(set(texts.drop_nulls().unique()) - {MISSING}), MISSING]
+        parts.append(texts.fill_null(MISSING).cast(pl.Enum(order)).alias(str(number)))
+    combinations = (table := pl.DataFrame(parts)).unique().sort(pl.all())
+    limits.check("max_slice_values", combinations.height, "slice values", pointer)
+    names = pl.Series([", ".join(values) for values in combinations.rows()], dtype=pl.String)
+    if (twice := names.filter(names.is_duplicated())).len():
+        raise InvalidRequest(
+            f"Two combinations would both be {quoted(twice[0])}. Take the commas out of them.", pointer
+        )
+    named = combinations.with_columns(name=names.cast(pl.Enum(names)))
+    return table.join(named, on=table.columns, how="left", maintain_order="left")["name"].alias("")
