@@ -1,10 +1,13 @@
-"""Listing runs and claiming work with 100,000 stored runs, as a ratio to the same with 1,000.
+"""Listing runs, their history, claiming work and appending rows with 100,000 stored runs, as a ratio to 1,000.
+
+The dataset that is appended to has 50 rows for each stored run, from one append for each hundred.
 
     python -m benchmarks.storage
 
 It times SQLite and, if EVALSERVE_TEST_POSTGRES_URL names a server, Postgres. Exits 1 if a ratio is above 2.
 """
 
+import json
 import statistics
 import sys
 import tempfile
@@ -13,16 +16,21 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
 from evalserve_db import queue, runs, tables
+from evalserve_db.chunks import run_parts
 from evalserve_db.ids import new_id
 from evalserve_db.migrate import migrate
 from evalserve_db.queue import Wanted
+from evalserve_service.history import History
 from evalserve_service.jobs.ledger import Ledger
 from evalserve_service.kinds import EVALUATION
 from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.history import HistoryQuery
 from evalserve_service.schemas.runs import RunQuery
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
 from evalserve_service.store.new_runs import Submission
+from evalserve_service.store.packing import SUMMARY
+from evalserve_service.uploads import InlineRows
 from tests import servers
 from tests.runs import SMALL
 
@@ -32,6 +40,7 @@ TARGET = 2
 START = datetime(2024, 1, 1, tzinfo=UTC)
 # The rare runs are the oldest, so a list that scanned for them would have to pass all the others.
 RARE = 100
+BATCH = InlineRows(json.dumps({"data": {"id": list(range(5000)), "score": [0.5] * 5000}}).encode())
 
 
 def filled(stack, url, size):
@@ -42,16 +51,23 @@ def filled(stack, url, size):
     real = service.projects["default"].submissions.submit(EVALUATION, EvaluationRequest(**SMALL), Submission())
     with database.read() as connection:
         template = dict(runs.get(connection, "default", real.id))
+        summary = {SUMMARY: run_parts.read(connection, real.id, SUMMARY)}
     for first in range(0, size, 1000):
         rows, tags = [], []
         for i in range(first, first + 1000):
             moment, group = START + timedelta(seconds=i), "rare" if i < RARE else "common"
-            rows.append(template | {"id": new_id(moment), "created_at": moment, "name": group, "tags": {"of": group}})
+            rows.append(template | {"id": new_id(moment), "created_at": moment, "as_of": moment, "name": group})
+            rows[-1] |= {"tags": {"of": group}}
             rows[-1] |= {"kind": "learning_curve", "status": "failed"} if i < RARE else {}
-            tags.append({"run_id": rows[-1]["id"], "digest": runs.tag_digest(f"of:{group}")})
+            tags.append({"run_id": rows[-1]["id"], "digest": runs.tag_digest(f"of:{group}"), "as_of": moment})
         with database.write() as connection:
             connection.execute(tables.runs.insert(), rows)
             connection.execute(tables.run_tags.insert(), tags)
+            for row in rows:
+                run_parts.write(connection, row["id"], summary)
+    service.log = service.projects["default"].datasets.add(BATCH, "log").id
+    for _ in range(size // 100):
+        appending(service)
     with database.write() as connection:
         for _ in range(ROUNDS + 1):
             row = template | {"id": new_id(datetime.now(UTC)), "status": "queued"}
@@ -70,6 +86,18 @@ def listing(**wanted):
     return case
 
 
+def history(**wanted):
+    def case(service):
+        query = HistoryQuery(metric="roc_auc", limit=50, **wanted)
+        assert len(History(service.projects["default"].summaries, query).page().items) == 50
+
+    return case
+
+
+def appending(service):
+    service.projects["default"].datasets.append(service.log, BATCH)
+
+
 def claiming(service):
     assert Ledger(service.database, service.signals, service.settings).claim(Wanted()) is not None
 
@@ -83,6 +111,12 @@ CASES = {
     "list by a common tag": listing(tag=["of:common"]),
     "list by time": listing(created_before=START + timedelta(seconds=RARE)),
     "list from a cursor": listing(cursor=new_id(START + timedelta(seconds=RARE))),
+    "history": history(),
+    "history by name": history(name="rare"),
+    "history by a rare tag": history(tag=["of:rare"]),
+    "history by a common tag": history(tag=["of:common"]),
+    "history with changes": history(reference_until=START + timedelta(seconds=20)),
+    "append": appending,
     "count the queue": lambda service: service.queue_depth(),
     "claim": claiming,
 }

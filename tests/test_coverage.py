@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import skewed_coverage, validation_coverage
+from benchmarks import monitoring_coverage, skewed_coverage, validation_coverage
 from benchmarks.worlds import WORLDS
 
 
@@ -23,3 +23,17 @@ def test_intervals_over_folds_cover_where_a_class_is_rare_and_corrected_t_does_n
     covered, by_folds, alarms = validation_coverage.simulate(cell, trials=100, sets=100)
     assert min(covered.values()) >= 88 > 75 > min(by_folds.values())
     assert max(alarms.values()) <= 10
+
+
+@pytest.mark.parametrize("design", ["weighted", "grouped"])
+def test_contrasts_cover(design):
+    difference, ratio, alarms = monitoring_coverage.contrasts((False, 600, 0.5, design), trials=150)
+    assert min(difference, ratio) >= 89.5
+    assert alarms <= 10.5
+
+
+@pytest.mark.parametrize("days", ["days differ five times as much", "500 to 5,000 rows a day"])
+def test_a_steady_model_is_seldom_called_worse_and_a_drop_is_found(days):
+    alarms, found = monitoring_coverage.changes(days, trials=1000)
+    assert alarms <= 5
+    assert found >= 90

@@ -58,7 +58,7 @@ def test_unknown_paths(api, path):
 def test_wrong_method_and_encoding(sqlite_api):
     for path, allowed in {
         "/v1/evaluations": "POST",
-        "/v1/runs/x": "GET, HEAD, DELETE",
+        "/v1/runs/x": "GET, HEAD, PATCH, DELETE",
         "/v1/datasets": "GET, HEAD, POST",
     }.items():
         response = sqlite_api.put(path)

@@ -34,7 +34,7 @@ def requests_naming(api, run_id, dataset_id):
     schema = api.get("/openapi.json").json()
     operations = [(method, path, each) for path, item in schema["paths"].items() for method, each in item.items()]
     operations += [("get", route.path, {}) for route in pages.router.routes]
-    fields = {"runs": [run_id], "dataset": dataset_id}
+    fields = {"runs": [run_id], "dataset": dataset_id, "join": {"dataset": dataset_id, "on": "target"}}
     for method, template, operation in operations:
         path = template.format(run_id=run_id, dataset_id=dataset_id, name="roc")
         content = operation.get("requestBody", {}).get("content", {}).get("application/json")
@@ -45,9 +45,10 @@ def requests_naming(api, run_id, dataset_id):
         if path != template:
             yield method, path, content["example"], True
         for name in known.keys() & fields.keys():
-            example = {} if name == "runs" else content["example"] | {"target": "y"}
-            example.pop("synthetic", None)
-            yield method, path, example | {name: fields[name]}, True
+            example = {} if name == "runs" else dict(content["example"])
+            if "target" in known:
+                example |= {"dataset": "iris", "target": "target", "synthetic": None}
+            yield method, template.format(dataset_id="iris"), example | {name: fields[name]}, True
 
 
 @pytest.mark.parametrize("stranger", ["ads", "first"])
@@ -69,11 +70,12 @@ def test_another_projects_id_is_as_unknown_as_any(shared, stranger):
                 assert dataset_id not in answer.text
 
     before, unknown = state(), list(answers("0" * 32, "1" * 32))
-    assert len(unknown) >= 19
+    assert len(unknown) >= 26
     assert list(answers(shared.run, shared.dataset)) == list(answers(shared.waiting, shared.dataset)) == unknown
-    for query in ("name=secret", "tag=of:secret", "status=queued", "kind=evaluation"):
-        assert shared.get(f"/v1/runs?{query}").json()["items"]
-        assert shared.get(f"/v1/runs?{query}", headers=key(stranger)).json()["items"] == []
+    lists = [f"runs?{query}" for query in ("name=secret", "tag=of:secret", "status=queued", "kind=evaluation", "q=sec")]
+    for path in (*lists, "history?metric=roc_auc"):
+        assert shared.get(f"/v1/{path}").json()["items"]
+        assert shared.get(f"/v1/{path}", headers=key(stranger)).json()["items"] == []
     assert state() == before
 
 

@@ -48,15 +48,22 @@ def test_a_runs_type_is_told_by_kind(schema):
 
 
 def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
-    posted = []
-    for path, _, operation in operations(schema):
+    sent, made = [], {}
+    for path, method, operation in operations(schema):
         if content := operation.get("requestBody", {}).get("content", {}).get("application/json"):
-            examples = {p["name"]: p["schema"]["examples"][0] for p in operation["parameters"] if p["in"] == "path"}
-            response = sqlite_api.post(path.format(**examples), json=content["example"], headers=WAIT)
-            assert response.json().get("status") == "succeeded", response.text[:500]
+            examples = {
+                p["name"]: p["schema"]["examples"][0]
+                for p in operation["parameters"]
+                if "examples" in p["schema"] and p["in"] == "path"
+            }
+            response = sqlite_api.request(method, path.format(**made | examples), json=content["example"], headers=WAIT)
+            assert response.is_success, response.text[:500]
+            assert response.json().get("status", "succeeded") == "succeeded"
             check(schema, operation, response)
-            posted.append(path)
-    assert len(posted) == 6
+            made["run_id" if "status" in response.json() else "dataset_id"] = response.json()["id"]
+            sent.append(path)
+    assert len(sent) == 9
+    check(schema, schema["paths"]["/v1/history"]["get"], sqlite_api.get("/v1/history?metric=roc_auc"))
     for path in ("/v1/runs", "/v1/datasets", "/v1/metrics", "/v1/model-types", "/healthz"):
         check(schema, schema["paths"][path]["get"], sqlite_api.get(path))
 

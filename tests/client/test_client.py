@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from evalserve_client import ApiError, Client, RunFailed, Unreachable, WaitTimeout, connection
+from evalserve_client import ApiError, Client, RunFailed, WaitTimeout, connection
 from evalserve_client.encoding import to_file
 
 _random = np.random.default_rng(0)
@@ -190,11 +190,13 @@ def test_a_lost_answer_to_a_delete_is_no_error(sqlite_api, pauses):
         assert list(client.runs(name="deleted")) == []
 
 
-def test_an_upload_that_may_have_arrived_is_not_repeated(sqlite_api, pauses):
+def test_a_lost_answer_makes_no_second_dataset_and_adds_no_rows_twice(sqlite_api, pauses):
     with Client(str(sqlite_api.base_url), transport=LosesAnswers("POST")) as client:
-        with pytest.raises(Unreachable):
-            client.upload(COLUMNS, "once")
+        dataset = client.upload(COLUMNS, "once")
         assert [each["name"] for each in client.datasets()].count("once") == 1
+    with Client(str(sqlite_api.base_url), transport=LosesAnswers("POST")) as client:
+        assert client.append(dataset, COLUMNS)["n_rows"] == client.dataset(dataset)["n_rows"] == 2 * len(LABELS)
+    assert len(pauses) == 4
 
 
 def test_a_busy_service_is_given_the_time_it_asks_for(pauses, monkeypatch):

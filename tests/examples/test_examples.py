@@ -82,3 +82,14 @@ def test_ci_gate(run, sqlite_api, tmp_path):
         pl.DataFrame({"id": range(400), "label": labels, "score": new}).reverse().write_csv(tmp_path / "new.csv")
         run("ci_gate", "new.csv", stored, status=status)
     run("ci_gate", "new.csv", "no-such-run", status=3)
+
+
+def test_a_month_in_production(run):
+    changes = dict(re.findall(r"2026-11-(\d+): .* change: (\w+)", run("a_month_in_production")))
+    assert changes == {str(day): "worse" if day >= 25 else "none" for day in range(21, 31)}
+
+
+def test_fairness_audit(run):
+    output = run("fairness_audit", status=1)
+    assert re.findall(r"group (\w): (\w+)", output) == [("b", "pass"), ("c", "fail")] * 2
+    assert abs(after("roc_auc of c minus a:", output)) < 0.02  # so a test of ranking alone would not have found it

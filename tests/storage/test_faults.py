@@ -65,12 +65,15 @@ def contents(database):
         lambda api: api.post("/v1/cross-validations", json=QUICK | TAGGED),
         lambda api: api.post("/v1/datasets", files={"file": ("a.csv", "a,b\n1,2\n")}),
         lambda api: api.post(f"{api.waiting}/cancel"),
+        lambda api: api.patch(api.waiting, json=TAGGED),
+        lambda api: api.post(f"{api.dataset}/rows", json={"data": {"a": [0.5]}}, headers={"Idempotency-Key": "k"}),
     ],
-    ids=["evaluate", "queue", "upload", "cancel"],
+    ids=["evaluate", "queue", "upload", "cancel", "patch", "append"],
 )
 def test_a_request_whose_write_fails_leaves_nothing(database_url, change):
     with in_process.serve(database_url) as api:
         api.waiting = api.post("/v1/cross-validations", json=QUICK).headers["location"]
+        api.dataset = api.post("/v1/datasets", json={"data": {"a": [1]}}).headers["location"]
         saboteur, before = Saboteur(api.service.database), contents(api.service.database)
         for _ in saboteur.each_write():
             answer = change(api)

@@ -71,8 +71,8 @@ def _compact_date(given: object) -> object:
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise ValueError("must lie within the years 1 to 9999") from None
+    except OverflowError:  # "the beginning of time" in some zone
+        return (datetime.min if moment.year == 1 else datetime.max).replace(tzinfo=UTC)
 
 
 Moment = Annotated[datetime, BeforeValidator(_compact_date), AfterValidator(_in_utc)]

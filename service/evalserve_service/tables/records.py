@@ -60,8 +60,8 @@ def _columns(document: Any, limits: Limits) -> list[tuple[str, list[Any]]]:
         ) and len(set(map(str, names))) == len(names):
             return [(str(name), [row[i] for row in rows]) for i, name in enumerate(names)]
         case {"schema": {"fields": list(), **schema}, "data": list(rows)}:
-            index = "index" if schema.get("primaryKey") == ["index"] else None
-            return [(name, cells) for name, cells in _from_records(rows, limits) if name != index]
+            unnamed = "index" if schema.get("primaryKey") == ["index"] else None
+            return [(name, cells) for name, cells in _from_records(rows, limits) if name != unnamed]
         case dict() if len(wrapped := [v for v in document.values() if isinstance(v, list)]) == 1 and all(
             isinstance(row, dict) for row in wrapped[0]
         ):

@@ -1,0 +1,122 @@
+"""A model over time: as_of, changes to a run's labels, search, stacked runs and the history."""
+
+import uuid
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from tests.runs import QUICK, SMALL, problem, succeeded
+
+
+@pytest.fixture
+def tags():
+    return {"model": uuid.uuid4().hex}
+
+
+def day(api, tags, number, accuracy=0.8, **fields):
+    labels = np.arange(1000) % 2
+    called = np.where(np.arange(1000) < 1000 * accuracy, labels, 1 - labels)
+    request = {"labels": labels.tolist(), "predictions": called.tolist(), "as_of": f"2026-11-{number:02}", "tags": tags}
+    return succeeded(api, "evaluations", request | fields)
+
+
+def history(api, tags, metric="accuracy", **query):
+    answer = api.get("/v1/history", params={"metric": metric, "tag": f"model:{tags['model']}", **query})
+    assert answer.status_code == 200, answer.text
+    return answer
+
+
+def test_as_of_is_kept_in_utc_and_defaults_to_created_at(api):
+    plain = succeeded(api, "evaluations", SMALL)
+    assert plain["as_of"] == plain["created_at"]
+    dated = succeeded(api, "cross-validations", QUICK | {"as_of": "2026-11-02T01:00:00+02:00"})
+    assert dated["as_of"] == api.get(f"/v1/runs/{dated['id']}").json()["as_of"] == "2026-11-01T23:00:00Z"
+    problem(api.post("/v1/evaluations", json=SMALL | {"as_of": "last week"}), 422)
+
+
+def test_a_patch_merges_and_leaves_the_result(api, tags):
+    run = day(api, tags | {"stage": "trial", "old": "x"}, 2, name="first")
+    path = f"/v1/runs/{run['id']}"
+    known = {"If-None-Match": api.get(path).headers["etag"]}
+    changed = api.patch(path, json={"tags": {"stage": "live", "old": None}, "as_of": None}).json()
+    assert changed == run | {"tags": tags | {"stage": "live"}, "as_of": run["created_at"]}
+    assert api.get(path, headers=known).json() == changed
+    assert history(api, tags).json()["items"][0]["as_of"] == run["created_at"]
+    for refused in ({"result": None}, {"name": "second", "tags": {"a": 1.5, "": "x"}}, []):
+        problem(api.patch(path, json=refused), 422)
+    assert api.get(path).json() == changed
+    assert api.patch(path, json={"name": None, "tags": None}).json() == changed | {"name": None, "tags": {}}
+    assert history(api, tags).json()["items"] == []
+
+
+def test_search_takes_text_as_it_is_in_any_case(api, tags):
+    word = tags["model"]
+    named = succeeded(api, "evaluations", SMALL | {"name": f"Größe 100% {word}"})["id"]
+    tagged = succeeded(api, "evaluations", SMALL | {"tags": {"team": f"Risk {word}"}})["id"]
+
+    def found(text):
+        return [run["id"] for run in api.get("/v1/runs", params={"q": text}).json()["items"]]
+
+    assert found(word.upper()) == [tagged, named]
+    assert found(f"GRÖSSE 100% {word}") == [named]
+    assert found(f"team:risk {word}") == [tagged]
+    assert found(f"%{word}") == found(f"_{word}") == []
+    api.patch(f"/v1/runs/{named}", json={"name": "other"})
+    assert found(word) == [tagged]
+
+
+def test_a_history_marks_a_drop_wherever_a_page_begins(api, tags):
+    steady = [0.8, 0.81, 0.79, 0.82, 0.78] * 4
+    values = [*steady, 0.79, 0.755, 0.755, 0.8, 0.6, 0.95]
+    runs = {number: day(api, tags, number + 1, values[number]) for number in np.random.default_rng(0).permutation(26)}
+    points = history(api, tags, reference_until="2026-11-20").json()["items"]
+    assert [point["run_id"] for point in points] == [runs[number]["id"] for number in range(26)]
+    assert [point["value"] for point in points] == pytest.approx(values)
+    assert [point["change"] for point in points] == [None] * 20 + ["none", "none", "worse", "none", "worse", "better"]
+    assert points[0]["ci"] == runs[0]["result"]["models"][0]["metrics"]["accuracy"]["ci"]
+    paged, query = [], {"reference_until": "2026-11-20", "limit": 11}
+    while (page := history(api, tags, **query).json())["next"]:
+        paged, query = paged + page["items"], query | {"cursor": page["next"]}
+    assert paged + page["items"] == points
+    errors = history(api, tags, "fnr", reference_until="2026-11-20", as_of_after="2026-11-24").json()["items"]
+    assert [point["change"] for point in errors] == ["worse", "better"]
+    assert history(api, tags, reference_until="2026-11-20", format="svg").text.startswith("<svg")
+
+
+def test_a_change_that_cannot_be_told_has_a_reason(api, tags):
+    for number in range(1, 6):
+        day(api, tags, number)
+    assert "needs 3 runs" in history(api, tags, reference_until="2026-11-02").json()["items"][-1]["reason"]
+    last = history(api, tags, "prevalence", reference_until="2026-11-04").json()["items"][-1]
+    assert (last["change"], last["expected"][0] < 0.5 < last["expected"][1]) == (None, True)
+    assert "Did you mean" in problem(api.get("/v1/history?metric=acuracy"), 422)["detail"]
+    problem(api.get("/v1/history", params={"metric": "accuracy", "cursor": "9" * 52}), 422)
+
+
+def test_a_history_has_each_model_of_a_cross_validation(api, tags):
+    run = succeeded(api, "cross-validations", QUICK | {"models": [{"type": "lda"}, {"type": "knn"}], "tags": tags})
+    assert [point["model"] for point in history(api, tags).json()["items"]] == ["lda", "knn"]
+    (point,) = history(api, tags, model="knn").json()["items"]
+    assert point["value"] == run["result"]["models"][1]["metrics"]["accuracy"]["value"]
+
+
+def test_stacked_runs_are_their_rows_one_after_another(api):
+    rng = np.random.default_rng(0)
+    weeks = [{"y": rng.integers(0, 2, n), "a": rng.random(n), "b": rng.random(n)} for n in (50, 80)]
+
+    def store(week, names):
+        models = [{"name": name, "scores": week[name].tolist()} for name in names]
+        return succeeded(api, "evaluations", {"labels": week["y"].tolist(), "models": models})["id"]
+
+    ids = [store(weeks[0], "ab"), store(weeks[1], "ba")]
+    result = succeeded(api, "evaluations", {"runs": ids, "combine": "stacked"})["result"]
+    for model in result["models"]:
+        labels, scores = (np.concatenate([week[name] for week in weeks]) for name in ("y", model["name"]))
+        assert model["metrics"]["roc_auc"]["value"] == pytest.approx(metrics.roc_auc_score(labels, scores))
+        assert [(each["by"], each["value"], each["n"]) for each in model["slices"]] == [
+            ("run", ids[0], 50),
+            ("run", ids[1], 80),
+        ]
+    for refused, says in (([ids[0], ids[0]], "more than once"), ([ids[0], store(weeks[1], "a")], "same names")):
+        assert says in problem(api.post("/v1/evaluations", json={"runs": refused, "combine": "stacked"}), 422)["detail"]

@@ -1,0 +1,74 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from evalserve_client import Client
+from evalserve_client._command import main
+
+ROWS = "y,s,sex\n" + "\n".join(f"{i % 2},{(i % 2 + i % 7) / 7:.3f},{'<f>' if i % 3 else 'm'}" for i in range(300))
+EVALUATE = ("evaluate", "scores.csv", "--labels", "y", "--scores", "s")
+
+
+@pytest.fixture(autouse=True)
+def _at_a_desk(sqlite_api, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALSERVE_URL", str(sqlite_api.base_url))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "scores.csv").write_text(ROWS)
+
+
+def gated(bound, **more):
+    return "--request", json.dumps(
+        {"gates": [{"metric": "roc_auc", "at_least": bound, **more}], "slices": {"sex": "sex"}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("bound", "status", "elements"), [(0.5, 0, []), (0.9, 1, ["failure"]), (0.63, 2, ["error"]), ("high", 3, ["error"])]
+)
+def test_the_exit_status_and_the_junit_file_tell_the_verdict(bound, status, elements):
+    assert main([*EVALUATE, *gated(bound), "--junit", "out/junit.xml"]) == status
+    (case,) = ElementTree.parse("out/junit.xml").iter("testcase")
+    assert [each.tag for each in case] == elements
+
+
+def test_it_prints_a_table_and_names_each_gate(capsys, tmp_path):
+    (tmp_path / "request.json").write_text(gated(0.4, slice={"by": "sex"})[1])
+    assert main([*EVALUATE, "--request", "@request.json", "--junit", "junit.xml"]) == 0
+    printed = capsys.readouterr().out
+    assert "300 rows" in printed
+    assert printed.endswith("Verdict: pass\n")
+    names = [case.get("name") for case in ElementTree.parse("junit.xml").iter("testcase")]
+    assert names == ["roc_auc where sex is <f> >= 0.4", "roc_auc where sex is m >= 0.4"]
+
+
+@pytest.mark.parametrize("arguments", [["evaluate", "--lables", "y"], ["evaluate", "--request", "{"], ["history"], []])
+def test_a_wrong_flag_is_an_error_and_not_inconclusive(arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == 3
+
+
+def test_a_missing_file_is_named(capsys):
+    assert main(["evaluate", "none.csv", "--labels", "y", "--scores", "s"]) == 3
+    assert "none.csv" in capsys.readouterr().err
+
+
+def test_cross_validate_and_runs(capsys):
+    assert main(["cross-validate", "scores.csv", "--target", "y", "--model", "lda", "--tag", "by:command"]) == 0
+    assert "lda" in capsys.readouterr().out
+    assert main(["runs", "--tag", "by:command", "--json"]) == 0
+    assert [run["kind"] for run in json.loads(capsys.readouterr().out)] == ["cross_validation"]
+
+
+def test_history_fails_if_the_latest_run_is_worse(tmp_path):
+    arguments = ["history", "--metric", "accuracy", "--name", "nightly", "--reference-until", "2026-11-05"]
+    assert main(arguments) == 2
+    with Client() as client:
+        for number, (wrong, status) in enumerate([*[(20, 2)] * 5, (22, 0), (190, 1)], 1):
+            called = [int(i >= wrong) for i in range(200)]
+            client.evaluate([1] * 200, predictions=called, name="nightly", as_of=f"2026-11-0{number}")
+            assert main(arguments) == status
+    main([*arguments, "--plot", "history.svg"])
+    assert (tmp_path / "history.svg").read_text().startswith("<svg")
