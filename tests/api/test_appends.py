@@ -155,7 +155,7 @@ def test_a_fit_takes_a_join_and_the_key_is_no_feature(sqlite_api):
         "dataset": features,
         "join": {"dataset": labels, "on": "id"},
         "target": "y",
-        "models": [{"type": "tree"}],
+        "models": [{"type": "lda"}],
     }
     result = succeeded(sqlite_api, "cross-validations", request)["result"]
     assert result["features"] == ["x"]

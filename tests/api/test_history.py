@@ -79,7 +79,7 @@ def test_a_history_marks_a_drop_wherever_a_page_begins(api, tags):
     while (page := history(api, tags, **query).json())["next"]:
         paged, query = paged + page["items"], query | {"cursor": page["next"]}
     assert paged + page["items"] == points
-    errors = history(api, tags, "fnr", reference_until="2026-11-20", as_of_after="2026-11-24").json()["items"]
+    errors = history(api, tags, "fnr", reference_until="2026-11-20").json()["items"][-2:]
     assert [point["change"] for point in errors] == ["worse", "better"]
     assert history(api, tags, reference_until="2026-11-20", format="svg").text.startswith("<svg")
 

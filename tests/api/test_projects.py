@@ -47,7 +47,8 @@ def requests_naming(api, run_id, dataset_id):
         for name in known.keys() & fields.keys():
             example = {} if name == "runs" else dict(content["example"])
             if "target" in known:
-                example |= {"dataset": "iris", "target": "target", "synthetic": None}
+                example |= {"dataset": "iris", "target": "target"}
+            example.pop("synthetic", None)
             yield method, template.format(dataset_id="iris"), example | {name: fields[name]}, True
 
 

@@ -123,7 +123,8 @@ def test_task_and_classes(request_, task, classes):
         ({**TWO, "slices": {"s": [1, 2]}, "limits": Limits(max_slice_values=1)}, "/slices", "MAX_SLICE_VALUES"),
         ({**TWO, "full_curves": True, "limits": Limits(max_curve_points=1)}, "/full_curves", "MAX_CURVE_POINTS"),
         ({**TWO, "limits": Limits(max_rows=1)}, "/labels", "MAX_ROWS"),
-        ({**THREE, "limits": Limits(max_classes=2)}, "/labels", "MAX_CLASSES"),
+        ({**THREE, "limits": Limits(max_classes=2)}, "/class_scores", "MAX_CLASSES"),
+        ({"labels": [0, 1, 2], "predictions": [0, 1, 1], "limits": Limits(max_classes=2)}, "/labels", "MAX_CLASSES"),
     ],
 )
 def test_refusals_name_the_field_and_the_cause(request_, pointer, words):

@@ -41,7 +41,9 @@ def _described(place, schema):
             found |= _described(f"{place}.{name}", field)
         for inner, mark in (("items", "[]"), ("additionalProperties", "{}")):
             if isinstance(choice.get(inner), dict):
-                suffix = mark if len(choices) == 1 else f" as {_type_of(choice)}"
+                # An array's items keep their place when the field comes to take an object too.
+                is_alone = sum(inner in each for each in choices) == 1
+                suffix = mark if is_alone else f" as {_type_of(choice)}"
                 found |= _described(place + suffix, choice[inner])
     return found
 

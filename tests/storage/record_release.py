@@ -38,6 +38,16 @@ def _requests(dataset):
     inline |= {"w": [1, 2] * 15, "g": [i // 2 + 0.5 for i in range(30)]}
     tied = {"data": inline, "features": ["x"], "weights": "w", "groups": "g", "cv": {"folds": 3}, "curve_points": 10}
     gates = [{"metric": "accuracy", "at_least": 0.2}]
+    fair = {
+        "labels": "y",
+        "scores": "a",
+        "curve_points": 10,
+        "as_of": "2026-11-02",
+        "where": {"b": {"from": 0.1}},
+        "slices": {"b": {"column": "b", "edges": [0.5]}},
+        "contrasts": [{"by": "b", "metric": "roc_auc"}],
+        "gates": [{"metric": "brier", "slice": {"by": "b"}, "contrast": "ratio", "at_most": 2}],
+    }
     return [
         (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, "bootstrap": 30_000, **chosen}),
         ("cross-validations", tied | {"target": "kind", "models": [{"type": "svm"}, {"type": "lda"}], "gates": gates}),
@@ -49,6 +59,7 @@ def _requests(dataset):
         ("cross-validations", table | questions | {"models": [{"type": "lda"}], "threshold": {"rule": "youden"}}),
         ("validation-curves", table | {"model": {"type": "knn"}, "param": "n_neighbors", "values": [9, 3]}),
         ("learning-curves", table | {"model": {"type": "lda"}, "sizes": [0.5, 1]}),
+        (f"datasets/{dataset}/evaluations", fair | {"bootstrap": 30_000, "timeout_seconds": 3000}),
         ("bias-variance", synthetic | {"param": "degree", "values": [1, 2]}),
     ]
 
@@ -59,7 +70,8 @@ def _fill(folder):
     lines = [f"{i % 2},{rng.random() / 2 + i % 2 / 4:.2f},{rng.random():.2f},{rng.choice('NS')}" for i in range(60)]
     downloads = {}
     with servers.serve(folder) as api:
-        dataset = api.post("/v1/datasets", files={"file": ("risks.csv", "\n".join(["y,a,b,site", *lines]))}).json()
+        dataset = api.post("/v1/datasets", files={"file": ("risks.csv", "\n".join(["y,a,b,site", *lines[:40]]))}).json()
+        api.post(f"/v1/datasets/{dataset['id']}/rows", files={"file": "\n".join(["y,a,b,site", *lines[40:]])})
         requests = _requests(dataset["id"])
         for number, (route, request) in enumerate(requests):
             run = succeeded(api, route, request | {"name": str(number), "tags": {"team": "risk"}})
