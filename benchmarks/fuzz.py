@@ -140,10 +140,11 @@ def _make_known(api):
     bodies["/v1/cross-validations"] = {"dataset": "iris", "target": "target", "models": [{"type": "lda"}]}
     bodies = {path: body for path, body in bodies.items() if body}
     dataset = api.post("/v1/datasets", files={"file": ("table.csv", TABLE.write_csv())}).json()["id"]
-    runs = [api.post(path.format(dataset_id=dataset), json=body, headers=servers.WAIT) for path, body in bodies.items()]
+    making = {path: body for path, body in bodies.items() if "data" not in body or "target" in body}
+    runs = [api.post(path.format(dataset_id=dataset), json=body, headers=servers.WAIT) for path, body in making.items()]
     run_ids = [run.raise_for_status().json()["id"] for run in runs]
     plots = sorted({plot["name"] for run in run_ids for plot in api.get(f"/v1/runs/{run}/plots").json()["items"]})
-    bodies["/v1/datasets"] = {"file": TABLE.write_csv().encode()}
+    bodies["/v1/datasets"] = bodies["/v1/datasets/{dataset_id}/rows"] = {"file": TABLE.write_csv().encode()}
     bodies["/v1/evaluations/file"] = bodies["/v1/datasets"] | {"request": json.dumps(COLUMNS)}
     return {"bodies": bodies, "dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
 

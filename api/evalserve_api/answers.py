@@ -13,7 +13,7 @@ from evalserve_service.tables.export import ExportFormat, export_pieces
 
 JSON = "application/json"
 PARQUET = "application/vnd.apache.parquet"
-RowCount = Annotated[int, Field(ge=0, le=2**31 - 1)]
+RowCount = Annotated[int, Field(ge=0, le=2**53)]
 
 TABLE_ANSWER: dict[int | str, dict[str, Any]] = {
     200: {

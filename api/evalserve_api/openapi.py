@@ -42,9 +42,12 @@ def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, An
     return {"requestBody": {"required": True, "content": {media_type: content}}}
 
 
-def rows_body(form: type[BaseModel], inline: type[BaseModel]) -> dict[str, Any]:
+def rows_body(form: type[BaseModel], inline: type[BaseModel], *others: type[BaseModel]) -> dict[str, Any]:
     """For a route that takes a file or JSON."""
     content = request_body(form, FORM)["requestBody"]["content"] | request_body(inline)["requestBody"]["content"]
+    if others:
+        forms = (request_body(each)["requestBody"]["content"][JSON]["schema"] for each in (inline, *others))
+        content[JSON]["schema"] = {"anyOf": list(forms)}
     return {"requestBody": {"required": True, "content": content}, "parameters": [IDEMPOTENCY_KEY]}
 
 

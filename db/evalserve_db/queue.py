@@ -96,6 +96,12 @@ def renew(connection: sa.Connection, lease: Lease, seconds: float, seconds_worke
     return connection.execute(update.values(fits_done=_never_back(fits_done))).rowcount == 1
 
 
+def count_parts(connection: sa.Connection, lease: Lease, done: int, total: int) -> None:
+    """For a run that learns its size as it goes, and stores no steps."""
+    update = runs.update().where(_still_held(lease), runs.c.fits_done < done)
+    connection.execute(update.values(fits_done=done, fits_total=total, lapses=0))
+
+
 def hand_back(connection: sa.Connection, lease: Lease, seconds_worked: float) -> None:
     update = runs.update().where(_still_held(lease))
     connection.execute(update.values(due_at=_Clock(), held=False, seconds_worked=seconds_worked))
@@ -159,6 +165,10 @@ def depth(connection: sa.Connection) -> dict[str, int]:
     """How many runs are queued, and how many running."""
     counts = sa.select(runs.c.status, sa.func.count()).where(runs.c.status.in_(("queued", "running")))
     return {"queued": 0, "running": 0} | {row[0]: row[1] for row in connection.execute(counts.group_by(runs.c.status))}
+
+
+def unfinished_among(connection: sa.Connection, run_ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(sa.select(runs.c.id).where(_UNFINISHED, runs.c.id.in_(run_ids))))
 
 
 def unfinished_run_on(connection: sa.Connection, dataset_id: str) -> str | None:

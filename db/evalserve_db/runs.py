@@ -73,9 +73,9 @@ class Wanted:
 
     def among(self, query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.ColumnElement[str], sa.ColumnElement[datetime]]:
         """Also the id and the as_of to order by, so that a common tag's index is walked in order, and not sorted."""
-        query = query.where(
-            runs.c.project == self.project, *(runs.c[name] == each for name, each in self.equal.items())
-        )
+        # SQLite would walk the whole project's index rather than a tag's; an expression has no index.
+        project = runs.c.project.concat("") if self.tags else runs.c.project
+        query = query.where(project == self.project, *(runs.c[name] == each for name, each in self.equal.items()))
         run_id, as_of = runs.c.id, runs.c.as_of
         for tag in self.tags:
             tagged = run_tags.alias()

@@ -116,6 +116,8 @@ datasets = sa.Table(
     sa.Column("types", sa.LargeBinary),
     sa.Column("n_bytes", sa.BigInteger),
     sa.Column("n_appends", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("source", sa.Text),
+    sa.Column("path", sa.Text),
     sa.Index("datasets_by_project", "project", "id"),
 )
 _index_where_set("datasets_by_idempotency_key", datasets.c.idempotency_key, datasets.c.project, unique=True)

@@ -1,16 +1,21 @@
-"""Datasets as callers see them: uploaded files, and the built-in ones."""
+"""Datasets as callers see them: uploaded files, paths in sources, and the built-in ones."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 
+import msgspec
 import polars as pl
 
 from evalserve_db.ids import new_id
-from evalserve_service.errors import Conflict, quoted
+from evalserve_service.errors import Conflict, InvalidRequest, listed, quoted
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.datasets import ColumnInfo, Dataset
+from evalserve_service.schemas.datasets import ColumnInfo, Dataset, SourceDataset
 from evalserve_service.schemas.listings import DatasetPage
+from evalserve_service.sources.listing import Listing, list_path
+from evalserve_service.sources.roots import Root
+from evalserve_service.sources.table import SourceTable
 from evalserve_service.store.datasets import DatasetStore, Source, State
 from evalserve_service.store.idempotency import Idempotency
 from evalserve_service.table import Table
@@ -34,13 +39,40 @@ def _types(state: State) -> Types:
 
 
 class Datasets:
-    def __init__(self, store: DatasetStore, limits: Limits) -> None:
+    def __init__(self, store: DatasetStore, limits: Limits, sources: Mapping[str, str]) -> None:
+        """`sources` are the roots that the project may use."""
         self._store = store
         self._limits = limits
+        self._sources = sources
+
+    def _root(self, name: str, pointer: str | None) -> Root:
+        if name not in self._sources:
+            known = (
+                f"There are {listed(self._sources)}."
+                if self._sources
+                else "The operator names them in EVALSERVE_SOURCES."
+            )
+            raise InvalidRequest(f"There is no source {quoted(name)}. {known}", pointer)
+        return Root(name, self._sources[name])
+
+    def _register(self, asked: SourceDataset, idempotency: Idempotency | None) -> Dataset:
+        listing, columns = list_path(self._root(asked.source, "/source"), asked.path, self._limits)
+        dataset = Dataset(
+            id=new_id(now := datetime.now(UTC)),
+            name=asked.name or f"{asked.source}/{asked.path}"[-200:],
+            n_rows=sum(sum(file.row_groups) for file in listing.files),
+            columns=columns,
+            source=asked.source,
+            path=asked.path,
+            created_at=now,
+        )
+        return self._store.add(dataset, msgspec.msgpack.encode(listing), None, idempotency)
 
     def add(self, given: Upload | InlineRows, name: str | None, idempotency: Idempotency | None = None) -> Dataset:
         if idempotency and (made := self._store.made_with_key(idempotency)):
             return made
+        if isinstance(given, InlineRows) and (asked := given.as_source(self._limits)):
+            return self._register(asked, idempotency)
         rows, now = given.packed(None, self._limits), datetime.now(UTC)
         dataset = Dataset(
             id=new_id(now),
@@ -89,7 +121,11 @@ class Datasets:
     def table(self, dataset_id: str) -> tuple[Table, Source]:
         if dataset_id in BUILT_IN:
             return Table.of(load_builtin(dataset_id).clone()), Source(dataset_id)  # threads must not share one frame
-        return self._store.table(dataset_id)
+        table, source = self._store.table(dataset_id)
+        if isinstance(table, bytes):
+            listing = msgspec.msgpack.decode(table, type=Listing)
+            table = SourceTable.listed(self._root(listing.source, None), listing, self._limits)
+        return table, source
 
     def page(self, limit: int, cursor: str | None) -> DatasetPage:
         """Uploads, newest first, and then the built-in datasets."""

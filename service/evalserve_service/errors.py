@@ -28,6 +28,10 @@ class OverLimit(InvalidRequest):
     code = "over_limit"
 
 
+class NoRowLeft(InvalidRequest):
+    """Of the rows at hand. Other parts of a table may have some."""
+
+
 class TooLarge(ServiceError):
     """More bytes than a setting allows."""
 

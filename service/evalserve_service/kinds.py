@@ -12,6 +12,7 @@ from evalserve_service.evaluation.accept import accept as accept_evaluation
 from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.limits import Limits
+from evalserve_service.parts.job import EvaluationInParts
 from evalserve_service.plots import complexity, models
 from evalserve_service.plots.plot import Plot
 from evalserve_service.schemas import validation as requests
@@ -23,7 +24,7 @@ from evalserve_service.schemas.runs import Headline, HeadlineModel, RunBase
 from evalserve_service.table import Table
 from evalserve_service.validation import bias_variance, cross_validation, curves
 from evalserve_service.validation.plan import SweepPlan
-from evalserve_service.work import Accepted, Job, Plan, Storage
+from evalserve_service.work import Accepted, Job, JobInPasses, Plan, Storage, Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,7 @@ class RunKind:
     accept: Callable[[Any, Storage, Limits], Accepted]
     plan: type[Plan]
     job: Callable[[Any, Table], Job]
+    job_in_parts: Callable[[bytes, bytes, Workspace], JobInPasses] | None = None  # from its plan and its input
     result: type[ResultBase]
     headline: Callable[[Any, headlines.Chosen], headlines.ByModel]
     plots: Callable[[Any, dict[str, Any]], Iterable[Plot]]  # from the result, and the request as the run shows it
@@ -71,6 +73,7 @@ EVALUATION = RunKind(
     accept=accept_evaluation,
     plan=EvaluationPlan,
     job=EvaluationJob,
+    job_in_parts=EvaluationInParts,
     result=EvaluationResult,
     headline=headlines.of_models,
     plots=models.plots,

@@ -9,6 +9,7 @@ from evalserve_service.memory import total_memory_mb
 class Limits(BaseModel):
     max_body_mb: PositiveInt = Field(default=512, description="Size of a request; a file may unpack to 16 times this")
     max_rows: PositiveInt = Field(default=50_000_000, description="Rows of a table or an array")
+    max_source_rows: PositiveInt = Field(default=10_000_000_000, description="Rows of a dataset in a source")
     max_columns: PositiveInt = Field(default=20_000, description="Columns of a table")
     max_classes: PositiveInt = Field(default=1_000, description="Classes of a target")
     max_models: PositiveInt = Field(default=50, description="Models in one run")
@@ -20,6 +21,14 @@ class Limits(BaseModel):
         default_factory=lambda given: min(total_memory_mb() // 2, 256 + 48 * given.get("max_body_mb", 0)),
         description="Memory that the files being read may take together",
     )
+    evaluation_memory_mb: PositiveInt = Field(
+        default_factory=lambda: total_memory_mb() // 4,
+        description="An evaluation of a dataset that would need more memory goes in parts",
+    )
+
+    def without_secrets(self) -> "Limits":
+        """Of settings: these fields alone."""
+        return Limits.model_construct(**{name: getattr(self, name) for name in Limits.model_fields})
 
     @property
     def max_unpacked_bytes(self) -> int:

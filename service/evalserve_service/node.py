@@ -10,6 +10,7 @@ from evalserve_db.database import Database
 from evalserve_db.migrate import migrate
 from evalserve_service.jobs.executor import Executor
 from evalserve_service.jobs.local import LocalExecutor
+from evalserve_service.jobs.sweeping import keep_sweeping
 from evalserve_service.jobs.worker import Worker
 from evalserve_service.settings import Settings
 from evalserve_service.signals import Signals
@@ -35,6 +36,7 @@ class Node:
         }
         if with_worker:
             tasks["worker"] = partial(Worker(self.database, self.signals, self.settings, self._executor()).run)
+            tasks["sweeping"] = partial(keep_sweeping, self.database, self.signals, self.settings.own_scratch)
         threads = [threading.Thread(None, task, name, [self.stopping], daemon=True) for name, task in tasks.items()]
         for thread in threads:
             thread.start()

@@ -18,7 +18,7 @@ class Project:
     def __init__(self, node: Node, name: str) -> None:
         database, settings = node.database, node.settings
         self.runs = RunStore(database, node.signals, name)
-        self.datasets = Datasets(DatasetStore(database, name, BUILT_IN), settings)
+        self.datasets = Datasets(DatasetStore(database, name, BUILT_IN), settings, settings.sources_of(name))
         self.summaries = Summaries(database, name)
         new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
         self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)

@@ -1,7 +1,10 @@
 """Every setting, read from the environment: `EVALSERVE_` and its name in capitals."""
 
+import hashlib
 import ipaddress
 import re
+import tempfile
+from pathlib import Path
 from typing import Annotated, Any
 
 import joblib
@@ -22,9 +25,11 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evalserve_db.database import parse_url
 from evalserve_db.tables import DEFAULT_PROJECT
+from evalserve_service.filesystems import checked_location
 from evalserve_service.limits import Limits
 from evalserve_service.memory import total_memory_mb
 from evalserve_service.schemas.faults import MustBe
+from evalserve_service.scratch import Scratch
 
 
 def _split_at_commas(given: Any) -> Any:
@@ -48,6 +53,9 @@ Origin = Annotated[
     StringConstraints(pattern=r"^(\*|[a-z][a-z0-9+.-]*://[^/\s*]+)$"),
     MustBe("* or an origin such as https://dashboard.example"),
 ]
+
+
+Location = Annotated[str, AfterValidator(checked_location)]
 
 
 def _json(given: Any) -> Any:
@@ -93,6 +101,12 @@ class Settings(BaseSettings, Limits):
     database_url: SecretStr = Field(SecretStr("sqlite:///evalserve.db"), description="SQLite file or Postgres database")
     api_keys: Keys = Field([], description="Keys that may do everything")
     read_keys: Keys = Field([], description="Keys that may only GET")
+    sources: Annotated[dict[str, Location], NoDecode, BeforeValidator(_json)] = Field(
+        {}, description="Folders or s3:// URLs, by name, whose Parquet files may be registered as datasets"
+    )
+    scratch: Location = Field(
+        default_factory=tempfile.gettempdir, description="A folder or s3:// URL for the files of evaluations in parts"
+    )
     projects: Annotated[dict[str, Access], NoDecode, BeforeValidator(_json)] = Field(
         {}, description="More projects, each with its own keys, runs and datasets"
     )
@@ -133,6 +147,8 @@ class Settings(BaseSettings, Limits):
             # A project without keys, or with an empty one, would leave the service open.
             if not access.secrets() or any(not key or key != key.strip() for key in access.secrets()):
                 raise ValueError(f"the project {name!r} needs keys, none of them empty or with spaces around it")
+            if unknown := sorted(set(access.sources) - set(info.data.get("sources", access.sources))):
+                raise ValueError(f"the project {name!r} names the source {unknown[0]!r}, which EVALSERVE_SOURCES lacks")
         owners: dict[str, str] = {}
         everyone = _with_default(projects, info.data.get("api_keys", []), info.data.get("read_keys", []))
         for name, access in everyone.items():
@@ -145,6 +161,18 @@ class Settings(BaseSettings, Limits):
     def access(self) -> dict[str, Access]:
         """For each project, the default one included."""
         return _with_default(self.projects, self.api_keys, self.read_keys)
+
+    @property
+    def own_scratch(self) -> Scratch:
+        """Each database has a folder of its own, as what belongs to none of its runs is deleted from there."""
+        url = parse_url(self.database_url.get_secret_value())
+        name = str(Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else url)
+        return Scratch(f"{self.scratch}/evalserve-{hashlib.sha256(name.encode()).hexdigest()[:12]}")
+
+    def sources_of(self, project: str) -> dict[str, str]:
+        """The default project has all."""
+        names = self.sources if project == DEFAULT_PROJECT else self.projects[project].sources
+        return {name: self.sources[name] for name in names}
 
     @property
     def has_keys(self) -> bool:

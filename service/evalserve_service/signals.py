@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-# The topic for a run that can be claimed. Any other topic is the id of a run that has ended.
-QUEUE = "queue"
+# The topics for a run that can be claimed, and for files that may be left. Any other is the id of a run that has ended.
+QUEUE, SCRATCH = "queue", "scratch"
 
 
 class Signals:

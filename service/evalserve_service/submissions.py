@@ -1,11 +1,13 @@
 """From a request to a stored run: checked, and then computed at once or queued for a worker."""
 
+import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
 import polars as pl
+from pydantic_core import to_json
 
 from evalserve_service.datasets import Datasets
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound
@@ -14,6 +16,7 @@ from evalserve_service.evaluation.inputs import named_columns
 from evalserve_service.kinds import EVALUATION, RunKind
 from evalserve_service.large_requests import try_to_charge
 from evalserve_service.limits import Limits
+from evalserve_service.parts.accept import accept_in_parts
 from evalserve_service.schemas.base import RunRequest
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.schemas.rows import Join
@@ -76,6 +79,12 @@ class Submissions:
 
     def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         table, source = self._datasets.table(dataset_id)
+        table = table if request.join else table.narrowed(request.where)
+        if large := accept_in_parts(request, table, self._limits):
+            # Nothing has read the rows yet, so what says which they are stands for them.
+            which = to_json([dataset_id, large.plan.n_rows, large.plan.columns]) + large.listing
+            run = NewRun(EVALUATION.name, large, source, hashlib.sha256(which).hexdigest(), submission)
+            return self._new_runs.enqueue(run, large.listing)
         return self._start(EVALUATION, self._accept_columns(request, table), source, submission)
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:

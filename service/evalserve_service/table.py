@@ -1,8 +1,8 @@
 """A table as a list of parts, read by column and by part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import polars as pl
 
@@ -28,6 +28,16 @@ class _InMemory:
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         # `select` would take a name such as ^a$ for a pattern.
         return self.frame if columns is None else pl.DataFrame([self.frame.get_column(name) for name in columns])
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The rows by which a table is described: all or, of a vast one, a sample."""
+
+    frame: pl.DataFrame
+    n_rows: int  # of the whole
+    rows: pl.Series | None = None
+    sample: str | None = None  # how it was taken
 
 
 @dataclass(frozen=True)
@@ -57,9 +67,28 @@ class Table:
             columns = list(filter(set(columns).__contains__, self.columns))
         start, stop = 0, min(self.n_rows, offset + (self.n_rows if limit is None else limit))
         if offset >= stop:
-            yield self.parts[0].read(columns).clear()
+            yield next(iter(self.batches(self.parts[0], columns))).clear()
         for part in self.parts:
             first, last = max(offset - start, 0), min(stop - start, part.n_rows)
-            if first < last:
-                yield part.read(columns).slice(first, last - first)
+            for frame in self.batches(part, columns) if first < last else ():
+                if first < frame.height:
+                    yield frame.slice(max(first, 0), last - max(first, 0))
+                first, last = first - frame.height, last - frame.height
+                if last <= 0:
+                    break
             start += part.n_rows
+
+    def batches(self, part: Part, columns: Sequence[str] | None) -> Iterable[pl.DataFrame]:
+        """A part's rows, in frames that are small enough to hold."""
+        return [part.read(columns)]
+
+    def narrowed(self, where: Any) -> "Table":
+        """Without parts that are known to hold no row that a request's `where` keeps."""
+        return self
+
+    def positions(self, rows: pl.Series | None) -> pl.Series | None:
+        """Where these rows, or all, were before the table was narrowed. None if all rows are where they were."""
+        return rows
+
+    def overview(self) -> "Overview":
+        return Overview(self.read(), self.n_rows)

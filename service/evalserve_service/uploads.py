@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import TypeVar
 
+import msgspec
 import polars as pl
 import pyarrow as pa
 
@@ -16,7 +18,7 @@ from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
 from evalserve_service.processes.calls import Calls, Crashed, Crowded
 from evalserve_service.processes.forkserver import READERS
-from evalserve_service.schemas.datasets import ColumnInfo, NewDataset, NewRows, ReadAs, ReadOptions
+from evalserve_service.schemas.datasets import ColumnInfo, NewDataset, NewRows, ReadAs, ReadOptions, SourceDataset
 from evalserve_service.schemas.parsing import Model, checked, parse_json
 from evalserve_service.store.packed_tables import PackedTable, pack_in_parts
 from evalserve_service.table import Table
@@ -72,6 +74,16 @@ class InlineRows:
     def packed(self, types: Types | None, limits: Limits) -> PackedRows:
         return _in_a_child(partial(_pack_inline, self.content, types), limits, what="request", pointer="")
 
+    def as_source(self, limits: Limits) -> SourceDataset | None:
+        """If it names a path rather than holding rows."""
+        try:
+            fields = msgspec.json.decode(
+                self.content[:_SMALL_BYTES].removeprefix(BOM_UTF8), type=dict[str, msgspec.Raw]
+            )
+        except (msgspec.MsgspecError, RecursionError):
+            return None
+        return _parse(SourceDataset, self.content, limits) if fields.keys() & {"source", "path"} else None
+
 
 def _read(upload: Upload, names: Sequence[str], limits: Limits) -> pa.Table:
     frame, _ = read_table(upload.content, upload.filename, upload.options, limits)
@@ -115,7 +127,7 @@ def _parse(model: type[Model], body: bytes, _: Limits) -> Model:
 
 
 def _in_a_child(work: Callable[[Limits], Value], limits: Limits, what: str = "file", pointer: str = "/file") -> Value:
-    bare = Limits.model_construct(**{name: getattr(limits, name) for name in Limits.model_fields})  # without keys
+    bare = limits.without_secrets()
     try:
         return _readers.call(partial(work, bare), limits.max_read_memory_mb * 2**20, _MOST_SECONDS, charge)
     except Crowded:

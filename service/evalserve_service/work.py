@@ -1,11 +1,11 @@
 """What a run passes from its request to its job, and from its job to storage."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from math import inf
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from pydantic import BaseModel
 
@@ -14,6 +14,7 @@ from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import ResultBase, ResultWarning
 from evalserve_service.schemas.rows import Join
+from evalserve_service.scratch import Scratch
 from evalserve_service.table import Table
 
 _QUICK_SECONDS, _QUICK_BYTES = 10, 2 * 2**30
@@ -32,6 +33,7 @@ class Plan(BaseModel):
     """What is asked of the predictions, whether they are sent or come from fits."""
     warnings: list[ResultWarning] = []
     """Those that the checks of the request have found."""
+    in_parts: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,22 @@ class Cost:
 
     seconds: float = inf  # on one core
     n_bytes: int = 0
+
+
+class Checked(Protocol):
+    """What is stored of a request that has been accepted."""
+
+    @property
+    def request(self) -> dict[str, Any]: ...
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def fits(self) -> int: ...
+
+    @property
+    def timeout_seconds(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -65,6 +83,7 @@ class Accepted:
 class Finished:
     result: ResultBase
     predictions: PredictionTable | None = None
+    request: dict[str, Any] | None = None  # as it is to be shown, if only the job could fill in its defaults
 
 
 @dataclass(frozen=True)
@@ -110,3 +129,42 @@ class SteppedJob(Job):
     @abstractmethod
     def failed_step(self, step: int, problem: Problem) -> bytes:
         """The outcome of a step whose process crashed or ran out of memory."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the worker lends a job in passes."""
+
+    scratch: Scratch  # the run's own
+    sources: Mapping[str, str]
+    step_bytes: int
+
+
+@dataclass(frozen=True)
+class Pass:
+    steps: Sequence[int]  # those that are left; none once the job can finish
+    done: int  # of all passes
+    total: int  # an estimate, until the end
+
+
+@dataclass(frozen=True)
+class Copy:
+    """The first rows of the run's stored dataset, which only the worker can reach, are wanted in the scratch folder."""
+
+    ROWS: ClassVar = "dataset/rows"
+    INDEX: ClassVar = "dataset/index"
+
+    columns: Sequence[str]
+    n_rows: int
+
+
+class JobInPasses(Job):
+    """Each pass's steps follow from the outcomes of the one before. It keeps those itself, in its `Workspace`."""
+
+    @abstractmethod
+    def next_pass(self) -> Pass | Copy:
+        """Call it only while no step is under way."""
+
+    @abstractmethod
+    def run_step(self, step: int) -> None:
+        """It may be done twice. An error is the run's."""

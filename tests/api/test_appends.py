@@ -157,5 +157,5 @@ def test_a_fit_takes_a_join_and_the_key_is_no_feature(sqlite_api):
         "target": "y",
         "models": [{"type": "lda"}],
     }
-    result = succeeded(sqlite_api, "cross-validations", request)["result"]
-    assert result["features"] == ["x"]
+    run = succeeded(sqlite_api, "cross-validations", request)
+    assert run["request"]["features"] == ["x"]

@@ -127,10 +127,10 @@ def test_a_table_counts_by_its_unpacked_size_and_a_crowded_evaluation_is_queued(
 def test_a_few_rows_load_only_their_part(tmp_path, monkeypatch):
     frame = pl.DataFrame({"y": np.arange(5_000_000) % 2, "s": np.arange(5_000_000) / 5e6})
     with in_process.serve(sqlite_url(tmp_path)) as api:
-        path, read, loaded = f"/v1/datasets/{uploaded(api, frame)}/rows", Parts.read, []
-        monkeypatch.setattr(Parts, "read", lambda *given: loaded.append(given[-1]) or read(*given))
+        path, read, loaded = f"/v1/datasets/{uploaded(api, frame)}/rows", Parts.read_several, []
+        monkeypatch.setattr(Parts, "read_several", lambda *given: loaded.extend(given[-1]) or read(*given))
         assert api.get(path, params={"offset": 4_999_999}).json() == frame[-1].to_dicts()
-        assert loaded == ["table.index", "table.2"]
+        assert [name for name in loaded if name != "table.index"] == ["table.2"]
         assert_frame_equal(pl.read_parquet(api.get(path, params={"format": "parquet"}).content), frame)
 
 
@@ -151,7 +151,7 @@ def test_predictions_in_parts_download_as_one_table_and_are_all_deleted(tmp_path
         api.delete(path)
         with api.service.database.read() as connection:
             left = connection.exec_driver_sql("SELECT part FROM run_chunks WHERE owner_id = ?", (run["id"],)).scalars()
-            assert set(left) == {"result", "layout"}
+            assert set(left) == {"result", "layout", "summary"}
 
 
 def test_a_long_field_is_in_the_run_but_not_in_lists(api):

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 
 from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
 from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.statistic import Additive, Resamples
+from evalserve_service.metrics.statistic import Resamples
 from evalserve_service.tasks.catalogue import TASKS
 from tests.metrics.oracles import every_metric, logistic, make_case, oracle, predictions_of
 
@@ -80,22 +80,6 @@ def test_a_resample_gives_the_values_of_its_rows(task, seed):
                 (value,) = statistic_of(predictions, name).resample(resamples)
             # Calibration takes one Newton step per resample.
             assert value == pytest.approx(plain, abs=0.15 if "calibration" in name else 1e-9), name
-
-
-@every_case
-def test_the_sums_of_parts_give_the_value_of_the_whole(task, seed):
-    truth, output = make_case(task, seed, weighted=True)
-    by_label = np.array_split(np.lexsort((truth.weights, truth.values)), 9)  # so that parts hold one class or weight
-    parts = [predictions_of(task, truth.take(rows), output.take(rows)) for rows in by_label]
-    for part in parts if task == "regression" else ():
-        part.origin = parts[0].origin
-    whole = oracle(task, truth, output)
-    additive = [name for name in whole if isinstance(statistic_of(parts[0], name), Additive)]
-    assert len(additive) > len(whole) / 2
-    for name in additive:
-        sums = sum(statistic_of(part, name).partial_sums() for part in parts)
-        with np.errstate(all="ignore"):
-            assert statistic_of(parts[0], name).from_sums(sums) == pytest.approx(whole[name], abs=1e-9), name
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -27,8 +27,8 @@ def with_column(values, **options):
 REFUSALS = [
     (model("knm"), "/models/0/type", "Did you mean 'knn'"),
     (model("knn", params={"n_neighbours": 3}), "/models/0/params/n_neighbours", "Did you mean 'n_neighbors'"),
-    (model("knn", params={"n_neighbors": 0}), "/models/0/params/n_neighbors", "greater than or equal to 1"),
-    (model("knn", params={"n_neighbors": True}), "/models/0/params/n_neighbors", "integer"),
+    (model("knn", params={"n_neighbors": 0}), "/models/0/params/n_neighbors", "at least 1"),
+    (model("knn", params={"n_neighbors": True}), "/models/0/params/n_neighbors", "whole number"),
     (model("knn", params={"n_neighbors": 121}), "/models/0/params/n_neighbors", "120 rows"),
     (model("knn", search={"grid": {"n_neighbors": [3, 81]}}), "/models/0/search/grid/n_neighbors", "80 rows"),
     (model("knn", search={"grid": {"p": [1, 0.5]}}), "/models/0/search/grid/p/1", "0.5"),
@@ -93,7 +93,7 @@ SWEEP = {"dataset": "iris", "target": "target", "model": {"type": "knn"}, "param
 CUBIC = {"synthetic": {"coefficients": [0, 1]}, "model": {"type": "polynomial"}, "param": "degree", "values": [1]}
 CURVE_REFUSALS = [
     ("validation_curve", {**SWEEP, "param": "k"}, "/param", "'n_neighbors'"),
-    ("validation_curve", {**SWEEP, "values": [3, "many"]}, "/values/1", "integer"),
+    ("validation_curve", {**SWEEP, "values": [3, "many"]}, "/values/1", "whole number"),
     ("validation_curve", {**SWEEP, "values": [500, 1]}, "/values", "120 rows"),
     ("validation_curve", {**SWEEP, "importance": True}, "/importance", "Cross-validate"),
     ("validation_curve", {**SWEEP, "model": {"type": "knn", "search": {"grid": {"n_neighbors": [1]}}}},

@@ -16,7 +16,7 @@ from evalserve_api.run_types import RunFilter, RunPage
 from evalserve_service.kinds import KINDS
 from evalserve_service.models.catalogue import model_types
 from evalserve_service.plots.projection import projection_spec
-from evalserve_service.profiling.profile import profile
+from evalserve_service.profiling.profile import profile_of
 from evalserve_service.schemas.datasets import ReadOptions
 from evalserve_service.schemas.runs import DatasetCursor, Status
 from evalserve_service.tasks.catalogue import TASKS
@@ -64,8 +64,8 @@ def home_page(
 @router.get("/datasets/{dataset_id}")
 @COMPUTING.route
 def dataset_page(dataset_id: str, request: Request, project: CurrentProject) -> Response:
-    table = project.datasets.table(dataset_id)[0].read()
-    described = profile(table, None)
+    overview = project.datasets.table(dataset_id)[0].overview()
+    table, described = overview.frame, profile_of(overview)
     columns = column_choices(table, described.columns)
     return page(
         request,

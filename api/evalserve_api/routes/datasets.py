@@ -1,4 +1,4 @@
-"""Uploaded and built-in datasets."""
+"""Uploaded, registered and built-in datasets."""
 
 import re
 from typing import Annotated
@@ -15,8 +15,8 @@ from evalserve_api.middleware.proxies import public_path
 from evalserve_api.openapi import BODY_PROBLEMS, LOCATION, rows_body
 from evalserve_api.problems import problems
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.profiling.profile import profile
-from evalserve_service.schemas.datasets import Dataset, NewDataset, NewRows, Profile
+from evalserve_service.profiling.profile import profile_of
+from evalserve_service.schemas.datasets import Dataset, NewDataset, NewRows, Profile, SourceDataset
 from evalserve_service.schemas.listings import DatasetPage
 from evalserve_service.schemas.runs import DatasetCursor, PageSize
 from evalserve_service.store.idempotency import Idempotency
@@ -46,11 +46,11 @@ def _key_of(request: Request, rows: Upload | InlineRows, name: str | None) -> Id
 
 @router.post(
     "",
-    summary="Upload a dataset, as a file or as JSON",
+    summary="Upload a dataset, as a file or as JSON, or register one in a source",
     status_code=201,
     response_model=Dataset,
     responses={201: {"headers": LOCATION}, **BODY_PROBLEMS},
-    openapi_extra=rows_body(DatasetForm, NewDataset),
+    openapi_extra=rows_body(DatasetForm, NewDataset, SourceDataset),
 )
 async def upload_dataset(request: Request, project: CurrentProject) -> Response:
     rows, name = await _rows_sent(DatasetForm, request)
@@ -113,7 +113,7 @@ def get_dataset_profile(
     target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
 ) -> Response:
     table, _ = project.datasets.table(dataset_id)
-    return json_response(profile(table.read(), target))
+    return json_response(profile_of(table.overview(), target))
 
 
 @router.delete(

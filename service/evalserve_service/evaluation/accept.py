@@ -44,7 +44,7 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
     if request.runs is None:
         if request.combine == "stacked":
             raise InvalidRequest("combine needs runs: the ids of the runs to stack.", "/combine")
-        return _accept(array_inputs(request, limits), request, shown, limits)
+        return accept_inputs(array_inputs(request, limits), request, shown, limits)
     is_stacked = request.combine == "stacked"
     limits.check("max_slice_values" if is_stacked else "max_models", len(request.runs), "runs", "/runs")
     runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(request.runs)]
@@ -61,7 +61,7 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
         )
     inputs, target = (stacked_inputs if is_stacked else stored_inputs)(request, runs)
     settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
-    return _accept(inputs, request.model_copy(update=settled), shown, limits)
+    return accept_inputs(inputs, request.model_copy(update=settled), shown, limits)
 
 
 def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits) -> Accepted:
@@ -79,10 +79,10 @@ def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits
             "Ask for fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
             "/models" if request.models else "/slices" if request.slices else "/class_scores",
         )
-    return _accept(column_inputs(request, table, limits), request, request.model_dump(mode="json"), limits)
+    return accept_inputs(column_inputs(request, table, limits), request, request.model_dump(mode="json"), limits)
 
 
-def _accept(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], limits: Limits) -> Accepted:
+def accept_inputs(inputs: Inputs, request: EvaluationOptions, shown: dict[str, Any], limits: Limits) -> Accepted:
     options = EvaluationOptions.taken_from(request, classes=request.classes or inputs.classes)
     limits.check("max_models", len(inputs.models), "models", "/models")
     check_lengths(inputs, limits)

@@ -16,6 +16,7 @@ from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, point_estimate, quietly, statistic_of
 from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested
+from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.unpaired import correlation_of_resamples
 from evalserve_service.schemas.results import Metric
 
@@ -103,12 +104,14 @@ def _stretch(metric: Metric, end: float, method: str) -> None:
         metric.ci, metric.ci_method = [min(metric.ci[0], end), max(metric.ci[1], end)], method
 
 
-def cut_at(chosen: ChosenThreshold, selection: Selection, inference: Inference, within: Bools | None) -> Cut:
-    """The threshold is chosen on all rows, as a model has only one. The evidence is of those `within`."""
+def cut_at(
+    chosen: ChosenThreshold, selection: Selection, inference: Inference, within: Bools | None, scope: Scope
+) -> Cut:
+    """The threshold is chosen on all rows, as a model has only one. The evidence is of those `within`, in `scope`."""
     whole, rule = chosen.whole, chosen.rule
     truth, output = whole.truth, replace(chosen.applied_to(whole.output), scores=None, score_type=None)
     if within is not None:
-        truth, output = truth.take(np.flatnonzero(within)), output.take(np.flatnonzero(within))
+        truth, output = truth.take(np.flatnonzero(within), scope), output.take(np.flatnonzero(within))
     called, beyond = BinaryPredictions(truth, output), None
 
     @cache

@@ -218,5 +218,5 @@ def column_inputs(request: TableEvaluationRequest, table: Table, limits: Limits)
     rows: pl.Series | None = rows_where(frame, request.where).arg_true() if request.where else None
     has_lists = any(isinstance(model.class_scores, str) for model in (request, *(request.models or ())))
     inputs = _collected(request, _Columns(limits, frame, rows, has_lists))
-    inputs.rows = rows
+    inputs.rows = table.positions(rows)
     return inputs

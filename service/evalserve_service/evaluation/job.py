@@ -17,6 +17,7 @@ from evalserve_service.evaluation.warnings import (
     source_warnings,
 )
 from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import EvaluationResult
 from evalserve_service.table import Table
@@ -24,32 +25,36 @@ from evalserve_service.work import Finished, Job
 
 
 class EvaluationJob(Job):
-    def __init__(self, plan: EvaluationPlan, table: Table) -> None:
-        self.plan, self.table = plan, table
+    def __init__(self, plan: EvaluationPlan, table: Table, scope: Scope = WHOLE) -> None:
+        self.plan, self.table, self.scope = plan, table, scope
 
-    def _is_tested(self, metric: MetricType) -> bool:
+    def is_tested(self, metric: MetricType) -> bool:
         options = self.plan.options
         by_bootstrap = bool(options.bootstrap) and not metric.no_interval
         return metric.has_own_test or by_bootstrap or metric.name in named_metrics(options)
 
+    def count_rows(self) -> int:
+        return int(self.scope.gather("all rows", lambda: self.table.n_rows))
+
     def result(self) -> EvaluationResult:
         layout, options, frame = self.plan.layout, self.plan.options, self.table.read()
-        target, models = layout.target, row_evidence(layout, frame, Inference(options))
+        target, models = layout.target, row_evidence(layout, frame, Inference(options), scope=self.scope)
+        n = self.count_rows()
         answers = answer(layout, frame, options, models)
         first = next(iter(models.values())).predictions
         warnings = [*self.plan.warnings, *data_warnings(first, target.classes), *resample_warnings(options)]
-        warnings += [*dropped_row_warnings(frame.height, layout.n_dropped, layout.unscored), *answers.warnings]
+        warnings += [*dropped_row_warnings(n, layout.n_dropped, layout.unscored), *answers.warnings]
         for model in layout.models:
             warnings += model_warnings(model.name, models[model.name], target.classes)
         warnings += source_warnings(layout)
         return EvaluationResult(
             task=target.task,
-            n=frame.height,
+            n=n,
             n_dropped=layout.n_dropped,
             classes=target.classes or None,
             positive_label=target.positive_label,
             models=answers.models,
-            comparisons=compare_models(models, self._is_tested),
+            comparisons=compare_models(models, self.is_tested),
             gates=answers.gates,
             verdict=worst(answers.gates),
             warnings=warnings,

@@ -4,15 +4,17 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.metrics.inputs import Output, Truth
+from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
 
 
-def truth_of(layout: Layout, frame: pl.DataFrame) -> Truth:
+def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth:
     return Truth(
         frame["label"].to_numpy(),
         len(layout.target.classes),
         frame["weight"].to_numpy() if "weight" in frame else None,
         frame["group"].rank("dense").to_numpy() if "group" in frame else None,
+        scope,
     )
 
 
@@ -20,7 +22,8 @@ def output_of(model: ModelColumns, frame: pl.DataFrame) -> Output:
     columns = [frame[name].to_numpy() for name in model.scores]
     scores = None if not columns else columns[0] if len(columns) == 1 else np.array(columns).T
     decides = model.predictions if model.threshold is None else None
-    return Output(scores, model.score_type, frame[decides].to_numpy() if decides else None, model.threshold)
+    called = frame[decides].to_numpy() if decides else None
+    return Output(scores, model.score_type, called, model.threshold, name=repr(model.name))
 
 
 def first_tests(frame: pl.DataFrame) -> pl.DataFrame:

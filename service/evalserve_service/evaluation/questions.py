@@ -54,8 +54,7 @@ def show_checked(shown: dict[str, Any], options: EvaluationOptions) -> None:
         fields["metric"] = each.metric
 
 
-def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limits) -> None:
-    task = TASKS[layout.target.task]
+def check_curve_points(layout: Layout, options: EvaluationOptions, n: int, limits: Limits) -> None:
     curves = (
         sum(len(model.scores) or not layout.target.classes for model in layout.models) if options.curves != [] else 0
     )
@@ -63,6 +62,11 @@ def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limi
     limits.check(
         "max_curve_points", points * curves, "curve points", "/full_curves" if options.full_curves else "/curve_points"
     )
+
+
+def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limits) -> None:
+    check_curve_points(layout, options, n, limits)
+    task = TASKS[layout.target.task]
     # A metric may keep a number for each row, and a parameter lets a request name any number of them.
     named = {*named_metrics(options), *asked_metrics(task, options)} - set(task.default_metrics)
     if 8 * n * len(named) * len(layout.models) > limits.max_unpacked_bytes:

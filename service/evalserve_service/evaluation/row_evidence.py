@@ -21,6 +21,7 @@ from evalserve_service.metrics.intervals import Bounds, p_value_of, raised_level
 from evalserve_service.metrics.operating import Rule
 from evalserve_service.metrics.paired import Difference, compare
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric
@@ -134,15 +135,15 @@ class RowEvidence(Evidence):
         rule, whole = Rule(**dict(asked)), self._source or self
         if rule in self._cuts:
             return self._cuts[rule]
-        cut = None
+        cut, scope = None, self.predictions.truth.scope
         if whole is not self and (cut := whole.cut(asked)):
             if self.prevalence:
                 cut = cut.at_prevalence(self.prevalence)
             else:
-                cut = cut_at(cut.chosen, cut.selection, self.inference, self._within())
+                cut = cut_at(cut.chosen, cut.selection, self.inference, self._within(), scope)
         elif whole is self and self.predictions.output.scores is not None:
             chosen = ChosenThreshold(self._binary, rule, self.inference.options)
-            cut = cut_at(chosen, self.selection.of_counts(), self.inference, None) if chosen.is_met else None
+            cut = cut_at(chosen, self.selection.of_counts(), self.inference, None, scope) if chosen.is_met else None
         self._cuts[rule] = cut
         return cut
 
@@ -159,15 +160,15 @@ class RowEvidence(Evidence):
         whole = (self._source or self)._binary
         if whole.output.scores is None:
             return "The model has no scores to cut."
-        has_both = whole.ranking.table.has_both_classes
+        has_both = whole.ranking.as_sent.has_both_classes
         return "No threshold meets the rule." if has_both else "The rows hold only one class."
 
 
 def row_evidence(
-    layout: Layout, frame: pl.DataFrame, inference: Inference, also: tuple[str, ...] = ()
+    layout: Layout, frame: pl.DataFrame, inference: Inference, also: tuple[str, ...] = (), scope: Scope = WHOLE
 ) -> dict[str, RowEvidence]:
     """For each model of a table of predictions. `also` names metrics to compute besides those of the request."""
-    task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame), inference.options, {}
+    task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame, scope), inference.options, {}
     has_rule = any(model.threshold_rule for model in layout.models)
     keep_order = bool(inference.resamples or options.prevalence or has_rule or len(layout.models) > 1)
     how = Options(options.max_fpr, options.auc_interval == "wald", keep_order)

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.errors import InvalidRequest, NoRowLeft, quoted
 from evalserve_service.evaluation.unscored import largest, unscored_of
 from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.schemas.predictions import Target, Unscored
+from evalserve_service.schemas.predictions import Target
 from evalserve_service.tasks.inputs import Column, Inputs
 
 
@@ -44,32 +44,38 @@ def settle_missing(inputs: Inputs, drop: bool) -> None:
     is_whole = np.logical_and.reduce([column.values.is_not_null().to_numpy() for column in with_gaps])
     kept = pl.Series(is_whole).arg_true()
     if kept.is_empty():
-        raise InvalidRequest("Every row has a missing value, so none is left.", with_gaps[0].pointer)
-    inputs.unscored = _unscored(inputs)
+        raise NoRowLeft("Every row has a missing value, so none is left.", with_gaps[0].pointer)
+    inputs.unscored = largest([inputs.unscored, unscored_of(*lacking_outputs(inputs))])
     inputs.n_dropped += len(is_whole) - len(kept)
     inputs.rows = kept if inputs.rows is None else inputs.rows.gather(kept)
     for column in inputs.columns():
         column.values = column.values.gather(kept)
 
 
-def _unscored(inputs: Inputs) -> Unscored:
+def lacking_outputs(inputs: Inputs) -> tuple[pl.Series, pl.Series, pl.Series | None, dict[str, pl.Series]]:
+    """Which rows lack a model's output, beside their labels, weights and slices."""
     lacks = pl.Series(np.zeros(len(inputs.labels.values), bool))
     for column in inputs.outputs():
         lacks |= column.values.is_null()
-    weights, slices = (
-        inputs.weights.values if inputs.weights else None,
-        {n: each.values for n, each in inputs.slices.items()},
-    )
-    return largest([inputs.unscored, unscored_of(lacks, inputs.labels.values, weights, slices)])
+    slices = {name: each.values for name, each in inputs.slices.items()}
+    return lacks, inputs.labels.values, inputs.weights.values if inputs.weights else None, slices
+
+
+def weight_sums(weights: Floats, target: Target, labels: Ints) -> Floats:
+    """For each class: its rows, and the sums of their weights with and without the sign."""
+    classes = labels if target.classes else np.zeros(len(weights), np.uint8)
+    return np.array([np.bincount(classes, each, len(target.classes)) for each in (None, weights, np.abs(weights))])
+
+
+def check_weight_sums(found: Floats, target: Target, pointer: str) -> None:
+    rows, sums, sizes = found
+    for code in np.flatnonzero((rows > 0) & (sums <= 1e-12 * sizes)):
+        whose = f"the class {quoted(target.classes[code])}" if target.classes else "all rows"
+        raise InvalidRequest(f"The weights of {whose} sum to {sums[code]:.6g}; they must sum above 0.", pointer)
 
 
 def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:
-    weights = column.numbers()
-    classes = labels if target.classes else np.zeros(len(weights), np.uint8)
-    rows, sums, sizes = (np.bincount(classes, each) for each in (None, weights, np.abs(weights)))
-    for code in np.flatnonzero((rows > 0) & (sums <= 1e-12 * sizes)):
-        whose = f"the class {quoted(target.classes[code])}" if target.classes else "all rows"
-        raise InvalidRequest(f"The weights of {whose} sum to {sums[code]:.6g}; they must sum above 0.", column.pointer)
+    check_weight_sums(weight_sums(weights := column.numbers(), target, labels), target, column.pointer)
     return weights
 
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from evalserve_service.evaluation.contrasts import Gap, adjusted, contrast_result
@@ -12,46 +12,53 @@ from evalserve_service.evaluation.judging import Judge
 from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.evaluation.warnings import HeavyTails, has_few_events
-from evalserve_service.metrics.arrays import Ints
+from evalserve_service.metrics.scope import Subset
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate, SliceChoice
 from evalserve_service.schemas.results import ContrastResult, GateResult, ModelResult, SliceResult
-from evalserve_service.tables.slices import in_order, matching_value
+from evalserve_service.tables.slices import listed_values, matching_value
 
 Models = Mapping[str, RowEvidence]
 
 
-class _Slice:
+class Slice:
     """One slice of the rows, by its values."""
 
     def __init__(self, column: pl.Series, whole: Models, contrasted: list[str]) -> None:
         grouped = column.to_frame("value").with_row_index("row").group_by("value").agg("row")
-        rows = dict(zip(grouped["value"], grouped["row"], strict=True))
-        self.rows: dict[str, Ints] = {value: rows[value].to_numpy() for value in in_order(grouped["value"])}
-        self._whole, self._contrasted, self._n = whole, contrasted, len(column)
-        self._references: dict[tuple[Label, ...], Models] = {}
-        self._rest: dict[str, Models] = {}  # of the latest value alone, as it is nearly the whole table
+        self._rows = {value: rows.to_numpy() for value, rows in zip(grouped["value"], grouped["row"], strict=True)}
+        self._values = listed_values(grouped["value"])
+        self._whole, self._contrasted, self._column = whole, contrasted, column
+        self._truth = next(iter(whole.values())).predictions.all_rows[0]
+        self._references: dict[Subset, Models] = {}
 
-    def _evidence(self, rows: Ints) -> Models:
-        truth = next(iter(self._whole.values())).predictions.all_rows[0].take(rows)
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The number of rows of each value that has any, in order."""
+        sizes = self._truth.scope.gather(
+            self._column.name, lambda: [len(self._rows.get(value, ())) for value in self._values]
+        )
+        return {value: int(size) for value, size in zip(self._values, sizes, strict=True) if size}
+
+    def _evidence(self, subset: Subset) -> Models:
+        rows = subset.rows(self._rows, len(self._column))
+        truth = self._truth.take(rows, self._truth.scope.within(subset))
         return {name: each.take(rows, truth) for name, each in self._whole.items()}
 
-    def _for_contrasts(self, rows: Ints) -> Models:
-        return {name: each.only(self._contrasted) for name, each in self._evidence(rows).items()}
-
     def part(self, value: str) -> Models:
-        return self._evidence(self.rows[value])
+        return self._evidence(Subset(self._column.name, (value,)))
 
     def against(self, value: str, reference: Sequence[Label] | None) -> Models:
-        if reference is None:
-            if value not in self._rest:
-                self._rest = {value: self._for_contrasts(np.delete(np.arange(self._n), self.rows[value]))}
-            return self._rest[value]
-        if (key := tuple(reference)) not in self._references:
-            self._references[key] = self._for_contrasts(np.sort(np.concatenate([self.rows[str(each)] for each in key])))
-        return self._references[key]
+        subset = Subset(self._column.name, tuple(map(str, reference or [value])), is_rest=reference is None)
+        if subset not in self._references:
+            # The other rows are nearly the whole table, so only those of the latest value are kept.
+            self._references = {key: each for key, each in self._references.items() if not key.is_rest}
+            self._references[subset] = {
+                name: each.only(self._contrasted) for name, each in self._evidence(subset).items()
+            }
+        return self._references[subset]
 
 
 class SliceAnswers:
@@ -66,13 +73,13 @@ class SliceAnswers:
     def add(self, by: str, column: pl.Series, layout: Layout) -> None:
         contrasts = [each for each in self._options.contrasts if each.by == by]
         gates = {n: gate for n, gate in enumerate(self._options.gates) if gate.slice and gate.slice.by == by}
-        sliced = _Slice(
+        sliced = Slice(
             column, self._whole, [each.metric for each in contrasts] + [gate.metric for gate in gates.values()]
         )
         families: dict[tuple[int, str], list[ContrastResult]] = defaultdict(list)
-        judged = {number: set(_judged_values(gate, sliced.rows)) for number, gate in gates.items()}
-        for value, rows in sliced.rows.items():
-            self._describe(by, value, len(rows), part := sliced.part(value))
+        judged = {number: set(judged_values(gate, sliced.sizes)) for number, gate in gates.items()}
+        for value, size in sliced.sizes.items():
+            self._describe(by, value, size, part := sliced.part(value))
             for number, asked in enumerate(contrasts):
                 for name in () if value in (asked.reference or ()) else part:
                     gap = Gap(part[name], sliced.against(value, asked.reference)[name], asked.metric)
@@ -87,7 +94,7 @@ class SliceAnswers:
         # A value of which no row is left must not slip through a gate on each value.
         gone = [value for value, share in layout.unscored.slices.get(by, {}).items() if share > MOST_DROPPED]
         for number, gate in gates.items():
-            for value in _judged_values(gate, [value for value in gone if value not in sliced.rows]):
+            for value in judged_values(gate, [value for value in gone if value not in sliced.sizes]):
                 names, reason = gated_models(gate, self._judge.names, ""), "All of its rows were left out."
                 self.gates[number] += [judge(_on(gate, by, value), name, None, None, reason) for name in names]
 
@@ -102,7 +109,7 @@ class SliceAnswers:
             self.thin.append(f"{by}={value}")
 
 
-def _judged_values(gate: Gate, held: Iterable[str]) -> list[str]:
+def judged_values(gate: Gate, held: Iterable[str]) -> list[str]:
     assert gate.slice is not None
     asked = None if gate.slice.value is None else matching_value(gate.slice.value, held := list(held))
     return [

@@ -1,7 +1,7 @@
 """The threshold that a rule picks on a model's rows, and how much of its merit there is luck."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.estimates import quietly
 from evalserve_service.metrics.inputs import Output
 from evalserve_service.metrics.operating import Chooser, Rule
+from evalserve_service.metrics.scope import together
 from evalserve_service.schemas.evaluation import EvaluationOptions
 
 # Near its top, an objective is a parabola plus Brownian noise (Kim and Pollard 1990), and a resample doubles the
@@ -37,25 +38,28 @@ class ChosenThreshold:
         self.chooser = Chooser(ranking, self.options.confidence, self.options.prevalence)
         point = self.chooser.choose(self.rule)
         self.is_met, self.point = point is not None, point or 0
-        self.threshold, self._as_sent = (
-            float(table.thresholds_at(np.array([self.point]))[0]) for table in (ranking.table, ranking.as_sent)
+        shown, as_sent = together(
+            partial(table.at, repr(self.rule), np.array([self.point])) for table in (ranking.table, ranking.as_sent)
         )
+        self.threshold, self._as_sent, self._tp = shown.thresholds.item(), as_sent.thresholds.item(), shown.tp.item()
 
     def applied_to(self, output: Output) -> Output:
         is_called = np.asarray(output.scores) >= self._as_sent
-        return replace(output, predictions=is_called.view(np.uint8), threshold=self.threshold)
+        return replace(output, predictions=is_called.view(np.uint8), threshold=self.threshold, cut=repr(self.rule))
 
     @property
     def is_saturated(self) -> bool:
         """Whether logits that it parts have the same probability, so that `threshold` alone cannot repeat it."""
         whole = self.whole
-        return whole.has_logits and not np.array_equal(
-            whole.scores >= self._as_sent, whole.probabilities >= self.threshold
-        )
+
+        def differ() -> bool:
+            return not np.array_equal(whole.scores >= self._as_sent, whole.probabilities >= self.threshold)
+
+        return whole.has_logits and bool(whole.scope.of(repr(self.rule)).gather("saturated", differ))
 
     @property
     def may_lie_beyond(self) -> bool:
-        return self.is_met and self.chooser.may_lie_beyond(self.rule, self.point)
+        return self.is_met and self.chooser.may_lie_beyond(self.rule, self._tp)
 
     @property
     def lacks_background(self) -> bool:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import numpy as np
-
 from evalserve_service.errors import listed, quoted
 from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.gates import gated_models
@@ -28,14 +26,14 @@ def has_few_events(predictions: Predictions) -> bool:
 
 def data_warnings(predictions: Predictions, classes: Sequence[str]) -> Iterator[ResultWarning]:
     """About the truth, whatever the model says."""
-    sample, weights = predictions.sample, predictions.truth.weights
+    sample = predictions.sample
     if has_few_events(predictions):
         code, units = min(predictions.class_units.items(), key=lambda item: item[1])
         whose = f"The class {quoted(classes[code])} has" if classes else "There are"
         unit = "rows" if sample.is_plain else "effective rows" if sample.groups is None else "effective groups"
         message = f"{whose} {units:.3g} {unit}. Below {ENOUGH_UNITS}, intervals and tests may claim too much."
         yield ResultWarning(code="few_events", message=message)
-    if weights is not None and (negative := np.count_nonzero(weights < 0)):
+    if negative := sample.n_negative_weights:
         message = f"{negative:,} rows have a negative weight. A metric that they push out of its range is null."
         yield ResultWarning(code="negative_weights", message=message)
 

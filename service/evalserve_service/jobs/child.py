@@ -19,7 +19,7 @@ from evalserve_service.schemas.base import Problem
 from evalserve_service.store.packed_tables import unpack_table
 from evalserve_service.store.packing import CODE_VERSION, pack_result
 from evalserve_service.table import Table
-from evalserve_service.work import Job, Plan, SteppedJob, on_inner_fit
+from evalserve_service.work import Job, JobInPasses, Plan, SteppedJob, on_inner_fit
 
 _TIME_SLICE_SECONDS = 0.2
 _JOBS_KEPT = 4
@@ -36,6 +36,8 @@ class _Built:
 
 def _build(run: RunInput) -> _Built:
     kind = KINDS[run.kind]
+    if run.workspace and kind.job_in_parts:
+        return _Built(kind, Plan.model_validate_json(run.plan), kind.job_in_parts(run.plan, run.table, run.workspace))
     plan = kind.plan.model_validate_json(run.plan)
     return _Built(kind, plan, kind.job(plan, Table.of(unpack_table(run.table))))
 
@@ -48,14 +50,21 @@ def _problem(error: BaseException, run_id: str, memory_limit_mb: int) -> Problem
     return failures.from_exception(error)
 
 
-def _run_steps(job: SteppedJob, order: RunSteps, run_id: str, memory_limit_mb: int) -> Iterator[tuple[int, bytes]]:
+def _outcome(job: Job, step: int, order: RunSteps, run_id: str, memory_limit_mb: int) -> bytes:
+    if isinstance(job, JobInPasses):
+        job.run_step(step)
+        return b""
+    assert isinstance(job, SteppedJob)
+    try:
+        return job.failed_step(step, order.crashed[step]) if step in order.crashed else job.run_step(step)
+    except (Exception, PanicException) as error:
+        return job.failed_step(step, _problem(error, run_id, memory_limit_mb))
+
+
+def _run_steps(job: Job, order: RunSteps, run_id: str, memory_limit_mb: int) -> Iterator[tuple[int, bytes]]:
     deadline = time.monotonic() + _TIME_SLICE_SECONDS
     for step in order.steps:
-        try:
-            outcome = job.failed_step(step, order.crashed[step]) if step in order.crashed else job.run_step(step)
-        except (Exception, PanicException) as error:
-            outcome = job.failed_step(step, _problem(error, run_id, memory_limit_mb))
-        yield step, outcome
+        yield step, _outcome(job, step, order, run_id, memory_limit_mb)
         if time.monotonic() > deadline:
             return
 
@@ -95,9 +104,10 @@ def _carry_out(channel: Channel, jobs: dict[str, _Built], run_id: str, memory_li
     jobs[run_id] = built
     if len(jobs) > _JOBS_KEPT:
         del jobs[next(iter(jobs))]
+    if isinstance(order, CountSteps) and isinstance(built.job, JobInPasses):
+        return Report(next_pass=built.job.next_pass())
     if isinstance(order, CountSteps):
         return Report(step_fits=list(built.job.step_fits))
-    assert isinstance(built.job, SteppedJob)
     on_inner_fit.set(_FitCounter(channel))
     # Each outcome is sent as it comes, so that a crash loses none and the step that crashed is known.
     for step_and_outcome in _run_steps(built.job, order, run_id, memory_limit_mb):

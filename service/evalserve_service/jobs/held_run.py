@@ -9,8 +9,10 @@ from typing import Any
 
 from evalserve_db.queue import LARGEST_OUTCOME_BYTES, Lease
 from evalserve_service.jobs.orders import CountSteps, Finish, Order, Report, RunInput, RunSteps
+from evalserve_service.jobs.passes import Passes
 from evalserve_service.schemas.base import Problem
 from evalserve_service.store.packing import PackedResult
+from evalserve_service.work import Copy
 
 _MOST_STEPS_IN_AN_ORDER = 500
 _MOST_KEPT_BYTES = 16 * 2**20
@@ -21,7 +23,7 @@ class Assignment:
     """An order that is under way."""
 
     run: "HeldRun"
-    order: Order
+    order: Order | Copy
     is_extra: bool  # beyond the executor's slots
     began: float = field(default_factory=time.monotonic)
     stopped: threading.Event = field(default_factory=threading.Event)
@@ -39,6 +41,7 @@ class HeldRun:
         self.row, self._stored_outcome = row, stored_outcome
         self.lease = Lease(row["id"], row["attempt"])
         self.input: RunInput | None = None  # until it is loaded
+        self.passes: Passes | None = None  # of a run in parts, in place of the steps below
         self.steps_done: set[int] = set()
         self.unsaved: dict[int, bytes] = {}
         self._kept: dict[int, bytes] = {}  # the other outcomes are in the database alone
@@ -60,7 +63,13 @@ class HeldRun:
         return self._seconds_before + (0 if busy_since is None else time.monotonic() - busy_since)
 
     @property
+    def fits_total(self) -> int:
+        return int((self.passes and self.passes.total) or self.row["fits_total"])
+
+    @property
     def fits_done(self) -> int:
+        if self.passes:
+            return self.passes.done
         under_way = sum(assignment.fits_done for assignment in list(self.assignments))
         return int(min(self._fits_of_steps_done + under_way, self.row["fits_total"]))
 
@@ -75,17 +84,22 @@ class HeldRun:
         return sum(map(len, self.unsaved.values())) > _MOST_KEPT_BYTES
 
     @property
+    def _steps_left(self) -> list[int]:
+        return self.passes.left if self.passes else self._left
+
+    @property
     def has_work(self) -> bool:
         is_wanted = self.ending is None and not self.lost and not self.is_clogged
-        return is_wanted and self.input is not None and bool(self._left or not self.assignments)
+        return is_wanted and self.input is not None and bool(self._steps_left or not self.assignments)
 
     def assign(self, slots: int, is_extra: bool) -> Assignment:
-        order: Order
-        if self._step_fits is None:
+        # An even share of what is left: long batches first, and short ones to even out the end.
+        count = min(ceil(len(self._steps_left) / slots), _MOST_STEPS_IN_AN_ORDER)
+        if self.passes:
+            order = self.passes.next_order(count)
+        elif self._step_fits is None:
             order = CountSteps()
         elif self._left:
-            # An even share of what is left: long batches first, and short ones to even out the end.
-            count = min(ceil(len(self._left) / slots), _MOST_STEPS_IN_AN_ORDER)
             steps, self._left = self._left[:count], self._left[count:]
             order = RunSteps(steps, {step: self._crashed[step] for step in steps if step in self._crashed})
         else:
@@ -101,20 +115,25 @@ class HeldRun:
         self.served_at = time.monotonic()
         if not self.assignments:
             self._busy_since, self._seconds_before = None, self.seconds_worked
+        crash = (self.passes.absorb if self.passes else self._absorb_steps)(assignment.order, report)
+        self.ending = self.ending or report.result or report.failure or crash
+
+    def _absorb_steps(self, order: Order | Copy, report: Report) -> Problem | None:
+        """A crash, if it is to end the run."""
         self._add_outcomes(report.outcomes)
         if report.step_fits is not None:
             self._step_fits = report.step_fits
             self._left = [step for step in range(len(report.step_fits)) if step not in self.steps_done]
             self._fits_of_steps_done = sum(report.step_fits[step] for step in self.steps_done)
         crash = report.crash
-        if isinstance(assignment.order, RunSteps):
-            undone = [step for step in assignment.order.steps if step not in report.outcomes]
+        if isinstance(order, RunSteps):
+            undone = [step for step in order.steps if step not in report.outcomes]
             self._left[:0] = undone
             if crash and (not undone or undone[0] not in self._crashed):
                 # The crash is this step's alone. If merely recording that crashes too, it is the run's.
                 self._crashed |= dict.fromkeys(undone[:1], crash)
                 crash = None
-        self.ending = self.ending or report.result or report.failure or crash
+        return crash
 
     def _add_outcomes(self, outcomes: Mapping[int, bytes]) -> None:
         for step, outcome in outcomes.items():

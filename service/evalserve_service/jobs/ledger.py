@@ -1,9 +1,12 @@
 """A worker's transactions."""
 
+import zlib
 from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from evalserve_db import notices, queue
 from evalserve_db.chunks import run_parts
@@ -11,15 +14,22 @@ from evalserve_db.database import Database
 from evalserve_service import monitoring
 from evalserve_service.jobs.held_run import HeldRun
 from evalserve_service.jobs.orders import RunInput
+from evalserve_service.jobs.passes import Passes
 from evalserve_service.schemas.base import Problem
 from evalserve_service.settings import Settings
 from evalserve_service.signals import QUEUE, Signals
 from evalserve_service.store import format_0001
-from evalserve_service.store.packing import CODE_VERSION, PLAN, VERSIONS, PackedResult
+from evalserve_service.store.packing import CODE_VERSION, PLAN, REQUEST, VERSIONS, PackedResult
+from evalserve_service.store.runs import abridged
+from evalserve_service.work import Workspace
 
 
 class RunGone(Exception):
     """It was cancelled, deleted or ended by another worker, which the next renewal of its lease will tell."""
+
+
+class _Marked(msgspec.Struct):
+    in_parts: bool = False
 
 
 class Ledger:
@@ -55,11 +65,22 @@ class Ledger:
             run.lost = True
         else:
             plan = format_0001.current_plan(plan)
-            run.input = RunInput(run_id, run.row["kind"], plan, table, CODE_VERSION, self._settings.max_fit_memory_mb)
+            workspace = self._workspace(run_id) if msgspec.json.decode(plan, type=_Marked).in_parts else None
+            run.passes = Passes() if workspace else None
+            limit_mb = self._settings.max_fit_memory_mb
+            run.input = RunInput(run_id, run.row["kind"], plan, table, CODE_VERSION, limit_mb, workspace)
+
+    def _workspace(self, run_id: str) -> Workspace:
+        """A folder for each version of the code, as one cannot go on from the files of another."""
+        settings, version = self._settings, f"{zlib.crc32(CODE_VERSION.encode()):x}"
+        step_bytes = settings.evaluation_memory_mb * 2**20 // settings.cores
+        return Workspace(settings.own_scratch.within(f"{run_id}.{version}"), settings.sources, step_bytes)
 
     def renew(self, runs: Collection[HeldRun]) -> None:
         for run in runs:
             with self._database.write() as connection:
+                if run.passes:
+                    queue.count_parts(connection, run.lease, run.fits_done, run.fits_total)
                 if not queue.renew(
                     connection, run.lease, self._settings.lease_seconds, run.seconds_worked, run.fits_done
                 ):
@@ -80,16 +101,23 @@ class Ledger:
 
     def end(self, run: HeldRun, ending: PackedResult | Problem) -> None:
         values: dict[str, Any] = {"finished_at": datetime.now(UTC), "seconds_worked": run.seconds_worked}
+        apart: dict[str, bytes] = {}
         if isinstance(ending, Problem):
             parts = {}
             values |= {"status": "failed", "error": ending.model_dump(mode="json")}
         else:
             parts = ending.parts
-            values |= {"status": "succeeded", "headline": ending.headline, "fits_done": run.row["fits_total"]}
+            values |= {"status": "succeeded", "headline": ending.headline}
+            values |= dict.fromkeys(("fits_done", "fits_total"), run.fits_total)
+            if ending.request:
+                values["request"], apart = abridged(ending.request)
             values |= {"provenance": run.row["provenance"] | {"versions": VERSIONS}}
         with self._database.write() as connection:
             if not queue.finish(connection, run.lease, values, parts):
                 return
+            if apart:
+                run_parts.delete(connection, run.lease.run_id, REQUEST)
+                run_parts.write(connection, run.lease.run_id, apart)
             notices.send(connection, run.lease.run_id)
         self._signals.send(run.lease.run_id)
         monitoring.run_ended({**run.row, **values})

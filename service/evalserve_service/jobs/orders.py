@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from evalserve_service.schemas.base import Problem
     from evalserve_service.store.packing import PackedResult
+    from evalserve_service.work import Copy, Pass, Workspace
 
 _BATCH_BYTES = 8 * 2**20
 
@@ -21,6 +22,7 @@ class RunInput:
     table: bytes
     code_version: str
     memory_limit_mb: int
+    workspace: "Workspace | None" = None  # for a run in parts
 
     def without_data(self) -> "RunInput":
         return replace(self, plan=b"", table=b"")
@@ -28,7 +30,7 @@ class RunInput:
 
 @dataclass(frozen=True)
 class CountSteps:
-    pass
+    """Or, of a job in passes, plan the next."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Report:
     """What came of an order. It is empty if the order was stopped or lost, and is then given again."""
 
     step_fits: Sequence[int] | None = None
+    next_pass: "Pass | Copy | None" = None
     outcomes: dict[int, bytes] = field(default_factory=dict)
     result: "PackedResult | None" = None
     crash: "Problem | None" = None  # the child died in the first step that has no outcome

@@ -14,13 +14,16 @@ from queue import Empty, SimpleQueue
 from evalserve_db.database import Database, DatabaseUnavailable
 from evalserve_db.queue import Wanted
 from evalserve_service import monitoring
+from evalserve_service.errors import ServiceError
 from evalserve_service.jobs import failures
 from evalserve_service.jobs.executor import Executor
 from evalserve_service.jobs.held_run import Assignment, HeldRun
 from evalserve_service.jobs.ledger import Ledger, RunGone
 from evalserve_service.jobs.orders import Report, RunInput
+from evalserve_service.jobs.passes import copy_dataset
 from evalserve_service.settings import Settings
-from evalserve_service.signals import QUEUE, Signals
+from evalserve_service.signals import QUEUE, SCRATCH, Signals
+from evalserve_service.work import Copy
 
 _TICK_SECONDS = 0.1
 _LOOK_SECONDS = 0.2  # for runs that no signal tells of: from another process on SQLite, or with a lapsed lease
@@ -61,6 +64,7 @@ def _is_brief(run: HeldRun) -> bool:
 class Worker:
     def __init__(self, database: Database, signals: Signals, settings: Settings, executor: Executor) -> None:
         self._ledger = Ledger(database, signals, settings)
+        self._database = database
         self._signals = signals
         self._settings = settings
         self._executor = executor
@@ -132,6 +136,8 @@ class Worker:
         self._held.remove(run)
         if run.input is not None:
             self._executor.forget(run.input)
+        if run.passes:
+            self._signals.send(SCRATCH)
         self._next_look = 0
 
     def _claim(self) -> None:
@@ -202,7 +208,14 @@ class Worker:
 
     def _perform(self, run: RunInput, assignment: Assignment) -> None:
         try:
-            report = self._executor.perform(run, assignment.order, assignment)
+            if isinstance(assignment.order, Copy):
+                assert run.workspace is not None
+                copy_dataset(self._database, assignment.run.row, assignment.order, run.workspace.scratch, assignment)
+                report = Report()
+            else:
+                report = self._executor.perform(run, assignment.order, assignment)
+        except ServiceError as error:
+            report = Report(failure=failures.from_exception(error))
         except Exception as error:
             # No child could be started, say. The order is given again until the run's time is up.
             if not isinstance(error, DatabaseUnavailable | RunGone):

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,8 +24,8 @@ class Area(Smooth):
     place: ClassVar[int]  # in `Ranking.areas`
 
     def __init__(self, ranking: Ranking) -> None:
-        self.ranking, self.sample, self.table = ranking, ranking.sample, ranking.table
-        self.value = ranking.areas[self.place]
+        self.ranking, self.sample, self.table = ranking, ranking.sample, ranking.as_sent
+        self.scope, self.value = ranking.scope.of(type(self).__name__), ranking.areas[self.place]
 
     @property
     def limiting_units(self) -> float:
@@ -35,9 +36,19 @@ class Area(Smooth):
     def influence(self, per_negative: float, per_positive: float) -> Floats:
         """Of the rows by falling score, each times its class's factor."""
 
+    def _of_ranked_rows(self) -> Floats:
+        table = self.table
+        factors = np.array([bessel(n) for n in self.ranking.class_units]) / [table.negatives, table.positives]
+        return table.sample.weigh(table.unsorted(self.influence(*factors)))
+
     def contributions(self) -> Floats:
-        factors = np.array([bessel(n) for n in self.ranking.class_units]) / [self.table.fp[-1], self.table.tp[-1]]
-        return self.sample.weigh(self.table.unsorted(self.influence(*factors)))
+        return self.table.rows.to_rows(type(self).__name__, self._of_ranked_rows)
+
+    def spread(self) -> Spread:
+        """On its own, the rows need not go back to their parts."""
+        scope = self.table.rows.of(type(self).__name__)
+        self._spread = self._spread or self.table.sample.spread(scope, self._of_ranked_rows)
+        return self._spread
 
     @property
     def caution(self) -> float:
@@ -58,9 +69,8 @@ class RocAuc(Area):
 
     def influence(self, per_negative: float, per_positive: float) -> Floats:
         table = self.table
-        return kernels.auc_influence(
-            table.ranks, table.positive, table.tp, table.fp, self.value, per_negative, per_positive
-        )
+        totals, factors = (table.negatives, table.positives), (per_negative, per_positive)
+        return kernels.auc_influence(table.ranks, table.positive, table.tp, table.fp, totals, self.value, factors)
 
     def spread(self) -> Spread:
         spread = super().spread()
@@ -83,7 +93,11 @@ class AveragePrecision(Area):
 
     def influence(self, per_negative: float, per_positive: float) -> Floats:
         table = self.table
-        return kernels.precision_influence(table.ranks, table.positive, table.tp, table.fp, self.value, per_positive)
+        given = partial(
+            kernels.precision_influence, table.ranks, table.positive, table.tp, table.fp, self.value, per_positive
+        )
+        _, below = table.steps.beside("precision", lambda: given(np.zeros(2))[1], 2)
+        return given(below)[0]
 
     @property
     def caution(self) -> float:
@@ -92,9 +106,13 @@ class AveragePrecision(Area):
         table, weights = self.table, self.sample.weights
         if weights is None or not table.has_both_classes:
             return 1.0
-        negative, positive = np.bincount(self.ranking.positive, weights**2) / [table.fp[-1], table.tp[-1]]
+        squares = self.scope.gather("squared weights", lambda: np.bincount(self.ranking.positive, weights**2, 2))
+        negative, positive = squares / [table.negatives, table.positives]
         unseen = _UNSEEN_ROWS * max(negative - positive, 0)
-        return float(np.fmin(1, np.divide(kernels.areas(table.tp, table.fp + unseen, 0.0)[1], self.value)))
+        lowered = table.steps.gather(
+            "caution", lambda: kernels.areas(table.tp, table.fp + unseen, table.positives, table.negatives, 0.0)[1]
+        )
+        return float(np.fmin(1, lowered / self.value))
 
 
 class PartialAuc(Area):
@@ -103,14 +121,15 @@ class PartialAuc(Area):
     def influence(self, per_negative: float, per_positive: float) -> Floats:
         """A positive row adds the width to its right; a negative one takes away the height between it and the cut."""
         table, max_fpr = self.table, self.ranking.max_fpr
-        fpr = table.fp / table.fp[-1]
+        fpr = table.fp / table.negatives
         # For each step of the ROC curve: its width left of the cut, and the share of the step that lies there.
         widths, kept = np.diff(fpr), np.diff(np.minimum(fpr, max_fpr))
         share = np.where(widths == 0, fpr[1:] < max_fpr, kept / widths)
-        rises = share * np.diff(table.tp) / table.tp[-1]
-        to_the_right = share * (max_fpr - np.cumsum(kept) + kept / 2)
-        above = share * (rises.sum() - np.cumsum(rises) + rises / 2)
-        mean_above = (above * np.diff(table.fp)).sum() / table.fp[-1]
+        rises = share * np.diff(table.tp) / table.positives
+        to_the_right = share * (max_fpr - np.minimum(fpr[1:], max_fpr) + kept / 2)
+        _, later = table.steps.beside("rises", rises.sum)
+        above = share * (later + rises.sum() - np.cumsum(rises) + rises / 2)
+        mean_above = table.steps.gather("heights", lambda: (above * np.diff(table.fp)).sum()) / table.negatives
         if_positive, if_negative = (to_the_right - self.value) * per_positive, (mean_above - above) * per_negative
         return np.asarray(np.where(table.positive, if_positive[table.ranks], if_negative[table.ranks]))
 

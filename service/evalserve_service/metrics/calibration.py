@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,15 @@ from evalserve_service.metrics.arrays import Bools, Floats
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.sample import bessel
+from evalserve_service.metrics.scope import WHOLE, Scope, together
 from evalserve_service.metrics.statistic import Resamples, Smooth
 from evalserve_service.metrics.thresholds import NO_WEIGHTS
 
 _BLOCK = 16_384
 _MOST_PASSES = 200
+# The variance is taken a step before the estimate. Rounding may keep steps above the first bound, so two in a row
+# below the second also end the fit.
+_TOLERANCE, _NEARLY_THERE = 1e-8, 1e-5
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,6 @@ class _Fit:
     intercept: float
     slope: float
     sums: Floats
-    residuals: Floats
 
 
 def _newton_step(sums: Any, fit_slope: bool) -> tuple[Any, Any]:
@@ -37,28 +40,34 @@ def _newton_step(sums: Any, fit_slope: bool) -> tuple[Any, Any]:
     return (residual - spread_x * slope) / spread, slope
 
 
-def _sums_at(intercept: float, slope: float, x: Floats, positive: Bools, weights: Floats, residuals: Floats) -> Floats:
-    sums = np.zeros(5)
-    for start in range(0, len(x), _BLOCK):
-        rows = slice(start, start + _BLOCK)
-        odds_against = np.multiply(x[rows], -slope, out=residuals[rows])
-        odds_against -= intercept
-        sums += kernels.logistic_sums(x[rows], positive[rows], weights[rows], np.exp(odds_against, out=odds_against))
-    return sums
+class _Likelihood:
+    def __init__(self, x: Floats, positive: Bools, weights: Floats) -> None:
+        self.x, self.positive, self.weights = x, positive, weights
+        self._residuals, self._point = np.empty(len(x)), (math.nan, math.nan)
+
+    def sums_at(self, intercept: float, slope: float) -> Floats:
+        sums, self._point = np.zeros(5), (intercept, slope)
+        for start in range(0, len(self.x), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            odds_against = np.multiply(self.x[rows], -slope, out=self._residuals[rows])
+            odds_against -= intercept
+            np.exp(odds_against, out=odds_against)
+            sums += kernels.logistic_sums(self.x[rows], self.positive[rows], self.weights[rows], odds_against)
+        return sums
+
+    def residuals_at(self, intercept: float, slope: float) -> Floats:
+        if self._point != (intercept, slope):
+            self.sums_at(intercept, slope)
+        return self._residuals
 
 
-def _fit(x: Floats, positive: Bools, weights: Floats, fit_slope: bool) -> _Fit | None:
-    intercept, slope = 0.0, float(not fit_slope)
-    if len(x) > 4 * _BLOCK:
-        # A fit to every 16th row is a start from which few passes over all rows are needed.
-        start = _fit(x[::16].copy(), positive[::16].copy(), weights[::16].copy(), fit_slope)
-        if start and abs(start.intercept) + abs(start.slope) < 10:
-            intercept, slope = start.intercept, start.slope
-    residuals = np.empty(len(x))
+def _fit(scope: Scope, likelihood: _Likelihood, fit_slope: bool, start: _Fit | None = None) -> _Fit | None:
+    intercept, slope = (start.intercept, start.slope) if start else (0.0, float(not fit_slope))
     up = along = gain = 0.0
-    for _ in range(_MOST_PASSES):
-        sums = _sums_at(intercept + up, slope + along, x, positive, weights, residuals)
-        if gain and not sums[0] * up + sums[1] * along >= -0.25 * gain:
+    tolerance = _TOLERANCE
+    for number in range(_MOST_PASSES):
+        sums = scope.gather(f"step {number}", partial(likelihood.sums_at, intercept + up, slope + along))
+        if gain and tolerance == _TOLERANCE and not sums[0] * up + sums[1] * along >= -0.25 * gain:
             # The likelihood falls steeply along the step, so it went far past the top.
             up, along, gain = up / 2, along / 2, gain / 2
             continue
@@ -67,23 +76,37 @@ def _fit(x: Floats, positive: Bools, weights: Floats, fit_slope: bool) -> _Fit |
         gain = sums[0] * up + sums[1] * along
         if not math.isfinite(gain):
             return None
-        if abs(up) + abs(along) < 1e-5 * max(1, abs(intercept), abs(slope)):
-            return _Fit(intercept, slope, sums, residuals)
+        size = (abs(up) + abs(along)) / max(1, abs(intercept), abs(slope))
+        if size < tolerance:
+            return _Fit(intercept, slope, sums)
+        tolerance = _NEARLY_THERE if size < _NEARLY_THERE else _TOLERANCE
     return None
 
 
-def _overlap(x: Floats, positive: Bools) -> bool:
+def _start(scope: Scope, likelihood: _Likelihood, fit_slope: bool) -> _Fit | None:
+    """A fit to bins of the logits, from which few passes over the rows are needed."""
+    binned = partial(kernels.logit_bins, likelihood.x, likelihood.positive, likelihood.weights)
+    weights, sums = scope.gather("bins", binned)
+    classes, _ = held = np.nonzero(weights > 0)
+    fit = _fit(WHOLE, _Likelihood(sums[held] / weights[held], classes == 1, weights[held]), fit_slope)
+    return fit if fit and abs(fit.intercept) + abs(fit.slope) < 10 else None
+
+
+def _overlap(scope: Scope, x: Floats, positive: Bools) -> bool:
     """Whether a finite slope exists (Albert and Anderson 1984). The first rows usually settle it."""
-    for rows in (slice(_BLOCK), slice(None)):
-        positives, negatives = x[rows][positive[rows]], x[rows][~positive[rows]]
-        if (
-            len(positives)
-            and len(negatives)
-            and positives.min() < negatives.max()
-            and negatives.min() < positives.max()
-        ):
-            return True
-    return False
+
+    def overlaps(ends: Any) -> bool:
+        return bool(-ends[0] < ends[3] and -ends[2] < ends[1])
+
+    def ends_at_hand() -> list[float]:
+        for rows in (slice(_BLOCK), slice(None)):
+            classes = x[rows][positive[rows]], x[rows][~positive[rows]]
+            ends = [end for each in classes for end in (-each.min(initial=np.inf), each.max(initial=-np.inf))]
+            if overlaps(ends):
+                break
+        return ends
+
+    return overlaps(scope.gather("overlap", ends_at_hand, "max"))
 
 
 class Calibration(Smooth):
@@ -91,12 +114,27 @@ class Calibration(Smooth):
 
     def __init__(self, p: BinaryPredictions, fit_slope: bool) -> None:
         self.sample, self.logits, self.fit_slope = p.sample, p.clipped_logits, fit_slope
-        exists = _overlap(self.logits, p.positive) if fit_slope else p.positive.any() and not p.positive.all()
+        shared, self.scope = p.scope.of("calibration"), p.scope.of("calibration", fit_slope)
         weights = NO_WEIGHTS if p.sample.weights is None else p.sample.weights
+        self._likelihood = likelihood = _Likelihood(self.logits, p.positive, weights)
+
+        def exists() -> bool:
+            if fit_slope:
+                return _overlap(shared, self.logits, p.positive)
+            return bool(0 < shared.gather("positives", lambda: np.count_nonzero(p.positive)) < p.sample.n_rows)
+
+        def start() -> _Fit | None:
+            return _start(shared, likelihood, fit_slope) if p.sample.n_rows > _BLOCK else None
+
+        found: list[Any] = together([exists, start])
         self.value = math.nan
-        if fit := _fit(self.logits, p.positive, weights, fit_slope) if exists else None:
+        if fit := _fit(self.scope, likelihood, fit_slope, found[1]) if found[0] else None:
             self.fit = fit
             self.value = float(self._after_one_step(fit.sums))
+
+    @property
+    def _residuals(self) -> Floats:
+        return self._likelihood.residuals_at(self.fit.intercept, self.fit.slope)
 
     def _after_one_step(self, sums: Any) -> Any:
         up, along = _newton_step(sums, self.fit_slope)
@@ -107,15 +145,15 @@ class Calibration(Smooth):
         _, _, spread, spread_x, spread_xx = self.fit.sums
         correction = bessel(self.sample.effective_units)
         if not self.fit_slope:
-            return self.sample.weigh(self.fit.residuals * (correction / spread))
+            return self.sample.weigh(self._residuals * (correction / spread))
         influence = self.logits - spread_x / spread
-        influence *= self.fit.residuals
+        influence *= self._residuals
         influence *= correction / (spread_xx - spread_x**2 / spread)
         return self.sample.weigh(influence)
 
     @cached_property
     def _columns(self) -> Floats:
-        x, residuals = self.logits, self.fit.residuals
+        x, residuals = self.logits, self._residuals
         spreads = np.abs(residuals) * (1 - np.abs(residuals))
         return np.array([residuals, residuals * x, spreads, spreads * x, spreads * x * x])
 

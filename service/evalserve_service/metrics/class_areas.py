@@ -1,6 +1,7 @@
 """Averages over the classes of the areas under their curves."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,16 +9,18 @@ from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import MulticlassPredictions
 from evalserve_service.metrics.intervals import Bounds, Interval
-from evalserve_service.metrics.ranking import ClassRankings
+from evalserve_service.metrics.ranking import Ranking
+from evalserve_service.metrics.scope import together
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
 
 class MeanArea(Smooth):
     """The mean of each present class's area against the rest."""
 
-    def __init__(self, rankings: ClassRankings, area: type[Area]) -> None:
-        self.rankings, self.sample = rankings, rankings.sample
-        self.areas = [area(ranking) for ranking in rankings.against_rest]
+    def __init__(self, p: MulticlassPredictions, area: type[Area]) -> None:
+        self.rankings, self.sample = p.class_rankings, p.sample
+        self.scope = p.scope.of(type(self).__name__, area.__name__)
+        self.areas = together(partial(area, ranking) for ranking in self.rankings.against_rest)
         self.value = self._mean_of(self.areas)
 
     def _sizes(self, support: Floats) -> Floats:
@@ -34,20 +37,26 @@ class MeanArea(Smooth):
 
     def _sum_of_contributions(self, areas: list[Area]) -> Floats:
         total = np.zeros(self.sample.n)
-        for share, each in zip(self._shares, areas, strict=True):
-            total += share * each.contributions()
+
+        def add(share: float, area: Area) -> None:
+            np.add(total, share * area.contributions(), out=total)
+
+        together(partial(add, share, each) for share, each in zip(self._shares, areas, strict=True))
         return total
+
+    def _of_each(self, name: str) -> Floats:
+        return np.array(together(partial(getattr, each, name) for each in self.areas))
 
     @property
     def limiting_units(self) -> float:
-        return min(each.limiting_units for each in self.areas)
+        return float(self._of_each("limiting_units").min())
 
     @property
     def units_at_risk(self) -> float:
-        return float(min(each.limiting_units / share for each, share in zip(self.areas, self._shares, strict=True)))
+        return float((self._of_each("limiting_units") / self._shares).min())
 
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        caution = float(np.mean([each.caution for each in self.areas]))
+        caution = float(self._of_each("caution").mean())
         return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
 
     def contributions(self) -> Floats:
@@ -75,14 +84,18 @@ class HandTill(MeanArea):
     """Hand and Till's (2001) mean over pairs of classes equals the mean of each class against the rest once all
     classes weigh the same, so it needs no table per pair."""
 
-    def __init__(self, rankings: ClassRankings) -> None:
-        super().__init__(rankings, RocAuc)
+    def __init__(self, p: MulticlassPredictions) -> None:
+        super().__init__(p, RocAuc)
+        rankings = self.rankings
         self.balanced = self.sample.with_shares(rankings.classes, (rankings.support > 0) / max(len(self.areas), 1))
-        self.balanced_areas: list[Area] = [RocAuc(each.reweighted(self.balanced)) for each in rankings.against_rest]
+        self.balanced_areas = together(partial(self._balanced_area, each) for each in rankings.against_rest)
         self.value = self._mean_of(self.balanced_areas)
 
+    def _balanced_area(self, ranking: Ranking) -> Area:
+        return RocAuc(ranking.reweighted(self.balanced))
+
     def contributions(self) -> Floats:
-        return self.balanced.within_strata(self._sum_of_contributions(self.balanced_areas))
+        return self.balanced.within_strata(self.scope.of("balanced"), self._sum_of_contributions(self.balanced_areas))
 
     def resample(self, resamples: Resamples) -> Floats:
         support = resamples.once(self.rankings.resampled_support)
@@ -93,14 +106,14 @@ class HandTill(MeanArea):
 # fmt: off
 METRICS = [
     area("roc_auc_ovr", MulticlassPredictions, "The mean AUC of each present class against the rest.",
-         lambda p: MeanArea(p.class_rankings, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc"),
+         lambda p: MeanArea(p, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc"),
     area("roc_auc_ovr_weighted", MulticlassPredictions, "The AUC of each class against the rest, weighted by support.",
-         lambda p: AreaBySupport(p.class_rankings, RocAuc), per_class="roc_auc"),
+         lambda p: AreaBySupport(p, RocAuc), per_class="roc_auc"),
     area("roc_auc_ovo", MulticlassPredictions,
          "The mean AUC over all ordered pairs of present classes (Hand and Till 2001).",
-         lambda p: HandTill(p.class_rankings), aliases=("hand_till",)),
+         lambda p: HandTill(p), aliases=("hand_till",)),
     area("average_precision_macro", MulticlassPredictions,
          "The mean average precision of each present class against the rest.",
-         lambda p: MeanArea(p.class_rankings, AveragePrecision), per_class="average_precision"),
+         lambda p: MeanArea(p, AveragePrecision), per_class="average_precision"),
 ]
 # fmt: on

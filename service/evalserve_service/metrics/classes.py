@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from evalserve_service.metrics.confusion import Confusion
 from evalserve_service.metrics.inputs import Output, default_threshold
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import ClassRankings, Ranking
+from evalserve_service.metrics.scope import together
+from evalserve_service.metrics.thresholds import Points
 
 SMALLEST_PROBABILITY = 2.0**-52
 
@@ -49,7 +51,7 @@ class ClassPredictions(Predictions, ABC):
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion(self.sample, self.truth.values, self.predicted, self.truth.n_classes)
+        return Confusion(self.sample, self.scope, self.truth.values, self.predicted, self.truth.n_classes)
 
     @property
     def confusion_matrix(self) -> Floats:
@@ -58,7 +60,9 @@ class ClassPredictions(Predictions, ABC):
     def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
         if by_rank:
             pairs = zip(self.rankings, other.rankings, strict=True)
-            return all(np.array_equal(mine.ranks, theirs.ranks) for mine, theirs in pairs)
+            return not self.scope_with(other).gather(
+                "ranks differ", lambda: any(together(partial(mine.differs_from, theirs) for mine, theirs in pairs))
+            )
         return super().agrees_with(other, on_scores, by_rank) and not (
             on_scores and self.has_logits != other.has_logits
         )
@@ -95,16 +99,17 @@ class BinaryPredictions(ClassPredictions):
 
     @cached_property
     def class_units(self) -> dict[int, float]:
-        return {0: self.sample.effective(~self.positive), 1: self.sample.effective(self.positive)}
+        units = self.sample.effective_by_class(self.scope, self.positive.view(np.uint8), 2)
+        return {code: each if each > 0 else 0.0 for code, each in enumerate(units.tolist())}
 
     @cached_property
     def ranking(self) -> Ranking:
         if self._sorted_elsewhere:
             return self._sorted_elsewhere()
-        return Ranking.of(self.sample, self.positive, self.scores, self.has_logits, self.options)
+        return Ranking.of(self.sample, self.output.name, self.positive, self.scores, self.has_logits, self.options)
 
     @cached_property
-    def curve_points(self) -> dict[int | None, Ints]:
+    def curve_points(self) -> dict[int | None, tuple[Points, Points]]:
         """The points of the ranking that its curves keep, by how many were asked for."""
         return {}
 
@@ -123,9 +128,9 @@ class BinaryPredictions(ClassPredictions):
         scores = None if scores is None else 1 - scores if self.output.score_type == "probability" else -scores
         truth = replace(self.truth, values=(~self.positive).view(np.uint8))
         vars(truth)["sample"] = self.sample
-        return BinaryPredictions(
-            truth, Output(scores, self.output.score_type, (self.predicted == 0).view(np.uint8)), self.options
-        )
+        called, name = (self.predicted == 0).view(np.uint8), f"{self.output.name}/class 0"
+        output = Output(scores, self.output.score_type, called, name=name, cut=self.output.cut)
+        return BinaryPredictions(truth, output, self.options)
 
     def called_as(self, output: Output) -> "BinaryPredictions":
         """With the same scores, which are not sorted again, but other calls. `output` is that of `all_rows`."""
@@ -154,8 +159,8 @@ class MulticlassPredictions(ClassPredictions):
     @cached_property
     def class_units(self) -> dict[int, float]:
         """Absent classes are left out, as they are from the metrics."""
-        present = np.flatnonzero(np.bincount(self.truth.values))
-        return {int(code): self.sample.effective(self.truth.values == code) for code in present}
+        units = self.sample.effective_by_class(self.scope, self.truth.values, self.truth.n_classes)
+        return {code: each for code, each in enumerate(units.tolist()) if each >= 0} or {0: 0.0}
 
     @cached_property
     def _against_rest(self) -> Floats:
@@ -170,12 +175,20 @@ class MulticlassPredictions(ClassPredictions):
         return np.asarray(log_odds)
 
     @cached_property
+    def _ranked(self) -> dict[int, Ranking]:
+        return {}
+
+    def _ranking_of(self, code: int) -> Ranking:
+        if code not in self._ranked:
+            name, scores = f"{self.output.name}/class {code}", np.ascontiguousarray(self._against_rest[:, code])
+            options = replace(self.options, keep_order=True)
+            positive = self.truth.values == code
+            self._ranked[code] = Ranking.of(self.sample, name, positive, scores, self.has_logits, options)
+        return self._ranked[code]
+
+    @property
     def rankings(self) -> list[Ranking]:
-        options = replace(self.options, keep_order=True)
-        return [
-            Ranking.of(self.sample, self.truth.values == code, np.ascontiguousarray(column), self.has_logits, options)
-            for code, column in enumerate(self._against_rest.T)
-        ]
+        return together(partial(self._ranking_of, code) for code in range(self.truth.n_classes))
 
     @cached_property
     def class_rankings(self) -> ClassRankings:
@@ -189,13 +202,13 @@ class MulticlassPredictions(ClassPredictions):
     @cached_property
     def calibrated(self) -> BinaryPredictions:
         is_right = self.scores.argmax(1) == self.truth.values
-        return self._binary(is_right, Output(self.probabilities.max(1), "probability"))
+        return self._binary(is_right, Output(self.probabilities.max(1), "probability", name=f"{self.output.name}/top"))
 
     def against_rest(self, code: int) -> BinaryPredictions:
         scores = None if self.output.scores is None else self._against_rest[:, code]
-        output = Output(scores, self.output.score_type, (self.predicted == code).view(np.uint8))
-        one = self._binary(self.truth.values == code, output)
-        one._sorted_elsewhere = lambda: self.rankings[code]
+        called, name = (self.predicted == code).view(np.uint8), f"{self.output.name}/class {code}"
+        one = self._binary(self.truth.values == code, Output(scores, self.output.score_type, called, name=name))
+        one._sorted_elsewhere = partial(self._ranking_of, code)
         return one
 
     def per_class(self) -> Iterator[BinaryPredictions]:

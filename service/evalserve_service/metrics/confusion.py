@@ -21,6 +21,7 @@ from evalserve_service.metrics.intervals import (
 )
 from evalserve_service.metrics.margins import Margins, class_distances
 from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.statistic import Additive, Resamples
 
 Formula = Callable[[Margins], Any]
@@ -33,11 +34,11 @@ class Confusion:
     """Variances are taken at counts smoothed by two rows in all, half a row per cell of a binary matrix (Gart and
     Zweifel 1967), so that an empty cell claims no certainty."""
 
-    def __init__(self, sample: Sample, actual: Ints, predicted: Ints, n_classes: int) -> None:
-        self.sample, self.n_classes = sample, n_classes
+    def __init__(self, sample: Sample, scope: Scope, actual: Ints, predicted: Ints, n_classes: int) -> None:
+        self.sample, self.scope, self.n_classes = sample, scope, n_classes
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
-        self.counts = self._tally(sample.weights)
+        self.counts = scope.gather("counts", lambda: self._tally(sample.weights))
         self.margins = Margins.of(self.counts)
 
     def _tally(self, weights: Floats | None) -> Floats:
@@ -49,7 +50,8 @@ class Confusion:
 
     @cached_property
     def _squares(self) -> Floats:
-        return self.counts if self.sample.weights is None else self._tally(self.sample.weights**2)
+        weights = self.sample.weights
+        return self.counts if weights is None else self.scope.gather("squares", lambda: self._tally(weights**2))
 
     @cached_property
     def _row_weights(self) -> Floats:
@@ -163,8 +165,8 @@ class Proportion:
 
 
 class OfCounts(Additive):
-    def __init__(self, confusion: Confusion, formula: Formula) -> None:
-        self.confusion, self.sample, self.formula = confusion, confusion.sample, formula
+    def __init__(self, confusion: Confusion, scope: Scope, formula: Formula) -> None:
+        self.confusion, self.sample, self.scope, self.formula = confusion, confusion.sample, scope, formula
         self.value = float(formula(confusion.margins))
 
     @property
@@ -177,9 +179,6 @@ class OfCounts(Additive):
             counts = [m.hits, m.missed, m.predicted - m.hits, m.actual.sum() - m.predicted - m.missed]
         return bool(np.min(counts) < -1e-12 * m.actual.sum())
 
-    def partial_sums(self) -> Floats:
-        return self.confusion.counts * self.sample.scale
-
     def from_sums(self, sums: Floats) -> Any:
         return self.formula(Margins.of(sums))
 
@@ -187,9 +186,9 @@ class OfCounts(Additive):
         return np.asarray(self.formula(resamples.once(self.confusion.resampled_margins)))
 
     def contributions(self) -> Floats:
-        influence = self.confusion.gradient(self.formula).ravel()[self.confusion.cells]
-        influence -= self.sample.mean(influence)
-        return self.sample.weigh(influence * bessel(self.sample.effective_units))
+        gradient = self.confusion.gradient(self.formula)
+        influence = gradient - (gradient * self.confusion.counts).sum() / self.sample.total
+        return self.sample.weigh((influence * bessel(self.sample.effective_units)).ravel()[self.confusion.cells])
 
     @property
     def unseen_variance(self) -> float:

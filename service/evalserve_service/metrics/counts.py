@@ -32,7 +32,8 @@ def of_counts(name: str, predictions: Any, definition: str, formula: Callable[..
 
     @wraps(formula, updated=())
     def statistic(p: Classes, *parameter: float) -> OfCounts:
-        return OfCounts(p.confusion, (lambda m: formula(m, *parameter)) if parameter else formula)
+        of_margins = (lambda m: formula(m, *parameter)) if parameter else formula
+        return OfCounts(p.confusion, p.scope.of(name, *parameter), of_margins)
 
     usual: dict[str, Any] = _SHARE | {"test": "paired_delta"}
     return MetricType(name, predictions, definition, statistic, needs="labels", **usual | more)
@@ -45,8 +46,8 @@ def share_of_rows(
 
     @wraps(is_right)
     def statistic(p: Predictions, *parameter: float) -> OfCounts:
-        hits = is_right(p, *parameter).view(np.uint8)
-        return OfCounts(Confusion(p.sample, np.ones(p.sample.n, np.uint8), hits, 2), _RECALL)
+        hits, scope = is_right(p, *parameter).view(np.uint8), p.scope.of(name, *parameter)
+        return OfCounts(Confusion(p.sample, scope, np.ones(p.sample.n, np.uint8), hits, 2), scope, _RECALL)
 
     return MetricType(name, predictions, definition, statistic, test="mcnemar", **_SHARE | more)
 

@@ -1,21 +1,25 @@
 """Curves, as columns. Each function takes a model's predictions, and gives None if their rows have no such curve."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
 from evalserve_service.metrics.gaps import calibration_bins
 from evalserve_service.metrics.intervals import critical_value, wilson
 from evalserve_service.metrics.regression import RegressionPredictions
-from evalserve_service.metrics.sample import Sample
-from evalserve_service.metrics.thresholds import ThresholdTable
+from evalserve_service.metrics.scope import together
+from evalserve_service.metrics.thresholds import Points, ThresholdTable
 
 Columns = dict[str, Floats]
 
 _HISTOGRAM_BINS = 40
 _DECISION_THRESHOLDS = np.arange(1, 100) / 100
+_JUST_ABOVE_ZERO = np.nextafter([0.0], 1)
+_POINTS_PER_EXTREME = 20
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -24,64 +28,69 @@ class CurveDetail:
     confidence: float
 
 
-def _thinned_points(table: ThresholdTable, sample: Sample, most: int | None) -> Ints:
+def _thinned_points(table: ThresholdTable, most: int | None) -> Ints:
     """Both ends, and points evenly spaced in each class's count and in the logarithm of the false positives."""
-    last = len(table.tp) - 1
-    if most is None or last < most:
-        return np.arange(last + 1)
-    tp, fp = (np.maximum.accumulate(c) if sample.has_negative_weights else c for c in (table.tp, table.fp))
+    if most is None or table.last < most:
+        return np.arange(table.last + 1)
     in_tail = (most - 2) // 4
     per_class = (most - 2 - in_tail) // 2
-    chosen = [np.array([0, last])]
-    for counts in (tp, fp):
-        points = np.searchsorted(counts, (np.arange(per_class) + 0.5) * counts[-1] / max(per_class, 1))
+
+    def evenly(name: str, total: np.float64) -> Ints:
+        targets = (np.arange(per_class) + 0.5) * total / max(per_class, 1)
+        points = table.first_reaching(f"even {name}", targets, **{name: True})
         # A step that several targets fall in is a corner of the curve, so its start takes a spare place.
-        chosen += [points, points[1:][points[1:] == points[:-1]] - 1]
-    if in_tail and fp[-1] > 0:
-        first = fp[np.searchsorted(fp, 0, side="right")]
-        targets = first * max(1, fp[-1] / 10 / first) ** ((np.arange(in_tail) - 1) / max(in_tail - 2, 1))
+        return np.append(points, points[1:][points[1:] == points[:-1]] - 1)
+
+    def tail() -> Ints:
+        if not (in_tail and table.negatives > 0):
+            return np.empty(0, int)
+        (first,) = table.at("first negative", table.first_reaching("first negative", _JUST_ABOVE_ZERO, fp=True)).fp
+        targets = first * max(1, table.negatives / 10 / first) ** ((np.arange(in_tail) - 1) / max(in_tail - 2, 1))
         targets[0] = 0
-        chosen.append(np.searchsorted(fp, targets * (1 + 1e-12), side="right") - 1)
-    points = np.sort(np.minimum(np.maximum(np.concatenate(chosen), 0), last))
+        return table.first_reaching("tail", np.nextafter(targets * (1 + 1e-12), np.inf), fp=True) - 1
+
+    chosen = together([lambda: evenly("tp", table.positives), lambda: evenly("fp", table.negatives), tail])
+    points = np.sort(np.concatenate([[0, table.last], *chosen]).clip(0, table.last))
     return np.asarray(points[np.concatenate([[True], points[1:] != points[:-1]])])
 
 
-def _points_of(p: BinaryPredictions, detail: CurveDetail) -> Ints:
+def _points_of(p: BinaryPredictions, detail: CurveDetail) -> tuple[Points, Points]:
+    """Those that the curves keep. The second start at the top score, as above it no row is flagged."""
     if detail.points not in p.curve_points:
-        p.curve_points[detail.points] = _thinned_points(p.ranking.table, p.sample, detail.points)
+        points = _thinned_points(table := p.ranking.table, detail.points)
+        has_top = points[1] == 1
+        found = table.at("curves", points if has_top else np.insert(points, 1, 1))
+        kept = found if has_top else Points(*(np.delete(column, 1) for column in found))
+        p.curve_points[detail.points] = kept, Points(*(column[1:] for column in found))
     return p.curve_points[detail.points]
 
 
 def roc(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
     if not (table := p.ranking.table).has_both_classes:
         return None
-    points = _points_of(p, detail)
-    fpr, tpr = table.fp[points] / table.fp[-1], table.tp[points] / table.tp[-1]
-    return {"fpr": fpr, "tpr": tpr, "threshold": table.thresholds_at(points)}
+    (tp, fp, thresholds), _ = _points_of(p, detail)
+    return {"fpr": fp / table.negatives, "tpr": tp / table.positives, "threshold": thresholds}
 
 
 def _flagged(p: BinaryPredictions, detail: CurveDetail) -> tuple[Floats, Floats, Floats]:
-    """The true positives, all flagged rows and the thresholds from the top score down: above it no row is flagged."""
-    table = p.ranking.table
-    points = _points_of(p, detail)
-    points = points[1:] if points[1] == 1 else np.append(1, points[1:])
-    tp, flagged = table.tp[points], table.tp[points] + table.fp[points]
-    kept = (flagged > 0) & (tp >= 0) & (tp <= flagged)
-    return tp[kept], flagged[kept], table.thresholds_at(points[kept])
+    """The true positives, all flagged rows and the thresholds."""
+    _, (tp, fp, thresholds) = _points_of(p, detail)
+    kept = ((flagged := tp + fp) > 0) & (tp >= 0) & (tp <= flagged)
+    return tp[kept], flagged[kept], thresholds[kept]
 
 
 def precision_recall(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
-    if not (table := p.ranking.table).tp[-1] > 0:
+    if not (table := p.ranking.table).positives > 0:
         return None
     tp, flagged, thresholds = _flagged(p, detail)
-    return {"recall": tp / table.tp[-1], "precision": tp / flagged, "threshold": thresholds}
+    return {"recall": tp / table.positives, "precision": tp / flagged, "threshold": thresholds}
 
 
 def gain(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
-    if not (table := p.ranking.table).tp[-1] > 0:
+    if not (table := p.ranking.table).positives > 0:
         return None
     tp, flagged, thresholds = _flagged(p, detail)
-    recall, share = tp / table.tp[-1], flagged / (table.tp[-1] + table.fp[-1])
+    recall, share = tp / table.positives, flagged / (table.positives + table.negatives)
     return {"flagged": share, "gain": recall, "lift": recall / share, "threshold": thresholds}
 
 
@@ -93,29 +102,24 @@ def _histogram_edges(low: float, high: float) -> Floats:
 
 
 def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:
-    table, sample = p.ranking.table, p.sample
-    edges = _histogram_edges(table.scores[-1], table.scores[0])
-    points = np.append(table.points_at(edges[:-1]), 0)
-    negative, positive = ((c[points[:-1]] - c[points[1:]]) * sample.scale for c in (table.fp, table.tp))
+    table = p.ranking.table
+    edges = _histogram_edges(table.lowest, table.highest)
+    above = table.flagged_at("histogram", np.append(edges[:-1], np.inf))
+    positive, negative = (above[:, :-1] - above[:, 1:]) * p.sample.scale
     return {"edges": edges, "negative": negative, "positive": positive}
 
 
 def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:
     table, sample = p.calibrated.ranking.table, p.sample
-    bins, promised = calibration_bins(table, sample)
+    bins, promised = calibration_bins(table)
     counts = bins.positives + bins.negatives
     has_share = counts > 0
     observed = np.where(has_share, bins.positives / counts, 0).clip(0, 1)
-    predicted = np.where(has_share, promised / counts, table.thresholds_at(bins.points[1:])).clip(0, 1)
-    sizes = counts
-    if not sample.is_plain:
-        starts = table.rows_above(bins.points)
-        bin_of_row = table.unsorted(np.repeat(np.arange(len(counts)), np.diff(starts)))
-        positive = table.unsorted(table.positive)
-        sizes = np.array([_effective_size(sample, bin_of_row == b, positive, observed[b]) for b in range(len(counts))])
+    predicted = np.where(has_share, promised / counts, bins.lowest_scores).clip(0, 1)
+    sizes = counts if sample.is_plain else _effective_sizes(table, bins.points, observed)
     lower, upper = wilson(observed * sizes, (1 - observed) * sizes, critical_value(detail.confidence))
     rising = {
-        "edges": np.append(table.scores[0], table.thresholds_at(bins.points[1:])),
+        "edges": np.append(table.highest, bins.lowest_scores),
         "counts": counts * sample.scale,
         "predicted": predicted,
         "observed": observed,
@@ -125,37 +129,72 @@ def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:
     return {name: column[::-1] for name, column in rising.items()}
 
 
-def _effective_size(sample: Sample, in_bin: Bools, positive: Bools, share: float) -> float:
-    """The number of independent rows that would give the bin's share its variance (Korn and Graubard 1998)."""
-    weights = sample.weigh(in_bin.astype(np.float64))
-    rows = float(weights.sum() ** 2 / np.square(weights).sum())
-    if not 0 < share < 1:
-        return sample.effective(in_bin)
-    variance = np.square(sample.by_unit(weights * (positive - share))).sum() / weights.sum() ** 2
-    return float(min(rows, share * (1 - share) / variance))
+def _effective_sizes(table: ThresholdTable, points: Ints, shares: Floats) -> Floats:
+    """The number of independent rows that would give each bin's share its variance (Korn and Graubard 1998)."""
+    sample, count = table.sample, len(shares)
+
+    def sums() -> list[Any]:
+        bins = table.unsorted(np.repeat(np.arange(count), np.diff(table.rows_above(points))))
+        weights = sample.weigh(np.ones(sample.n))
+        of_units = weights, weights * (table.unsorted(table.positive) - shares[bins])
+        of_rows = [np.bincount(bins, values, count) for values in (weights, weights**2)]
+        return of_rows + [sample.squares_by_class(values, bins, count) for values in of_units]
+
+    total, squares, unit_squares, deviations = table.rows.gather("bin sizes", sums)
+    by_variance = np.fmin(total**2 / squares, shares * (1 - shares) * total**2 / deviations)
+    return np.where((shares > 0) & (shares < 1), by_variance, np.where(unit_squares, total**2 / unit_squares, 0))
 
 
 def net_benefit(p: BinaryPredictions, detail: CurveDetail) -> Columns:
     """Vickers and Elkin (2006)."""
     table = p.ranking.table
-    points, odds = table.points_at(_DECISION_THRESHOLDS), _DECISION_THRESHOLDS / (1 - _DECISION_THRESHOLDS)
-    total = table.tp[-1] + table.fp[-1]
+    tp, fp = table.flagged_at("decisions", _DECISION_THRESHOLDS)
+    odds, total = _DECISION_THRESHOLDS / (1 - _DECISION_THRESHOLDS), table.positives + table.negatives
     return {
         "threshold": _DECISION_THRESHOLDS,
-        "model": (table.tp[points] - odds * table.fp[points]) / total,
-        "treat_all": (table.tp[-1] - odds * table.fp[-1]) / total,
+        "model": (tp - odds * fp) / total,
+        "treat_all": (table.positives - odds * table.negatives) / total,
     }
 
 
+def _highest(values: Floats, count: int) -> Ints:
+    """Where they are. Of equal values the earlier ones count, so that parts agree with the whole."""
+    if count >= len(values) or not count:
+        return np.arange(len(values))[:count]
+    least = np.partition(values, -count)[-count]
+    return np.concatenate([np.flatnonzero(values > least), np.flatnonzero(values == least)])[:count]
+
+
+def _plotted_rows(p: RegressionPredictions, most: int | None) -> Floats:
+    """The predicted and the actual value of rows from all over the data, and of those with the largest errors."""
+    n, scope = p.sample.n_rows, p.scope.of("plotted")
+    most = min(most or n, n)
+    extremes = 0 if most == n else max(1, most // _POINTS_PER_EXTREME)
+    count = most - 2 * extremes
+    # One row from each of equal stretches, at a place that varies, as the data may have a period.
+    starts = np.arange(count + 1) * n // max(count, 1)
+    spread = starts[:-1] + (np.diff(starts) * (np.arange(count) * _GOLDEN_RATIO % 1)).astype(int)
+    first = int(scope.beside("rows", lambda: p.sample.n)[0][0])
+
+    def kept(places: Ints, errors: Floats) -> Ints:
+        return np.unique(np.concatenate([places, _highest(errors, extremes), _highest(-errors, extremes)]))
+
+    def at_hand() -> Floats:
+        rows = kept(spread[(spread >= first) & (spread < first + p.sample.n)] - first, p.errors)
+        return np.column_stack([rows + first, p.predicted[rows], p.actual[rows]])
+
+    found = scope.gather("points", at_hand, "rows")
+    found = found[np.argsort(found[:, 0])]
+    found = found[kept(np.searchsorted(found[:, 0], spread), found[:, 1] - found[:, 2]), 1:]
+    return found[np.argsort(found[:, 0], kind="stable")].T
+
+
 def residual_plot(p: RegressionPredictions, detail: CurveDetail) -> Columns:
-    actual, predicted, residuals, sample, most = p.actual, p.predicted, p.errors, p.sample, detail.points
-    rows = np.argsort(predicted)
-    if most is not None and len(rows) > most:
-        is_kept = np.zeros(len(rows), bool)
-        is_kept[rows[np.linspace(0, len(rows) - 1, most - 2).astype(int)]] = True
-        is_kept[[residuals.argmin(), residuals.argmax()]] = True
-        rows = rows[is_kept[rows]]
+    predicted, actual = _plotted_rows(p, detail.points)
+    residuals = predicted - actual
     edges = _histogram_edges(residuals.min(), residuals.max())
-    counts = np.histogram(residuals, _HISTOGRAM_BINS, (edges[0], edges[-1]), weights=sample.weights)[0]
-    points = {"predicted": predicted[rows], "actual": actual[rows], "residual": residuals[rows]}
-    return {**points, "edges": edges, "counts": counts * sample.scale}
+    counts = p.scope.gather(
+        "histogram", lambda: np.histogram(p.errors, _HISTOGRAM_BINS, (edges[0], edges[-1]), weights=p.sample.weights)[0]
+    )
+    points = {"predicted": predicted, "actual": actual, "residual": residuals}
+    return {**points, "edges": edges, "counts": counts * p.sample.scale}

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,6 @@ from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
 from evalserve_service.metrics.metric_type import ONE_CLASS, without_interval
-from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.thresholds import ThresholdTable
 
 _ROWS_PER_BIN = 20
@@ -25,37 +26,54 @@ class Bins:
     points: Ints
     positives: Floats
     negatives: Floats
+    lowest_scores: Floats
 
 
-def _quantile_bins(table: ThresholdTable, sample: Sample, most: int) -> Bins:
-    points = kernels.quantile_points(table.tp, table.fp, min(most, max(2, sample.n // _ROWS_PER_BIN)))
-    tp, fp = table.tp[points], table.fp[points]
-    return Bins(points, tp[1:] - tp[:-1], fp[1:] - fp[:-1])
+def _quantile_bins(table: ThresholdTable, most: int) -> Bins:
+    count = min(most, max(2, table.sample.n_rows // _ROWS_PER_BIN))
+    share = (table.positives + table.negatives) / count * (1 - 1e-12)
+    points = [0]
+    reached = table.first_reaching(f"{most} bins", np.arange(1, count) * share, tp=True, fp=True)
+    for point in np.minimum(reached, table.last).tolist():
+        if point > points[-1]:
+            points.append(point)
+        elif len(points) > 1 and points[-2] < point - 1:
+            # A tie that spans more than a bin gets one of its own, lest it swallow the rows above it.
+            points.insert(-1, point - 1)
+    edges = np.array(points + [table.last] * (points[-1] < table.last))
+    tp, fp, thresholds = table.at(f"{most} bins", edges)
+    return Bins(edges, tp[1:] - tp[:-1], fp[1:] - fp[:-1], thresholds[1:])
 
 
-def calibration_bins(table: ThresholdTable, sample: Sample) -> tuple[Bins, Floats]:
+def calibration_bins(table: ThresholdTable) -> tuple[Bins, Floats]:
     """The bins, and the number of positives that the probabilities promise in each."""
-    bins = _quantile_bins(table, sample, _CALIBRATION_BINS)
-    scores = table.scores if sample.weights is None else table.scores * sample.weights[table.order]
-    return bins, np.add.reduceat(scores, table.rows_above(bins.points[:-1]))
+    bins, weights = _quantile_bins(table, _CALIBRATION_BINS), table.sample.weights
+
+    def promised() -> list[float]:
+        scores = table.scores if weights is None else table.scores * weights[table.order]
+        return [scores[first:stop].sum() for first, stop in pairwise(table.rows_above(bins.points).tolist())]
+
+    return bins, table.rows.gather("promised", promised)
 
 
 def _calibration_error(p: ClassPredictions) -> float:
     """Naeini, Cooper and Hauskrecht (2015); for the top class, Guo et al. (2017)."""
-    bins, promised = calibration_bins(p.calibrated.ranking.table, p.sample)
+    bins, promised = calibration_bins(p.calibrated.ranking.table)
     return float(np.abs(bins.positives - promised).sum() / p.sample.total)
 
 
 def _widest_gap(p: BinaryPredictions) -> float:
-    table = p.ranking.table
-    return kernels.widest_gap(table.tp, table.fp) if table.has_both_classes else math.nan
+    if not (table := p.ranking.as_sent).has_both_classes:
+        return math.nan
+    gap = partial(kernels.widest_gap, table.tp, table.fp, table.positives, table.negatives)
+    return float(table.steps.gather("widest gap", gap, "max"))
 
 
 def _separation(p: BinaryPredictions) -> float:
-    if not (table := p.ranking.table).has_both_classes:
+    if not (table := p.ranking.as_sent).has_both_classes:
         return math.nan
-    bins = _quantile_bins(table, p.sample, _SEPARATION_BINS)
-    signal, background = bins.positives / table.tp[-1], bins.negatives / table.fp[-1]
+    bins = _quantile_bins(table, _SEPARATION_BINS)
+    signal, background = bins.positives / table.positives, bins.negatives / table.negatives
     both = signal + background
     return float(((signal - background) ** 2 / both)[both != 0].sum() / 2)
 

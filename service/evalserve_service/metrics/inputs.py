@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evalserve_service.metrics.arrays import Floats, Ints, ScoreType
 from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.scope import WHOLE, Scope
 
 
 def gives_probabilities(score_type: ScoreType | None) -> bool:
@@ -31,20 +32,21 @@ class Truth:
     n_classes: int = 0
     weights: Floats | None = None
     groups: Ints | None = None
+    scope: Scope = WHOLE
 
-    def take(self, rows: Ints) -> Self:
-        return replace(
-            self, values=self.values[rows], weights=_take(self.weights, rows), groups=_take(self.groups, rows)
-        )
+    def take(self, rows: Ints, scope: Scope | None = None) -> Self:
+        """`scope` is that of the slice that these rows are."""
+        weights, groups = _take(self.weights, rows), _take(self.groups, rows)
+        return replace(self, values=self.values[rows], weights=weights, groups=groups, scope=scope or self.scope)
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample.of(len(self.values), self.weights, self.groups)
+        return Sample.of(len(self.values), self.weights, self.groups, self.scope)
 
     @cached_property
     def without_zero_weights(self) -> tuple[Ints, "Truth"] | None:
         """The rows that count, and their truth. None if there is nothing to leave out."""
-        if self.weights is None or self.weights.all() or not self.weights.any():
+        if self.weights is None or self.weights.all() or (self.scope.is_whole and not self.weights.any()):
             return None
         rows = np.flatnonzero(self.weights)
         return rows, self.take(rows)
@@ -59,6 +61,8 @@ class Output:
     score_type: ScoreType | None = None
     predictions: NDArray[Any] | None = None
     threshold: float | None = None
+    name: str = ""  # of the scores, among those of a run
+    cut: str = ""  # the rule that made `predictions` of them
 
     def take(self, rows: Ints) -> Self:
         return replace(self, scores=_take(self.scores, rows), predictions=_take(self.predictions, rows))

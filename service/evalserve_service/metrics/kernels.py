@@ -16,6 +16,7 @@ from numba import boolean, float64, int32, int64
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Pair = tuple[Any, Any]
 
 
 def _given(kind: Any, dimensions: int = 1) -> Any:
@@ -23,6 +24,7 @@ def _given(kind: Any, dimensions: int = 1) -> Any:
 
 
 FLOATS, FLAGS, RANKS, ORDER, MATRIX = _given(float64), _given(boolean), _given(int32), _given(int64), _given(float64, 2)
+PAIR = numba.types.UniTuple(float64, 2)
 
 
 def _kernel(*arguments: Any, any_order: bool = False) -> Callable[[Function], Function]:
@@ -82,7 +84,8 @@ def rank_distinct(scores: Floats) -> Ints:
 @_kernel(RANKS, FLAGS, FLOATS, ORDER)
 def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tuple[Floats, Floats]:
     """`weights` are in the caller's order, of which `order` gives the sorted rows; if empty, each row counts 1."""
-    tp, fp = np.empty(ranks[-1] + 2), np.empty(ranks[-1] + 2)
+    points = ranks[-1] + 2 if len(ranks) else 1
+    tp, fp = np.empty(points), np.empty(points)
     tp[0] = fp[0] = positives = negatives = 0.0
     for i in range(len(ranks)):
         weight = weights[np.uint64(order[i])] if len(weights) else 1.0
@@ -94,21 +97,24 @@ def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tupl
     return tp, fp
 
 
-@_kernel(FLOATS, FLOATS, float64, any_order=True)
-def areas(tp: Floats, fp: Floats, max_fpr: float) -> tuple[float, float, float]:
-    """The AUC, the average precision and, unless `max_fpr` is 0, the partial AUC. NaN where a class is lacking."""
+@_kernel(FLOATS, FLOATS, float64, float64, float64, any_order=True)
+def areas(tp: Floats, fp: Floats, positives: float, negatives: float, max_fpr: float) -> tuple[float, float, float]:
+    """What these steps add to the AUC, the average precision and, unless `max_fpr` is 0, the partial AUC.
+
+    NaN where a class is lacking.
+    """
     trapezoids = steps = partial = 0.0
     for k in range(len(tp) - 1):
         trapezoids += (fp[k + 1] - fp[k]) * (tp[k + 1] + tp[k])
         flagged = tp[k + 1] + fp[k + 1]
         steps += (tp[k + 1] - tp[k]) * (tp[k + 1] / flagged) if flagged != 0 else 0.0
-    cut = max_fpr * fp[-1]
+    cut = max_fpr * negatives
     for k in range(len(tp) - 1 if max_fpr else 0):
         kept = min(fp[k + 1], cut) - min(fp[k], cut)
         if kept != 0:
             partial += kept * (tp[k] + kept / (fp[k + 1] - fp[k]) * (tp[k + 1] - tp[k]) / 2)
-    positives = tp[-1] if tp[-1] > 0 else np.nan
-    pairs = positives * fp[-1] if fp[-1] > 0 else np.nan
+    positives = positives if positives > 0 else np.nan
+    pairs = positives * negatives if negatives > 0 else np.nan
     return trapezoids / (2 * pairs), steps / positives, partial / pairs
 
 
@@ -117,7 +123,7 @@ def resampled_areas(ranks: Ints, positive: Bools, weights: Floats, order: Ints, 
     found = np.empty((3, len(weights)))
     for b in range(len(weights)):
         tp, fp = cumulate(ranks, positive, weights[b], order)
-        found[0, b], found[1, b], found[2, b] = areas(tp, fp, max_fpr)
+        found[0, b], found[1, b], found[2, b] = areas(tp, fp, tp[-1], fp[-1], max_fpr)
     return found
 
 
@@ -129,21 +135,21 @@ def resampled_counts(ranks: Ints, positive: Bools, weights: Floats, order: Ints)
     return tp, fp
 
 
-@_kernel(FLOATS, FLOATS)
-def widest_gap(tp: Floats, fp: Floats) -> float:
+@_kernel(FLOATS, FLOATS, float64, float64)
+def widest_gap(tp: Floats, fp: Floats, positives: float, negatives: float) -> float:
     gap = 0.0
     for k in range(len(tp)):
-        gap = max(gap, abs(tp[k] * fp[-1] - fp[k] * tp[-1]))
-    return float(gap / (tp[-1] * fp[-1]))
+        gap = max(gap, abs(tp[k] * negatives - fp[k] * positives))
+    return float(gap / (positives * negatives))
 
 
-@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64, float64)
+@_kernel(RANKS, FLAGS, FLOATS, FLOATS, PAIR, float64, PAIR)
 def auc_influence(
-    ranks: Ints, positive: Bools, tp: Floats, fp: Floats, auc: float, per_negative: float, per_positive: float
+    ranks: Ints, positive: Bools, tp: Floats, fp: Floats, totals: Pair, auc: float, factors: Pair
 ) -> Floats:
-    """Each row's placement among the other class, less the AUC, times its class's factor."""
+    """Each row's placement among the other class, less the AUC, times its class's factor. Negatives come first."""
     influence = np.empty(len(ranks))
-    half_positive, half_negative = 0.5 / tp[-1], 0.5 / fp[-1]
+    half_negative, half_positive, (per_negative, per_positive) = 0.5 / totals[0], 0.5 / totals[1], factors
     for i in range(len(ranks)):
         k, after = np.uint64(ranks[i]), np.uint64(ranks[i] + 1)
         if_positive = (1 - (fp[k] + fp[after]) * half_negative - auc) * per_positive
@@ -152,11 +158,16 @@ def auc_influence(
     return influence
 
 
-@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64)
-def precision_influence(ranks: Ints, positive: Bools, tp: Floats, fp: Floats, average: float, factor: float) -> Floats:
-    """The derivative of the step sum by each row's weight: a row moves the precision at every cut below it."""
+@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64, FLOATS)
+def precision_influence(
+    ranks: Ints, positive: Bools, tp: Floats, fp: Floats, average: float, factor: float, below: Floats
+) -> tuple[Floats, Pair]:
+    """The derivative of the step sum by each row's weight: a row moves the precision at every cut below it.
+
+    `below` is how far a positive and a negative row move it below these steps. It comes back with them added.
+    """
     influence = np.empty(len(ranks))
-    k, raised, lowered, precision = -1, 0.0, 0.0, 0.0
+    k, raised, lowered, precision = -1, below[0], below[1], 0.0
     for i in range(len(ranks) - 1, -1, -1):
         if ranks[i] != k:
             k = ranks[i]
@@ -166,26 +177,45 @@ def precision_influence(ranks: Ints, positive: Bools, tp: Floats, fp: Floats, av
             raised += step * (1 - precision)
             lowered += step * precision
         influence[i] = ((precision + raised - average) * positive[i] - lowered * (1 - positive[i])) * factor
-    return influence
+    return influence, (raised, lowered)
 
 
-@_kernel(FLOATS, FLOATS, int64)
-def quantile_points(tp: Floats, fp: Floats, count: int) -> Ints:
-    """The points that part the rows into `count` bins of about equal weight."""
-    last, share = len(tp) - 1, (tp[-1] + fp[-1]) / count * (1 - 1e-12)
-    points, k = [0], 0
-    for j in range(1, count):
-        reached = k
-        while k < last and tp[k] + fp[k] < j * share:
-            k += 1
-        if k > reached:
-            points.append(k)
-        elif len(points) > 1 and points[-2] < k - 1:
-            # A tie that spans more than a bin gets one of its own, lest it swallow the rows above it.
-            points.insert(len(points) - 1, k - 1)
-    if k < last:
-        points.append(last)
-    return np.array(points)
+@_kernel(FLOATS, FLOATS, boolean, boolean, FLOATS, boolean)
+def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets: Floats, never_falls: bool) -> Ints:
+    """For each target, the first point at which the sum of the chosen counts is as high, or else their number."""
+    found, low = np.empty(len(targets), np.int64), 0
+    for j in range(len(targets)):
+        low, high = low if j and targets[j] >= targets[j - 1] else 0, len(tp)
+        while low < high:
+            k = (low + high) // 2 if never_falls else low
+            if tp[k] * with_tp + fp[k] * with_fp < targets[j]:
+                low = k + 1
+            else:
+                high = k
+        found[j] = low
+    return found
+
+
+@_kernel(FLOATS, FLOATS)
+def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
+    """The rows by their ranges, from the top, and where each range starts. An edge is in the range above it."""
+    ranges, starts = np.empty(len(scores), np.int32), np.zeros(len(edges) + 2, np.int64)
+    for i in range(len(scores)):
+        # A search without a branch, which could not be predicted.
+        reached, left = np.uint64(0), np.uint64(len(edges) + 1)
+        while left > 1:
+            half = left >> np.uint64(1)
+            reached += half * np.uint64(edges[reached + half - np.uint64(1)] <= scores[i])
+            left -= half
+        ranges[i] = place = len(edges) - np.int64(reached)
+        starts[place + 1] += 1
+    starts = starts.cumsum()
+    order, free = np.empty(len(scores), np.int64), starts.copy()
+    for i in range(len(scores)):
+        own = np.uint64(ranges[i])
+        order[np.uint64(free[own])] = i
+        free[own] += 1
+    return order, starts
 
 
 @_kernel(FLOATS, any_order=True)
@@ -200,6 +230,17 @@ def power_sums(values: Floats) -> tuple[float, float, float]:
         cubes += scaled * scaled * scaled
         fourths += (scaled * scaled) ** 2
     return squares, cubes, fourths
+
+
+@_kernel(FLOATS, FLAGS, FLOATS)
+def logit_bins(logits: Floats, positive: Bools, weights: Floats) -> Floats:
+    """The weight and the weighted sum of the logits, by class and by bins an eighth wide."""
+    sums = np.zeros((2, 2, 256))
+    for i in range(len(logits)):
+        weight, place = weights[i] if len(weights) else 1.0, np.uint64(min(max(logits[i] * 8 + 128, 0), 255))
+        sums[0, np.uint64(positive[i]), place] += weight
+        sums[1, np.uint64(positive[i]), place] += weight * logits[i]
+    return sums
 
 
 @_kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)

@@ -14,6 +14,7 @@ from evalserve_service.metrics.intervals import skewed_end
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.statistic import Additive, Resamples
 
 _STEP = 1e-20
@@ -24,13 +25,10 @@ class OfMeans(Additive):
     """`formula` takes the weighted mean of each of `terms`. It must also work on arrays of means, and on the complex
     steps that give its gradient (Squire and Trapp 1998): so it takes no absolute value, and compares real parts."""
 
-    def __init__(self, sample: Sample, terms: Sequence[Floats], formula: Callable[..., Any]) -> None:
-        self.sample, self.terms, self.formula = sample, terms, formula
-        self.means = np.array([sample.mean(term) for term in terms])
+    def __init__(self, sample: Sample, scope: Scope, terms: Sequence[Floats], formula: Callable[..., Any]) -> None:
+        self.sample, self.scope, self.terms, self.formula = sample, scope, terms, formula
+        self.means = sample.means(scope, terms)
         self.value = float(formula(*self.means))
-
-    def partial_sums(self) -> Floats:
-        return np.asarray(np.append(1, self.means) * (self.sample.total * self.sample.scale))
 
     def from_sums(self, sums: Floats) -> Any:
         return self.formula(*(sums.T[1:] / sums.T[0]))
@@ -73,7 +71,11 @@ def of_means(
     **more: Any,
 ) -> MetricType:
     """A metric that is `formula` of the means of some per-row `terms`. By default it is a loss: from 0 upward."""
-    statistic = wraps(terms)(lambda p, *parameter: OfMeans(p.sample, terms(p, *parameter), formula))
+
+    @wraps(terms)
+    def statistic(p: Predictions, *parameter: float) -> OfMeans:
+        return OfMeans(p.sample, p.scope.of(name, *parameter), terms(p, *parameter), formula)
+
     return MetricType(name, predictions, definition, statistic, **_USUAL | more)
 
 

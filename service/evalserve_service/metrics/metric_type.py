@@ -57,6 +57,7 @@ class MetricType:
     needs_max_fpr: bool = False
     needs_every_row: bool = False  # one row can make it undefined, so a mean over folds may skip no fold
     free_of_prevalence: bool = False  # the share of positives does not change what it says of a model
+    needs_all_at_once: bool = False  # it cannot be computed in parts
     needs_class_order: bool = False
     is_trivial: Callable[[str, int], bool] | None = None  # by its parameter and the number of classes
     of_labels_alone: bool = False  # every model has the same value

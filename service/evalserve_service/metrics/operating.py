@@ -1,7 +1,7 @@
 """Rules that pick a point of the threshold table."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.estimates import quietly
 from evalserve_service.metrics.intervals import Bounds, critical_value, wilson
 from evalserve_service.metrics.ranking import Ranking
+from evalserve_service.metrics.scope import WHOLE, Scope
 
 # Points that differ by rounding alone are tied, and one that lies on a floor meets it.
 _ROUNDING = 1e-13
@@ -59,34 +60,41 @@ class Chooser:
     """Applies rules to one model's table, or to its resamples."""
 
     def __init__(self, ranking: Ranking, confidence: float, prevalence: float | None) -> None:
-        self.table, self.sample = ranking.table, ranking.sample
+        self.table, self.sample = ranking.as_sent, ranking.sample
         self.class_units = ranking.class_units
         self.z = critical_value(confidence)
         self.confidence = confidence
         self.prevalence = prevalence
 
     def choose(self, rule: Rule) -> int | None:
-        points, is_met = self._best(rule, self.table.tp[None], self.table.fp[None])
-        return int(points[0]) if is_met[0] else None
+        table, scope = self.table, self.table.steps.of(repr(rule))
+
+        def first_at_hand() -> float:
+            (is_best,) = self._best(scope, rule, table.tp[None], table.fp[None], table.positives, table.negatives)
+            return table.start + int(is_best.argmax()) if is_best.any() else np.nan
+
+        point = scope.gather("point", first_at_hand, "min")
+        return None if np.isnan(point) else int(point)
+
+    def _chosen_in(self, rule: Rule, tp: Floats, fp: Floats) -> Ints:
+        """For each resample's row of counts. Where no point meets the rule it is point 0, which flags nothing."""
+        return np.asarray(self._best(WHOLE, rule, tp, fp, tp[:, -1:], fp[:, -1:]).argmax(1))
 
     @quietly
-    def _best(self, rule: Rule, tp: Floats, fp: Floats) -> tuple[Ints, Bools]:
-        """For each row of counts, the point that is best by the rule's aims in turn; of those still tied, the
-        highest threshold. Where none meets the rule it is point 0, which flags nothing."""
-        is_candidate = (tp[:, -1:] > 0) & (fp[:, -1:] > 0)
+    def _best(self, scope: Scope, rule: Rule, tp: Floats, fp: Floats, positives: Any, negatives: Any) -> Bools:
+        """In each row of counts, which points are best by the rule's aims in turn. The highest threshold is taken."""
+        is_candidate = (positives > 0) & (negatives > 0)
         if self.sample.has_negative_weights:
-            for counts in (tp, fp):
-                rounding = _ROUNDING * counts[:, -1:]
-                is_candidate = is_candidate & (counts >= -rounding) & (counts <= counts[:, -1:] + rounding)
-        for aim in self._aims(rule, tp, fp):
+            for counts, total in ((tp, positives), (fp, negatives)):
+                is_candidate = is_candidate & (counts >= -_ROUNDING * total) & (counts <= total + _ROUNDING * total)
+        for number, aim in enumerate(self._aims(rule, tp, fp, positives, negatives)):
             merit = np.where(is_candidate, aim, np.nan)
-            best = np.fmax.reduce(merit, axis=1, keepdims=True)
+            best = scope.gather(f"aim {number}", partial(np.fmax.reduce, merit, axis=1, keepdims=True), "max")
             is_candidate = merit >= best - _ROUNDING * abs(best) - _ROUNDING**2
-        return is_candidate.argmax(1), np.asarray(is_candidate.any(1))
+        return np.asarray(is_candidate)
 
-    def _aims(self, rule: Rule, tp: Floats, fp: Floats) -> list[Floats]:
+    def _aims(self, rule: Rule, tp: Floats, fp: Floats, positives: Any, negatives: Any) -> list[Floats]:
         """What to maximise at each point; NaN rules a point out."""
-        positives, negatives = tp[:, -1:], fp[:, -1:]
         recall, fpr = tp / positives, fp / negatives
         share = self.prevalence or positives / (positives + negatives)
         match rule.rule:
@@ -112,12 +120,17 @@ class Chooser:
     @quietly
     def _has_background(self) -> Bools:
         """Whether each point flags enough effective negative rows (Kish 1965)."""
-        table, weights = self.table, self.sample.weights
-        squares = table.fp if weights is None else table.reweighted(weights**2).fp
+        table, weights = self.table, self.table.sample.weights
+        squares = (
+            table.fp if weights is None else table.reweighted("squared", replace(table.sample, weights=weights**2)).fp
+        )
         return np.asarray((table.fp > 0) & (table.fp**2 >= LEAST_BACKGROUND * squares * (1 - _ROUNDING)))
 
     def lacks_background(self, rule: Rule, point: int) -> bool:
-        return rule.rule == "best_significance" and not self._has_background[point]
+        if rule.rule != "best_significance":
+            return False
+        at_hand = np.arange(len(self.table.fp)) == point - self.table.start
+        return not self.table.steps.gather(f"background at {point}", lambda: self._has_background[at_hand].any())
 
     def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: Any) -> tuple[Floats, Floats]:
         """For a floor: what to maximise, and what is held to the floor."""
@@ -135,15 +148,15 @@ class Chooser:
         hits, misses = precision * share / positives, (1 - precision) * (1 - share) / negatives
         return recall, np.where((precision >= 0) & (precision <= 1), hits / (hits + misses), np.nan)
 
-    def may_lie_beyond(self, rule: Rule, point: int) -> bool:
+    def may_lie_beyond(self, rule: Rule, tp: float) -> bool:
         """Whether a floor allows so few errors that a sample of this size might well hold none of them.
 
         The true threshold may then lie past all scores at hand, where no resample can put it (Wilks 1941).
         """
         (negatives, positives), floor, table = self.class_units, rule.value or 0, self.table
         if rule.rule == "precision_at_least" and floor:
-            odds = self.prevalence / (1 - self.prevalence) if self.prevalence else table.tp[-1] / table.fp[-1]
-            units, error_rate = negatives, table.tp[point] / table.tp[-1] * odds * (1 - floor) / floor
+            odds = self.prevalence / (1 - self.prevalence) if self.prevalence else table.positives / table.negatives
+            units, error_rate = negatives, float(tp / table.positives * odds * (1 - floor) / floor)
         elif rule.rule in ("specificity_at_least", "recall_at_least"):
             units, error_rate = positives if rule.rule == "recall_at_least" else negatives, 1 - floor
         else:
@@ -157,7 +170,7 @@ class Chooser:
         """
         table = self.table
         tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights, table.order)
-        chosen = np.arange(len(weights)), self._best(rule, tp, fp)[0]
+        chosen = np.arange(len(weights)), self._chosen_in(rule, tp, fp)
         if within is not None:
             tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights * within, table.order)
         return _matrices(tp[chosen], fp[chosen], tp[:, -1], fp[:, -1])
@@ -167,7 +180,7 @@ class Chooser:
         the resample and then in the rows themselves."""
         table, each = self.table, np.arange(len(weights))[:, None]
         tp, fp = kernels.resampled_counts(table.ranks, table.positive, weights, table.order)
-        points = np.column_stack([self._best(rule, tp, fp)[0], np.full(len(weights), point)])
+        points = np.column_stack([self._chosen_in(rule, tp, fp), np.full(len(weights), point)])
         resampled = _matrices(tp[each, points], fp[each, points], tp[:, -1:], fp[:, -1:])
         return np.hstack([resampled, _matrices(table.tp[points], table.fp[points], table.tp[-1], table.fp[-1])])
 

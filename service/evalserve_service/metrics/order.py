@@ -1,6 +1,7 @@
 """A regression's metrics that depend on the order of its values or errors."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,24 +12,30 @@ from evalserve_service.metrics.metric_type import MetricType, without_interval
 from evalserve_service.metrics.regression import RegressionPredictions
 from evalserve_service.metrics.sample import bessel
 from evalserve_service.metrics.statistic import Resamples, Smooth, Statistic
+from evalserve_service.metrics.thresholds import ThresholdTable
+
+
+def _quantiles(table: ThresholdTable, shares: list[float]) -> Floats:
+    """The inverse of the distribution function, averaged where that is flat (Hyndman and Fan 1996, type 2)."""
+    targets = np.multiply.outer(shares, [1 - 1e-12, 1 + 1e-12]).ravel() * table.positives
+    points = table.first_reaching(name := f"quantiles {shares}", targets, tp=True).clip(1, table.last)
+    return np.asarray(np.abs(table.at(name, points).thresholds.reshape(-1, 2).mean(1)))
 
 
 class MedianError(Statistic):
     def __init__(self, p: RegressionPredictions) -> None:
-        self.sample, self.sizes, self._rising = p.sample, p.absolute_errors, np.sort(p.absolute_errors)
-        self.value = float(self._quantiles(p.sample.weights, [0.5])[0])
+        self.sample, self.scope, self.sizes = p.sample, p.scope.of("median"), p.absolute_errors
+        self._name = f"{p.output.name}/errors"
+        self._table = self._sorted(keep_order=False)
+        self.value = float(_quantiles(self._table, [0.5])[0])
+
+    def _sorted(self, keep_order: bool) -> ThresholdTable:
+        """From the smallest error up, with every row as a positive one."""
+        return ThresholdTable.of(self.sample, self._name, -self.sizes, np.ones(self.sample.n, bool), keep_order)
 
     @cached_property
-    def _order(self) -> Ints:
-        return np.argsort(self.sizes)
-
-    def _quantiles(self, weights: Floats | None, shares: list[float]) -> Floats:
-        """The inverse of the distribution function, averaged where that is flat (Hyndman and Fan 1996, type 2)."""
-        below = np.arange(1.0, self.sample.n + 1) if weights is None else np.cumsum(weights[self._order])
-        targets = np.multiply.outer([1 - 1e-12, 1 + 1e-12], shares) * below[-1]
-        if self.sample.has_negative_weights:
-            below = np.maximum.accumulate(below)
-        return np.asarray(self._rising.take(np.searchsorted(below, targets), mode="clip").mean(0))
+    def _with_order(self) -> ThresholdTable:
+        return self._sorted(keep_order=True)
 
     def pulls(self) -> Floats:
         return self.sample.weigh(((self.sizes > self.value) - 0.5) / self.sample.total)
@@ -36,15 +43,16 @@ class MedianError(Statistic):
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         """Woodruff (1952): the interval of the share of rows below the median, read back through the quantiles."""
         sample = self.sample
-        spread = sample.spread(self.pulls() * bessel(sample.effective_units))
+        spread = sample.spread(self.scope, lambda: self.pulls() * bessel(sample.effective_units))
         half = critical_value(confidence, spread.degrees) * spread.std_error
         if not half < 0.5:
             raise NoInterval(TOO_FEW)
-        low, high = self._quantiles(sample.weights, [0.5 - half, 0.5 + half])
+        low, high = _quantiles(self._table, [0.5 - half, 0.5 + half])
         return Interval(low, high, "woodruff")
 
     def resample(self, resamples: Resamples) -> Floats:
-        return np.concatenate([self._quantiles(row, [0.5]) for row in resamples.weights])
+        tables = (self._with_order.reweighted("", replace(self.sample, weights=row)) for row in resamples.weights)
+        return np.concatenate([_quantiles(table, [0.5]) for table in tables])
 
 
 def _sum_below(places: Ints, amounts: Floats) -> Floats:
@@ -57,7 +65,7 @@ class Spearman(Smooth):
     """Pearson's correlation of mid-ranks, where a row takes up as many ranks as it weighs (Spearman 1904)."""
 
     def __init__(self, p: RegressionPredictions) -> None:
-        self.sample = p.sample
+        self.sample, self.scope = p.sample, p.scope.of("spearman")
         self.places = [np.unique(values, return_inverse=True)[1] for values in (p.actual, p.predicted)]
         self.value = self._under(self.sample.weigh(np.ones(self.sample.n)))
 
@@ -91,9 +99,10 @@ METRICS = [
                needs="values", bounds=(0, math.inf), direction="lower", test="paired_bootstrap", aliases=("medae",)),
     MetricType("spearman", RegressionPredictions, "The correlation of the ranks of actual and predicted values.",
                Spearman, needs="values", bounds=(-1, 1), direction="higher", test="paired_delta",
-               undefined="The actual or the predicted values do not vary.", aliases=("spearmanr",)),
+               undefined="The actual or the predicted values do not vary.", aliases=("spearmanr",),
+               needs_all_at_once=True),
     without_interval("max_error", RegressionPredictions, "The largest absolute error.",
-                     lambda p: p.absolute_errors.max(),
+                     lambda p: p.scope.extremes("errors", p.absolute_errors)[0][1],
                      "More rows can always hold a larger error, so no interval bounds it.", needs="values",
                      bounds=(0, math.inf), direction="lower"),
 ]

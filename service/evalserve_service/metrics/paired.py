@@ -13,6 +13,7 @@ from evalserve_service.metrics.estimates import estimate, metric_of, quietly, st
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, critical_value
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import bessel
+from evalserve_service.metrics.scope import together
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ def compare(
         return Difference(None, test, reason="The metric is undefined for one of the models.")
     if metric.no_interval:
         return Difference(first - second, test, reason=metric.no_interval)
-    is_identical = a.agrees_with(b, metric.needs in ("scores", "probabilities"), metric.by_rank)
+    is_identical = math.isclose(first, second, abs_tol=1e-12) and a.agrees_with(
+        b, metric.needs in ("scores", "probabilities"), metric.by_rank
+    )
     if is_identical and (resampled is None or not np.nan_to_num(resampled).any()):
         return Difference(0.0, test, (0.0, 0.0), 1.0)
     if math.isnan(bessel(a.sample.effective_units)):
@@ -67,17 +70,23 @@ def _linearised(
 ) -> Difference | None:
     """DeLong's test, the paired t test and the delta method all take the variance of the differences in influence."""
     one, other = statistic_of(a, name), statistic_of(b, name)
-    spread = a.sample.spread(one.contributions() - other.contributions())
+    both = [one.contributions, other.contributions]
+    spread = a.sample.spread(a.scope_with(b).of(name), lambda: np.subtract(*together(both)))
     if not math.isfinite(spread.std_error):
         return Difference(difference, test, reason=TOO_FEW)
     if unseen := (one.unseen_variance + other.unseen_variance) / 2:
         spread = replace(spread, std_error=math.sqrt(spread.std_error**2 + unseen))
     if spread.std_error <= 1e-13 * (abs(one.value) + abs(other.value)):
         return None
-    degrees = spread.degrees if not a.sample.is_plain else math.inf if test == "delong" else a.sample.n - 1
+    degrees = spread.degrees if not a.sample.is_plain else math.inf if test == "delong" else a.sample.n_rows - 1
     half = critical_value(confidence, degrees) * spread.std_error
     p_value = _two_sided(difference / spread.std_error, degrees)
     return Difference(difference, test, (difference - half, difference + half), p_value)
+
+
+def _binomial_tail(hits: float, tosses: float) -> float:
+    """The chance of at most so many `hits` with a fair coin. SciPy's `bdtr` would count in 32 bits."""
+    return float(special.betainc(tosses - hits, hits + 1, 0.5))
 
 
 def _mcnemar(a: Predictions, b: Predictions, name: str, difference: float, confidence: float) -> Difference:
@@ -86,14 +95,18 @@ def _mcnemar(a: Predictions, b: Predictions, name: str, difference: float, confi
     The interval is Bonett and Price's (2012), which adds one discordant row each way.
     """
     sample, one, other = a.sample, statistic_of(a, name).confusion, statistic_of(b, name).confusion
-    gains = sample.by_unit(sample.weigh(one.is_right - other.is_right))
-    net, squares, units = gains.sum(), float(np.square(gains).sum()), sample.effective_units
+
+    def sums() -> list[float]:
+        gains = sample.by_unit(sample.weigh(one.is_right - other.is_right))
+        return [gains.sum(), np.square(gains).sum()]
+
+    (net, squares), units = a.scope_with(b).gather(name, sums).tolist(), sample.effective_units
     degrees = math.inf if sample.is_plain else units - 1
     if sample.is_plain:
-        p_value = min(1.0, 2 * float(special.bdtr((squares - abs(net)) / 2, int(squares), 0.5))) if squares else 1.0
+        p_value = min(1.0, 2 * _binomial_tail((squares - abs(net)) / 2, squares)) if squares else 1.0
     else:
         p_value = _two_sided(net / math.sqrt(squares), math.inf) if squares else 1.0
-    row_weight = 1.0 if sample.weights is None else np.square(sample.weights).sum() / sample.total
+    row_weight = sample.squared_weights / sample.total
     total = sample.total + 2 * row_weight
     variance = max(squares + 2 * row_weight**2 - net**2 / (units + 2), 2 * row_weight**2 / (units + 2))
     half = critical_value(confidence, degrees) * math.sqrt(variance) / total

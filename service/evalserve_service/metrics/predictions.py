@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options, Output, Truth
+from evalserve_service.metrics.scope import Scope
 
 
 class Predictions:
@@ -22,6 +23,13 @@ class Predictions:
         self.truth, self.output, self.options = truth, output, options or Options()
         self.sample = truth.sample
         self.statistics: dict[str, Any] = {}  # by the metric's name
+
+    @property
+    def scope(self) -> Scope:
+        return self.sample.scope.of(self.output.name, self.output.cut)
+
+    def scope_with(self, other: "Predictions") -> Scope:
+        return self.scope.of("with", other.output.name, other.output.cut)
 
     def take(self, rows: Ints, truth: Truth) -> Self:
         """Some of `all_rows`, whose `truth` has been taken already."""
@@ -63,6 +71,6 @@ class Predictions:
 
     def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
         """Whether another model says the same of each row: in its predictions, its scores, or their order."""
-        if on_scores:
-            return np.array_equal(np.asarray(self.output.scores), np.asarray(other.output.scores))
-        return np.array_equal(self.predicted, other.predicted)
+        mine, theirs = (self.output.scores, other.output.scores) if on_scores else (self.predicted, other.predicted)
+        name = "scores differ" if on_scores else "predictions differ"
+        return not self.scope_with(other).gather(name, lambda: np.any(mine != theirs))

@@ -11,6 +11,7 @@ from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options
 from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.scope import Scope, together
 from evalserve_service.metrics.thresholds import ThresholdTable
 
 
@@ -19,23 +20,39 @@ class Ranking:
     """One class against another. `positive` is in the rows' own order."""
 
     sample: Sample
+    name: str  # of the scores
     positive: Bools
-    table: ThresholdTable  # with logits as probabilities
     as_sent: ThresholdTable
+    are_logits: bool
     options: Options
 
     @classmethod
-    def of(cls, sample: Sample, positive: Bools, scores: Floats, are_logits: bool, options: Options) -> Self:
-        table = ThresholdTable.of(scores, positive, sample, options.keep_order)
-        return cls(sample, positive, table.as_probabilities() if are_logits else table, table, options)
+    def of(cls, sample: Sample, name: str, positive: Bools, scores: Floats, are_logits: bool, options: Options) -> Self:
+        table = ThresholdTable.of(sample, name, scores, positive, options.keep_order)
+        return cls(sample, name, positive, table, are_logits, options)
 
-    def reweighted(self, sample: Sample) -> "Ranking":
-        return replace(self, sample=sample, table=self.table.reweighted(sample.weigh(np.ones(sample.n))))
+    @cached_property
+    def table(self) -> ThresholdTable:
+        """With logits as probabilities."""
+        return self.as_sent.as_probabilities() if self.are_logits else self.as_sent
 
     @property
-    def ranks(self) -> Ints:
+    def scope(self) -> Scope:
+        """Of the rows in their own order."""
+        return self.sample.scope.of("ranking", self.name)
+
+    def reweighted(self, sample: Sample) -> "Ranking":
+        table = self.as_sent.reweighted("reweighted", sample.carried_to(self.as_sent.rows))
+        return replace(self, sample=sample, as_sent=table)
+
+    def _ranks(self) -> Floats:
         """Each row's place among the distinct scores, from the top."""
-        return self.table.unsorted(self.table.ranks)
+        table = self.as_sent
+        return table.rows.to_rows("ranks", lambda: table.unsorted(table.ranks + float(table.start)))
+
+    def differs_from(self, other: "Ranking") -> bool:
+        mine, theirs = together([self._ranks, other._ranks])
+        return not np.array_equal(mine, theirs)
 
     @property
     def max_fpr(self) -> float:
@@ -44,15 +61,20 @@ class Ranking:
     @cached_property
     def class_units(self) -> tuple[float, float]:
         """The effective negatives and positives."""
-        return self.sample.effective(~self.positive), self.sample.effective(self.positive)
+        negatives, positives = self.sample.effective_by_class(self.scope, self.positive.view(np.uint8), 2).tolist()
+        return negatives if negatives > 0 else 0.0, positives if positives > 0 else 0.0
 
     @cached_property
-    def areas(self) -> tuple[float, float, float]:
+    def areas(self) -> list[float]:
         """The AUC, the average precision and the partial AUC."""
-        return kernels.areas(self.table.tp, self.table.fp, self.max_fpr)
+        table = self.as_sent
+        totals = table.positives, table.negatives
+        return list(
+            table.steps.gather("areas", lambda: kernels.areas(table.tp, table.fp, *totals, self.max_fpr)).tolist()
+        )
 
     def resampled_areas(self, weights: Floats) -> Floats:
-        table = self.table
+        table = self.as_sent
         return kernels.resampled_areas(table.ranks, table.positive, weights, table.order, self.max_fpr)
 
 

@@ -36,11 +36,9 @@ class RegressionPredictions(Predictions):
 
     @cached_property
     def origin(self) -> tuple[float, float]:
-        """The actual and the predicted value that moments are taken about, so that a large mean costs no precision.
-
-        Any point near the data serves, but parts whose sums are added must share one.
-        """
-        return float(self.sample.mean(self.actual)), float(self.sample.mean(self.predicted))
+        """The actual and the predicted value that moments are taken about, so that a large mean costs no precision."""
+        actual, predicted = self.sample.means(self.scope.of("origin"), (self.actual, self.predicted)).tolist()
+        return actual, predicted
 
 
 def _moments(values: Floats, origin: float) -> list[Floats]:

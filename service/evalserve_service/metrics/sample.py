@@ -1,6 +1,7 @@
 """The rows' weights and groups, and what they do to a variance."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalserve_service.metrics import kernels
-from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.scope import WHOLE, Scope
 
 # The kurtosis of the squares of normal errors.
 _USUAL_KURTOSIS = 15
@@ -33,76 +35,137 @@ class Sample:
     """A unit is what is drawn independently: a group or, without groups, a row.
 
     `weights` are relative, and None when all are equal; `scale` turns their sums into the caller's counts.
-    The share of each of the `strata` is set by the caller and not by chance.
+    The share of each of the `strata` is set by the caller and not by chance, through `factors` on their weights.
+    `n` and the arrays are of the rows at hand. All that the methods sum is of all rows of the `scope`.
     """
 
     n: int
     weights: Floats | None = None
     scale: float = 1.0
-    groups: Ints | None = None
+    groups: Ints | None = None  # only where all rows are at hand
+    scope: Scope = WHOLE
     strata: Ints | None = None
+    factors: Floats | None = None
 
     @classmethod
-    def of(cls, n: int, weights: Floats | None, groups: Ints | None) -> Self:
+    def of(cls, n: int, weights: Floats | None, groups: Ints | None, scope: Scope = WHOLE) -> Self:
         scale = 1.0
-        if weights is not None and len(weights):
-            low, high = float(weights.min()), float(weights.max())
+        if weights is not None:
+            ((low, high),) = scope.extremes("weights", weights)
             # A power of two scales exactly, and keeps squares of weights within range.
             scale = high if low == high > 0 else 2.0 ** math.frexp(max(high, -low))[1]
             weights = None if low == high > 0 else weights / scale
-        return cls(n, weights, scale, None if groups is None else np.unique(groups, return_inverse=True)[1])
+        return cls(n, weights, scale, None if groups is None else np.unique(groups, return_inverse=True)[1], scope)
+
+    def carried_to(self, ranked: Scope) -> "Sample":
+        """With the arrays of the rows that are at hand once they are ranked."""
+        if ranked.is_whole:
+            return self
+        n, as_sent, classes = ranked.carried()
+        weights = None if self.weights is None else np.ones(n) if as_sent is None else as_sent / self.scale
+        if self.factors is None or weights is None:
+            return replace(self, n=n, weights=weights)
+        return replace(self, n=n, weights=weights * self.factors[classes], strata=classes)
 
     @property
     def is_plain(self) -> bool:
         return self.weights is None and self.groups is None
 
     @cached_property
-    def has_negative_weights(self) -> bool:
-        return self.weights is not None and bool(self.weights.min() < 0)
+    def _sums(self) -> Floats:
+        if (weights := self.weights) is None:
+            return self.scope.gather("sums", lambda: [self.n, self.n, self.n, 0])
+        return self.scope.gather(
+            "sums", lambda: [self.n, weights.sum(), np.einsum("i,i", weights, weights), np.count_nonzero(weights < 0)]
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._sums[0])
+
+    @property
+    def total(self) -> np.float64:
+        return np.float64(self._sums[1])
+
+    @property
+    def squared_weights(self) -> np.float64:
+        return np.float64(self._sums[2])
+
+    @property
+    def n_negative_weights(self) -> int:
+        return int(self._sums[3])
 
     @cached_property
-    def total(self) -> np.float64:
-        return np.float64(self.n) if self.weights is None else self.weights.sum()
+    def has_negative_weights(self) -> bool:
+        return self.weights is not None and self.n_negative_weights > 0
 
     @cached_property
     def n_units(self) -> int:
-        return self.n if self.groups is None else int(self.groups.max()) + 1
+        return self.n_rows if self.groups is None else int(self.groups.max()) + 1
 
     @cached_property
     def effective_units(self) -> float:
-        return self.n if self.is_plain else self.effective(np.ones(self.n, bool))
+        """How many equal units the rows are worth (Kish 1965)."""
+        if self.is_plain:
+            return self.n_rows
+        squares = self.squared_weights if self.groups is None else self._unit_squares(self.weigh(np.ones(self.n)))
+        return float(self.total**2 / squares) if squares else 0.0
 
     def weigh(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.weights is None else values * self.weights
 
-    def mean(self, values: Floats) -> np.float64:
-        return np.float64(self.weigh(values).sum() / self.total)
+    def means(self, scope: Scope, columns: Iterable[Floats]) -> Floats:
+        return scope.gather("sums", lambda: [self.weigh(column).sum() for column in columns]) / self.total
 
     def by_unit(self, values: NDArray[Any]) -> Floats:
         return np.asarray(values if self.groups is None else np.bincount(self.groups, values), np.float64)
 
-    def by_class(self, classes: Ints, n_classes: int) -> Floats:
-        return np.bincount(classes, self.weights, n_classes).astype(np.float64)
+    def _unit_squares(self, values: Floats) -> float:
+        return kernels.power_sums(self.by_unit(values))[0]
 
-    def effective(self, chosen: Bools) -> float:
-        """How many equal units the chosen rows are worth (Kish 1965)."""
-        if self.is_plain:
-            return float(np.count_nonzero(chosen))
-        sizes = self.by_unit(self.weigh(chosen))
-        squares, *_ = kernels.power_sums(sizes)
-        return float(sizes.sum() ** 2 / squares) if squares else 0.0
+    def squares_by_class(self, values: Floats, classes: Ints, n_classes: int) -> Floats:
+        """Of the rows at hand: for each class, the sum of squares of the units' sums of `values`."""
+        if self.groups is None:
+            return np.bincount(classes, values**2, n_classes).astype(np.float64)
+        return np.array([self._unit_squares(values * (classes == code)) for code in range(n_classes)])
+
+    def _class_weights(self, classes: Ints, n_classes: int) -> Any:
+        if self.weights is None and n_classes == 2:
+            return [self.n - (positives := np.count_nonzero(classes)), positives]
+        return np.bincount(classes, self.weights, n_classes)
+
+    def by_class(self, classes: Ints, n_classes: int) -> Floats:
+        """The weight of each of the actual classes."""
+        return self.scope.gather("classes", lambda: self._class_weights(classes, n_classes))
+
+    @np.errstate(invalid="ignore")
+    def effective_by_class(self, scope: Scope, classes: Ints, n_classes: int) -> Floats:
+        """As `effective_units`. NaN for a class without any weight."""
+
+        def sums() -> Any:
+            weights = self._class_weights(classes, n_classes)
+            if self.is_plain:
+                return weights, weights
+            return weights, self.squares_by_class(self.weigh(np.ones(self.n)), classes, n_classes)
+
+        weights, squares = scope.gather("class units", sums)
+        return np.asarray(weights * (weights / squares))
 
     def with_shares(self, classes: Ints, shares: Floats) -> "Sample":
-        """The same rows, reweighted so that the classes have these shares."""
+        """The same rows, reweighted so that the actual classes have these shares."""
         factors = shares * self.total / self.by_class(classes, len(shares))
-        return Sample(self.n, self.weigh(factors[classes]), self.scale, self.groups, classes)
+        scope = self.scope.of("reweighted")
+        return Sample(self.n, self.weigh(factors[classes]), self.scale, self.groups, scope, classes, factors)
 
-    def within_strata(self, contributions: Floats) -> Floats:
+    def within_strata(self, scope: Scope, contributions: Floats) -> Floats:
         """Take out what a change in the strata's shares would contribute."""
-        if self.strata is None:
+        if (strata := self.strata) is None or self.factors is None:
             return contributions
-        rates = np.bincount(self.strata, contributions) / np.bincount(self.strata, self.weights)
-        return np.asarray(contributions - self.weigh(rates[self.strata]))
+        count = len(self.factors)
+        sums, weights = scope.gather(
+            "strata", lambda: [np.bincount(strata, values, count) for values in (contributions, self.weights)]
+        )
+        return np.asarray(contributions - self.weigh((sums / weights)[strata]))
 
     def restore_shares(self, resampled: Floats) -> Floats:
         """Rescale each row of resampled weights to the strata's shares."""
@@ -112,12 +175,14 @@ class Sample:
         factors = np.array([wanted / np.bincount(self.strata, weights) for weights in resampled])
         return np.ascontiguousarray(resampled * factors[:, self.strata])
 
-    def spread(self, contributions: Floats) -> Spread:
+    def spread(self, scope: Scope, contributions: Callable[[], Floats]) -> Spread:
         """The linearised standard error (Binder 1983), from each row's weight times its influence on a metric.
 
         The degrees of freedom are Satterthwaite's (1946): few where a few units carry most of the variance.
         """
-        variance, skew, concentration = kernels.power_sums(self.by_unit(self.within_strata(contributions)))
+        variance, skew, concentration = scope.gather(
+            "spread", lambda: kernels.power_sums(self.by_unit(self.within_strata(scope, contributions()))), "powers"
+        ).tolist()
         excess = concentration - 1 / self.n_units
         degrees = min(2 / excess if excess > 0 else math.inf, self.n_units - 1)
         # The largest unit has about the root of `concentration` as its share of the variance, and moves the skew by

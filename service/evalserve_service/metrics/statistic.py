@@ -17,6 +17,7 @@ from evalserve_service.metrics.intervals import (
     skewed_end,
 )
 from evalserve_service.metrics.sample import Sample, Spread
+from evalserve_service.metrics.scope import Scope
 
 Shared = TypeVar("Shared")
 
@@ -75,6 +76,7 @@ class Smooth(Statistic):
     """A statistic whose interval and paired test come from each row's influence (the delta method; Hampel 1974)."""
 
     sample: Sample
+    scope: Scope  # its own
     method = "delta"
     _spread: Spread | None = None
 
@@ -96,7 +98,7 @@ class Smooth(Statistic):
         return 0.0
 
     def spread(self) -> Spread:
-        self._spread = self._spread or self.sample.spread(self.contributions())
+        self._spread = self._spread or self.sample.spread(self.scope, self.contributions)
         return self._spread
 
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
@@ -131,10 +133,7 @@ class Smooth(Statistic):
 
 
 class Additive(Smooth):
-    """A function of sums over the rows. The sums of a table's parts add up to those of the whole."""
-
-    @abstractmethod
-    def partial_sums(self) -> Floats: ...
+    """A function of sums over the rows."""
 
     @abstractmethod
     def from_sums(self, sums: Floats) -> Any:
@@ -146,7 +145,7 @@ class Rescaled(Smooth):
 
     def __init__(self, base: Smooth, base_bounds: Bounds, offset: float, slope: float) -> None:
         self.base, self.base_bounds, self.offset, self.slope = base, base_bounds, offset, slope
-        self.sample, self.value = base.sample, offset + slope * base.value
+        self.sample, self.scope, self.value = base.sample, base.scope.of("rescaled"), offset + slope * base.value
 
     def contributions(self) -> Floats:
         return self.slope * self.base.contributions()

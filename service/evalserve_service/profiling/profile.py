@@ -16,6 +16,7 @@ from evalserve_service.schemas.datasets import (
     TargetProfile,
     ValueCount,
 )
+from evalserve_service.table import Overview
 from evalserve_service.tables.columns import find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
 from evalserve_service.tasks.catalogue import task_for_classes
@@ -40,6 +41,15 @@ def profile(table: pl.DataFrame, target: str | None = None) -> Profile:
         pca=projection(names, values, rows, None if labels is None else as_label_text(labels.gather(rows))),
         target=None if labels is None else _target_profile(features, labels),
     )
+
+
+def profile_of(overview: Overview, target: str | None = None) -> Profile:
+    """Of a table for which a sample may stand."""
+    found = profile(overview.frame, target)
+    found.n_rows, found.sample = overview.n_rows, overview.sample
+    if found.pca and overview.rows is not None:
+        found.pca.row = overview.rows.gather(found.pca.row).to_list()
+    return found
 
 
 def _column_profile(column: pl.Series, info: ColumnInfo) -> ColumnProfile:

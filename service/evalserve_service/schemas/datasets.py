@@ -70,6 +70,18 @@ class NewDataset(NewRows):
     name: Name | None = None
 
 
+class SourceDataset(Request):
+    """Registers Parquet files where they lie, and copies nothing."""
+
+    model_config = example(source="lake", path="scores/2026")
+
+    name: Name | None = None
+    source: Name
+    """One of the roots that the operator has named in `EVALSERVE_SOURCES`."""
+    path: Annotated[str, StringConstraints(max_length=1024)]
+    """Of a file or a folder, from that root. Folders named `key=value` below it become columns."""
+
+
 class ReadAs(Answer):
     """What was used to read the file; null where the format has no use for it."""
 
@@ -98,6 +110,7 @@ class ColumnInfo(Answer):
     type: ColumnType
     """`other` is a list or a record. A list of numbers can be `class_scores`; no run can use the rest."""
     n_missing: int
+    """In a source: the nulls that the files' footers count."""
     note: str | None = None
     """Why a column that looks like numbers or dates was kept as text."""
 
@@ -109,6 +122,9 @@ class Dataset(Answer):
     columns: list[ColumnInfo]
     read_as: ReadAs | None = None
     """Of the file that it was made from, if there was one."""
+    source: str | None = None
+    """With `path`: where its files lie, if it was registered rather than uploaded."""
+    path: str | None = None
     built_in: bool = False
     created_at: datetime | None = None
 
@@ -191,7 +207,9 @@ class TargetProfile(Answer):
 class Profile(Answer):
     n_rows: int
     n_sampled: int
-    """Rows behind `correlations` and `pca`. `columns` and `class_balance` describe all rows."""
+    """Rows behind `correlations` and `pca`. `columns` and `class_balance` describe all rows, or the `sample`."""
+    sample: str | None = None
+    """Which rows stand for a large dataset in a source."""
     columns: list[ColumnProfile]
     correlations: list[Correlation]
     """The strongest, by absolute value."""

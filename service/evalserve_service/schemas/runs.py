@@ -36,7 +36,7 @@ TagQuery = Annotated[str, AfterValidator(_key_and_value), Field(json_schema_extr
 
 
 class Progress(Answer):
-    """Counted in fits. It never goes back."""
+    """Counted in fits; it never goes back. An evaluation in parts counts the parts read, and estimates `total`."""
 
     done: int
     total: int
@@ -46,7 +46,7 @@ class Provenance(Answer):
     versions: dict[str, str]
     """Of evalserve, Python and the libraries that computed the run."""
     data_sha256: str
-    """Of the rows and columns that the run used, whatever form they came in."""
+    """Of the rows and columns that the run used, whatever form they came in. In parts, of what names them."""
     file_sha256: str | None = None
     """Of the uploaded file, if the data came from one."""
 

@@ -30,7 +30,7 @@ from evalserve_service.store.packed_tables import (
 )
 from evalserve_service.table import Table
 
-_TABLE = "table"
+_TABLE, _LISTING = "table", "listing"
 
 Row = Mapping[Any, Any]
 
@@ -94,16 +94,17 @@ class DatasetStore:
         return row
 
     def add(
-        self, dataset: Dataset, table: PackedTable, file_sha256: str | None, idempotency: Idempotency | None
+        self, dataset: Dataset, content: PackedTable | bytes, file_sha256: str | None, idempotency: Idempotency | None
     ) -> Dataset:
-        """Gives the twin that was stored first under the same key, if there is one."""
+        """With its rows, or the listing of its files. Gives a twin that was stored first under the same key."""
+        blobs = {_LISTING: content} if isinstance(content, bytes) else content.blobs(_TABLE)
         row = dataset.model_dump(exclude={"built_in"}) | key_columns(idempotency) | {"project": self._project}
         # These columns take no null.
         row |= {"file_sha256": file_sha256 or "", "read_as": row["read_as"] or {}}
         while True:
             try:
                 with self._database.write() as connection:
-                    datasets.insert(connection, row, table.blobs(_TABLE))
+                    datasets.insert(connection, row, blobs)
             except KeyTaken:
                 if idempotency and (twin := self.made_with_key(idempotency)):
                     return twin
@@ -131,10 +132,13 @@ class DatasetStore:
         part = PartEntry(n_rows=n_rows, column_bytes=[8 * n_rows] * len(row["columns"]))
         return TableIndex(columns=[column["name"] for column in row["columns"]], parts=[part])
 
-    def table(self, dataset_id: str) -> tuple[Table, Source]:
-        """The rows that are there now. They stay in the database until they are read."""
+    def table(self, dataset_id: str) -> tuple[Table | bytes, Source]:
+        """The rows that are there now, which stay in the database until they are read; or the listing of its files."""
         with self._database.read() as connection:
-            index = self._index(connection, row := self._row(connection, dataset_id))
+            row = self._row(connection, dataset_id)
+            if row["source"] and (listing := dataset_parts.read(connection, dataset_id, _LISTING)):
+                return listing, Source(dataset_id)
+            index = self._index(connection, row)
             appends = datasets.appends(connection, dataset_id, row["n_appends"]) if row["n_appends"] else ()
         entries = by_part_name(_TABLE, index.parts)
         for each in appends:
@@ -158,6 +162,10 @@ class DatasetStore:
         with self._database.read() as connection:
             if (row := self._row(connection, dataset_id))["types"]:
                 return _state(row)
+            if row["source"]:
+                raise Conflict(
+                    "This dataset lies in a source, and takes no rows. Add files there, and register it again."
+                )
             index = self._index(connection, row)
         entries = by_part_name(_TABLE, index.parts[:1])
         first = stored_table(index.columns, entries, partial(self._blobs, dataset_id)).read(limit=0)

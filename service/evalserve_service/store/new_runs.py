@@ -16,7 +16,7 @@ from evalserve_service.store.datasets import Source
 from evalserve_service.store.idempotency import Idempotency, key_columns
 from evalserve_service.store.packing import PLAN, RESULT, VERSIONS, PackedResult
 from evalserve_service.store.runs import RunDocument, RunStore, abridged, document
-from evalserve_service.work import Accepted
+from evalserve_service.work import Checked
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Submission:
 @dataclass(frozen=True)
 class NewRun:
     kind: str
-    accepted: Accepted
+    accepted: Checked
     source: Source
     data_sha256: str
     submission: Submission

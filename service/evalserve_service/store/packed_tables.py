@@ -53,8 +53,12 @@ def index_name(name: str) -> str:
     return f"{name}.index"
 
 
+def part_name(name: str, number: int) -> str:
+    return f"{name}.{number}" if number else name
+
+
 def by_part_name(name: str, parts: Sequence[Value]) -> dict[str, Value]:
-    return {f"{name}.{number}" if number else name: part for number, part in enumerate(parts)}
+    return {part_name(name, number): part for number, part in enumerate(parts)}
 
 
 def pack_table(table: pl.DataFrame) -> bytes:

@@ -43,6 +43,7 @@ def table_sha256(table: pl.DataFrame) -> str:
 class PackedResult:
     headline: dict[str, Any]
     parts: dict[str, bytes]
+    request: dict[str, Any] | None = None
 
 
 class _Model(msgspec.Struct):
@@ -71,4 +72,4 @@ def pack_result(finished: Finished, headline: Headline, packed_predictions: Pack
     if finished.predictions is not None:
         parts[LAYOUT] = finished.predictions.layout.model_dump_json().encode()
         parts |= (packed_predictions or pack_in_parts(finished.predictions.table.read())).blobs(PREDICTIONS)
-    return PackedResult(shown, parts)
+    return PackedResult(shown, parts, finished.request)

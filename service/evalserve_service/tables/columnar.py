@@ -1,5 +1,7 @@
 """Parquet and Arrow, which PyArrow reads."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -13,14 +15,13 @@ from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.found import Found, check_shape, refusing_damage
 
 ARROW_FILE, ARROW_STREAM = b"ARROW1\0", b"\xff\xff\xff\xff"
+# In nanoseconds, Spark's INT96 times would wrap round after the year 2262.
+PARQUET_OPTIONS = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
 
 
 def read_parquet(content: bytes, limits: Limits) -> Found:
     with refusing_damage("Parquet"):
-        # In nanoseconds, Spark's INT96 times would wrap round after the year 2262.
-        file = pq.ParquetFile(
-            pa.BufferReader(content), coerce_int96_timestamp_unit="us", page_checksum_verification=True
-        )
+        file = pq.ParquetFile(pa.BufferReader(content), **PARQUET_OPTIONS)
         check_shape(file.metadata.num_rows, file.metadata.num_columns, limits)
         return _found(file.read(), ReadAs(format="parquet"), limits)
 
@@ -32,16 +33,23 @@ def read_arrow(content: bytes, limits: Limits) -> Found:
 
 
 def _found(table: pa.Table, read_as: ReadAs, limits: Limits) -> Found:
+    table = flattened(_with_range_index(table))
+    check_shape(table.num_rows, table.num_columns, limits)
+    cells = pl.DataFrame({str(i): each for i, each in enumerate(plain_columns(table))})
+    return Found(table.column_names, cells, read_as, is_typed=True)
+
+
+def flattened(table: pa.Table) -> pa.Table:
     """A record's fields become columns such as `scores.cat`."""
     table.validate(full=True)
-    table = _with_range_index(table)
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
-    check_shape(table.num_rows, table.num_columns, limits)
-    columns = (trimmed(_plain(name, values)) for name, values in zip(table.column_names, table.columns, strict=True))
-    return Found(
-        table.column_names, pl.DataFrame({str(i): each for i, each in enumerate(columns)}), read_as, is_typed=True
-    )
+    return table
+
+
+def plain_columns(table: pa.Table) -> Iterator[pl.Series]:
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        yield trimmed(_plain(name, values)).alias(name)
 
 
 def _with_range_index(table: pa.Table) -> pa.Table:

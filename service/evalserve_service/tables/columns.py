@@ -27,14 +27,18 @@ def _loosely(name: str) -> str:
     return label_text(name).casefold().removeprefix("# ")
 
 
+def meant_columns(columns: Sequence[str], names: Sequence[str]) -> list[str] | None:
+    """Those that these names may stand for. None if a name has none."""
+    if set(names) <= set(columns):
+        return list(filter(set(names).__contains__, columns))
+    wanted = set(map(_loosely, names))
+    meanings = {name: wanted & {_loosely(name), _loosely(name.rpartition(".")[0])} for name in columns}
+    return [name for name in meanings if meanings[name]] if wanted <= set().union(*meanings.values()) else None
+
+
 def read_named(table: Table, names: Sequence[str]) -> pl.DataFrame:
     """The columns that these names may stand for. If one has none, all: its refusal looks at them."""
-    if set(names) <= set(table.columns):
-        return table.read(names)
-    wanted = set(map(_loosely, names))
-    meanings = {name: wanted & {_loosely(name), _loosely(name.rpartition(".")[0])} for name in table.columns}
-    is_whole = wanted <= set().union(*meanings.values())
-    return table.read([name for name in meanings if meanings[name]] if is_whole else None)
+    return table.read(meant_columns(table.columns, names))
 
 
 def record_fields(table: pl.DataFrame, name: str) -> dict[str, pl.Series]:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, NoRowLeft, listed, pointer_to, quoted
 from evalserve_service.labels import as_label_text, as_number, label_text
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.rows import Range, Where
@@ -27,7 +27,7 @@ def rows_where(table: pl.DataFrame, where: Where | None) -> pl.Series:
         else:
             chosen &= (_at_times if column_type(column.dtype) == "date" else _among)(column, wanted, pointer)
         if not chosen.any():
-            raise InvalidRequest(f"No row is left once {quoted(name)} must {_unmet(column, wanted)}.", pointer)
+            raise NoRowLeft(f"No row is left once {quoted(name)} must {_unmet(column, wanted)}.", pointer)
     return chosen
 
 

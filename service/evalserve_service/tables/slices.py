@@ -51,6 +51,11 @@ def in_order(values: pl.Series) -> list[str]:
     return held.sort().to_list() if values.dtype == pl.Enum else sorted_labels(held)
 
 
+def listed_values(values: pl.Series) -> list[str]:
+    """Those that it holds, and those that an Enum's other parts may hold."""
+    return values.dtype.categories.to_list() if isinstance(values.dtype, pl.Enum) else in_order(values)
+
+
 def matching_value(asked: object, held: Sequence[str]) -> str | None:
     """The one of a slice's values that a request means. A time may be written in any ISO form."""
     if (text := label_text(asked)) in held:

@@ -23,7 +23,7 @@ from evalserve_service.tasks.task import Scores, Task
 ROUNDING = 1e-6
 # Probabilities saved with three decimals may miss 1 by half a unit of the last place each.
 _SUM_SLACK_PER_CLASS = 5e-4
-_LARGEST_SCORE = 1e307
+LARGEST_SCORE = 1e307
 
 
 class ClassTask(Task):
@@ -38,12 +38,13 @@ class ClassTask(Task):
 
     def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
         columns = [model.scores] if model.scores else _in_order_of_classes(model, target, options)
-        scores = [column.numbers(_LARGEST_SCORE) for column in columns]
+        scores = [column.numbers(LARGEST_SCORE) for column in columns]
         found = Scores(scores, score_type_of(scores, columns, model.score_type))
         if found.score_type == "probability" and len(scores) > 1:
-            misses = np.abs(sum(scores[1:], scores[0]) - 1)
-            if off := np.count_nonzero(misses > _SUM_SLACK_PER_CLASS * len(scores) + 1e-12):
-                message = f"In {off:,} rows the probabilities do not sum to 1. They are used as given."
+            sums = sum(scores[1:], scores[0])
+            worst = max(sums.min(), sums.max(), key=lambda each: abs(each - 1))
+            if abs(worst - 1) > _SUM_SLACK_PER_CLASS * len(scores) + 1e-12:
+                message = f"The probabilities do not sum to 1: at worst to {worst:.4g}. They are used as given."
                 found.warnings.append(ResultWarning(code="probabilities_do_not_sum", message=message, model=model.name))
         return found
 

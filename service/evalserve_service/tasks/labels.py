@@ -25,7 +25,7 @@ def class_codes(column: Column, classes: Sequence[str]) -> NDArray[Any]:
     if strangers := sorted(set(texts) - set(places)):
         raise InvalidRequest(f"{listed(strangers)}: not among the classes {listed(classes)}.", column.pointer)
     codes = [places[text] for text in texts]
-    if sorted(codes) == [0, 1] and values.dtype.is_numeric():
+    if sorted(codes) == [0, 1] and (values.dtype.is_numeric() or values.dtype == pl.Boolean):
         return np.asarray(values.to_numpy() == distinct[codes.index(1)]).view(np.uint8)
     return values.replace_strict(distinct, codes, return_dtype=pl.Int32).to_numpy()
 

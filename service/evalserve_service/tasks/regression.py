@@ -42,13 +42,14 @@ class Regression(Task):
     def warnings(
         self, model: str, predictions: RegressionPredictions, classes: Sequence[str]
     ) -> Iterator[ResultWarning]:
-        actual, predicted = predictions.actual, predictions.predicted
-        if actual.min() == actual.max():
+        actual, scope = predictions.actual, predictions.scope
+        (least, most), (low, high) = scope.extremes("values", actual, predictions.predicted)
+        if least == most:
             return
-        if predicted.min() == predicted.max():
-            message = f"Every row is predicted as {predicted[0]:g}."
+        if low == high:
+            message = f"Every row is predicted as {low:g}."
             yield ResultWarning(code="constant_prediction", message=message, model=model)
-        elif predicted.min() >= 0 and predicted.max() <= 1 and ((actual == 0) | (actual == 1)).all():
+        elif low >= 0 and high <= 1 and not scope.gather("not 0 or 1", lambda: ((actual != 0) & (actual != 1)).any()):
             message = "The labels are 0 and 1, but predictions with fractions make this a regression. Are they scores?"
             yield ResultWarning(code="predictions_look_like_scores", message=message, model=model)
 

@@ -89,6 +89,7 @@ def checked_columns(
     source = dataset or Table.of(_inline_table(request.data or {}, limits))
     if request.join:
         source = joined(source, storage.joined(request.join), request.join, limits)
+    source = source.narrowed(request.where)
     table = source.read()
     if request.target is None:
         raise InvalidRequest("target is missing. Name the column to predict.", "/target")
@@ -107,7 +108,7 @@ def checked_columns(
     assert rows is not None
     target = resolve_target(inputs.labels, (), request, limits, _implied(labels, entries))
     codes = TASKS[target.task].encode(inputs.labels, target)
-    columns: dict[str, Any] = {"row": rows.cast(pl.Int64), "label": codes}
+    columns: dict[str, Any] = {"row": pl.Series(source.positions(rows)).cast(pl.Int64), "label": codes}
     if inputs.weights:
         columns["weight"] = checked_weights(inputs.weights, target, codes)
     if inputs.groups:

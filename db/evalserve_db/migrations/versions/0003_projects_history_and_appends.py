@@ -1,4 +1,4 @@
-"""Projects, the time that a run stands for, text search, and datasets that grow.
+"""Projects, the time that a run stands for, text search, and datasets that grow or lie in a source.
 
 What is there belongs to the project `default`, and stands for the time at which it was made. Large tables are stored in
 several parts from here on, which changes no row.
@@ -28,6 +28,8 @@ def upgrade() -> None:
     for column in ("kind", "status", "name"):
         _index(f"runs_by_{column}", "runs", column, "project", "id", where_set=column == "name")
     _appends()
+    for name in ("source", "path"):
+        op.add_column("datasets", sa.Column(name, sa.Text))
     for table in ("runs", "datasets"):
         _index(f"{table}_by_idempotency_key", table, "idempotency_key", "project", where_set=True, unique=True)
 

@@ -1,0 +1,1 @@
+"""Evaluations that are too large for memory. They run the same code as the others, in passes over parts."""
