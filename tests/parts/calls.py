@@ -71,11 +71,12 @@ def jobs_in_parts(folder, scratch, part_rows, **fields):
     return lambda: EvaluationInParts(accepted.plan.model_dump_json().encode(), accepted.listing, workspace)
 
 
-def in_parts(folder, scratch, part_rows, passes=None, **fields):
+def in_parts(folder, scratch, part_rows, **fields):
     new_job = jobs_in_parts(folder, scratch, part_rows, **fields)
     planner, worker = new_job(), new_job()
     while steps := planner.next_pass().steps:
-        (passes if passes is not None else []).append(len(steps))
+        topics = {each.topic for asked in planner._state.asked.values() for each in asked}
+        assert not topics or len(planner._gathering._topics) - 1 not in topics, "a question was not foreseen"
         for step in reversed(steps):
             worker.run_step(step)
     finished = new_job().finish(())

@@ -87,9 +87,7 @@ REQUESTS = {
 @pytest.mark.parametrize("name", REQUESTS)
 def test_the_result_and_the_request_are_those_in_memory(name, order, tmp_path):
     lake, request = write_days(tmp_path / "lake", ROWS.sort(order) if order else ROWS), REQUESTS[name]
-    assert_same(in_parts(lake, tmp_path / "scratch", 1500, passes := [], **request), in_memory(lake, **request))
-    print(passes)
-    assert len(passes) <= 20, "the questions have not shared their passes"
+    assert_same(in_parts(lake, tmp_path / "scratch", 1500, **request), in_memory(lake, **request))
 
 
 def test_scikit_learn_agrees_on_rows_that_take_the_quick_ways(tmp_path):

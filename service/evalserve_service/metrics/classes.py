@@ -13,7 +13,7 @@ from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.confusion import Confusion
 from evalserve_service.metrics.inputs import Output, default_threshold
 from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.metrics.ranking import ClassRankings, Ranking
+from evalserve_service.metrics.ranking import ClassRankings, Ranking, class_units
 from evalserve_service.metrics.scope import together
 from evalserve_service.metrics.thresholds import Points
 
@@ -99,8 +99,7 @@ class BinaryPredictions(ClassPredictions):
 
     @cached_property
     def class_units(self) -> dict[int, float]:
-        units = self.sample.effective_by_class(self.scope, self.positive.view(np.uint8), 2)
-        return {code: each if each > 0 else 0.0 for code, each in enumerate(units.tolist())}
+        return dict(enumerate(class_units(self.sample, self.output.name, self.positive)))
 
     @cached_property
     def ranking(self) -> Ranking:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
 from evalserve_service.metrics.gaps import calibration_bins
@@ -28,6 +29,16 @@ class CurveDetail:
     confidence: float
 
 
+def _first_negatives(table: ThresholdTable) -> float:
+    """`fp` at the first point that has any."""
+
+    def at_hand() -> Floats:
+        places = kernels.first_reaching(table.tp, table.fp, False, True, _JUST_ABOVE_ZERO, False)
+        return np.column_stack([(found := places[places < len(table.fp)]) + table.start, table.fp[found]])
+
+    return float(min(table.steps.gather("first negatives", at_hand, "rows").tolist())[1])
+
+
 def _thinned_points(table: ThresholdTable, most: int | None) -> Ints:
     """Both ends, and points evenly spaced in each class's count and in the logarithm of the false positives."""
     if most is None or table.last < most:
@@ -44,7 +55,7 @@ def _thinned_points(table: ThresholdTable, most: int | None) -> Ints:
     def tail() -> Ints:
         if not (in_tail and table.negatives > 0):
             return np.empty(0, int)
-        (first,) = table.at("first negative", table.first_reaching("first negative", _JUST_ABOVE_ZERO, fp=True)).fp
+        first = _first_negatives(table)
         targets = first * max(1, table.negatives / 10 / first) ** ((np.arange(in_tail) - 1) / max(in_tail - 2, 1))
         targets[0] = 0
         return table.first_reaching("tail", np.nextafter(targets * (1 + 1e-12), np.inf), fp=True) - 1

@@ -73,11 +73,10 @@ def merge_falling(negatives: Floats, positives: Floats) -> tuple[Floats, Bools]:
 
 @_kernel(FLOATS)
 def rank_distinct(scores: Floats) -> Ints:
-    ranks = np.zeros(len(scores), np.int32)
-    rank = 0
-    for i in range(1, len(scores)):
-        rank += scores[i] != scores[i - 1]
-        ranks[i] = rank
+    ranks, rank, before = np.empty(len(scores), np.int32), -1, np.nan
+    for i in range(len(scores)):
+        rank += scores[i] != before
+        ranks[i], before = rank, scores[i]
     return ranks
 
 
@@ -199,22 +198,24 @@ def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets
 @_kernel(FLOATS, FLOATS)
 def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
     """The rows by their ranges, from the top, and where each range starts. An edge is in the range above it."""
-    ranges, starts = np.empty(len(scores), np.int32), np.zeros(len(edges) + 2, np.int64)
-    for i in range(len(scores)):
-        # A search without a branch, which could not be predicted.
-        reached, left = np.uint64(0), np.uint64(len(edges) + 1)
+    ranges, starts = np.zeros(len(scores), np.uint32), np.zeros(len(edges) + 2, np.int64)
+    for start in range(0, len(scores), 1024):
+        # A binary search for a block of rows at once, so that it is vectorised and has no branch to mispredict.
+        block, reached, left = scores[start : start + 1024], ranges[start : start + 1024], len(edges) + 1
         while left > 1:
-            half = left >> np.uint64(1)
-            reached += half * np.uint64(edges[reached + half - np.uint64(1)] <= scores[i])
-            left -= half
-        ranges[i] = place = len(edges) - np.int64(reached)
-        starts[place + 1] += 1
+            half = np.uint32(left // 2)
+            upper = edges[half - 1 :]
+            for i in range(len(block)):
+                reached[i] += half * np.uint32(upper[reached[i]] <= block[i])
+            left -= left // 2
+        for i in range(len(block)):
+            reached[i] = len(edges) - reached[i]
+            starts[reached[i] + np.uint32(1)] += 1
     starts = starts.cumsum()
     order, free = np.empty(len(scores), np.int64), starts.copy()
     for i in range(len(scores)):
-        own = np.uint64(ranges[i])
-        order[np.uint64(free[own])] = i
-        free[own] += 1
+        order[np.uint64(free[ranges[i]])] = i
+        free[ranges[i]] += 1
     return order, starts
 
 
@@ -232,12 +233,12 @@ def power_sums(values: Floats) -> tuple[float, float, float]:
     return squares, cubes, fourths
 
 
-@_kernel(FLOATS, FLAGS, FLOATS)
-def logit_bins(logits: Floats, positive: Bools, weights: Floats) -> Floats:
-    """The weight and the weighted sum of the logits, by class and by bins an eighth wide."""
-    sums = np.zeros((2, 2, 256))
+@_kernel(FLOATS, FLAGS, FLOATS, int64)
+def logit_bins(logits: Floats, positive: Bools, weights: Floats, count: int) -> Floats:
+    """The weight and the weighted sum of the logits, by class and by `count` bins from -16 to 16."""
+    sums, per_unit = np.zeros((2, 2, count)), count / 32
     for i in range(len(logits)):
-        weight, place = weights[i] if len(weights) else 1.0, np.uint64(min(max(logits[i] * 8 + 128, 0), 255))
+        weight, place = weights[i] if len(weights) else 1.0, np.uint64(min(max((logits[i] + 16) * per_unit, 0), count - 1))
         sums[0, np.uint64(positive[i]), place] += weight
         sums[1, np.uint64(positive[i]), place] += weight * logits[i]
     return sums

@@ -15,6 +15,12 @@ from evalserve_service.metrics.scope import Scope, together
 from evalserve_service.metrics.thresholds import ThresholdTable
 
 
+def class_units(sample: Sample, name: str, positive: Bools) -> tuple[float, float]:
+    """The effective negatives and positives of the scores with this name."""
+    negatives, positives = sample.effective_by_class(sample.scope.of(name), positive.view(np.uint8), 2).tolist()
+    return negatives if negatives > 0 else 0.0, positives if positives > 0 else 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """One class against another. `positive` is in the rows' own order."""
@@ -60,9 +66,7 @@ class Ranking:
 
     @cached_property
     def class_units(self) -> tuple[float, float]:
-        """The effective negatives and positives."""
-        negatives, positives = self.sample.effective_by_class(self.scope, self.positive.view(np.uint8), 2).tolist()
-        return negatives if negatives > 0 else 0.0, positives if positives > 0 else 0.0
+        return class_units(self.sample, self.name, self.positive)
 
     @cached_property
     def areas(self) -> list[float]:
