@@ -1,7 +1,8 @@
 """The default binary report on Parquet files that do not fit in memory.
 
-    python -m benchmarks.scale [MILLIONS ...]    beside DuckDB's bare AUC by rank, each given 2 GB; 200 by default
+    python -m benchmarks.scale [MILLIONS ...]     beside DuckDB's bare AUC by rank, each given 2 GB; 200 by default
     python -m benchmarks.scale --dask [MILLIONS]  on one Dask worker and on two
+    python -m benchmarks.scale --memory           awkward files and heavy requests, given 300 MB
 
 Each hundred million rows take 0.8 GB in files, and up to 2.7 GB of scratch. Exits 1 if a target is missed.
 """
@@ -17,15 +18,17 @@ import duckdb
 import numpy as np
 import polars as pl
 import psutil
+import pyarrow.parquet as pq
 
 from tests import servers
 
 FILE_ROWS, MEMORY_MB = 10_000_000, 2000
+PLAIN = {"labels": "label", "scores": "score"}
 MOST_FOR_DUCKDB = 200
 AGAINST_DUCKDB, TWO_WORKERS, MOST_SLOWDOWN = 1.5, 1.6, 1.2
 AUC_BY_RANK = """
-    SELECT (sum(rank * label::INT) - sum(label::INT) * (sum(label::INT) + 1) / 2) / sum(label::INT) / sum(1 - label::INT)
-    FROM (SELECT label, row_number() OVER (ORDER BY score) AS rank FROM read_parquet(?))"""
+    SELECT (sum(rank * y) - sum(y) * (sum(y) + 1) / 2) / sum(y) / sum(1 - y)
+    FROM (SELECT label::INT AS y, row_number() OVER (ORDER BY score) AS rank FROM read_parquet(?))"""
 
 
 def fill(lake, millions):
@@ -53,14 +56,15 @@ def size_gb(folder):
     return total / 1e9
 
 
-def evaluated(api, path, scratch, workers=()):
+def evaluated(api, path, scratch, workers=(), request=PLAIN):
     """The run, its seconds from the registering on, and the most memory and scratch that it took."""
     processes = [api.process, *workers]
     idle, start, most_mb, most_gb = resident_mb(processes), time.perf_counter(), 0, 0
     dataset = api.post("/v1/datasets", json={"source": "lake", "path": path}).raise_for_status().json()["id"]
-    run = api.post(f"/v1/datasets/{dataset}/evaluations", json={"labels": "label", "scores": "score"}).json()
+    run = api.post(f"/v1/datasets/{dataset}/evaluations", json=request).json()
     while not run["finished_at"]:
-        run = api.get(f"/v1/runs/{run['id']}", headers={"Prefer": "wait=1"}).json()
+        time.sleep(0.25)
+        run = api.get(f"/v1/runs/{run['id']}").json()
         with suppress(OSError):
             most_mb, most_gb = max(most_mb, resident_mb(processes) - idle), max(most_gb, size_gb(scratch))
     assert run["status"] == "succeeded", run["error"]
@@ -69,7 +73,9 @@ def evaluated(api, path, scratch, workers=()):
 
 def serving(folder, **settings):
     sources = json.dumps({"lake": str(folder / "lake")})
-    return servers.serve(folder, sources=sources, scratch=folder / "scratch", evaluation_memory_mb=MEMORY_MB, **settings)
+    return servers.serve(
+        folder, sources=sources, scratch=folder / "scratch", **{"evaluation_memory_mb": MEMORY_MB} | settings
+    )
 
 
 def warm_up(api):
@@ -113,8 +119,39 @@ def on_dask(folder, millions):
     return times[0] / times[1] >= TWO_WORKERS
 
 
+def in_little_memory(folder, n=20_000_000, memory_mb=300):
+    rng, is_met = np.random.default_rng(0), True
+    scores, shares = rng.random(n), rng.dirichlet(np.ones(4), n).T
+    rows = pl.DataFrame({"label": rng.random(n) < scores, "score": scores, "tied": scores * (scores > 0.5)})
+    rows = rows.with_columns(
+        w=rng.lognormal(size=n), k=rng.integers(4, size=n), **dict(zip("abcd", shares, strict=True))
+    )
+    rows = rows.with_columns(site=pl.format("a site's long name, {}", pl.col("k")))
+    rows.sort("label", "score").write_parquet(folder / "lake/sorted.parquet")
+    pq.write_table(rows.to_arrow(), folder / "lake/one.parquet", row_group_size=n)
+    pair = {"labels": "label", "weights": "w", "models": [{"scores": "score"}, {"scores": "tied"}]}
+    cases = {
+        "sorted by class and score": ("sorted.parquet", PLAIN),
+        "most parts left empty": ("sorted.parquet", PLAIN | {"where": {"score": {"from": 0.9}}}),
+        "one row group": ("one.parquet", PLAIN),
+        "half of the scores tied": ("one.parquet", PLAIN | {"scores": "tied", "weights": "w", "max_fpr": 0.1}),
+        "two weighted models, sliced": ("one.parquet", pair | {"slices": {"site": "site"}}),
+        "four classes": ("one.parquet", {"labels": "k", "class_scores": [*"abcd"]}),
+        "regression": ("one.parquet", {"labels": "w", "predictions": "score"}),
+    }
+    for name, (path, request) in cases.items():
+        with serving(folder, evaluation_memory_mb=memory_mb) as api:
+            warm_up(api)
+            _, seconds, most_mb, most_gb = evaluated(api, path, folder / "scratch", request=request)
+        print(f"{name}: {most_mb:.0f} MB, {seconds:.0f} s, {most_gb * 1e9 / n:.0f} bytes of scratch a row", flush=True)
+        is_met &= most_mb <= memory_mb
+    return is_met
+
+
 if __name__ == "__main__":
-    sizes = [int(each) for each in sys.argv[1:] if each != "--dask"] or [200]
+    sizes = [int(each) for each in sys.argv[1:] if each.isdigit()] or [200]
     with tempfile.TemporaryDirectory() as name:
-        (Path(name) / "lake").mkdir()
-        sys.exit(not (on_dask(Path(name), sizes[0]) if "--dask" in sys.argv else on_one_machine(Path(name), sizes)))
+        ((top := Path(name)) / "lake").mkdir()
+        if "--memory" in sys.argv:
+            sys.exit(not in_little_memory(top))
+        sys.exit(not (on_dask(top, sizes[0]) if "--dask" in sys.argv else on_one_machine(top, sizes)))

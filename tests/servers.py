@@ -1,7 +1,9 @@
 """Real evalserve, Postgres and Dask processes on loopback, for tests and benchmarks."""
 
+import json
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -120,3 +122,36 @@ class DaskCluster(ExitStack):
 
     def start_worker(self):
         return self._start("worker", self.address, "--nthreads", 1, "--local-directory", self.folder)
+
+
+class S3Store(subprocess.Popen):
+    """SeaweedFS, with one key. `environment` is what a client needs, and keeps it from looking anywhere else."""
+
+    PROGRAM = shutil.which("weed")
+    KEY, SECRET = "the-key-id", "the-secret-key"
+
+    def __init__(self, folder):
+        identity = {"name": "test", "credentials": [{"accessKey": self.KEY, "secretKey": self.SECRET}]}
+        (config := Path(folder, "s3.json")).write_text(json.dumps({"identities": [identity | {"actions": ["Admin"]}]}))
+        servers = ("master", "volume", "filer", "s3")
+        with ExitStack() as held:  # so that they all differ
+            listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in 2 * servers]
+            numbers = iter([listener.getsockname()[1] for listener in listeners])
+        flags = {f"{server}.port{kind}": next(numbers) for server in servers for kind in ("", ".grpc")}
+        flags |= {"dir": folder, "ip": "127.0.0.1", "ip.bind": "127.0.0.1", "s3.config": config, "s3.port.iceberg": 0}
+        flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 500, "volume.max": 100}
+        self.address = f"http://127.0.0.1:{flags['s3.port']}"
+        self.environment = {
+            "AWS_ENDPOINT_URL": self.address,
+            "AWS_ACCESS_KEY_ID": self.KEY,
+            "AWS_SECRET_ACCESS_KEY": self.SECRET,
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        with Path(folder, "weed.log").open("wb") as log:
+            arguments = [f"-{name}={value}" for name, value in flags.items()]
+            super().__init__([self.PROGRAM, "server", "-s3", *arguments], cwd=folder, stdout=log, stderr=log)
+
+    def __exit__(self, *_):
+        self.kill()
+        self.wait()

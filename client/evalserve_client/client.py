@@ -168,6 +168,11 @@ class Client:
         form = _form(data, {"name": name, **read_options})
         return dict(self._connection.send("POST", "/v1/datasets", headers=_once(idempotency_key), **form).json())
 
+    def register(self, source: str, path: str, name: str | None = None, *, idempotency_key: str | None = None) -> Json:
+        """Make a dataset of a Parquet file, or a folder of them, in one of the service's sources. Nothing is copied."""
+        body = {"source": source, "path": path, "name": name}
+        return dict(self._connection.send("POST", "/v1/datasets", headers=_once(idempotency_key), json=body).json())
+
     def append(
         self, dataset: str | Json, data: Any, *, idempotency_key: str | None = None, **read_options: Any
     ) -> Json:

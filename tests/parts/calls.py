@@ -1,5 +1,7 @@
 """Files in a source, and an evaluation of them in this process: in memory, or in parts of a given size."""
 
+import os
+
 import numpy as np
 import polars as pl
 import pytest
@@ -102,3 +104,23 @@ def assert_same(found, expected):
         for path in unequal
         if found[path] != pytest.approx(expected[path], rel=tolerance[path], abs=1e-9)
     }
+
+
+def register(api, path, source="lake", **options):
+    return api.post("/v1/datasets", json={"source": source, "path": path}, **options)
+
+
+def registered(api, path):
+    response = register(api, path)
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
+
+
+def started(api, dataset, **request):
+    response = api.post(f"/v1/datasets/{dataset}/evaluations", json=PLAIN | request)
+    assert response.status_code == 202, response.text[:500]
+    return response.json()["id"]
+
+
+def files_in(folder):
+    return [name for _, _, names in os.walk(folder) for name in names]

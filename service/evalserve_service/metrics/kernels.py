@@ -238,7 +238,10 @@ def logit_bins(logits: Floats, positive: Bools, weights: Floats, count: int) -> 
     """The weight and the weighted sum of the logits, by class and by `count` bins from -16 to 16."""
     sums, per_unit = np.zeros((2, 2, count)), count / 32
     for i in range(len(logits)):
-        weight, place = weights[i] if len(weights) else 1.0, np.uint64(min(max((logits[i] + 16) * per_unit, 0), count - 1))
+        weight, place = (
+            weights[i] if len(weights) else 1.0,
+            np.uint64(min(max((logits[i] + 16) * per_unit, 0), count - 1)),
+        )
         sums[0, np.uint64(positive[i]), place] += weight
         sums[1, np.uint64(positive[i]), place] += weight * logits[i]
     return sums

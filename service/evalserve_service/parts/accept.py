@@ -51,7 +51,9 @@ class AcceptedInParts:
 
 def _first_inputs(request: TableEvaluationRequest, table: Table, limits: Limits) -> Inputs:
     """They show unknown columns at once, and how many classes a column of lists has."""
-    head = Table.of(table.read(meant_columns(table.columns, named_columns(request)), limit=min(_FIRST_ROWS, limits.max_rows)))
+    head = Table.of(
+        table.read(meant_columns(table.columns, named_columns(request)), limit=min(_FIRST_ROWS, limits.max_rows))
+    )
     with suppress(NoRowLeft):
         return column_inputs(request, head, limits)
     return column_inputs(request.model_copy(update={"where": {}}), head, limits)

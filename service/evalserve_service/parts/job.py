@@ -28,7 +28,7 @@ from evalserve_service.work import Copy, Finished, JobInPasses, Pass, Workspace
 
 Outcome = TypeVar("Outcome")
 
-# Smaller parts share out better, but each part sends to each range, so their number should grow as the root of the rows.
+# Smaller parts share out better, but each part sends to each range, so their number grows as the root of the rows.
 _USUAL_PART_ROWS, _PART_ROWS_PER_ROOT = 4_000_000, 150
 _FEWEST_PART_ROWS = 100
 _USUAL_PASSES = 14  # over as many sites as there are parts
