@@ -11,10 +11,13 @@ x-evalserve: &evalserve
 x-settings: &settings
   EVALSERVE_DATABASE_URL: postgresql://evalserve:${POSTGRES_PASSWORD:-evalserve}@postgres/evalserve
 
-x-after-postgres: &after-postgres
+x-own-settings: &own-settings
   env_file:
     - path: .env
       required: false
+
+x-after-postgres: &after-postgres
+  <<: *own-settings
   depends_on:
     postgres:
       condition: service_healthy
@@ -65,7 +68,7 @@ services:
     command: [dask, scheduler, --host, dask-scheduler, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
 
   dask-worker:
-    <<: *evalserve
+    <<: [*evalserve, *own-settings]
     profiles: [dask]
     command:
       - sh
@@ -74,5 +77,24 @@ services:
     depends_on:
       - dask-scheduler
 
+  # Its key guards S3 alone, and not the store's other ports, so none is published.
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [s3]
+    restart: unless-stopped
+    entrypoint: [sh, -c]
+    command:
+      - |
+        (until echo s3.bucket.list | weed shell 2>/dev/null | grep -q evalserve; do
+          echo s3.bucket.create -name evalserve | weed shell; sleep 1
+        done) &
+        exec weed server -dir=/data -ip=localhost -s3 -s3.ip.bind=0.0.0.0 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
+    environment:
+      AWS_ACCESS_KEY_ID:
+      AWS_SECRET_ACCESS_KEY:
+    volumes:
+      - s3:/data
+
 volumes:
   postgres:
+  s3:

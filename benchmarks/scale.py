@@ -63,12 +63,13 @@ def evaluated(api, path, scratch, workers=(), request=PLAIN):
     dataset = api.post("/v1/datasets", json={"source": "lake", "path": path}).raise_for_status().json()["id"]
     run = api.post(f"/v1/datasets/{dataset}/evaluations", json=request).json()
     while not run["finished_at"]:
-        time.sleep(0.25)
-        run = api.get(f"/v1/runs/{run['id']}").json()
+        run = api.get(f"/v1/runs/{run['id']}", headers={"Prefer": "wait=1"}).json()
         with suppress(OSError):
             most_mb, most_gb = max(most_mb, resident_mb(processes) - idle), max(most_gb, size_gb(scratch))
     assert run["status"] == "succeeded", run["error"]
-    return run, time.perf_counter() - start, most_mb, most_gb
+    seconds = time.perf_counter() - start
+    servers.eventually(lambda: not any(scratch.glob("*/*")))
+    return run, seconds, most_mb, most_gb
 
 
 def serving(folder, **settings):

@@ -2,11 +2,18 @@
 
 import os
 import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from pyarrow import fs
 
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_AT_ONCE = 16
 _S3 = "s3://"
 _CONNECT_SECONDS, _STALL_SECONDS, _ATTEMPTS = 3, 10, 3
 _DENIALS = ("ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "MISSING_AUTHENTICATION_TOKEN")
@@ -39,6 +46,13 @@ def _s3() -> fs.S3FileSystem:
 def filesystem_of(location: str) -> tuple[fs.FileSystem, str]:
     """Also the path on it."""
     return (fs.LocalFileSystem(), location) if is_on_disk(location) else (_s3(), location.removeprefix(_S3))
+
+
+def overlapped(fetch: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    """As `map`, but a few at a time, as a request to a store mostly waits. It holds few results, and a fault ends it."""
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        for start in range(0, len(items), 4 * _AT_ONCE):
+            yield from threads.map(fetch, items[start : start + 4 * _AT_ONCE])
 
 
 def cause_of(error: OSError) -> str | None:

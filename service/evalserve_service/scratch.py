@@ -2,16 +2,19 @@
 
 import errno
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
 from evalserve_service.errors import ServiceError
-from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk
+from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk, overlapped
+
+Value = TypeVar("Value")
 
 
 def lost() -> ServiceError:
@@ -80,6 +83,9 @@ class Scratch:
         is_mapped = number is None and is_on_disk(self.location)
         with _naming_faults(), pa.memory_map(path) if is_mapped else filesystem.open_input_file(path) as file:
             return pa.ipc.open_file(file).get_batch(number or 0)
+
+    def each(self, read: Callable[[int], Value], numbers: range) -> Iterator[Value]:
+        return map(read, numbers) if is_on_disk(self.location) else overlapped(read, numbers)
 
     def has(self, name: str) -> bool:
         filesystem, path = self._place(name)

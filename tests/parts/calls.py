@@ -69,7 +69,9 @@ def jobs_in_parts(folder, scratch, part_rows, **fields):
     """Makes a new job for each call, as another process would."""
     request, limits = TableEvaluationRequest.model_validate(fields), Limits(max_rows=100)
     accepted = accept_in_parts(request, table_at(folder).narrowed(request.where), limits)
-    workspace = Workspace(Scratch(str(scratch)), {"lake": str(folder)}, part_rows * accepted.plan.bytes_per_row)
+    workspace = Workspace(
+        Scratch(str(scratch)), {"lake": str(folder)}, part_rows * accepted.plan.bytes_per_row * 3 // 2
+    )
     return lambda: EvaluationInParts(accepted.plan.model_dump_json().encode(), accepted.listing, workspace)
 
 

@@ -37,6 +37,7 @@ class PlanInParts(Plan):
     columns: list[str]
     n_rows: int
     bytes_per_row: int
+    bytes_per_ranked_row: int  # a range holds one column of scores
     limits: Limits
 
 
@@ -125,6 +126,7 @@ def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limit
         columns=meant_columns(table.columns, named_columns(request)) or [],
         n_rows=table.n_rows,
         bytes_per_row=bytes_per_row,
+        bytes_per_ranked_row=_bytes_per_row(request, [1]),
         limits=limits.without_secrets(),
     )
     shown = request.model_dump(mode="json") | {"store_predictions": False}

@@ -37,7 +37,7 @@ class Gathering:
         if self._run is None or self._run.number != state.number:
             known = {key: numbers.values for key, numbers in state.known.items()}
             self._run = Run(
-                self._scratch, state.number, len(state.parts), state.part_rows, self.no_rows, self._carried, known
+                self._scratch, state.number, len(state.parts), state.range_rows, self.no_rows, self._carried, known
             )
         return self._run
 
@@ -108,6 +108,8 @@ class Gathering:
         state.steps = [
             (domain, place) for domain in state.asked for place in range(len(run.ranges(domain) or state.parts))
         ]
+        # To and fro, so that a pass begins with the files that the system still has in its cache.
+        state.steps.sort(reverse=state.number % 2 == 1)
 
     def finished(self, state: State) -> Finished:
         site = Site(self.run_at(state), self.no_rows)

@@ -31,6 +31,7 @@ Outcome = TypeVar("Outcome")
 # Smaller parts share out better, but each part sends to each range, so their number grows as the root of the rows.
 _USUAL_PART_ROWS, _PART_ROWS_PER_ROOT = 4_000_000, 150
 _FEWEST_PART_ROWS = 100
+_HEADROOM = 1.5  # for ranges that turn out larger, and for what the allocators hold on to
 _USUAL_PASSES = 14  # over as many sites as there are parts
 
 
@@ -39,11 +40,11 @@ class EvaluationInParts(JobInPasses):
         self._plan, self._workspace, self._scratch = PlanInParts.model_validate_json(plan), workspace, workspace.scratch
         self._request = TableEvaluationRequest.model_validate(self._plan.request)
         self._listing: Listing | None = msgspec.msgpack.decode(listing, type=Listing | None)
-        self._state = State(self._part_rows())
+        self._state = State(*map(self._rows_at_once, (self._plan.bytes_per_row, self._plan.bytes_per_ranked_row)))
 
-    def _part_rows(self) -> int:
+    def _rows_at_once(self, bytes_per_row: int) -> int:
         wished = max(_USUAL_PART_ROWS, int(_PART_ROWS_PER_ROOT * math.sqrt(self._plan.n_rows)))
-        return max(min(wished, self._workspace.step_bytes // self._plan.bytes_per_row), _FEWEST_PART_ROWS)
+        return max(min(wished, int(self._workspace.step_bytes / _HEADROOM / bytes_per_row)), _FEWEST_PART_ROWS)
 
     @cached_property
     def _table(self) -> Table:
@@ -114,8 +115,9 @@ class EvaluationInParts(JobInPasses):
         self._scratch.write(f"pass-{state.number}/{step}", msgspec.msgpack.encode(outcome))
 
     def _outcomes(self, kind: type[Outcome]) -> Iterator[Outcome]:
-        for step in self._state.step_numbers:
-            yield msgspec.msgpack.decode(self._scratch.read(f"pass-{self._state.number}/{step}"), type=kind)
+        state, scratch = self._state, self._scratch
+        for content in scratch.each(lambda step: scratch.read(f"pass-{state.number}/{step}"), state.step_numbers):
+            yield msgspec.msgpack.decode(content, type=kind)
 
     def _advance(self) -> None:
         """From a pass whose steps are done to the next."""

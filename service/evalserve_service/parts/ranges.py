@@ -7,7 +7,7 @@ readers, so that a reader fetches only its own.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -81,8 +81,14 @@ class Ranges:
         batches = (rows[first:stop] for first, stop in pairwise(starts.tolist()))
         self.scratch.write_batches(self._name("sent", part), rows.schema, batches)
 
+    def _batches_for(self, reader: int, n_writers: int, *folder: object) -> Iterator[pa.RecordBatch]:
+        def read(writer: int) -> pa.RecordBatch:
+            return self.scratch.read_batch(self._name(*folder, writer), reader)
+
+        return self.scratch.each(read, range(n_writers))
+
     def _sort(self, number: int, keep_order: bool) -> None:
-        batches = [self.scratch.read_batch(self._name("sent", part), number) for part in range(self.n_parts)]
+        batches = list(self._batches_for(number, self.n_parts, "sent"))
         starts = np.cumsum([0, *map(len, batches)]).tolist()
         columns = _as_arrays(pa.concat_batches(batches))
         del batches
@@ -121,8 +127,7 @@ class Ranges:
 
     def sent_back(self, in_pass: int, part: int) -> "SentBack":
         pieces = defaultdict(list)
-        for number in range(len(self)):
-            names, values = self.scratch.read_batch(self._name("back", in_pass, number), part).columns
+        for names, values in (batch.columns for batch in self._batches_for(part, len(self), "back", in_pass)):
             for name, each in zip(names.to_pylist(), values, strict=True):
                 pieces[name].append(each.values.to_numpy())
         return SentBack(self, part, pieces)

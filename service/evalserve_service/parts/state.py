@@ -41,6 +41,7 @@ class Encoded(msgspec.Struct):
 
 class State(msgspec.Struct):
     part_rows: int
+    range_rows: int
     stage: Literal["copy", "survey", "encode", "gather", "done"] = "copy"
     number: int = 0  # of the pass
     first_step: int = 0

@@ -58,7 +58,7 @@ class Residuals(Answer):
     """Residuals are predicted minus actual."""
 
     predicted: list[float]
-    """Up to `curve_points` rows, evenly spaced by prediction, with the two extreme residuals."""
+    """Up to `curve_points` rows by prediction: from all over the data, and those with the largest residuals."""
     actual: list[float]
     residual: list[float]
     edges: list[float]

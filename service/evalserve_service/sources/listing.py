@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -15,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalserve_service.errors import InvalidRequest, OverLimit, listed, quoted
+from evalserve_service.filesystems import overlapped
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ColumnInfo, ReadOptions
 from evalserve_service.sources.roots import Entry, Root, checked_path, tail_checksum
@@ -25,7 +25,6 @@ from evalserve_service.tables.columnar import PARQUET_OPTIONS, flattened, plain_
 from evalserve_service.tables.columns import column_type
 
 MOST_FILES = 200_000
-_AT_ONCE = 16
 # Hive gives its files no ending, and pandas suggests .parquet.gzip.
 _PARQUET_NAME = re.compile(r"[^.]*|.*\.(parquet|parq|pqt?)(\.\w+)?", re.IGNORECASE)
 _TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
@@ -109,13 +108,6 @@ def _footer(root: Root, entry: Entry) -> _Footer:
         return _Footer(File(*entry, tail_checksum(opened), sizes), file.schema_arrow.remove_metadata(), nulls)
 
 
-def _footers(root: Root, entries: Sequence[Entry]) -> Iterator[_Footer]:
-    """A few at a time, so that a fault ends the work."""
-    with ThreadPoolExecutor(_AT_ONCE) as threads:
-        for start in range(0, len(entries), 4 * _AT_ONCE):
-            yield from threads.map(partial(_footer, root), entries[start : start + 4 * _AT_ONCE])
-
-
 def _types_of(root: Root, footer: _Footer, limits: Limits) -> Types:
     with root.naming_faults(footer.file.path):
         empty = flattened(footer.schema.empty_table())
@@ -157,7 +149,7 @@ def list_path(root: Root, path: str, limits: Limits) -> tuple[Listing, list[Colu
         entries = _entries(root, path)
     files, nulls, n_rows, schemas = list[File](), Counter[str](), 0, list[pa.Schema]()
     types: Types = {}
-    for footer in _footers(root, entries):
+    for footer in overlapped(partial(_footer, root), entries):
         if not any(footer.file.row_groups):  # writers leave such files, with types that nothing decided
             continue
         if footer.schema not in schemas:
