@@ -31,6 +31,7 @@ from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks as conformance
 
 from tests import servers
+from tests.runs import examples_of
 from tests.tables.samples import ARFF, TABLE, old_workbook, workbook, written, zipped
 
 CHECKS = [
@@ -135,7 +136,11 @@ def _make_known(api):
     contents = {
         path: item["post"].get("requestBody", {}).get("content", {}) for path, item in paths.items() if "post" in item
     }
-    bodies = {path: content.get("application/json", {}).get("example") for path, content in contents.items()}
+    bodies = {
+        path: examples_of(content["application/json"])[0]
+        for path, content in contents.items()
+        if "application/json" in content
+    }
     bodies["/v1/datasets/{dataset_id}/evaluations"] = COLUMNS
     bodies["/v1/cross-validations"] = {"dataset": "iris", "target": "target", "models": [{"type": "lda"}]}
     bodies = {path: body for path, body in bodies.items() if body}

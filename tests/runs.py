@@ -67,3 +67,8 @@ def without_times(value):
     if isinstance(value, dict):
         return {key: without_times(member) for key, member in value.items() if key != "fit_seconds"}
     return [without_times(item) for item in value] if isinstance(value, list) else value
+
+
+def examples_of(content):
+    """Those of a request's body in the OpenAPI schema."""
+    return [content["example"]] if "example" in content else [each["value"] for each in content["examples"].values()]

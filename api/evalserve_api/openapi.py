@@ -38,7 +38,10 @@ def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, An
     content: dict[str, Any] = {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}
     extra: Any = model.model_config.get("json_schema_extra")
     if extra and "examples" in extra:
-        content["example"] = extra["examples"][0]
+        first, *others = extra["examples"]
+        # OpenAPI takes one of the two fields, and /docs shows a choice for the second.
+        named = {each.get("task", "plain"): {"value": each} for each in (first, *others)}
+        content |= {"examples": named} if others else {"example": first}
     return {"requestBody": {"required": True, "content": {media_type: content}}}
 
 

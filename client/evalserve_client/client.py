@@ -69,7 +69,7 @@ class Client:
         """Evaluate predictions: arrays, the columns of `data` or of a stored `dataset`, or those of earlier `runs`.
 
         `metrics` and `curves` name what to compute, as in `["default", "fbeta@2"]`. For logits, add
-        `score_type="logit"`.
+        `score_type="logit"`. The tasks `multilabel`, `ranking`, `quantile` and `per_row` must be named in `task`.
         """
         _check_source(data, dataset, read_options)
         fields = _with_join(fields) | _chosen(metrics, curves)
@@ -127,6 +127,7 @@ class Client:
                     raise WaitTimeout(run)
                 prefer = {"Prefer": f"wait={_POLL_SECONDS}"}
                 run = Run(self._connection.send("GET", _path("runs", run), headers=prefer).json())
+                bar.total = run["progress"]["total"]
                 bar.update(run["progress"]["done"] - bar.n)
         if run.status != "succeeded":
             raise RunFailed(run)

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -48,7 +48,9 @@ def _plain(value: Any) -> Any:
         if hasattr(value, method):
             is_single = str(getattr(value, "dtype", "")).lower() == "float32"
             return _as_decimals(getattr(value, method)()) if is_single else getattr(value, method)()
-    if isinstance(value, Sequence) and not isinstance(value, bytes):
+    if hasattr(value, "toarray"):  # a sparse matrix
+        return value.toarray().tolist()
+    if isinstance(value, Sequence | Set) and not isinstance(value, bytes):
         return list(value)
     raise TypeError(
         f"A {type(value).__name__} cannot be sent. Pass a list, a NumPy array or a pandas or Polars series."
@@ -65,21 +67,28 @@ def _as_decimals(value: Any) -> Any:
 
 
 def with_class_columns(request: Json) -> Json:
-    """Where a frame of `class_scores` has its columns named by the classes, the names decide and not the order."""
+    """Where a frame's columns are named by the classes, the names decide and not the order."""
     request = dict(request)
 
-    def ordered(fields: Json) -> Json:
-        frame: Any = fields.get("class_scores")
-        if not hasattr(frame, "columns") or type(frame.columns).__name__ == "RangeIndex":
-            return fields
-        columns = {str(name): name for name in frame.columns}
-        if request.get("classes") is None and {str(label) for label in request["labels"]} <= set(columns):
-            request["classes"] = list(columns)
-        classes = [] if request.get("classes") is None else [str(label) for label in request["classes"]]
-        is_named = set(classes) == set(columns)
-        return {**fields, "class_scores": frame[[columns[label] for label in classes]]} if is_named else fields
+    def names_of(frame: Any) -> dict[str, Any]:
+        is_named = hasattr(frame, "columns") and type(frame.columns).__name__ != "RangeIndex"
+        return {str(name): name for name in frame.columns} if is_named and len(frame.columns) > 1 else {}
 
-    request["class_scores"] = ordered(request).get("class_scores")
+    def ordered(fields: Json) -> Json:
+        fields = dict(fields)
+        for role in ("labels", "predictions", "class_scores"):
+            if columns := names_of(fields.get(role)):
+                if request.get("classes") is None and (
+                    is_multilabel if role == "labels" else {str(label) for label in request["labels"]} <= set(columns)
+                ):
+                    request["classes"] = list(columns)
+                classes = [] if request.get("classes") is None else [str(label) for label in request["classes"]]
+                if set(classes) == set(columns):
+                    fields[role] = fields[role][[columns[label] for label in classes]]
+        return fields
+
+    is_multilabel = request.get("task") == "multilabel"
+    request |= {role: value for role, value in ordered(request).items() if role != "classes"}
     request["models"] = request.get("models") and [ordered(model) for model in request["models"]]
     return request
 

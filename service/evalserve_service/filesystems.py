@@ -49,7 +49,7 @@ def filesystem_of(location: str) -> tuple[fs.FileSystem, str]:
 
 
 def overlapped(fetch: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
-    """As `map`, but a few at a time, as a request to a store mostly waits. It holds few results, and a fault ends it."""
+    """As `map`, but a few at a time, since a request to a store mostly waits. A fault ends it."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         for start in range(0, len(items), 4 * _AT_ONCE):
             yield from threads.map(fetch, items[start : start + 4 * _AT_ONCE])

@@ -20,8 +20,9 @@ _LAST_ID = "g"  # it sorts after all ids
 def _metrics_named(name: str) -> list[MetricType]:
     """One for each task that has such a metric."""
     try:
-        if found := [find_metric(each.predictions, name) for each in declared(name)]:
-            return found
+        if named := declared(name):
+            fitting = (each for each in named if bool(each.parameter) == bool(named[0].parameter))
+            return [find_metric(each.predictions, name) for each in fitting]
     except UnknownMetric as error:
         raise InvalidRequest(str(error), "/metric") from None
     hint = did_you_mean(name, (metric.pattern for metric in METRICS))
@@ -80,13 +81,14 @@ class History:
         earlier = self._runs(_RUNS_IN_A_ROW, start, backwards=True) if start and query.reference_until else []
         points = list(self._points(earlier + runs))
         if query.reference_until:
-            self._mark_changes(
-                [each for each in points if each[1].as_of > query.reference_until], query.reference_until
-            )
+            later = [each for each in points if each[1].as_of > query.reference_until]
+            self._mark_changes(later, earlier + runs, query.reference_until)
         items = [point for position, point, _ in points if position >= len(earlier)]
         return HistoryPage(items=items, next=_cursor(runs[-1].place) if has_more else None)
 
-    def _mark_changes(self, points: Sequence[tuple[int, HistoryPoint, Point | None]], until: datetime) -> None:
+    def _mark_changes(
+        self, points: Sequence[tuple[int, HistoryPoint, Point | None]], runs: Sequence[Summary], until: datetime
+    ) -> None:
         reference: dict[str, list[Point]] = defaultdict(list)
         for _, point, scaled in self._points(self._runs(_MOST_REFERENCE_RUNS, (until, _LAST_ID), backwards=True)):
             reference[point.model] += [scaled] if scaled else []
@@ -109,4 +111,4 @@ class History:
                 continue
             shift = usual[point.model].shift(scaled, before if position - then <= _RUNS_IN_A_ROW else None)
             changes: dict[int, Change] = {-1: "worse", 0: "none", 1: "better"}
-            point.change = changes[shift * self.metric.sign]
+            point.change = changes[shift * self.metric.directed(runs[position].headline.get("better")).sign]

@@ -56,6 +56,7 @@ class RunKind:
         return Headline(
             task=result.task,
             n=result.n,
+            better=result.better,
             models=[HeadlineModel(name=name, metrics=metrics) for name, metrics in by_model.items()],
             verdict=result.verdict,
             warnings=list(dict.fromkeys(warning.code for warning in result.warnings)),

@@ -8,7 +8,7 @@ import pytest
 from evalserve_api import pages
 from evalserve_service.settings import Settings
 from tests import in_process
-from tests.runs import QUICK, SMALL, problem
+from tests.runs import QUICK, SMALL, examples_of, problem
 
 PROJECTS = {"risk": {"keys": ["risk"], "read_keys": ["risk-reader"]}, "ads": {"keys": ["ads"]}}
 TABLE = "y,s\n" + "\n".join(f"{i % 2},{i / 20}" for i in range(20))
@@ -43,9 +43,9 @@ def requests_naming(api, run_id, dataset_id):
             continue
         known = schema["components"]["schemas"][content["schema"]["$ref"].rpartition("/")[2]]["properties"]
         if path != template:
-            yield method, path, content["example"], True
+            yield method, path, examples_of(content)[0], True
         for name in known.keys() & fields.keys():
-            example = {} if name == "runs" else dict(content["example"])
+            example = {} if name == "runs" else dict(examples_of(content)[0])
             if "target" in known:
                 example |= {"dataset": "iris", "target": "target"}
             example.pop("synthetic", None)

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from evalserve_service.metrics.catalogue import METRICS
-from tests.runs import SMALL, succeeded
+from tests.runs import SMALL, examples_of, succeeded
 from tests.servers import WAIT, eventually
 
 
@@ -56,10 +56,11 @@ def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
                 for p in operation["parameters"]
                 if "examples" in p["schema"] and p["in"] == "path"
             }
-            response = sqlite_api.request(method, path.format(**made | examples), json=content["example"], headers=WAIT)
-            assert response.is_success, response.text[:500]
-            assert response.json().get("status", "succeeded") == "succeeded"
-            check(schema, operation, response)
+            for body in examples_of(content):
+                response = sqlite_api.request(method, path.format(**made | examples), json=body, headers=WAIT)
+                assert response.is_success, response.text[:500]
+                assert response.json().get("status", "succeeded") == "succeeded"
+                check(schema, operation, response)
             made["run_id" if "status" in response.json() else "dataset_id"] = response.json()["id"]
             sent.append(path)
     assert len(sent) == 9
@@ -76,7 +77,9 @@ def test_docs_load_nothing_from_elsewhere(sqlite_api):
 
 def test_the_metrics_are_listed(sqlite_api):
     items = {item["name"]: item for item in sqlite_api.get("/v1/metrics").json()["items"]}
-    assert list(items) == [metric.name for metric in METRICS]
+    assert set(items) == {metric.name for metric in METRICS} | {"precision@K", "recall@K"}
+    assert (items["precision"]["tasks"], items["precision@K"]["default_for"]) == (["binary"], ["ranking"])
+    assert items["f1_macro"]["tasks"] == ["multiclass", "multilabel"]
     assert (items["r2"]["range"], items["mse"]["direction"]) == ([None, 1], "lower")
     assert "sensitivity" in items["recall"]["aliases"]
     assert (items["fbeta"]["parameter"]["example"], items["f1"]["parameter"]) == ("fbeta@2", None)

@@ -10,7 +10,7 @@ from evalserve_service.limits import Limits
 from evalserve_service.metrics.thresholds import ThresholdTable
 from evalserve_service.tasks.catalogue import TASKS
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, refusal, stored, values
-from tests.metrics.oracles import MAX_FPR, every_metric, make_case, oracle
+from tests.metrics.oracles import MAX_FPR, PLAIN_TASKS, every_metric, make_case, oracle
 
 LABELS, SCORES = calibrated(300)
 BINARY = {"labels": LABELS, "scores": SCORES}
@@ -112,7 +112,7 @@ def test_many_metrics_of_many_rows_are_refused():
         )
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PLAIN_TASKS)
 @pytest.mark.parametrize("bootstrap", [0, 100])
 def test_every_metric_works_in_slices_comparisons_and_gates(task, bootstrap):
     truth, output = make_case(task, 4, weighted=True)

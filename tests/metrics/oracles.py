@@ -12,6 +12,8 @@ from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.tasks.catalogue import TASKS
 
 MAX_FPR = 0.3
+# Those with one outcome for each row. The others are in tests/tasks.
+PLAIN_TASKS = [name for name, task in TASKS.items() if task.is_guessed]
 
 
 def every_metric(task):

@@ -12,8 +12,7 @@ from evalserve_service.metrics.estimates import estimate, statistic_of, value_of
 from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.paired import compare, holm
 from evalserve_service.metrics.sample import Sample
-from evalserve_service.tasks.catalogue import TASKS
-from tests.metrics.oracles import every_metric, make_case, predictions_of
+from tests.metrics.oracles import PLAIN_TASKS, every_metric, make_case, predictions_of
 
 PAIRED = Options(keep_order=True)
 
@@ -85,7 +84,7 @@ def test_standard_errors_agree_with_the_jackknife(task, design):
         assert error == pytest.approx(np.std([values[name] for values in left_out]) * np.sqrt(n - 1), rel=0.15), name
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PLAIN_TASKS)
 def test_each_rows_influence_is_the_derivative_by_its_weight(task):
     truth, output = make_case(task, 0, weighted=True)
     predictions = predictions_of(task, truth, output)

@@ -9,11 +9,10 @@ from sklearn import metrics as sk
 from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
 from evalserve_service.metrics.inputs import Output, Truth
 from evalserve_service.metrics.statistic import Resamples
-from evalserve_service.tasks.catalogue import TASKS
-from tests.metrics.oracles import every_metric, logistic, make_case, oracle, predictions_of
+from tests.metrics.oracles import PLAIN_TASKS, every_metric, logistic, make_case, oracle, predictions_of
 
 BINNED = {"ece", "separation"}
-every_case = pytest.mark.parametrize(("task", "seed"), [(task, seed) for task in TASKS for seed in range(4)])
+every_case = pytest.mark.parametrize(("task", "seed"), [(task, seed) for task in PLAIN_TASKS for seed in range(4)])
 
 
 def values(task, truth, output, keep_order=False):
@@ -26,7 +25,7 @@ def intervals(task, truth, output, keep_order=False):
     return {(name, end): getattr(each, end) for name, each in found.items() if each for end in ("low", "high")}
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PLAIN_TASKS)
 def test_every_metric_has_an_oracle(task):
     assert set(oracle(task, *make_case(task, 0))) == set(every_metric(task))
 
@@ -82,7 +81,7 @@ def test_a_resample_gives_the_values_of_its_rows(task, seed):
             assert value == pytest.approx(plain, abs=0.15 if "calibration" in name else 1e-9), name
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PLAIN_TASKS)
 @pytest.mark.parametrize("design", ["plain", "weights", "negative", "groups"])
 def test_tiny_samples_give_a_value_in_range_or_a_reason(task, design):
     rng = np.random.default_rng(0)

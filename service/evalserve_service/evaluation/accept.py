@@ -9,7 +9,7 @@ import polars as pl
 
 from evalserve_service.errors import InvalidRequest, OverLimit, pointer_to, quoted
 from evalserve_service.evaluation.cost import cost_of
-from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_inputs, column_inputs
+from evalserve_service.evaluation.inputs import MODEL_ROLES, ROW_ROLES, array_inputs, column_inputs, output_width
 from evalserve_service.evaluation.plan import EvaluationPlan
 from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import as_keys, check_lengths, checked_row_ids, checked_weights, settle_missing
@@ -29,7 +29,7 @@ from evalserve_service.schemas.predictions import Layout, ModelColumns, predicti
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
 from evalserve_service.tables.slices import as_slice
-from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
 from evalserve_service.tasks.classes import class_count_refusal
 from evalserve_service.tasks.doubts import column_order_warnings, percent_warnings, similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
@@ -60,7 +60,12 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
             "/runs",
         )
     inputs, target = (stacked_inputs if is_stacked else stored_inputs)(request, runs)
-    settled = {"task": target.task, "classes": target.classes or None, "positive_label": target.positive_label}
+    settled: dict[str, Any] = {
+        "task": target.task,
+        "classes": target.classes or None,
+        "positive_label": target.positive_label,
+    }
+    settled |= {"quantiles": target.quantiles or None, "better": target.better}
     return accept_inputs(inputs, request.model_copy(update=settled), shown, limits)
 
 
@@ -70,9 +75,7 @@ def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
     models: Sequence[ColumnOutputs] = request.models or [request]
-    columns = len(request.slices) + sum(
-        len(each.class_scores) if isinstance(each.class_scores, list) else 1 for each in models
-    )
+    columns = len(request.slices) + sum(map(output_width, models))
     if 8 * columns * table.n_rows > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the largest request. "
@@ -86,6 +89,7 @@ def accept_inputs(inputs: Inputs, request: EvaluationOptions, shown: dict[str, A
     options = EvaluationOptions.taken_from(request, classes=request.classes or inputs.classes)
     limits.check("max_models", len(inputs.models), "models", "/models")
     check_lengths(inputs, limits)
+    named_task(options).prepare(inputs, options)
     settle_missing(inputs, drop=options.on_missing == "drop")
     for model in inputs.models:
         _check_outputs(model, inputs.labels, options)
@@ -99,6 +103,7 @@ def accept_inputs(inputs: Inputs, request: EvaluationOptions, shown: dict[str, A
     plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
     plan.warnings += similar_label_warnings(target, options, inputs.labels, predictions)
     frame = _encoded(inputs, plan)
+    plan.warnings += TASKS[target.task].check_rows(frame, layout)
     check_questions(layout, options, frame, limits)
     if not shown["classes"]:
         plan.warnings += class_order_warnings(target, options)
@@ -109,7 +114,10 @@ def accept_inputs(inputs: Inputs, request: EvaluationOptions, shown: dict[str, A
 def _check_outputs(model: ModelInput, labels: Column, options: EvaluationOptions) -> None:
     """What can be told before the task is known."""
     if not (model.score_columns or model.predictions):
-        raise InvalidRequest("A model needs scores, class_scores or predictions.", f"{model.pointer}/scores")
+        *others, last = outputs = [role for role in MODEL_ROLES if role in named_task(options).takes]
+        raise InvalidRequest(f"A model needs {', '.join(others)} or {last}.", f"{model.pointer}/{outputs[0]}")
+    if not named_task(options).is_guessed:
+        return
     if model.scores and model.class_scores:
         raise InvalidRequest("Send scores or class_scores, not both.", f"{model.pointer}/class_scores")
     if model.class_scores and options.classes is None and _is_text(labels.values):
@@ -142,6 +150,9 @@ def _encoded(inputs: Inputs, plan: EvaluationPlan) -> pl.DataFrame:
         columns["weight"] = checked_weights(inputs.weights, layout.target, labels)
     if inputs.groups:
         columns["group"] = as_keys(inputs.groups.values)
+    if inputs.queries:
+        names = as_label_text(inputs.queries.values)
+        columns["query"] = names.cast(pl.Enum(names.unique().sort()))
     if inputs.row_ids:
         columns["row_id"] = checked_row_ids(inputs.row_ids)
     for number, (name, column) in enumerate(inputs.slices.items()):
@@ -169,14 +180,17 @@ def _add_model(model: ModelInput, plan: EvaluationPlan) -> dict[str, Any]:
     if model.predictions:
         added.predictions = prediction_column(number)
         columns[added.predictions] = task.encode(model.predictions, target)
-    if task.has_threshold and added.scores:
+    if task.cuts_scores and added.scores:
         threshold = plan.options.threshold if model.threshold is None else model.threshold
+        if isinstance(threshold, OperatingRule) and not task.has_threshold:
+            pointer = "/threshold" if model.threshold is None else f"{model.pointer}/threshold"
+            raise InvalidRequest("A rule for the threshold needs a binary task. Give a number.", pointer)
         if isinstance(threshold, OperatingRule):
             added.threshold_rule = threshold
         else:
             added.threshold = threshold
     elif model.threshold is not None:
-        raise InvalidRequest("A threshold needs scores and a binary task.", f"{model.pointer}/threshold")
+        raise InvalidRequest("A threshold needs scores, and a binary or multilabel task.", f"{model.pointer}/threshold")
     if added.score_type == "logit" and added.threshold is not None and not 0 < added.threshold < 1:
         raise InvalidRequest(
             f"With logits a threshold is a probability, above 0 and below 1, and not {added.threshold:g}. "
@@ -195,10 +209,11 @@ def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any
     target, models = plan.layout.target, plan.layout.models
     show_checked(shown, plan.options)
     shown |= {"bootstrap": plan.options.bootstrap, "task": target.task, "positive_label": target.positive_label}
+    shown |= {"better": target.better, "quantiles": target.quantiles or None}
     if shown["models"] or len(models) == 1:
         for fields, model in zip(shown["models"] or [shown], models, strict=True):
             threshold = model.threshold_rule.model_dump() if model.threshold_rule else model.threshold
-            if threshold is None and model.predictions is None and TASKS[target.task].has_threshold:
+            if threshold is None and model.predictions is None and TASKS[target.task].cuts_scores:
                 threshold = default_threshold(model.score_type)
             fields |= {"score_type": model.score_type, "threshold": threshold}
             if fields is not shown:

@@ -80,10 +80,11 @@ def _model(name: str, evidence: Evidence, classes: Sequence[str]) -> ModelResult
     if (counts := evidence.confusion_matrix()) is not None:
         threshold = evidence.predictions.threshold
         result.confusion_matrix = ConfusionMatrix(labels=list(classes), counts=counts, threshold=threshold)
-        result.per_class = [
-            ClassResult(label=label, support=np.sum(row), metrics=one.metrics(), curves=one.curves())
-            for label, row, one in zip(classes, counts, evidence.per_class(), strict=False)
-        ]
+    support = evidence.predictions.support if counts is None else map(np.sum, counts)
+    result.per_class = [
+        ClassResult(label=label, support=weight, metrics=one.metrics(), curves=one.curves())
+        for label, weight, one in zip(classes, support, evidence.per_class(), strict=False)
+    ]
     return result
 
 

@@ -40,7 +40,7 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
     for name in filter(None, (*gated_models(gate, list(models), pointer), gate.versus)):
         if lacking := metric.lacking(models[name].score_type, options.max_fpr):
             raise InvalidRequest(f"{quoted(name)} has no {metric.name}: it needs {lacking}.", f"{pointer}/metric")
-        if task.has_threshold and metric.needs == "labels":
+        if task.cuts_scores and metric.needs == "labels":
             _check_cut(gate, metric, models[name], pointer)
     reference = _gate_reference(gate, layout, frame, pointer)
     return gate.model_copy(update={"metric": metric.name, "reference": reference, "of_class": of_class})
@@ -68,7 +68,7 @@ def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str
     elif model.threshold is None and not (model.threshold_rule or model.predictions):
         raise InvalidRequest(
             f"A gate on {metric.name} must not rest on the default cut. "
-            f"Give {quoted(model.name)} a threshold or predictions, or the gate an operating_point.",
+            f"Give {quoted(model.name)} a threshold or predictions or, if it is binary, the gate an operating_point.",
             pointer,
         )
 

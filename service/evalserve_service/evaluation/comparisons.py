@@ -4,10 +4,27 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import combinations
 
+import numpy as np
+
 from evalserve_service.evaluation.evidence import Evidence
+from evalserve_service.metrics.curves import histogram
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.paired import holm
-from evalserve_service.schemas.results import Comparison
+from evalserve_service.schemas.results import Comparison, Differences
+
+
+def _differences(first: Evidence, second: Evidence, metric: str) -> Differences | None:
+    ours, theirs, sample = (
+        first.predictions.by_unit(metric),
+        second.predictions.by_unit(metric),
+        first.predictions.sample,
+    )
+    if ours is None or theirs is None:
+        return None
+    gaps = np.where(np.isclose(ours, theirs, 1e-12, 0), 0, ours - theirs)
+    above, below, equal = (sample.weigh(each).sum() * sample.scale for each in (gaps > 0, gaps < 0, gaps == 0))
+    edges, counts = (column.tolist() for column in histogram(gaps, sample).values())
+    return Differences(edges=edges, counts=counts, above=above, below=below, equal=equal)
 
 
 def compare_models(models: Mapping[str, Evidence], is_tested: Callable[[MetricType], bool]) -> list[Comparison]:
@@ -26,6 +43,7 @@ def compare_models(models: Mapping[str, Evidence], is_tested: Callable[[MetricTy
                     test=found.test,
                     p_value=found.p_value,
                     reason=found.reason,
+                    differences=None if found.value is None else _differences(first, second, metric.name),
                 )
                 comparisons.append(comparison)
                 by_metric[metric.name].append(comparison)

@@ -31,29 +31,34 @@ class _LongPart:
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         layout, model, task = self.layout, self.model, TASKS[self.layout.target.task]
         frame = self.part.read(self.needed)
-        truth = Truth(frame["label"].to_numpy(), len(layout.target.classes))
         rows = frame["row"] if "row" in frame else pl.int_range(frame.height, eager=True) + self.first_row
-        predicted = pl.Series(task.predictions(truth, output_of(model, frame)).predicted)
         found = frame.to_dict() | {
             "row": rows.cast(pl.Int64),
             "model": pl.repeat(model.name, frame.height, eager=True),
             "label": decoded(frame["label"], layout.target),
-            "prediction": decoded(predicted, layout.target),
         }
-        found |= {name: frame[own] for name, own in zip(task.score_names(layout.target), model.scores, strict=False)}
+        if "prediction" in self.columns:
+            truth = Truth(frame["label"].to_numpy(), len(layout.target.classes))
+            predicted = task.predictions(truth, output_of(model, frame)).predicted
+            found["prediction"] = decoded(pl.Series(predicted), layout.target)
+        names = task.score_names(layout.target)
+        found |= {name: frame[own].fill_nan(None) for name, own in zip(names, model.scores, strict=False)}
         found |= {f"slice_{name}": frame[own].cast(pl.String) for name, own in layout.slices.items()}
         no_scores = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
-        return pl.DataFrame({name: found.get(name, no_scores) for name in columns or self.columns})
+        chosen = pl.DataFrame({name: found.get(name, no_scores) for name in columns or self.columns})
+        return chosen.with_columns(pl.selectors.enum().cast(pl.String), pl.selectors.list().cast(pl.List(pl.String)))
 
 
 def long_table(predictions: PredictionTable) -> Table:
     """`prediction` is what the metrics count: with a threshold, not what the caller sent as that."""
-    layout, table = predictions.layout, predictions.table
+    layout, table, task = predictions.layout, predictions.table, TASKS[predictions.layout.target.task]
     columns = [
         "row",
         *(name for name in ("row_id", "repeat", "fold") if name in table.columns),
-        *("model", "label", "prediction"),
-        *(TASKS[layout.target.task].score_names(layout.target) if any(each.scores for each in layout.models) else ()),
+        "model",
+        *(name for name in ("query",) if name in table.columns),
+        *(name for name in ("label", "prediction") if f"{name}s" in (*task.needs, *task.takes)),
+        *(task.score_names(layout.target) if any(each.scores for each in layout.models) else ()),
         *(name for name in ("weight", "group") if name in table.columns),
         *(f"slice_{name}" for name in layout.slices),
     ]

@@ -11,20 +11,21 @@ from evalserve_service.errors import InvalidRequest, pointer_to, quoted
 from evalserve_service.labels import as_label_text, label_text, sorted_labels
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import Label
-from evalserve_service.schemas.evaluation import EvaluationRequest, TableEvaluationRequest
+from evalserve_service.schemas.evaluation import ColumnOutputs, EvaluationRequest, TableEvaluationRequest
 from evalserve_service.schemas.rows import Slicing
 from evalserve_service.table import Table
 from evalserve_service.tables.columns import as_numbers, column_type, find_column, read_named, record_fields
 from evalserve_service.tables.filters import rows_where
 from evalserve_service.tables.found import check_unpacked
 from evalserve_service.tables.slices import slice_columns, slice_values
-from evalserve_service.tables.vectors import is_vectors, spark_vectors, split_vectors
-from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tables.vectors import as_lists, is_vectors, spark_vectors, split_vectors
+from evalserve_service.tasks.catalogue import TASKS, named_task
 from evalserve_service.tasks.classes import ClassTask
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tasks.task import ROLES
 
-ROW_ROLES = ("labels", "weights", "groups", "row_ids")
-MODEL_ROLES = ("scores", "class_scores", "predictions")
+ROW_ROLES = ("labels", "weights", "groups", "row_ids", "queries")
+MODEL_ROLES = ("scores", "class_scores", "predictions", "quantile_predictions")
 
 
 @dataclass
@@ -54,6 +55,14 @@ class _Arrays:
     def labels(self, given: Any, pointer: str) -> list[pl.Series]:
         """One column, or one for each class."""
         return self._split(given, pointer) if given.dtype == pl.Array else [given]
+
+    def forecasts(self, given: Any, pointer: str) -> list[Column]:
+        return self.class_scores(given, pointer)
+
+    def label_sets(self, given: Any, pointer: str) -> Column:
+        if not given.dtype.is_nested():
+            raise InvalidRequest("Each row must be a list: of 0 and 1 for each label, or of names.", pointer)
+        return Column(given, pointer)
 
 
 @dataclass
@@ -108,7 +117,23 @@ class _Columns(_Arrays):
         check_unpacked(self.n_bytes, self.limits, pointer)
         return [Column(as_numbers(each, pointer, self.rows), pointer) for each in columns]
 
-    def labels(self, given: str, pointer: str) -> list[pl.Series]:
+    def forecasts(self, given: str | list[str], pointer: str) -> list[Column]:
+        is_one = isinstance(given, str) and not record_fields(self.frame, given)
+        is_one = is_one and not is_vectors(find_column(self.frame, str(given), pointer, may_be_lists=True))
+        return [self.numbers(str(given), pointer)] if is_one else self.class_scores(given, pointer)
+
+    def label_sets(self, given: str | list[str], pointer: str) -> Column:
+        if isinstance(given, str):
+            return Column(
+                as_lists(self._kept(find_column(self.frame, given, pointer, True)), pointer, self.rows), pointer
+            )
+        cells = np.column_stack([column.values.to_numpy() for column in self.class_scores(given, pointer)])
+        cells[np.isnan(cells).any(1)] = np.nan
+        return Column(pl.Series(", ".join(given)[:40], cells), pointer)
+
+    def labels(self, given: str | list[str], pointer: str) -> list[pl.Series]:
+        if not isinstance(given, str):
+            raise InvalidRequest("Name one column. Several suit a task with several labels for each row.", pointer)
         column = find_column(self.frame, given, pointer, may_be_lists=True)
         if column.dtype == pl.List(pl.String) and (column.list.len() == 1).all():
             return [self._kept(column.list.first())]
@@ -144,13 +169,37 @@ def _from_one_hot(columns: Sequence[pl.Series], pointer: str, classes: Sequence[
     return pl.Series(codes.name, classes).gather(codes)
 
 
+def _check_roles(request: EvaluationRequest | TableEvaluationRequest) -> None:
+    task, models = named_task(request), [(f"/models/{i}", each) for i, each in enumerate(request.models or ())]
+    for pointer, holder in (("", request), *models):
+        for role in (role for role in ROLES if role in type(holder).model_fields):
+            if getattr(holder, role) is not None and role not in (*task.needs, *task.takes):
+                takers = (quoted(each.name) for each in TASKS.values() if role in (*each.needs, *each.takes))
+                own = f" A {task.name} task takes {', '.join((*task.needs, *task.takes))}." if request.task else ""
+                raise InvalidRequest(f"{role} needs the task {' or '.join(takers)}.{own}", f"{pointer}/{role}")
+            if (
+                getattr(holder, role) is None
+                and role in task.needs
+                and (pointer or not models or role not in MODEL_ROLES)
+            ):
+                whose = f"A {task.name} task needs" if request.task else "Send"
+                raise InvalidRequest(
+                    f"{whose} {role}{', the actual class or value of each row' * (role == 'labels')}.",
+                    f"{pointer}/{role}",
+                )
+
+
 def _collected(request: EvaluationRequest | TableEvaluationRequest, read: _Arrays) -> Inputs:
+    _check_roles(request)
     for role in MODEL_ROLES:
         if request.models and getattr(request, role) is not None:
             raise InvalidRequest(f"With models, {role} belongs inside each model.", f"/{role}")
     classes: list[Any] = list(request.classes or ())  # or those that one-hot rows or a record's keys stand for
 
     def labels(given: Any, pointer: str, actual: Column | None = None) -> Column:
+        if named_task(request).has_label_sets:
+            classes[:] = classes or (given if isinstance(given, list) and actual is None else ())
+            return read.label_sets(given, pointer)
         if len(columns := read.labels(given, pointer)) == 1:
             return Column(columns[0], pointer)
         if request.task and not isinstance(TASKS[request.task], ClassTask):
@@ -165,51 +214,59 @@ def _collected(request: EvaluationRequest | TableEvaluationRequest, read: _Array
         if not isinstance(given, str) or len({column.values.name for column in columns}) == 1:
             return columns
         keys = {label_text(column.values.name.rpartition(".")[2]) for column in columns}
-        if not classes and set(as_label_text(actual.values.drop_nulls().unique().head(len(keys) + 1))) <= keys:
+        if (
+            not (classes or actual.values.dtype.is_nested())
+            and set(as_label_text(actual.values.drop_nulls().unique().head(len(keys) + 1))) <= keys
+        ):
             classes[:] = sorted_labels(keys)
         return _by_key(columns, classes)
 
     def model(name: str | None, outputs: Any, pointer: str) -> ModelInput:
+        by_class = [] if outputs.class_scores is None else class_scores(outputs.class_scores, f"{pointer}/class_scores")
+        if outputs.quantile_predictions is not None:
+            by_class = read.forecasts(outputs.quantile_predictions, f"{pointer}/quantile_predictions")
         return ModelInput(
             name,
             pointer,
             None if outputs.scores is None else read.numbers(outputs.scores, f"{pointer}/scores"),
-            [] if outputs.class_scores is None else class_scores(outputs.class_scores, f"{pointer}/class_scores"),
+            by_class,
             None if outputs.predictions is None else labels(outputs.predictions, f"{pointer}/predictions", actual),
             outputs.threshold,
             outputs.score_type or request.score_type,
         )
 
-    actual = labels(request.labels, "/labels")
+    actual = Column(pl.Series(), "/labels") if request.labels is None else labels(request.labels, "/labels")
     specs: Any = request.models or ()
+    models = [model(each.name, each, f"/models/{i}") for i, each in enumerate(specs)] or [model(None, request, "")]
+    if request.labels is None:  # the task has none, and they only count the rows
+        first = models[0].score_columns[0]
+        actual = Column(pl.zeros(len(first.values), eager=True), first.pointer)
     return Inputs(
         actual,
-        [model(each.name, each, f"/models/{i}") for i, each in enumerate(specs)] or [model(None, request, "")],
+        models,
         None if request.weights is None else read.numbers(request.weights, "/weights"),
         None if request.groups is None else read.cells(request.groups, "/groups"),
         None if request.row_ids is None else read.cells(request.row_ids, "/row_ids"),
+        None if request.queries is None else read.cells(request.queries, "/queries"),
         {name: read.slice(given, pointer_to("slices", name)) for name, given in request.slices.items()},
         classes=classes or None,
     )
 
 
 def array_inputs(request: EvaluationRequest, limits: Limits) -> Inputs:
-    if request.labels is None:
-        raise InvalidRequest("Send labels, the actual class or value of each row, or name stored runs.", "/labels")
     return _collected(request, _Arrays(limits))
 
 
+def output_width(model: ColumnOutputs) -> int:
+    """How many columns of scores it names. One of lists counts once."""
+    return max(len(each) if isinstance(each, list) else 1 for each in (getattr(model, role) for role in MODEL_ROLES))
+
+
 def named_columns(request: TableEvaluationRequest) -> list[str]:
-    names = [
-        *(getattr(request, role) for role in ROW_ROLES),
-        *request.where,
-        *(request.join.keys if request.join else ()),
-    ]
-    names += [name for slicing in request.slices.values() for name in slice_columns(slicing)]
-    for model in (request, *(request.models or ())):
-        by_class = [model.class_scores] if isinstance(model.class_scores, str) else model.class_scores or ()
-        names += [model.scores, model.predictions, *by_class]
-    return [name for name in names if name is not None]
+    given = [*(getattr(request, role) for role in ROW_ROLES), list(request.where), request.join and request.join.keys]
+    given += map(slice_columns, request.slices.values())
+    given += (getattr(model, role) for model in (request, *(request.models or ())) for role in MODEL_ROLES)
+    return [name for each in given for name in ([each] if isinstance(each, str) else each or ())]
 
 
 def column_inputs(request: TableEvaluationRequest, table: Table, limits: Limits) -> Inputs:

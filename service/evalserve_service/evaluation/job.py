@@ -50,6 +50,8 @@ class EvaluationJob(Job):
         return EvaluationResult(
             task=target.task,
             n=n,
+            n_units=first.sample.n_units,
+            better=target.better,
             n_dropped=layout.n_dropped,
             classes=target.classes or None,
             positive_label=target.positive_label,

@@ -6,6 +6,7 @@ import polars as pl
 from evalserve_service.metrics.inputs import Output, Truth
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
+from evalserve_service.tasks.catalogue import TASKS
 
 
 def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth:
@@ -15,6 +16,7 @@ def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth
         frame["weight"].to_numpy() if "weight" in frame else None,
         frame["group"].rank("dense").to_numpy() if "group" in frame else None,
         scope,
+        frame["query"].to_physical().to_numpy() if "query" in frame else None,
     )
 
 
@@ -38,4 +40,4 @@ def fold_numbers(frame: pl.DataFrame) -> pl.Series:
 
 def decoded(values: pl.Series, target: Target) -> pl.Series:
     """Labels or predictions as the caller spells them."""
-    return pl.Series(values.name, target.classes, pl.String).gather(values) if target.classes else values
+    return TASKS[target.task].decode(values, target)

@@ -22,9 +22,10 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
     """`frame` has the labels and the slices. In `options`, each metric's key takes the place of its name, and the
     bootstrap is turned on if a gate needs it."""
     task = TASKS[layout.target.task]
-    has_ranking = task.has_threshold and any(model.scores for model in layout.models)
-    for name in ("threshold", "max_fpr", "operating_points"):
-        if getattr(options, name) not in (None, []) and not has_ranking:
+    has_scores = any(model.scores for model in layout.models)
+    suits = {"threshold": task.cuts_scores, "max_fpr": task.has_threshold, "operating_points": task.has_threshold}
+    for name, is_suited in suits.items():
+        if getattr(options, name) not in (None, []) and not (is_suited and has_scores):
             raise InvalidRequest(f"{name} needs scores and a binary task.", f"/{name}")
     if options.prevalence:
         _check_prevalence(task, frame)
@@ -35,6 +36,11 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
     options.contrasts = [
         checked_contrast(each, layout, options, frame, f"/contrasts/{i}") for i, each in enumerate(options.contrasts)
     ]
+    asked = [(name, "/metrics") for name in named_metrics(options)]
+    asked += [(each.metric, f"/contrasts/{i}/metric") for i, each in enumerate(options.contrasts)]
+    asked += [(each.metric, f"/gates/{i}/metric") for i, each in enumerate(options.gates) if each.of_class is None]
+    for name, pointer in asked:
+        task.check_metric(task.metric(name), options, pointer)
     if layout.n_split is None and any(needs_bootstrap(gate, task) for gate in options.gates):
         options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
     if options.gates and 0 < options.bootstrap < (fewest := fewest_resamples(options.confidence)):
@@ -68,7 +74,7 @@ def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limi
     check_curve_points(layout, options, n, limits)
     task = TASKS[layout.target.task]
     # A metric may keep a number for each row, and a parameter lets a request name any number of them.
-    named = {*named_metrics(options), *asked_metrics(task, options)} - set(task.default_metrics)
+    named = {*named_metrics(options), *asked_metrics(task, options)} - set(task.defaults(options))
     if 8 * n * len(named) * len(layout.models) > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{len(named)} added metrics of {n:,} rows take more than 16 times the largest request. "

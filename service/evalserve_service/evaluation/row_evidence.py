@@ -14,7 +14,7 @@ from evalserve_service.evaluation.predictions import output_of, truth_of
 from evalserve_service.evaluation.selection import Selection, select
 from evalserve_service.evaluation.thresholds import ChosenThreshold
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.classes import BinaryPredictions, ClassPredictions
+from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, metric_of, resampled_values, statistic_of
 from evalserve_service.metrics.inputs import Options, Truth
 from evalserve_service.metrics.intervals import Bounds, p_value_of, raised_level
@@ -65,7 +65,6 @@ class RowEvidence(Evidence):
 
     def of_class(self, code: int, name: str) -> "RowEvidence":
         """One class against the rest, for one metric."""
-        assert isinstance(self.predictions, ClassPredictions)
         if (predictions := self.predictions.against_rest(code)) is self.predictions:
             return self
         one = RowEvidence(
@@ -171,7 +170,7 @@ def row_evidence(
     task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame, scope), inference.options, {}
     has_rule = any(model.threshold_rule for model in layout.models)
     keep_order = bool(inference.resamples or options.prevalence or has_rule or len(layout.models) > 1)
-    how = Options(options.max_fpr, options.auc_interval == "wald", keep_order)
+    how = Options(options.max_fpr, options.auc_interval == "wald", keep_order, tuple(layout.target.quantiles))
     for model in layout.models:
         output, chosen = output_of(model, frame), None
         predictions = task.predictions(truth, output, how)

@@ -15,13 +15,13 @@ from evalserve_service.tasks.inputs import Column, Inputs
 def check_lengths(inputs: Inputs, limits: Limits) -> None:
     n = len(inputs.labels.values)
     if not n:
-        raise InvalidRequest("labels is empty. Send at least one row.", inputs.labels.pointer)
+        raise InvalidRequest(f"{inputs.labels.pointer[1:]} is empty. Send at least one row.", inputs.labels.pointer)
     limits.check("max_rows", n, "rows", inputs.labels.pointer)
     for column in inputs.columns():
         if len(column.values) != n:
             raise InvalidRequest(
-                f"{column.pointer[1:]} has {len(column.values):,} rows, but the labels have {n:,}. "
-                "Send one value for each label.",
+                f"{column.pointer[1:]} has {len(column.values):,} rows, but {inputs.labels.pointer[1:]} has {n:,}. "
+                "Send one value for each row.",
                 column.pointer,
             )
 
@@ -63,14 +63,17 @@ def lacking_outputs(inputs: Inputs) -> tuple[pl.Series, pl.Series, pl.Series | N
 
 def weight_sums(weights: Floats, target: Target, labels: Ints) -> Floats:
     """For each class: its rows, and the sums of their weights with and without the sign."""
-    classes = labels if target.classes else np.zeros(len(weights), np.uint8)
-    return np.array([np.bincount(classes, each, len(target.classes)) for each in (None, weights, np.abs(weights))])
+    by_class = bool(target.classes) and labels.ndim == 1
+    classes = labels if by_class else np.zeros(len(weights), np.uint8)
+    return np.array(
+        [np.bincount(classes, each, by_class * len(target.classes)) for each in (None, weights, np.abs(weights))]
+    )
 
 
 def check_weight_sums(found: Floats, target: Target, pointer: str) -> None:
     rows, sums, sizes = found
     for code in np.flatnonzero((rows > 0) & (sums <= 1e-12 * sizes)):
-        whose = f"the class {quoted(target.classes[code])}" if target.classes else "all rows"
+        whose = f"the class {quoted(target.classes[code])}" if len(rows) > 1 else "all rows"
         raise InvalidRequest(f"The weights of {whose} sum to {sums[code]:.6g}; they must sum above 0.", pointer)
 
 

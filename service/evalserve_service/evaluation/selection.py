@@ -61,7 +61,7 @@ def select(task: Task, options: EvaluationOptions, score_type: ScoreType | None,
             names = (name for name in names if name in options.curves)
         return [name for name in names if can_give(task.curves[name].needs, score_type)]
 
-    defaults = available(task, task.default_metrics)
+    defaults = available(task, task.defaults(options))
     metrics = [each for name in chosen for each in (defaults if name == DEFAULT_METRICS else [name])]
     of_classes = [gate.metric for gate in options.gates if gate.of_class is not None and task.class_task]
     metrics = list(dict.fromkeys([*metrics, *available(task, [*also, *asked_metrics(task, options)])]))

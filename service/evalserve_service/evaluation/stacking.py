@@ -38,6 +38,11 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[I
         # A row that several runs hold is one draw, and not several.
         is_distinct = row_ids.values.n_unique() == len(row_ids.values)
         inputs.row_ids, inputs.groups = (row_ids, None) if is_distinct else (None, row_ids)
+    if "query" in held[0].rows:
+        # Each run ranks a query anew, but it is the same query.
+        inputs.queries = _stacked([f"{each.pointer}/" + each.rows["query"] for each in held])
+        names = _stacked([each.rows["query"] for each in held])
+        inputs.groups = names if names.values.n_unique() < inputs.queries.values.n_unique() else None
     if any("weight" in each.rows for each in held):
         ones = (pl.ones(each.rows.height, eager=True) for each in held)
         inputs.weights = _stacked(
@@ -62,7 +67,7 @@ def _groups(held: Held) -> pl.Series:
     """A group's name means the same group in every run. A fold, or a row without a group, is its run's own."""
     if "group" in held.rows and not held.layout.folds_differ:
         return held.rows["group"].cast(pl.String)
-    own = fold_numbers(held.rows) if held.layout.folds_differ else held.rows["row"]
+    own = fold_numbers(held.rows) if held.layout.folds_differ else held.rows["query" if "query" in held.rows else "row"]
     return f"{held.pointer}/" + own.cast(pl.String)
 
 

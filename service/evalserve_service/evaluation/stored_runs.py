@@ -12,7 +12,7 @@ from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import EvaluationRequest
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.catalogue import task_for_classes
+from evalserve_service.tasks.catalogue import TASKS, task_for_classes
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
 from evalserve_service.tasks.labels import spelled_as
 from evalserve_service.work import StoredRun
@@ -49,6 +49,7 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
         column("weight", request.weights),
         column("group", request.groups),
         column("row_id"),
+        column("query"),
         slices | {name: Column(values, pointer_to("slices", name)) for name, values in request.slices.items()},
         rows["row"],
         n_held - rows.height,
@@ -59,7 +60,8 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
         inputs.groups = Column(fold_numbers(unlike.rows), unlike.pointer)
         inputs.warnings.append(folds_differ_warning())
     if len(held) > 1 and not by_id:
-        message = "Not every run has row_ids, so rows are paired by position. The labels agree in that order."
+        message = "Not every run has row_ids, so rows are paired by position."
+        message += " The labels agree in that order." * ("labels" in TASKS[target.task].needs)
         inputs.warnings.append(ResultWarning(code="paired_by_position", message=message))
     return inputs, target
 
@@ -73,7 +75,8 @@ def _held(run: StoredRun, pointer: str, first: Target) -> Held:
     own = layout.target
     classes = [spelled_as(label, first.classes) for label in own.classes]
     positive = None if own.positive_label is None else spelled_as(own.positive_label, first.classes)
-    target = Target(task=own.task, classes=classes, positive_label=positive)
+    target = own.model_copy(update={"classes": classes, "positive_label": positive})
+    rows = rows.with_columns(pl.col("^query$").cast(pl.String))
     return Held(run.name, pointer, layout, target, rows, rows.height)
 
 
@@ -82,22 +85,27 @@ def _shared_target(held: list[Held]) -> Target:
     mine = held[0].target
     classes = list(dict.fromkeys(label for each in held for label in each.target.classes))
     has_scores = any(model.scores for each in held for model in each.layout.models)
-    if len(classes) > 2 and not has_scores and all(each.target.classes for each in held):
+    have_one_class = all(each.target.classes and TASKS[each.target.task].is_guessed for each in held)
+    if len(classes) > 2 and not has_scores and have_one_class:
         return Target(task=task_for_classes(len(classes)).name, classes=classes)
     for other in held:
         theirs = other.target
-        is_alike = (mine.task, mine.positive_label) == (theirs.task, theirs.positive_label)
-        if not is_alike or set(mine.classes) != set(theirs.classes):
+        if mine.model_copy(update={"classes": theirs.classes}) != theirs or set(mine.classes) != set(theirs.classes):
             raise InvalidRequest(
-                f"The runs differ in task, classes or positive_label: {_described(mine)}; {_described(theirs)}.",
+                f"The runs differ in what they predict: {_described(mine)}; {_described(theirs)}.",
                 other.pointer,
             )
     return mine
 
 
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
-    differs = {name: getattr(request, name) is not None for name in ("labels", "row_ids", *MODEL_ROLES, "models")}
+    differs = {
+        name: getattr(request, name) is not None for name in ("labels", "row_ids", "queries", *MODEL_ROLES, "models")
+    }
     differs["task"] = request.task not in (None, target.task)
+    differs["quantiles"] = request.quantiles not in (None, target.quantiles)
+    differs["better"] = request.better not in (None, target.better)
+    differs["score_type"] = bool(request.score_type) and "score_type" not in TASKS[target.task].takes
     differs["classes"] = bool(request.classes and {label_text(c) for c in request.classes} != set(target.classes))
     if request.positive_label is not None:
         differs["positive_label"] = (
@@ -108,22 +116,29 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
 
 
 def _check_same_labels(other: Held, first: Held) -> None:
+    if "query" in first.rows and (strays := first.rows["query"] != other.rows["query"]).any():
+        detail = f"The queries disagree in {int(strays.sum()):,} rows, first at position {strays.arg_true()[0]}."
+        raise InvalidRequest(
+            f"{detail} The runs must hold the same rows, in the same order or with row_ids.", other.pointer
+        )
     labels, others = first.spelled("label"), other.spelled("label")
     # One export may have rounded a regression's values to single precision.
     differ = labels != others if first.target.classes else ~labels.is_close(others, rel_tol=1e-6)
     if differ.any():
         at = int(differ.arg_true()[0])
         place = f"row id {quoted(first.rows['row_id'][at])}" if "row_id" in first.rows else f"position {at}"
+        ours, theirs = (quoted(each[at : at + 1].to_list()[0]) for each in (labels, others))
         raise InvalidRequest(
-            f"The labels disagree in {int(differ.sum()):,} rows, first at {place}: {quoted(labels[at])} and "
-            f"{quoted(others[at])}. The runs must hold the same rows, in the same order or with row_ids.",
+            f"The labels disagree in {int(differ.sum()):,} rows, first at {place}: {ours} and {theirs}. "
+            "The runs must hold the same rows, in the same order or with row_ids.",
             other.pointer,
         )
 
 
 def _described(target: Target) -> str:
     positive = f" with {quoted(target.positive_label)} positive" if target.positive_label else ""
-    return f"{target.task} {listed(target.classes, 6)}{positive}".strip()
+    better = f"where {target.better} is better" if target.better else ""
+    return f"{target.task} {listed(target.classes or target.quantiles, 6)}{positive}{better}".strip()
 
 
 def model_inputs(held: Held, target: Target, score_type: ScoreType | None) -> list[ModelInput]:
@@ -136,13 +151,14 @@ def model_inputs(held: Held, target: Target, score_type: ScoreType | None) -> li
                 "/score_type",
             )
         scores = [Column(held.rows[column].alias(""), held.pointer) for column in model.scores]
-        by_class = dict(zip(held.target.classes, scores, strict=True)) if len(scores) > 1 else {}
+        if len(scores) > 1 and target.classes:
+            scores = [scores[held.target.classes.index(label)] for label in target.classes]
         models.append(
             ModelInput(
                 held.name if held.name and len(held.layout.models) == 1 else model.name,
                 held.pointer,
                 scores=scores[0] if len(scores) == 1 else None,
-                class_scores=[by_class[label] for label in target.classes] if by_class else [],
+                class_scores=scores if len(scores) > 1 else [],
                 predictions=Column(held.spelled(model.predictions), held.pointer) if model.predictions else None,
                 score_type=score_type or model.score_type,
                 lacks_a_column=model.lacks_a_column,

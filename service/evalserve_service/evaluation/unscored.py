@@ -52,7 +52,9 @@ class Tally(msgspec.Struct):
     ) -> Self:
         is_labelled = labels.is_not_null()
         lacks, labels = lacks.filter(is_labelled), labels.filter(is_labelled)
-        are_classes = all(each.n_unique() <= _MOST_CLASSES for each in (labels.head(10 * _MOST_CLASSES), labels))
+        are_classes = not labels.dtype.is_nested() and all(
+            each.n_unique() <= _MOST_CLASSES for each in (labels.head(10 * _MOST_CLASSES), labels)
+        )
         tally = cls((int(lacks.sum()), len(lacks)), _by_value(lacks, labels) if are_classes else None)
         tally.slices = {name: _by_value(lacks, values.filter(is_labelled)) for name, values in slices.items()}
         if weights is not None and (sizes := np.abs(weights.filter(is_labelled).fill_null(0).to_numpy())).any():

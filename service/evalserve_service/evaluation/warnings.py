@@ -30,11 +30,13 @@ def data_warnings(predictions: Predictions, classes: Sequence[str]) -> Iterator[
     if has_few_events(predictions):
         code, units = min(predictions.class_units.items(), key=lambda item: item[1])
         whose = f"The class {quoted(classes[code])} has" if classes else "There are"
-        unit = "rows" if sample.is_plain else "effective rows" if sample.groups is None else "effective groups"
+        unit = "effective " * (not sample.is_plain) + (predictions.unit if sample.groups is None else "groups")
         message = f"{whose} {units:.3g} {unit}. Below {ENOUGH_UNITS}, intervals and tests may claim too much."
         yield ResultWarning(code="few_events", message=message)
     if negative := sample.n_negative_weights:
-        message = f"{negative:,} rows have a negative weight. A metric that they push out of its range is null."
+        message = (
+            f"{negative:,} {predictions.unit} have a negative weight. A metric that they push out of its range is null."
+        )
         yield ResultWarning(code="negative_weights", message=message)
 
 
@@ -58,7 +60,7 @@ def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Ite
 def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
     if thin:
         message = (
-            f"In these slices a class has fewer than {ENOUGH_UNITS} effective rows, "
+            f"These slices, or a class in them, have fewer than {ENOUGH_UNITS} effective rows or queries, "
             f"so intervals may claim too much: {listed(thin)}."
         )
         yield ResultWarning(code="few_events", message=message)

@@ -6,13 +6,27 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
-from evalserve_service.metrics import areas, calibration, class_areas, counts, gaps, order, probabilities, regression
+from evalserve_service.metrics import (
+    areas,
+    calibration,
+    class_areas,
+    counts,
+    forecasts,
+    gaps,
+    label_sets,
+    order,
+    per_row,
+    probabilities,
+    queries,
+    regression,
+)
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 
+_OF_CLASSES = (counts, areas, class_areas, probabilities, calibration, gaps)
 METRICS: list[MetricType] = [
     metric
-    for module in (counts, areas, class_areas, probabilities, calibration, gaps, regression, order)
+    for module in (*_OF_CLASSES, regression, order, label_sets, queries, forecasts, per_row)
     for metric in module.METRICS
 ]
 
@@ -43,9 +57,10 @@ def metrics_of(predictions: type[Predictions]) -> dict[str, MetricType]:
 
 
 def declared(name: str) -> list[MetricType]:
-    """The declarations, for any task, that have this name or alias. A parameter in it is ignored."""
-    base = name.partition("@")[0]
-    return [metric for metric in METRICS if base in (metric.name, *metric.aliases)]
+    """The declarations, for any task, that have this name or alias. Those that fit it best come first."""
+    base, at, _ = name.partition("@")
+    found = (metric for metric in METRICS if base in (metric.name, *metric.aliases))
+    return sorted(found, key=lambda metric: (bool(metric.parameter) != bool(at), metric.name != base))
 
 
 @_cached

@@ -110,6 +110,10 @@ class Confusion:
     def variance(self, gradient: Floats) -> float:
         return float((self.smooth_squares * gradient**2).sum())
 
+    def added_variance(self, gradient: Floats) -> float:
+        """What the smoothing adds to `variance`."""
+        return float((self._added * self._row_weights * gradient**2).sum())
+
     def unseen_variance(self, gradient: Floats) -> float:
         """That of two more rows which only one of two models gets right, as Bonett and Price (2012) add."""
         return float(2 * (self._added * self._row_weights * (gradient - gradient.diagonal()[:, None]) ** 2).sum())

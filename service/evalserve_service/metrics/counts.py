@@ -24,7 +24,7 @@ _ALL_CALLED = "No row is predicted negative."
 _ONLY_NEGATIVES = "No row is positive or predicted positive."
 _NO_DISAGREEMENT = "All rows are of one class and predicted as it."
 _ACCURACY = Proportion(lambda m: m.hits.sum(-1), lambda m: m.missed.sum(-1))
-_RECALL = Proportion(lambda m: m.tp, lambda m: m.fn)
+RECALL = Proportion(lambda m: m.tp, lambda m: m.fn)
 
 
 def of_counts(name: str, predictions: Any, definition: str, formula: Callable[..., Any], **more: Any) -> MetricType:
@@ -47,7 +47,7 @@ def share_of_rows(
     @wraps(is_right)
     def statistic(p: Predictions, *parameter: float) -> OfCounts:
         hits, scope = is_right(p, *parameter).view(np.uint8), p.scope.of(name, *parameter)
-        return OfCounts(Confusion(p.sample, scope, np.ones(p.sample.n, np.uint8), hits, 2), scope, _RECALL)
+        return OfCounts(Confusion(p.sample, scope, np.ones(p.sample.n, np.uint8), hits, 2), scope, RECALL)
 
     return MetricType(name, predictions, definition, statistic, test="mcnemar", **_SHARE | more)
 
@@ -95,7 +95,7 @@ METRICS = [
     of_counts("accuracy", Classes, "The share of rows predicted correctly.", _ACCURACY, test="mcnemar"),
     of_counts("balanced_accuracy", Classes, "The mean recall of the classes that are present.", _balanced_accuracy,
               undefined=ONE_CLASS, per_class="recall", free_of_prevalence=True),
-    of_counts("recall", Binary, "tp / (tp + fn)", _RECALL, undefined=_NO_POSITIVES, free_of_prevalence=True,
+    of_counts("recall", Binary, "tp / (tp + fn)", RECALL, undefined=_NO_POSITIVES, free_of_prevalence=True,
               aliases=("tpr", "sensitivity", "true_positive_rate", "hit_rate", "efficiency")),
     of_counts("specificity", Binary, "tn / (tn + fp)", Proportion(lambda m: m.tn, lambda m: m.fp),
               undefined=_NO_NEGATIVES, aliases=("tnr", "true_negative_rate", "selectivity"), free_of_prevalence=True),

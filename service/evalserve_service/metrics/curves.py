@@ -11,6 +11,7 @@ from evalserve_service.metrics.classes import BinaryPredictions, ClassPrediction
 from evalserve_service.metrics.gaps import calibration_bins
 from evalserve_service.metrics.intervals import critical_value, wilson
 from evalserve_service.metrics.regression import RegressionPredictions
+from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.scope import together
 from evalserve_service.metrics.thresholds import Points, ThresholdTable
 
@@ -110,6 +111,15 @@ def _histogram_edges(low: float, high: float) -> Floats:
         margin = max(abs(high) * 1e-6, 0.5)
         low, high = low - margin, high + margin
     return np.linspace(low, high, _HISTOGRAM_BINS + 1)
+
+
+def histogram(values: Floats, sample: Sample) -> Columns:
+    """Of all rows at once. A few whole numbers get a bin each."""
+    low, high = values.min(), values.max()
+    is_whole = high - low <= _HISTOGRAM_BINS and abs(high) < 2**50 and (values == values.round()).all()
+    edges = np.arange(low - 0.5, high + 1) if is_whole else _histogram_edges(low, high)
+    counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]), weights=sample.weights)[0]
+    return {"edges": edges, "counts": counts * sample.scale}
 
 
 def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:

@@ -63,7 +63,7 @@ def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
     if lacking := metric.lacking(predictions.output.score_type, options.max_fpr):
         return f"It needs {lacking}, which this model does not give."
     if not sample.total > 0:
-        return "The weights of these rows do not sum above 0."
+        return predictions.why_empty
     value, (low, high) = float(_statistic(predictions, metric).value), metric.bounds_for(type(predictions), options)
     if _has_negative_counts(predictions, metric):
         return "Negative weights leave a cell of the confusion matrix below 0."

@@ -26,18 +26,20 @@ def _take(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
 
 @dataclass(frozen=True)
 class Truth:
-    """Arrays of shape (n,). `values` are numbers, or class codes from 0; of two classes, 1 is positive."""
+    """Arrays of shape (n,). `values` are numbers, or class codes from 0; of two classes, 1 is positive. Where a row
+    may have several classes, they are 0 and 1 in the shape (n, classes)."""
 
     values: NDArray[Any]
     n_classes: int = 0
     weights: Floats | None = None
     groups: Ints | None = None
     scope: Scope = WHOLE
+    queries: Ints | None = None  # codes from 0
 
     def take(self, rows: Ints, scope: Scope | None = None) -> Self:
         """`scope` is that of the slice that these rows are."""
-        weights, groups = _take(self.weights, rows), _take(self.groups, rows)
-        return replace(self, values=self.values[rows], weights=weights, groups=groups, scope=scope or self.scope)
+        taken: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in ("weights", "groups", "queries")}
+        return replace(self, values=self.values[rows], scope=scope or self.scope, **taken)
 
     @cached_property
     def sample(self) -> Sample:
@@ -73,3 +75,4 @@ class Options:
     max_fpr: float | None = None
     wald_auc: bool = False
     keep_order: bool = False  # sort so that each row can be found again, which resampling and pairing need
+    levels: tuple[float, ...] = ()  # the quantile that each column of scores predicts

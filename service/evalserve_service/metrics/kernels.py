@@ -219,6 +219,32 @@ def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
     return order, starts
 
 
+@_kernel(ORDER, FLOATS, FLOATS)
+def relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Floats]:
+    """The runs of equal scores that hold a relevant item, from the top of each query. NaN is no score.
+
+    Each query's rows begin at its start. For each run: its query, the items above it, its items, the relevant items
+    above it, and its relevant items; and then its gain.
+    """
+    counts, sums, found = np.empty((5, np.count_nonzero(gains)), np.int64), np.empty(np.count_nonzero(gains)), 0
+    for query in range(len(starts) - 1):
+        own, own_gains = scores[starts[query] : starts[query + 1]], gains[starts[query] : starts[query + 1]]
+        falling = -own[~np.isnan(own)]
+        falling = falling[np.argsort(falling, kind="mergesort")]
+        relevant = np.flatnonzero((own_gains > 0) & ~np.isnan(own))
+        before = -1
+        for number, row in enumerate(relevant[np.argsort(-own[relevant], kind="mergesort")]):
+            above = np.searchsorted(falling, -own[row])
+            if above != before:
+                size = np.searchsorted(falling, -own[row], side="right") - above
+                counts[0, found], counts[1, found], counts[2, found] = query, above, size
+                counts[3, found], counts[4, found], sums[found] = number, 0, 0.0
+                found, before = found + 1, above
+            counts[4, found - 1] += 1
+            sums[found - 1] += own_gains[row]
+    return counts[:, :found], sums[:found]
+
+
 @_kernel(FLOATS, any_order=True)
 def power_sums(values: Floats) -> tuple[float, float, float]:
     """The sum of squares, and the sums of cubes and of fourth powers once the squares sum to 1."""

@@ -85,3 +85,10 @@ def loss(
     """The mean of a loss `per_row`, with the paired t test. A row's loss is NaN or infinite where it is undefined."""
     terms = wraps(per_row)(lambda *given: [per_row(*given)])
     return of_means(name, predictions, definition, terms, lambda mean: mean, test="paired_t", **more)
+
+
+def merit(
+    name: str, predictions: type[Predictions], definition: str, per_row: Callable[..., Floats], **more: Any
+) -> MetricType:
+    """As `loss`, but from 0 to 1, and higher is better."""
+    return loss(name, predictions, definition, per_row, bounds=(0, 1), direction="higher", **more)

@@ -58,6 +58,7 @@ class MetricType:
     needs_every_row: bool = False  # one row can make it undefined, so a mean over folds may skip no fold
     free_of_prevalence: bool = False  # the share of positives does not change what it says of a model
     needs_all_at_once: bool = False  # it cannot be computed in parts
+    direction_is_asked: bool = False  # the request's `better` takes the place of `direction`
     needs_class_order: bool = False
     is_trivial: Callable[[str, int], bool] | None = None  # by its parameter and the number of classes
     of_labels_alone: bool = False  # every model has the same value
@@ -88,6 +89,9 @@ class MetricType:
     def sign(self) -> int:
         """The factor that makes higher better."""
         return -1 if self.direction == "lower" else 1
+
+    def directed(self, better: Direction | None) -> "MetricType":
+        return replace(self, direction=better) if better and self.direction_is_asked else self
 
     def at(self, argument: str) -> "MetricType":
         """The metric with its parameter filled in."""

@@ -1,58 +1,15 @@
 """A regression's metrics that depend on the order of its values or errors."""
 
 import math
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval, critical_value
 from evalserve_service.metrics.metric_type import MetricType, without_interval
+from evalserve_service.metrics.quantile import Quantile
 from evalserve_service.metrics.regression import RegressionPredictions
 from evalserve_service.metrics.sample import bessel
-from evalserve_service.metrics.statistic import Resamples, Smooth, Statistic
-from evalserve_service.metrics.thresholds import ThresholdTable
-
-
-def _quantiles(table: ThresholdTable, shares: list[float]) -> Floats:
-    """The inverse of the distribution function, averaged where that is flat (Hyndman and Fan 1996, type 2)."""
-    targets = np.multiply.outer(shares, [1 - 1e-12, 1 + 1e-12]).ravel() * table.positives
-    points = table.first_reaching(name := f"quantiles {shares}", targets, tp=True).clip(1, table.last)
-    return np.asarray(np.abs(table.at(name, points).thresholds.reshape(-1, 2).mean(1)))
-
-
-class MedianError(Statistic):
-    def __init__(self, p: RegressionPredictions) -> None:
-        self.sample, self.scope, self.sizes = p.sample, p.scope.of("median"), p.absolute_errors
-        self._name = f"{p.output.name}/errors"
-        self._table = self._sorted(keep_order=False)
-        self.value = float(_quantiles(self._table, [0.5])[0])
-
-    def _sorted(self, keep_order: bool) -> ThresholdTable:
-        """From the smallest error up, with every row as a positive one."""
-        return ThresholdTable.of(self.sample, self._name, -self.sizes, np.ones(self.sample.n, bool), keep_order)
-
-    @cached_property
-    def _with_order(self) -> ThresholdTable:
-        return self._sorted(keep_order=True)
-
-    def pulls(self) -> Floats:
-        return self.sample.weigh(((self.sizes > self.value) - 0.5) / self.sample.total)
-
-    def interval(self, bounds: Bounds, confidence: float) -> Interval:
-        """Woodruff (1952): the interval of the share of rows below the median, read back through the quantiles."""
-        sample = self.sample
-        spread = sample.spread(self.scope, lambda: self.pulls() * bessel(sample.effective_units))
-        half = critical_value(confidence, spread.degrees) * spread.std_error
-        if not half < 0.5:
-            raise NoInterval(TOO_FEW)
-        low, high = _quantiles(self._table, [0.5 - half, 0.5 + half])
-        return Interval(low, high, "woodruff")
-
-    def resample(self, resamples: Resamples) -> Floats:
-        tables = (self._with_order.reweighted("", replace(self.sample, weights=row)) for row in resamples.weights)
-        return np.concatenate([_quantiles(table, [0.5]) for table in tables])
+from evalserve_service.metrics.statistic import Resamples, Smooth
 
 
 def _sum_below(places: Ints, amounts: Floats) -> Floats:
@@ -95,7 +52,8 @@ class Spearman(Smooth):
 
 # fmt: off
 METRICS = [
-    MetricType("median_absolute_error", RegressionPredictions, "The median absolute error.", MedianError,
+    MetricType("median_absolute_error", RegressionPredictions, "The median absolute error.",
+               lambda p: Quantile(p, "errors", p.absolute_errors, 0.5),
                needs="values", bounds=(0, math.inf), direction="lower", test="paired_bootstrap", aliases=("medae",)),
     MetricType("spearman", RegressionPredictions, "The correlation of the ranks of actual and predicted values.",
                Spearman, needs="values", bounds=(-1, 1), direction="higher", test="paired_delta",

@@ -9,6 +9,7 @@ from scipy import special
 
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.bootstrap import defined_values, percentile_interval, percentile_p_value
+from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.estimates import estimate, metric_of, quietly, statistic_of, value_of
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, critical_value
 from evalserve_service.metrics.predictions import Predictions
@@ -35,6 +36,8 @@ def compare(
     first, second = value_of(a, name), value_of(b, name)
     if first is None or second is None:
         return Difference(None, test, reason="The metric is undefined for one of the models.")
+    if test == "mcnemar" and not all(isinstance(statistic_of(each, name), OfCounts) for each in (a, b)):
+        test = "paired_t"  # a mean counts right rows only if its values are 0 and 1
     if metric.no_interval:
         return Difference(first - second, test, reason=metric.no_interval)
     is_identical = math.isclose(first, second, abs_tol=1e-12) and a.agrees_with(

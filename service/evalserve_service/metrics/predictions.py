@@ -15,6 +15,9 @@ from evalserve_service.metrics.scope import Scope
 class Predictions:
     """Rows of weight 0 are left out. Nothing is computed until a metric or a curve asks for it."""
 
+    unit = "rows"  # what `truth` and `sample` are of
+    why_empty = "The weights of these rows do not sum above 0."
+
     def __init__(self, truth: Truth, output: Output, options: Options | None = None) -> None:
         self.all_rows = truth, output
         if truth.without_zero_weights:
@@ -63,6 +66,19 @@ class Predictions:
 
     @property
     def confusion_matrix(self) -> Floats | None:
+        return None
+
+    @property
+    def support(self) -> list[float]:
+        """The weight of each class's rows, where no confusion matrix tells it."""
+        return []
+
+    def against_rest(self, code: int) -> "Predictions":
+        """With this class as the positive one, if there are classes."""
+        raise NotImplementedError
+
+    def by_unit(self, metric: str) -> Floats | None:
+        """The numbers that the metric is the mean of, where a reader wants to see how two models differ in them."""
         return None
 
     def per_class(self) -> Iterator["Predictions"]:

@@ -45,7 +45,7 @@ class Ranking:
     @property
     def scope(self) -> Scope:
         """Of the rows in their own order."""
-        return self.sample.scope.of("ranking", self.name)
+        return self.sample.scope.of("ranked by", self.name)
 
     def reweighted(self, sample: Sample) -> "Ranking":
         table = self.as_sent.reweighted("reweighted", sample.carried_to(self.as_sent.rows))

@@ -101,7 +101,7 @@ class Sample:
 
     @cached_property
     def n_units(self) -> int:
-        return self.n_rows if self.groups is None else int(self.groups.max()) + 1
+        return self.n_rows if self.groups is None else int(self.groups.max(initial=-1)) + 1
 
     @cached_property
     def effective_units(self) -> float:

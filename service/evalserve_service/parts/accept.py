@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from evalserve_service.errors import InvalidRequest, NoRowLeft
-from evalserve_service.evaluation.inputs import column_inputs, named_columns
+from evalserve_service.evaluation.inputs import column_inputs, named_columns, output_width
 from evalserve_service.evaluation.selection import metric_key, named_metrics
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.catalogue import declared
@@ -18,7 +18,7 @@ from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.sources.table import SourceTable
 from evalserve_service.table import Table
 from evalserve_service.tables.columns import meant_columns
-from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.catalogue import named_task
 from evalserve_service.tasks.inputs import Inputs
 from evalserve_service.work import Plan
 
@@ -70,6 +70,8 @@ def _bytes_per_row(request: TableEvaluationRequest, widths: list[int]) -> int:
 
 def _obstacles(request: TableEvaluationRequest) -> Iterator[tuple[str, str]]:
     """What needs all rows at once, and its pointer."""
+    if not named_task(request).goes_in_parts:
+        yield f"a {request.task} task", "/task"
     for name in ("bootstrap", "groups", "join"):
         if getattr(request, name):
             yield name, f"/{name}"
@@ -98,7 +100,7 @@ def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limit
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     models: Sequence[ColumnOutputs] = request.models or [request]
     listing = table.listing if isinstance(table, SourceTable) else None
-    widths = [len(each.class_scores) if isinstance(each.class_scores, list) else 1 for each in models]
+    widths = list(map(output_width, models))
     if not request.join and (listing or any(isinstance(each.class_scores, str) for each in models)):
         widths = [len(each.class_scores) or 1 for each in _first_inputs(request, table, limits).models]
     bytes_per_row = _bytes_per_row(request, widths)
@@ -113,13 +115,13 @@ def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limit
         setting = "EVALSERVE_MAX_ROWS or EVALSERVE_MAX_BODY_MB" if fits else "EVALSERVE_EVALUATION_MEMORY_MB"
         raise InvalidRequest(
             f"These {table.n_rows:,} rows are evaluated in parts, but {what} needs them all in memory at once. "
-            f"Leave it out, or raise {setting}.",
+            f"Leave it out, choose fewer partitions, or raise {setting}.",
             pointer,
         )
     _first_inputs(request, table, limits)
     for name, pointer in _asked_metrics(request):
         if not declared(name):
-            metric_key(TASKS[request.task or next(iter(TASKS))], name, pointer)
+            metric_key(named_task(request), name, pointer)
     plan = PlanInParts(
         options=EvaluationOptions.taken_from(request),
         request=request.model_dump(mode="json", exclude_unset=True),

@@ -40,7 +40,8 @@ class EvaluationInParts(JobInPasses):
         self._plan, self._workspace, self._scratch = PlanInParts.model_validate_json(plan), workspace, workspace.scratch
         self._request = TableEvaluationRequest.model_validate(self._plan.request)
         self._listing: Listing | None = msgspec.msgpack.decode(listing, type=Listing | None)
-        self._state = State(*map(self._rows_at_once, (self._plan.bytes_per_row, self._plan.bytes_per_ranked_row)))
+        part_rows, range_rows = map(self._rows_at_once, (self._plan.bytes_per_row, self._plan.bytes_per_ranked_row))
+        self._state = State(part_rows, range_rows)
 
     def _rows_at_once(self, bytes_per_row: int) -> int:
         wished = max(_USUAL_PART_ROWS, int(_PART_ROWS_PER_ROOT * math.sqrt(self._plan.n_rows)))

@@ -71,7 +71,7 @@ def _about_all(selection: Selection) -> list[Question]:
 
 def _of_class(name: str, code: int, selection: Selection, at_hand: AtHand) -> RowEvidence:
     whole = at_hand.models[name]
-    return RowEvidence(whole.predictions.against_rest(code), selection, whole.inference)  # type: ignore[attr-defined]
+    return RowEvidence(whole.predictions.against_rest(code), selection, whole.inference)
 
 
 def _at_cut(rule: OperatingRule, prevalence: float | None, evidence: RowEvidence) -> object:

@@ -1,6 +1,7 @@
 """Histograms and scatter plots of one model: its scores, its overtraining test and its residuals."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from evalserve_service.plots.plot import Plot, Row, Spec
@@ -17,12 +18,13 @@ from evalserve_service.plots.style import (
     rows_of,
     tooltip,
 )
-from evalserve_service.schemas.curves import Residuals, ScoreDistribution
-from evalserve_service.schemas.results import ModelResult
+from evalserve_service.schemas.curves import Histogram, Residuals, ScoreDistribution
+from evalserve_service.schemas.results import Comparison, Differences, ModelResult
 from evalserve_service.schemas.validation_results import Overtraining, ValidatedModel
 
 _MOST_CLASSES = 4
 _MOST_DOTS = 2000
+_MOST_PAIRS = 10
 _RESIDUAL = "Residual (predicted minus actual)"
 
 
@@ -34,13 +36,45 @@ def model_plots(model: ModelResult) -> Iterator[Plot]:
     if isinstance(model, ValidatedModel) and model.overtraining:
         about = "Scores of training and test rows. Where they differ, the model has learned its rows by heart."
         yield Plot("overtraining", "Overtraining test", about, partial(_overtraining, model.overtraining))
+    if grades := model.curves.distribution:
+        yield Plot("distribution", "Distribution", "How often each score occurs.", partial(_histogram, grades, "Score"))
     if residuals := model.curves.residuals:
         about = "A perfect model puts every row on the diagonal."
         yield Plot("predicted_vs_actual", "Predicted against actual", about, partial(_against_actual, residuals))
         about = "Errors should scatter evenly around 0. A bend or a funnel is something that the model misses."
         yield Plot("residuals", "Residuals", about, partial(_residuals, residuals))
+        histogram = Histogram(edges=residuals.edges, counts=residuals.counts)
         about = "How often errors of each size occur, over all rows."
-        yield Plot("residual_distribution", "Residual distribution", about, partial(_residual_histogram, residuals))
+        yield Plot(
+            "residual_distribution",
+            "Residual distribution",
+            about,
+            partial(_histogram, histogram, _RESIDUAL, mark_at=0),
+        )
+
+
+def difference_plots(comparisons: Sequence[Comparison]) -> Iterator[Plot]:
+    pairs: dict[tuple[str, str], dict[str, Differences]] = defaultdict(dict)
+    for each in comparisons:
+        if each.differences:
+            pairs[each.a, each.b][each.metric] = each.differences
+    about = "The difference in each query or row. A small mean can hide large gains and losses."
+    for place, ((a, b), found) in enumerate(list(pairs.items())[:_MOST_PAIRS], 1):
+        name = "differences" if place == 1 else f"differences_{place}"
+        yield Plot(name, f"One by one: {a} minus {b}", about, partial(_differences, found), tuple(found))
+
+
+def _differences(by_metric: Mapping[str, Differences], metric: str) -> Spec:
+    found = by_metric[metric]
+    note = f"Above 0: {found.above:,.6g}. Below 0: {found.below:,.6g}. Equal: {found.equal:,.6g}."
+    return _histogram(found, f"Difference in {metric}", note, mark_at=0)
+
+
+def _histogram(found: Histogram, title: str, *notes: str, mark_at: float | None = None) -> Spec:
+    x, tips = number("start", title, FITTED), tooltip(start="From", end="To", rows="Count")
+    bars = _bars(x, number("rows", "Count"), 0.8, color={"value": COLOURS[0]}, tooltip=tips)
+    mark = [] if mark_at is None else [level("x", x, mark_at)]
+    return chart([group(_bins(found.edges, rows=found.counts), bars), *mark], *notes)
 
 
 def _bins(edges: Sequence[float], **columns: Sequence[float | str]) -> list[Row]:
@@ -108,9 +142,3 @@ def _against_actual(residuals: Residuals) -> Spec:
 def _residuals(residuals: Residuals) -> Spec:
     y = number("residual", _RESIDUAL)
     return chart([level("y", y, 0), _scatter(residuals, number("predicted", "Predicted", FITTED), y)])
-
-
-def _residual_histogram(residuals: Residuals) -> Spec:
-    x, tips = number("start", _RESIDUAL), tooltip(start="From", end="To", rows="Rows")
-    bars = _bars(x, number("rows", "Rows"), 0.8, color={"value": COLOURS[0]}, tooltip=tips)
-    return chart([group(_bins(residuals.edges, rows=residuals.counts), bars), level("x", x, 0)])

@@ -19,6 +19,7 @@ from evalserve_service.plots.style import (
     number,
     tooltip,
 )
+from evalserve_service.schemas.base import Better
 
 MOST_LINES = 60
 
@@ -32,8 +33,8 @@ class Estimate:
     series: str = ""
 
 
-def metric_title(metric: str) -> str:
-    direction = declared(metric)[0].direction
+def metric_title(metric: str, better: Better | None = None) -> str:
+    direction = declared(metric)[0].directed(better or "none").direction
     return metric if direction == "none" else f"{metric} ({direction} is better)"
 
 

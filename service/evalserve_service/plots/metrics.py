@@ -8,6 +8,7 @@ from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
 from evalserve_service.plots.style import SNUG, TITLE_AT_END, category, chart, colour, layer, number, shortened, tooltip
+from evalserve_service.schemas.base import Better
 from evalserve_service.schemas.results import (
     Comparison,
     ContrastResult,
@@ -53,7 +54,13 @@ def overview_plots(result: EvaluationResult | CrossValidationResult, main: Seque
     slices = _parts(result.models, lambda model: {_named(part, names): part.metrics for part in model.slices})
     if choices := _choices(slices, *main):
         about = "A model that is good overall may still fail some of the rows."
-        yield Plot("slices", "Slices", about, partial(_by_part, slices, _axis_of(names), bars, **_WIDE), choices)
+        yield Plot(
+            "slices",
+            "Slices",
+            about,
+            partial(_by_part, slices, _axis_of(names), bars, better=result.better, **_WIDE),
+            choices,
+        )
     contrasts = [(model.name, each) for model in result.models for each in model.contrasts]
     for kind, about in _CONTRASTS.items():
         if choices := tuple(dict.fromkeys(each.metric for _, each in contrasts if getattr(each, kind) is not None)):
@@ -61,7 +68,7 @@ def overview_plots(result: EvaluationResult | CrossValidationResult, main: Seque
             yield Plot(name, f"{title} between slices", about, partial(_contrasts, contrasts, kind, bars), choices)
     classes = _parts(result.models, lambda model: {entry.label: entry.metrics for entry in model.per_class})
     if choices := _choices(classes, "recall"):
-        about = "Each class against all the others."
+        about = "The rows of each class against all the others."
         yield Plot("classes", "Classes", about, partial(_by_part, classes, "Class", bars), choices)
 
 
@@ -121,7 +128,7 @@ def _models(result: EvaluationResult | CrossValidationResult, bars: str, metric:
     if isinstance(result, CrossValidationResult):
         guess = _estimate("", result.baseline.metrics, metric).value
     note = None if guess is None else f"Dashed: the baseline, {guess:.4g}."
-    return interval_chart(estimates, metric_title(metric), "Model", bars, note, mark_at=guess)
+    return interval_chart(estimates, metric_title(metric, result.better), "Model", bars, note, mark_at=guess)
 
 
 def _pairs(comparisons: Sequence[Comparison], bars: str, metric: str) -> Spec:
@@ -138,17 +145,19 @@ def _p_value(pair: Comparison) -> str | None:
     return None if pair.p_adjusted is None else f"{pair.test}, adjusted p = {pair.p_adjusted:.2g}"
 
 
-def _by_part(parts: Parts, what: str, bars: str, metric: str, **y_axis: Any) -> Spec:
+def _by_part(parts: Parts, what: str, bars: str, metric: str, better: Better | None = None, **y_axis: Any) -> Spec:
     lines = [
         [_estimate(part, metrics, metric, model) for model, metrics in models.items()] for part, models in parts.items()
     ]
     most, note = max(MOST_LINES // len(lines[0]), 2), None
     if len(lines) > most:
-        is_loss = declared(metric)[0].direction == "lower"
+        is_loss = declared(metric)[0].directed(better).direction == "lower"
         sign = -1 if is_loss else 1
         lines.sort(key=lambda line: min((sign * e.value for e in line if e.value is not None), default=float("inf")))
         note = f"The {most} of {len(lines):,} with the {'highest' if is_loss else 'lowest'} {metric}."
-    return interval_chart([e for line in lines[:most] for e in line], metric_title(metric), what, bars, note, **y_axis)
+    return interval_chart(
+        [e for line in lines[:most] for e in line], metric_title(metric, better), what, bars, note, **y_axis
+    )
 
 
 def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:

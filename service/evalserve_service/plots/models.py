@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalserve_service.headlines import main_metrics
-from evalserve_service.plots import confusion, distributions, insight, metrics, probabilities, ranking
+from evalserve_service.plots import confusion, distributions, insight, metrics, probabilities, ranking, series
 from evalserve_service.plots.plot import Plot
 from evalserve_service.plots.style import percent
 from evalserve_service.schemas.results import EvaluationResult
@@ -16,7 +16,9 @@ def plots(result: EvaluationResult | CrossValidationResult, request: dict[str, A
     bars = f"Bars: {percent(request['confidence'])} intervals."
     yield from ranking.overlaid_plots(result.models)
     yield from probabilities.overlaid_plots(result.models)
+    yield from series.overlaid_plots(result.models)
     yield from metrics.overview_plots(result, main_metrics(result, request.get("metrics")), bars)
+    yield from distributions.difference_plots(result.comparisons)
     for place, model in enumerate(result.models, 1):
         own = [*confusion.model_plots(model), *ranking.class_plots(model), *distributions.model_plots(model)]
         if isinstance(result, CrossValidationResult) and isinstance(model, ValidatedModel):

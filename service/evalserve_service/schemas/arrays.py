@@ -62,8 +62,41 @@ def _scores(values: Any) -> pl.Series:
     return _numbers(_flat(values, ". Send a score for each class as class_scores"))
 
 
+class LabelSets(list[Any]):
+    """Marks an array whose rows each hold any number of labels."""
+
+
+def _label_sets(rows: LabelSets) -> pl.Series:
+    """Rows of numbers of one length become a column of arrays, and others one of lists of text."""
+    _kinds(rows, {list}, "a list of labels")
+    kinds = set(map(type, chain.from_iterable(filter(None, rows))))
+    if (
+        kinds <= {bool, int, float}
+        and len(widths := {len(row) for row in rows if row is not None}) == 1
+        and max(widths) > 1
+    ):
+        return _matrix([row and list(map(float, row)) for row in rows] if bool in kinds else rows)
+    if not kinds <= {bool, int, float, str}:
+        position = next(i for i, row in enumerate(rows) if not set(map(type, row or ())) <= {bool, int, float, str})
+        raise ValueError(f"position {position} holds {quoted(rows[position])}, which is not a list of labels")
+    return pl.Series([row and list(map(label_text, row)) for row in rows], dtype=pl.List(pl.String))
+
+
+def as_grades(values: Any) -> Any:
+    """True and false stand for 1 and 0."""
+    return [float(each) if type(each) is bool else each for each in values] if isinstance(values, list) else values
+
+
+def _forecasts(rows: Any) -> pl.Series:
+    """One level may have a flat list."""
+    first = _first(rows) if isinstance(rows, list) else None
+    return _matrix(rows) if isinstance(first, list) and len(first) > 1 else _numbers(_flat(rows)).reshape((-1, 1))
+
+
 def _labels(values: Any) -> pl.Series:
     """One-hot rows become a column of arrays."""
+    if isinstance(values, LabelSets):
+        return _label_sets(values)
     if isinstance(values, list) and isinstance(first := _first(values), list) and len(first) > 1:
         return _matrix(
             [[float(c) if type(c) is bool else c for c in row] if type(row) is list else row for row in values]
@@ -98,13 +131,13 @@ def _cells(values: Any) -> pl.Series:
 
 
 def _matrix(rows: Any) -> pl.Series:
-    _kinds(rows, {list}, "a list with a value for each class")
+    _kinds(rows, {list}, "a list of values")
     width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:
         raise ValueError("each row must hold a score for each class, so at least two. Send one score a row as scores")
     for position, row in enumerate(rows):
         if row is not None and len(row) != width:
-            raise ValueError(f"position {position} holds {len(row)} scores, but the first row holds {width}")
+            raise ValueError(f"position {position} holds {len(row)} values, but the first row holds {width}")
     # A null takes five bytes to send, and a whole row to hold.
     if rows.count(None) * width > _MOST_SCORES_IN_NULL_ROWS:
         raise ValueError("too many rows are null; leave them out")
@@ -135,7 +168,7 @@ _CELL_TYPES = ("string", "number", "boolean")
 NumberArray = Annotated[
     pl.Series, PlainValidator(lambda given: _numbers(_flat(given))), WithJsonSchema(_or_rows_of("number"))
 ]
-ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_rows_of("number"))]
+ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_rows_of("number", "boolean"))]
 CellArray = Annotated[
     pl.Series, PlainValidator(lambda given: _cells(_flat(given))), WithJsonSchema(_or_rows_of(*_CELL_TYPES))
 ]
@@ -145,3 +178,4 @@ NumberMatrix = Annotated[
     PlainValidator(_matrix),
     WithJsonSchema({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}),
 ]
+ForecastMatrix = Annotated[pl.Series, PlainValidator(_forecasts), WithJsonSchema(_or_rows_of("number"))]

@@ -28,7 +28,10 @@ from evalserve_service.errors import did_you_mean, quoted
 from evalserve_service.metrics.arrays import ScoreType as ScoreType
 from evalserve_service.schemas.faults import MOST_FAULTS, MustBe
 
-TaskName = Literal["binary", "multiclass", "regression"]
+TaskName = Literal["binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row"]
+# The tasks whose arrays are parsed in another way.
+HAS_LABEL_SETS, HAS_GRADES = "multilabel", "per_row"
+Better = Literal["higher", "lower"]
 Verdict = Literal["pass", "inconclusive", "fail"]
 Label = Annotated[bool | int | float | str, MustBe("text, a finite number, true or false")]
 
@@ -86,9 +89,9 @@ def object_or(model: type[BaseModel], other: Any) -> BeforeValidator:
     )
 
 
-def example(**request: Any) -> ConfigDict:
-    """A request that succeeds as it stands, for /docs."""
-    return ConfigDict(json_schema_extra={"examples": [request]})
+def example(*others: dict[str, Any], **request: Any) -> ConfigDict:
+    """Requests that succeed as they stand, for /docs."""
+    return ConfigDict(json_schema_extra={"examples": [request, *others]})
 
 
 def _stop_at_first_fault(schema: Any) -> None:

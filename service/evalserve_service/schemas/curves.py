@@ -66,6 +66,34 @@ class Residuals(Answer):
     counts: list[float]
 
 
+class Histogram(Answer):
+    edges: list[float]
+    """One more than there are bins."""
+    counts: list[float]
+
+
+class ByCut(Answer):
+    """A ranking's metrics at each K."""
+
+    k: list[int]
+    ndcg: list[float]
+    precision: list[float]
+    recall: list[float]
+    hit_rate: list[float]
+
+
+class ByLevel(Answer):
+    """A quantile forecast at each of its levels."""
+
+    level: list[float]
+    observed: list[float]
+    """The share of actual values at or below the forecast. Ideally the level."""
+    lower: list[float]
+    """Wilson's interval of that share."""
+    upper: list[float]
+    pinball: list[float]
+
+
 class Curves(Answer):
     """A curve that the input cannot give is null."""
 
@@ -76,3 +104,6 @@ class Curves(Answer):
     calibration: CalibrationCurve | None = None
     net_benefit: NetBenefitCurve | None = None
     residuals: Residuals | None = None
+    by_k: ByCut | None = None
+    by_level: ByLevel | None = None
+    distribution: Histogram | None = None

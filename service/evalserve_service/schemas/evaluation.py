@@ -1,11 +1,34 @@
 """Requests for an evaluation."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evalserve_service.schemas.arrays import CellArray, LabelArray, NumberArray, NumberMatrix, ScoreArray
-from evalserve_service.schemas.base import Label, Name, Request, RunRequest, ScoreType, Seed, Share, TaskName, example
+from evalserve_service.schemas.arrays import (
+    CellArray,
+    ForecastMatrix,
+    LabelArray,
+    LabelSets,
+    NumberArray,
+    NumberMatrix,
+    ScoreArray,
+    as_grades,
+)
+from evalserve_service.schemas.base import (
+    HAS_GRADES,
+    HAS_LABEL_SETS,
+    Better,
+    Label,
+    Name,
+    Request,
+    RunRequest,
+    ScoreType,
+    Seed,
+    Share,
+    TaskName,
+    example,
+)
+from evalserve_service.schemas.examples import OF_NAMED_TASKS
 from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.questions import Contrast, Gate, OperatingRule, Threshold
 from evalserve_service.schemas.rows import Join, Slices, Where
@@ -15,7 +38,15 @@ ClassColumns = Annotated[
     MustBe("the name of a column of lists, or two or more columns' names"),
 ]
 
+Columns = Annotated[str | Annotated[list[str], Field(min_length=1)], MustBe("a column's name, or a list of names")]
+
 DEFAULT_METRICS = "default"
+
+
+def _distinct(levels: list[float]) -> list[float]:
+    if len({round(level, 8) for level in levels}) < len(levels):
+        raise ValueError("a level is listed twice")
+    return levels
 
 
 def _no_boolean(count: object) -> object:
@@ -28,7 +59,8 @@ class TargetOptions(RunRequest):
     """What evaluations and validations both take."""
 
     task: TaskName | None = None
-    """By default regression if a label or prediction has a fraction, else by the number of classes."""
+    """By default regression if a label or prediction has a fraction, else binary or multiclass by the number of
+    classes. The others must be named, and cannot be fitted."""
     positive_label: Label | None = None
     """Needed for a binary task unless the labels lie within 0/1, -1/1 or false/true."""
     classes: Annotated[list[Label], Field(min_length=2)] | None = None
@@ -77,15 +109,21 @@ class EvaluationOptions(Questions, ScoreOptions, TargetOptions):
     bootstrap: Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)] = 0
     """Resamples of rows, or of groups, that give the intervals instead of the closed forms."""
     seed: Seed = 0
+    quantiles: Annotated[list[Share], Field(min_length=1, max_length=999), AfterValidator(_distinct)] | None = None
+    """For a quantile task: the levels that `quantile_predictions` forecast, in their order."""
+    better: Better | None = None
+    """For a per-row task: whether higher scores are better, as by default, or lower ones."""
 
 
 class ArrayOutputs(ScoreOptions):
     scores: ScoreArray | None = None
-    """One score per row; higher means positive."""
+    """One score per row; higher means positive. In a ranking, null is an item that was not retrieved."""
     class_scores: NumberMatrix | None = None
     """One list per row, with a score for each of `classes`."""
     predictions: LabelArray | None = None
     """Hard labels, or a regression's values."""
+    quantile_predictions: ForecastMatrix | None = None
+    """One list per row, with a forecast for each of `quantiles`."""
 
 
 class ArrayModel(ArrayOutputs):
@@ -95,10 +133,13 @@ class ArrayModel(ArrayOutputs):
 class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     """Predictions sent as arrays, or held by earlier runs."""
 
-    model_config = example(labels=[0, 0, 1, 0, 1, 1], scores=[0.1, 0.3, 0.35, 0.4, 0.8, 0.9])
+    model_config = example(*OF_NAMED_TASKS, labels=[0, 0, 1, 0, 1, 1], scores=[0.1, 0.3, 0.35, 0.4, 0.8, 0.9])
 
     labels: LabelArray | None = None
-    """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`."""
+    """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`. In a
+    multilabel task: rows of 0 and 1, or lists of names. In a ranking: each item's relevance."""
+    queries: CellArray | None = None
+    """For a ranking: the query that each row is an item of."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
     """Several models on the same rows."""
     runs: Annotated[list[Name], Field(min_length=1)] | None = None
@@ -115,14 +156,34 @@ class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     slices: dict[Name, CellArray] = {}
     """A value per row, under a name: the metrics are also given for each value."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _arrays_by_task(cls, given: Any) -> Any:
+        """What an array may hold depends on the task, which its own validator cannot see."""
+        if not isinstance(given, dict) or given.get("task") not in (HAS_LABEL_SETS, HAS_GRADES):
+            return given
+        roles, parse = (
+            (("labels", "predictions"), LabelSets) if given["task"] == HAS_LABEL_SETS else (("scores",), as_grades)
+        )
+
+        def marked(fields: Any) -> Any:
+            if not isinstance(fields, dict):
+                return fields
+            return fields | {role: parse(fields[role]) for role in roles if isinstance(fields.get(role), list)}
+
+        models = given.get("models")
+        return marked(given) | ({"models": list(map(marked, models))} if isinstance(models, list) else {})
+
 
 class ColumnOutputs(ScoreOptions):
     scores: str | None = None
     """The column of scores; higher means positive."""
     class_scores: ClassColumns | None = None
     """A column for each of `classes`, or one column of lists with a score for each."""
-    predictions: str | None = None
-    """The column of hard labels, or of a regression's values."""
+    predictions: Columns | None = None
+    """The column of hard labels, or of a regression's values. In a multilabel task, as `labels`."""
+    quantile_predictions: Columns | None = None
+    """A column for each of `quantiles`, or one column of lists."""
 
 
 class ColumnModel(ColumnOutputs):
@@ -134,8 +195,10 @@ class TableEvaluationRequest(EvaluationOptions, ColumnOutputs):
 
     model_config = example(labels="target", positive_label="malignant", scores="worst radius", threshold=16.8)
 
-    labels: str
-    """The column of actual classes or values."""
+    labels: Columns | None = None
+    """The column of actual classes or values, which only a per-row task lacks. In a multilabel task: a column of 0
+    and 1 for each label, or one column of lists."""
+    queries: str | None = None
     models: Annotated[list[ColumnModel], Field(min_length=1)] | None = None
     weights: str | None = None
     groups: str | None = None

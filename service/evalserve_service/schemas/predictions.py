@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from evalserve_service.schemas.base import ScoreType, TaskName
+from evalserve_service.schemas.base import Better, ScoreType, TaskName
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
 
@@ -19,6 +19,9 @@ class Target(BaseModel):
     classes: list[str] = []
     """A class's code is its place here. Of two, the negative comes first."""
     positive_label: str | None = None
+    quantiles: list[float] = []
+    """The level of each column of scores."""
+    better: Better | None = None
 
 
 class ModelColumns(BaseModel):
@@ -52,7 +55,8 @@ class Layout(BaseModel):
     """Which columns of the table hold what.
 
     Besides those named here it has `label` and, where they apply, `row` (the position in the caller's data), `row_id`,
-    `weight` and `group`. A fit adds `repeat` and `fold`. Classes are held as their codes.
+    `weight`, `group` and `query`. A fit adds `repeat` and `fold`. Classes are held as their codes or, where a row may
+    have several, as an array of 0 and 1.
     """
 
     target: Target

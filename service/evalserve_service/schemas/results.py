@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalserve_service.schemas.base import Answer, Label, ScoreType, TaskName, Verdict
-from evalserve_service.schemas.curves import Curves
+from evalserve_service.schemas.base import Answer, Better, Label, ScoreType, TaskName, Verdict
+from evalserve_service.schemas.curves import Curves, Histogram
 from evalserve_service.schemas.questions import OperatingRule, SliceChoice
 
 Bounds = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -101,6 +101,15 @@ class ModelResult(Answer):
     contrasts: list[ContrastResult] = []
 
 
+class Differences(Histogram):
+    """a minus b in each query or row. The counts are weights, if there are any."""
+
+    above: float
+    """Where a is above b."""
+    below: float
+    equal: float
+
+
 class Comparison(Answer):
     a: str
     b: str
@@ -113,6 +122,8 @@ class Comparison(Answer):
     p_adjusted: float | None = None
     """Holm's adjustment over all pairs, within this metric."""
     reason: str | None = None
+    differences: Differences | None = None
+    """In a ranking, and for the mean of a per-row task."""
 
 
 class GateResult(Answer):
@@ -151,6 +162,8 @@ class ResultBase(Answer):
     classes: list[str] | None = None
     """For a binary task, the negative and then the positive class."""
     positive_label: str | None = None
+    better: Better | None = None
+    """For a per-row task."""
     comparisons: list[Comparison] = []
     gates: list[GateResult] = []
     verdict: Verdict | None = None
@@ -159,4 +172,6 @@ class ResultBase(Answer):
 
 
 class EvaluationResult(ResultBase):
+    n_units: int | None = None
+    """The rows, groups or queries that count as independent draws."""
     models: list[ModelResult]

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from evalserve_service.schemas.base import (
     MOST_TAGS,
     Answer,
+    Better,
     Moment,
     Name,
     Problem,
@@ -79,6 +80,8 @@ class HeadlineModel(Answer):
 class Headline(Answer):
     task: TaskName
     n: int
+    better: Better | None = None
+    """For a per-row task."""
     models: list[HeadlineModel]
     verdict: Verdict | None
     warnings: list[str]

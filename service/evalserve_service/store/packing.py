@@ -31,6 +31,7 @@ def table_sha256(table: pl.DataFrame) -> str:
     for column in table.get_columns():
         digest.update(f"{column.name}\0{column.dtype}\0{len(column)}\0".encode())
         values = column.to_physical() if column.dtype == pl.Enum else column
+        values = values.reshape((-1,)) if values.dtype == pl.Array else values
         if values.dtype.is_integer() or values.dtype.is_float():
             digest.update(values.to_numpy().data)
         else:

@@ -40,7 +40,7 @@ class Binary(ClassTask):
         "net_benefit": Curve(curves.net_benefit, "probabilities"),
     }
     fit = FitRules(classify=True, metric="roc_auc", squared_error="brier", overfitting=("roc_auc", 0.1))
-    has_threshold = True
+    has_threshold = cuts_scores = True
     chance_metric = "roc_auc"
 
     def with_classes(self, classes: list[str], options: TargetOptions, pointer: str) -> Target:

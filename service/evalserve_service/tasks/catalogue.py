@@ -12,16 +12,27 @@ from evalserve_service.tasks.classes import ClassTask
 from evalserve_service.tasks.inputs import Column
 from evalserve_service.tasks.labels import find_classes, has_fraction, refuse_scores_as_predictions
 from evalserve_service.tasks.multiclass import MULTICLASS
+from evalserve_service.tasks.multilabel import MULTILABEL
+from evalserve_service.tasks.per_row import PER_ROW
+from evalserve_service.tasks.quantile import QUANTILE
+from evalserve_service.tasks.ranking import RANKING
 from evalserve_service.tasks.regression import REGRESSION
 from evalserve_service.tasks.task import Task
 
-TASKS: dict[TaskName, Task] = {task.name: task for task in (BINARY, MULTICLASS, REGRESSION)}
+TASKS: dict[TaskName, Task] = {
+    task.name: task for task in (BINARY, MULTICLASS, REGRESSION, MULTILABEL, RANKING, QUANTILE, PER_ROW)
+}
 
 if tuple(TASKS) != get_args(TaskName):
     raise TypeError("TaskName must list the names of TASKS, as the OpenAPI schema takes them from there.")
 for _task in TASKS.values():
     for _name in (*_task.default_metrics, *_task.main_metrics):
         _task.metric(_name)  # so that a wrong name, or two metrics of one name, fail at import
+
+
+def named_task(options: TargetOptions) -> Task:
+    """Or, if the data are to tell, one that takes the same inputs as the others that they may."""
+    return TASKS[options.task] if options.task else MULTICLASS
 
 
 def task_for_classes(count: int) -> ClassTask:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
@@ -18,7 +19,7 @@ from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tasks.inputs import Column, ModelInput
 from evalserve_service.tasks.labels import class_codes, find_classes
-from evalserve_service.tasks.task import Scores, Task
+from evalserve_service.tasks.task import OF_ONE_OUTCOME, Scores, Task
 
 ROUNDING = 1e-6
 # Probabilities saved with three decimals may miss 1 by half a unit of the last place each.
@@ -27,6 +28,9 @@ LARGEST_SCORE = 1e307
 
 
 class ClassTask(Task):
+    is_guessed = goes_in_parts = True
+    takes = OF_ONE_OUTCOME
+
     @abstractmethod
     def with_classes(self, classes: list[str], options: TargetOptions, pointer: str) -> Target: ...
 
@@ -35,6 +39,9 @@ class ClassTask(Task):
 
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
         return class_codes(column, target.classes)
+
+    def decode(self, values: pl.Series, target: Target) -> pl.Series:
+        return pl.Series(values.name, target.classes, pl.String).gather(values)
 
     def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
         columns = [model.scores] if model.scores else _in_order_of_classes(model, target, options)

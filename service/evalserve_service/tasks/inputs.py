@@ -19,6 +19,12 @@ from evalserve_service.tables.columns import as_numbers
 _LARGEST_VALUE = 1e150
 
 
+def place_in_data(rows: pl.Series | None, row: int) -> str:
+    """For a message. `rows` are the positions in the caller's data, if some were left out."""
+    position = row if rows is None else rows[row]
+    return f"The row at position {position} (data row {position + 1})"
+
+
 @dataclass
 class Column:
     values: pl.Series
@@ -64,6 +70,7 @@ class Inputs:
     weights: Column | None = None
     groups: Column | None = None
     row_ids: Column | None = None
+    queries: Column | None = None
     slices: dict[str, Column] = field(default_factory=dict)
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     n_dropped: int = 0
@@ -76,5 +83,5 @@ class Inputs:
         return [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions) if column]
 
     def columns(self) -> Iterator[Column]:
-        of_rows = self.weights, self.groups, self.row_ids, *self.slices.values()
+        of_rows = self.weights, self.groups, self.row_ids, self.queries, *self.slices.values()
         return filter(None, (self.labels, *self.outputs(), *of_rows))

@@ -55,7 +55,7 @@ def find_classes(
     """Those that the request names, or else those that occur. If the labels `may_be_values`, they must be few."""
     columns = (labels, *predictions)
     found = {each.pointer: _distinct(each.values, each.pointer, options, limits, may_be_values) for each in columns}
-    classes = _named_classes(options, limits) or _found_classes(found, labels.pointer)
+    classes = named_classes(options, limits) or _found_classes(found, labels.pointer)
     limits.check("max_classes", len(classes), "classes", labels.pointer)
     if may_be_values:
         _refuse_many_whole_numbers(len(classes), labels.values)
@@ -105,7 +105,7 @@ def _refuse_stray_words(values: pl.Series, pointer: str) -> None:
         raise InvalidRequest(f"{complaint} If that is a class, list all in classes.", pointer)
 
 
-def _named_classes(options: TargetOptions, limits: Limits) -> list[str]:
+def named_classes(options: TargetOptions, limits: Limits) -> list[str]:
     limits.check("max_classes", len(options.classes or ()), "classes", "/classes")
     classes = [label_text(label) for label in options.classes or ()]
     if twice := sorted({label for label in classes if classes.count(label) > 1}):
@@ -119,7 +119,7 @@ def _found_classes(found: dict[str, set[str]], pointer: str) -> list[str]:
     for where, texts in found.items():
         texts = {spelled_as(text, actual) for text in texts}
         classes |= texts
-        _refuse_case_twins(classes, where)
+        refuse_case_twins(classes, where)
         if any(map(_is_fraction, texts)) and not any(map(_is_fraction, actual)):
             raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, where)
         if len(classes) > 2 and texts.isdisjoint(actual):
@@ -135,7 +135,7 @@ def _is_fraction(label: str) -> bool:
     return (as_number(label) or 0) % 1 > 0
 
 
-def _refuse_case_twins(labels: set[str], pointer: str) -> None:
+def refuse_case_twins(labels: set[str], pointer: str) -> None:
     seen: dict[str, str] = {}
     for label in sorted(labels):
         if (twin := seen.setdefault(label.casefold(), label)) != label:

@@ -11,12 +11,14 @@ from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tasks.inputs import Column, ModelInput
-from evalserve_service.tasks.task import Curve, FitRules, Scores, Task
+from evalserve_service.tasks.task import OF_ONE_OUTCOME, Curve, FitRules, Scores, Task
 
 
 class Regression(Task):
     name = "regression"
     description = "amounts (regression)"
+    is_guessed = goes_in_parts = True
+    takes = OF_ONE_OUTCOME
     predictions = RegressionPredictions
     default_metrics = ("mse", "rmse", "mae", "median_absolute_error", "mean_error", "r2")
     main_metrics = ("rmse", "mae", "r2")

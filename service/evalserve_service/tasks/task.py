@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import polars as pl
 from numpy.typing import NDArray
 
 from evalserve_service.limits import Limits
@@ -14,10 +15,17 @@ from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.metric_type import MetricType, Needs
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.base import ScoreType, TaskName
-from evalserve_service.schemas.evaluation import TargetOptions
-from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
+from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, ModelInput
+from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+
+# The fields of a request that only some tasks have.
+ROLES = (
+    *("labels", "queries", "scores", "class_scores", "predictions", "quantile_predictions"),
+    *("classes", "positive_label", "score_type", "quantiles", "better"),
+)
+OF_ONE_OUTCOME = ("scores", "class_scores", "predictions", "classes", "positive_label", "score_type")
 
 
 @dataclass(frozen=True)
@@ -43,19 +51,25 @@ class Scores:
     """A model's checked scores, as the columns that are stored."""
 
     columns: list[Floats]
-    score_type: ScoreType
+    score_type: ScoreType | None  # None for numbers that do not tell classes apart
     warnings: list[ResultWarning] = field(default_factory=list)
 
 
 class Task(ABC):
     name: ClassVar[TaskName]
     description: ClassVar[str]  # what the labels hold, in a few words
+    is_guessed: ClassVar[bool] = False  # from the data, where a request names no task
+    needs: ClassVar[Sequence[str]] = ("labels",)  # of a request's `ROLES`
+    takes: ClassVar[Sequence[str]] = ()  # the others that it may have
+    has_label_sets: ClassVar[bool] = False  # a row has any number of classes
+    goes_in_parts: ClassVar[bool] = False
     predictions: ClassVar[type[Predictions]]  # settles which metrics it has, and its unit of sampling
     default_metrics: ClassVar[Sequence[str]]
     main_metrics: ClassVar[Sequence[str]]  # the few that a list of runs shows, the most telling first
     curves: ClassVar[Mapping[str, Curve]]
     fit: ClassVar[FitRules | None] = None
     has_threshold: ClassVar[bool] = False  # it has one score a row, which a cut turns into a class
+    cuts_scores: ClassVar[bool] = False  # a threshold turns its scores into predictions
     class_task: ClassVar["Task | None"] = None  # that of one class against the rest, if `per_class` is given
     class_curves: ClassVar[Sequence[str]] = ()
     chance_metric: ClassVar[str | None] = None  # the AUC that tells whether scores point the wrong way
@@ -63,6 +77,23 @@ class Task(ABC):
     def metric(self, name: str) -> MetricType:
         """Raises `UnknownMetric`."""
         return find_metric(self.predictions, name)
+
+    def defaults(self, options: EvaluationOptions) -> Sequence[str]:
+        return self.default_metrics
+
+    def check_metric(self, metric: MetricType, options: EvaluationOptions, pointer: str) -> None:  # noqa: B027
+        """Refuses one of its own that this request cannot give."""
+
+    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:  # noqa: B027
+        """Brings the inputs into shape, before gaps are looked for."""
+
+    def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
+        """The checks of a table of predictions that look at several columns."""
+        return iter(())
+
+    def decode(self, values: pl.Series, target: Target) -> pl.Series:
+        """Labels or predictions as the caller spells them."""
+        return values
 
     @abstractmethod
     def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
@@ -76,9 +107,9 @@ class Task(ABC):
     def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
         """Of a model that has some. Refuses those that do not suit the task."""
 
-    @abstractmethod
     def warnings(self, model: str, predictions: Any, classes: Sequence[str]) -> Iterator[ResultWarning]:
         """Where a model's numbers would mislead."""
+        return iter(())
 
     def below_chance(self, classes: Sequence[str]) -> str:
         """What to check when `chance_metric` lies below a half."""
@@ -86,4 +117,6 @@ class Task(ABC):
 
     def score_names(self, target: Target) -> list[str]:
         """The headings of its columns of scores in a download."""
-        return ["score"] if self.has_threshold else [f"score_{label}" for label in target.classes]
+        return (
+            [f"score_{label}" for label in target.classes] if target.classes and not self.has_threshold else ["score"]
+        )

@@ -28,7 +28,7 @@ from evalserve_service.tables.filters import rows_where
 from evalserve_service.tables.joins import joined
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 from evalserve_service.tables.slices import as_slice, slice_values
-from evalserve_service.tasks.catalogue import TASKS, resolve_target
+from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
 from evalserve_service.tasks.doubts import similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs
 from evalserve_service.validation.accept_models import entry_of, score_column
@@ -80,6 +80,12 @@ def checked_columns(
 ) -> Columns:
     """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
     slices = slices or {}
+    if named_task(request).fit is None:
+        raise InvalidRequest(
+            f"Models cannot be fitted to a {request.task} task here. Train yours, and send its predictions to "
+            "/v1/evaluations.",
+            "/task",
+        )
     limits.check("max_slice_values", len(slices), "slices", "/slices")
     dataset = storage.dataset(request.dataset, "/dataset") if request.dataset else None
     entries = [entry_of(spec, pointer) for pointer, spec in specs.items()]

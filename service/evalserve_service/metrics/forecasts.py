@@ -1,0 +1,106 @@
+"""Forecasts of several quantiles, and their metrics."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.metrics.confusion import Confusion, OfCounts
+from evalserve_service.metrics.counts import RECALL, share_of_rows
+from evalserve_service.metrics.curves import Columns, CurveDetail
+from evalserve_service.metrics.intervals import NoInterval
+from evalserve_service.metrics.means import loss
+from evalserve_service.metrics.metric_type import Parameter
+from evalserve_service.metrics.predictions import Predictions
+
+_ROUNDING = 1e-9
+
+
+def place_of(levels: Sequence[float], level: float) -> int | None:
+    return next((place for place, each in enumerate(levels) if abs(each - level) < _ROUNDING), None)
+
+
+def central_pair(levels: Sequence[float], share: float) -> tuple[int, int] | None:
+    """The places of the two levels that have this share between them, and as much below as above."""
+    low, high = place_of(levels, (1 - share) / 2), place_of(levels, (1 + share) / 2)
+    return None if low is None or high is None or low == high else (low, high)
+
+
+def central_shares(levels: Sequence[float]) -> list[float]:
+    shares = sorted(round(1 - 2 * level, 10) for level in levels if level < 0.5)
+    return [share for share in shares if central_pair(levels, share)]
+
+
+class Forecasts(Predictions):
+    @cached_property
+    def predicted(self) -> Floats:
+        """Shape (n, levels)."""
+        return np.asarray(self.output.scores, np.float64).reshape(self.sample.n, len(self.options.levels))
+
+    def pinball(self, place: int) -> Floats:
+        """Koenker and Bassett (1978)."""
+        level, shortfall = self.options.levels[place], self.truth.values - self.predicted[:, place]
+        return np.asarray(np.maximum(level * shortfall, (level - 1) * shortfall))
+
+    def ends(self, share: float) -> tuple[Floats, Floats]:
+        pair = central_pair(self.options.levels, share)
+        assert pair is not None
+        return self.predicted[:, pair[0]], self.predicted[:, pair[1]]
+
+
+def _mean_pinball(p: Forecasts) -> Floats:
+    return np.asarray(sum(map(p.pinball, range(len(p.options.levels)))) / len(p.options.levels))
+
+
+def _pinball_at(p: Forecasts, level: float) -> Floats:
+    place = place_of(p.options.levels, level)
+    assert place is not None
+    return p.pinball(place)
+
+
+def _is_covered(p: Forecasts, share: float) -> Bools:
+    low, high = p.ends(share)
+    return np.asarray((low <= p.truth.values) & (p.truth.values <= high))
+
+
+def _width(p: Forecasts, share: float) -> Floats:
+    """Ends that cross hold nothing."""
+    low, high = p.ends(share)
+    return np.asarray((high - low).clip(0))
+
+
+def by_level(p: Forecasts, detail: CurveDetail) -> Columns:
+    rows = []
+    for place in np.argsort(p.options.levels).tolist():
+        scope, is_below = p.scope.of("level", place), (p.truth.values <= p.predicted[:, place]).view(np.uint8)
+        share = OfCounts(Confusion(p.sample, scope, np.ones(p.sample.n, np.uint8), is_below, 2), scope, RECALL)
+        try:
+            interval = share.interval((0, 1), detail.confidence)
+            ends = interval.low, interval.high
+        except NoInterval:
+            ends = 0, 1
+        rows.append([p.options.levels[place], share.value, *ends, *p.sample.means(scope, [p.pinball(place)])])
+    return dict(zip(("level", "observed", "lower", "upper", "pinball"), np.array(rows).T, strict=True))
+
+
+LEVEL = Parameter("Q", "One of the request's `quantiles`.", "0 to 1", lambda q: 0 <= q <= 1, "0.9")
+SHARE = Parameter(
+    "L",
+    "The share between two central `quantiles`: 0.8 for 0.1 and 0.9.",
+    "0 to 1",
+    lambda share: 0 <= share <= 1,
+    "0.8",
+)
+
+# fmt: off
+METRICS = [
+    loss("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, needs="values",
+         aliases=("mean_pinball_loss", "quantile_loss")),
+    loss("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, needs="values",
+         parameter=LEVEL, aliases=("mean_pinball_loss", "quantile_loss")),
+    share_of_rows("coverage", Forecasts, "The share of rows within the central interval, ends included. Ideally L.",
+                  _is_covered, needs="values", parameter=SHARE, direction="none"),
+    loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE),
+]
+# fmt: on

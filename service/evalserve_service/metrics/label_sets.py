@@ -1,0 +1,260 @@
+"""Predictions of any number of labels for each row, and their metrics."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
+from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.confusion import OfCounts
+from evalserve_service.metrics.counts import share_of_rows
+from evalserve_service.metrics.inputs import Output, default_threshold
+from evalserve_service.metrics.intervals import Bounds, Interval
+from evalserve_service.metrics.margins import Margins
+from evalserve_service.metrics.means import loss, merit, of_means
+from evalserve_service.metrics.metric_type import MetricType
+from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.ranking import Ranking
+from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.statistic import Resamples, Smooth
+
+_CELLS_AT_ONCE = 2**18
+
+
+class LabelSets(Predictions):
+    """The truth, the scores and the predictions have the shape (n, labels)."""
+
+    @cached_property
+    def actual(self) -> Bools:
+        return np.asarray(self.truth.values == 1, order="F")
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.asarray(self.output.scores, np.float64, order="F")
+
+    @property
+    def threshold(self) -> float | None:
+        if self.output.threshold is None and self.output.predictions is None:
+            return default_threshold(self.output.score_type)
+        return self.output.threshold
+
+    @cached_property
+    def predicted(self) -> Bools:
+        if self.output.predictions is not None or self.threshold is None:
+            return np.asarray(self.output.predictions == 1, order="F")
+        return (special.expit(self.scores) if self.output.score_type == "logit" else self.scores) >= self.threshold
+
+    @cached_property
+    def row_counts(self) -> tuple[Floats, Floats, Floats]:
+        """How many labels of each row are right, actual and predicted."""
+        hits, actual, predicted = (
+            each.sum(1, float) for each in (self.actual & self.predicted, self.actual, self.predicted)
+        )
+        return hits, actual, predicted
+
+    @cached_property
+    def labels(self) -> list[BinaryPredictions]:
+        found = []
+        for code in range(self.truth.n_classes):
+            truth = replace(self.truth, values=self.actual[:, code].view(np.uint8), n_classes=2)
+            vars(truth)["sample"] = self.sample  # the same rows, so their weights and groups need no second pass
+            scores, called = None if self.output.scores is None else self.scores[:, code], self.predicted[:, code]
+            output = Output(scores, self.output.score_type, called.view(np.uint8), name=f"{self.output.name}/{code}")
+            found.append(BinaryPredictions(truth, output, replace(self.options, keep_order=True)))
+        return found
+
+    @cached_property
+    def class_units(self) -> dict[int, float]:
+        """Labels that no row has are left out, as they are from the metrics."""
+        return {code: units for code, one in enumerate(self.labels) if (units := one.class_units[1])} or {0: 0.0}
+
+    @property
+    def support(self) -> list[float]:
+        return [one.confusion.margins.actual[1] * self.sample.scale for one in self.labels]
+
+    def against_rest(self, code: int) -> BinaryPredictions:
+        return self.labels[code]
+
+    def per_class(self) -> Iterator[BinaryPredictions]:
+        return iter(self.labels)
+
+    @cached_property
+    def cells(self) -> Ranking:
+        """All pairs of a row and a label, label after label."""
+        weights, count = self.sample.weights, self.truth.n_classes
+        sample = Sample(self.actual.size, None if weights is None else np.tile(weights, count), self.sample.scale)
+        options = replace(self.options, keep_order=True)
+        return Ranking.of(sample, self.output.name, self.actual.ravel("F"), self.scores.ravel("F"), False, options)
+
+
+class _MeanOverLabels(Smooth):
+    def __init__(self, p: LabelSets, name: str, each: list[Any]) -> None:
+        self.sample, self.scope, self.each = p.sample, p.scope.of(name), each
+        self.value = float(np.mean([one.value for one in each])) if each else math.nan
+
+    def contributions(self) -> Floats:
+        return np.asarray(sum(one.contributions() for one in self.each) / len(self.each))
+
+    def resample(self, resamples: Resamples) -> Floats:
+        values = np.array([one.resample(resamples) for one in self.each])
+        return np.asarray(np.nansum(values, 0) / np.isfinite(values).sum(0))
+
+
+class _MeanOfCounts(_MeanOverLabels):
+    """Over the labels that are present or predicted. A share of no rows counts as 0."""
+
+    def __init__(self, p: LabelSets, name: str, per_class: Callable[[Margins], Any]) -> None:
+        def formula(m: Margins) -> Any:
+            return np.where((m.actual + m.predicted)[..., 1].real != 0, per_class(m)[..., 1], np.nan)
+
+        each = (OfCounts(one.confusion, one.scope.of(name), formula) for one in p.labels)
+        super().__init__(p, name, [one for one in each if math.isfinite(one.value)])
+
+    def spread(self) -> Spread:
+        """With the variance that smoothing adds to each label's counts, as a rare label's rows show too little."""
+        added = sum(one.confusion.added_variance(one.confusion.gradient(one.formula)) for one in self.each)
+        spread = super().spread()
+        return replace(spread, std_error=math.sqrt(spread.std_error**2 + added / len(self.each) ** 2))
+
+    @property
+    def unseen_variance(self) -> float:
+        return float(sum(one.unseen_variance for one in self.each) / len(self.each) ** 2)
+
+
+class _MeanOfAreas(_MeanOverLabels):
+    """Over the labels that have one."""
+
+    def __init__(self, p: LabelSets, kind: type[Area]) -> None:
+        super().__init__(
+            p, kind.__name__, [one for each in p.labels if math.isfinite((one := kind(each.ranking)).value)]
+        )
+
+    def contributions(self) -> Floats:
+        # A label with one positive row shows no spread, which `units_at_risk` makes up for.
+        return np.asarray(sum(np.nan_to_num(one.contributions()) for one in self.each) / len(self.each))
+
+    @property
+    def limiting_units(self) -> float:
+        return float(min(one.limiting_units for one in self.each))
+
+    @property
+    def units_at_risk(self) -> float:
+        return min(self.limiting_units * len(self.each), self.sample.effective_units)
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        caution = float(np.mean([one.caution for one in self.each]))
+        return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
+
+
+class _AreaOfCells(Smooth):
+    """A row's cells are drawn together, so its influence is their sum."""
+
+    def __init__(self, p: LabelSets, kind: type[Area]) -> None:
+        self.sample, self.scope, self.count = p.sample, p.scope.of("cells", kind.__name__), p.truth.n_classes
+        self.area = kind(p.cells)
+        self.value = self.area.value
+
+    @property
+    def limiting_units(self) -> float:
+        return min(self.area.limiting_units, self.sample.effective_units)
+
+    def contributions(self) -> Floats:
+        return np.asarray(
+            self.area.contributions().reshape(self.count, -1).sum(0) * bessel(self.sample.effective_units)
+        )
+
+    def resample(self, resamples: Resamples) -> Floats:
+        return np.concatenate(
+            [self.area.resample(Resamples(np.tile(row, (1, self.count)))) for row in resamples.weights]
+        )
+
+
+def _f1_of_rows(p: LabelSets) -> Floats:
+    hits, actual, predicted = p.row_counts
+    return np.asarray(2 * hits / np.maximum(actual + predicted, 1))
+
+
+def _ranking_precision(p: LabelSets) -> Floats:
+    """Schapire and Singer (2000). Tied labels all take the lowest of their ranks, as in scikit-learn."""
+    count, found = p.truth.n_classes, []
+    step = max(_CELLS_AT_ONCE // count, 1)
+    for start in range(0, p.sample.n, step):
+        scores, actual = (np.ascontiguousarray(each[start : start + step]) for each in (p.scores, p.actual))
+        order = np.argsort(scores, axis=1)
+        scores, actual = np.take_along_axis(scores, order, 1), np.take_along_axis(actual, order, 1)
+        is_new = np.diff(scores, axis=1, prepend=-np.inf) > 0
+        below = np.maximum.accumulate(is_new * np.arange(count), axis=1)
+        totals, (rows, places) = actual.sum(1), np.nonzero(actual)
+        first = below[rows, places]
+        actual_below = actual.cumsum(1)[rows, first] - actual[rows, first]
+        sums = np.bincount(rows, (totals[rows] - actual_below) / (count - first), len(scores))
+        found.append(np.where(totals > 0, sums / totals, 1))
+    return np.concatenate(found)
+
+
+def _micro(name: str, definition: str, among: Callable[[Floats, Floats], Floats], undefined: str) -> MetricType:
+    """The right labels as a share of some count of the actual and the predicted ones."""
+
+    def terms(p: LabelSets) -> list[Floats]:
+        hits, actual, predicted = p.row_counts
+        return [hits, among(actual, predicted)]
+
+    share: dict[str, Any] = {"needs": "labels", "bounds": (0, 1), "direction": "higher", "undefined": undefined}
+    return of_means(f"{name}_micro", LabelSets, definition, terms, np.divide, per_class=name, **share)
+
+
+def _macro(name: str, definition: str, per_class: Callable[[Margins], Any]) -> MetricType:
+    return MetricType(
+        f"{name}_macro",
+        LabelSets,
+        definition,
+        lambda p: _MeanOfCounts(p, name, per_class),
+        needs="labels",
+        bounds=(0, 1),
+        direction="higher",
+        test="paired_delta",
+        per_class=name,
+        undefined=_NO_LABELS,
+    )
+
+
+_NO_ACTUAL = "No row has a label."
+_NO_LABELS = "No row has a label, or is predicted one."
+_ALL_ALIKE = "Each label is on all rows or on none."
+
+# fmt: off
+METRICS = [
+    share_of_rows("subset_accuracy", LabelSets, "The share of rows whose labels are all right.",
+                  lambda p: (p.actual == p.predicted).all(1), needs="labels", aliases=("exact_match",)),
+    loss("hamming_loss", LabelSets, "The share of pairs of a row and a label that are wrong.",
+         lambda p: (p.actual != p.predicted).mean(1), needs="labels", bounds=(0, 1)),
+    _micro("precision", "The share of all predicted labels that are right.", lambda actual, predicted: predicted,
+           "No label is predicted."),
+    _micro("recall", "The share of all actual labels that are predicted.", lambda actual, predicted: actual,
+           _NO_ACTUAL),
+    _micro("f1", "The F1 of all pairs of a row and a label.", lambda actual, predicted: (actual + predicted) / 2,
+           _NO_LABELS),
+    _macro("precision", "The mean precision of the classes present or predicted.", lambda m: m.precisions),
+    _macro("recall", "The mean recall of the classes present or predicted.", lambda m: m.recalls),
+    _macro("f1", "The mean F1 of the classes present or predicted.", lambda m: m.f1s),
+    merit("f1_samples", LabelSets, "The mean of each row's F1, which is 0 if it has no label and is predicted none.",
+          _f1_of_rows, needs="labels"),
+    area("roc_auc_micro", LabelSets, "The AUC of all pairs of a row and a label.", lambda p: _AreaOfCells(p, RocAuc),
+         per_class="roc_auc", undefined=_ALL_ALIKE),
+    area("roc_auc_macro", LabelSets, "The mean AUC of the labels that some rows have and some lack.",
+         lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", undefined=_ALL_ALIKE),
+    area("average_precision_micro", LabelSets, "The average precision of all pairs of a row and a label.",
+         lambda p: _AreaOfCells(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL),
+    area("average_precision_macro", LabelSets, "The mean average precision of each present class against the rest.",
+         lambda p: _MeanOfAreas(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL),
+    merit("label_ranking_average_precision", LabelSets,
+          "For each label of a row, the share of right ones among those that score as high; 1 for a row without any.",
+          _ranking_precision, needs="scores", aliases=("lrap",)),
+]
+# fmt: on

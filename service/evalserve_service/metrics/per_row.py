@@ -1,0 +1,81 @@
+"""Grades that the caller has worked out for each row, and their metrics."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.confusion import Confusion, OfCounts
+from evalserve_service.metrics.counts import RECALL
+from evalserve_service.metrics.curves import Columns, CurveDetail, histogram
+from evalserve_service.metrics.inputs import Truth
+from evalserve_service.metrics.means import OfMeans
+from evalserve_service.metrics.metric_type import MetricType, Parameter
+from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.quantile import Quantile
+from evalserve_service.metrics.statistic import Statistic
+
+
+class Grades(Predictions):
+    @cached_property
+    def predicted(self) -> Floats:
+        return np.asarray(self.output.scores, np.float64)
+
+    @cached_property
+    def are_pass_or_fail(self) -> bool:
+        return bool(((self.predicted == 0) | (self.predicted == 1)).all())
+
+    def take(self, rows: Ints, truth: Truth) -> Self:
+        """A slice of grades up to 5 is not on another scale because it holds only 0 and 1."""
+        part = super().take(rows, truth)
+        part.are_pass_or_fail = self.are_pass_or_fail
+        return part
+
+    def by_unit(self, metric: str) -> Floats | None:
+        return self.predicted if metric == "mean" else None
+
+
+class _PassRate(OfCounts):
+    """Against a model with other grades, it is tested as the mean that it is."""
+
+    def __init__(self, p: Grades, mean: OfMeans) -> None:
+        passes = Confusion(p.sample, mean.scope, np.ones(p.sample.n, np.uint8), p.predicted.astype(np.uint8), 2)
+        super().__init__(passes, mean.scope, RECALL)
+        self._mean = mean
+
+    def contributions(self) -> Floats:
+        return self._mean.contributions()
+
+    @property
+    def unseen_variance(self) -> float:
+        return 0.0
+
+
+def _mean(p: Grades) -> Statistic:
+    mean = OfMeans(p.sample, p.scope.of("mean"), [p.predicted], lambda mean: mean)
+    return _PassRate(p, mean) if p.are_pass_or_fail else mean
+
+
+def distribution(p: Grades, detail: CurveDetail) -> Columns:
+    return histogram(p.predicted, p.sample)
+
+
+_LEVEL = Parameter("Q", "The share of the grades that lie below it.", "above 0 and below 1", lambda q: 0 < q < 1, "0.9")
+_OF_GRADES: dict[str, Any] = {
+    "needs": "values",
+    "bounds": (-math.inf, math.inf),
+    "direction": "higher",
+    "direction_is_asked": True,
+}
+
+# fmt: off
+METRICS = [
+    MetricType("mean", Grades, "The mean grade: for grades of 0 and 1, the share that pass.", _mean, test="mcnemar",
+               **_OF_GRADES),
+    MetricType("quantile", Grades, "The grade that the share Q of the rows lies below.",
+               lambda p, level: Quantile(p, "grades", p.predicted, level), test="paired_bootstrap", parameter=_LEVEL,
+               **_OF_GRADES),
+]
+# fmt: on

@@ -1,0 +1,114 @@
+"""Any number of classes for each row, with a score for each."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evalserve_service.errors import InvalidRequest, listed
+from evalserve_service.labels import label_text, sorted_labels
+from evalserve_service.limits import Limits
+from evalserve_service.metrics.label_sets import LabelSets
+from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
+from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.tables.found import check_unpacked
+from evalserve_service.tasks.binary import BINARY
+from evalserve_service.tasks.classes import LARGEST_SCORE, class_count_refusal, score_type_of
+from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tasks.label_sets import exploded, flags_or_names
+from evalserve_service.tasks.labels import named_classes, refuse_case_twins
+from evalserve_service.tasks.task import Scores, Task
+
+
+class Multilabel(Task):
+    """Its inputs are arrays of 0 and 1, or lists of names."""
+
+    name = "multilabel"
+    description = "several labels for each row"
+    takes = ("class_scores", "predictions", "classes", "score_type")
+    has_label_sets = cuts_scores = True
+    predictions = LabelSets
+    default_metrics = (
+        *("subset_accuracy", "hamming_loss"),
+        *(f"{name}_{mean}" for name in ("precision", "recall", "f1") for mean in ("micro", "macro")),
+        "f1_samples",
+        *(f"{name}_{mean}" for name in ("roc_auc", "average_precision") for mean in ("micro", "macro")),
+        "label_ranking_average_precision",
+    )
+    main_metrics = ("f1_micro", "f1_macro", "average_precision_macro", "roc_auc_macro", "subset_accuracy")
+    curves = {}
+    class_task = BINARY
+    class_curves = ("roc", "pr")
+    chance_metric = "roc_auc_macro"
+
+    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:
+        classes = [label_text(label) for label in options.classes or ()]
+        for column in filter(None, (inputs.labels, *(model.predictions for model in inputs.models))):
+            column.values = flags_or_names(column, inputs.rows, classes)
+        has_names = inputs.labels.values.dtype == pl.List
+        if has_names and not classes and any(model.class_scores for model in inputs.models):
+            raise InvalidRequest("With lists of names, classes must give the order of the class_scores.", "/classes")
+
+    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+        classes = named_classes(options, limits) or _found_classes([labels, *predictions])
+        limits.check("max_classes", len(classes), "classes", labels.pointer)
+        check_unpacked(8 * len(classes) * len(labels.values) * (1 + len(predictions)), limits, labels.pointer)
+        if len(classes) < 2:
+            raise InvalidRequest(f"The only label is [{listed(classes)}]. Name the others in classes.", "/classes")
+        return Target(task=self.name, classes=classes)
+
+    def encode(self, column: Column, target: Target) -> NDArray[Any]:
+        values = column.values
+        if isinstance(values.dtype, pl.Array):
+            if values.dtype.size != len(target.classes):
+                detail = f"Each row holds {values.dtype.size:,} values, but there are {len(target.classes):,} classes."
+                raise InvalidRequest(detail, column.pointer)
+            return values.to_numpy().astype(np.uint8, copy=False)
+        rows, names = exploded(values)
+        flags = np.zeros((len(values), len(target.classes)), np.uint8)
+        flags[rows, names.cast(pl.Enum(target.classes)).to_physical().to_numpy()] = 1
+        return flags
+
+    def decode(self, values: pl.Series, target: Target) -> pl.Series:
+        """Sorted, and as an Enum, which tells `prepare` that they are names."""
+        names = pl.Series(sorted_labels(target.classes), dtype=pl.Enum(sorted_labels(target.classes)))
+        flags = values.to_numpy()[:, [target.classes.index(name) for name in names]]
+        rows, codes = np.nonzero(flags)
+        held = pl.DataFrame({"row": rows, "name": names.gather(codes)}).group_by("row").agg("name")
+        every = pl.DataFrame({"row": np.arange(len(flags))}).join(held, "row", "left", maintain_order="left")
+        return every["name"].fill_null([]).alias(values.name)
+
+    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
+        if len(model.class_scores) != len(target.classes):
+            raise class_count_refusal(model, target.classes)
+        scores = [column.numbers(LARGEST_SCORE) for column in model.class_scores]
+        return Scores(scores, score_type_of(scores, model.class_scores, model.score_type))
+
+    def warnings(self, model: str, predictions: LabelSets, classes: Sequence[str]) -> Iterator[ResultWarning]:
+        if not predictions.predicted.any():
+            cause = "" if (cut := predictions.threshold) is None else f" All scores lie below the threshold {cut:g}."
+            yield ResultWarning(code="constant_prediction", message=f"No label is predicted.{cause}", model=model)
+        if (one_sided := np.flatnonzero(predictions.actual.any(0) != predictions.predicted.any(0))).size:
+            message = (
+                f"Never predicted, or predicted but absent: {listed(classes[code] for code in one_sided.tolist())}. "
+                "The averages count the undefined precision or recall of such a label as 0."
+            )
+            yield ResultWarning(code="undefined_class_metric", message=message, model=model)
+
+
+def _found_classes(columns: Sequence[Column]) -> list[str]:
+    if isinstance(dtype := columns[0].values.dtype, pl.Array):
+        if named := next((column for column in columns if column.values.dtype == pl.List), None):
+            raise InvalidRequest("With lists of names, classes must give the order of the labels.", named.pointer)
+        return list(map(str, range(dtype.size)))
+    if flagged := next((column for column in columns if column.values.dtype == pl.Array), None):
+        raise InvalidRequest("With lists of names, classes must give the order of rows of 0 and 1.", flagged.pointer)
+    names = {name for column in columns for name in exploded(column.values)[1].unique()}
+    refuse_case_twins(names, columns[0].pointer)
+    return sorted_labels(names)
+
+
+MULTILABEL = Multilabel()
