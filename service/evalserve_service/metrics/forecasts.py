@@ -10,8 +10,8 @@ from evalserve_service.metrics.confusion import Confusion, OfCounts
 from evalserve_service.metrics.counts import RECALL, share_of_rows
 from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.intervals import NoInterval
-from evalserve_service.metrics.means import loss
-from evalserve_service.metrics.metric_type import Parameter
+from evalserve_service.metrics.means import OfMeans, loss
+from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.predictions import Predictions
 
 _ROUNDING = 1e-9
@@ -53,10 +53,13 @@ def _mean_pinball(p: Forecasts) -> Floats:
     return np.asarray(sum(map(p.pinball, range(len(p.options.levels)))) / len(p.options.levels))
 
 
-def _pinball_at(p: Forecasts, level: float) -> Floats:
+def _pinball_at(p: Forecasts, level: float) -> OfMeans:
     place = place_of(p.options.levels, level)
     assert place is not None
-    return p.pinball(place)
+    statistic = OfMeans(p.sample, p.scope.of("pinball", place), [p.pinball(place)], lambda mean: mean)
+    # The few rows beyond an outer quantile carry its loss, however short the tails are.
+    statistic.usual_tails = 0.5 / min(level, 1 - level)
+    return statistic
 
 
 def _is_covered(p: Forecasts, share: float) -> Bools:
@@ -97,8 +100,9 @@ SHARE = Parameter(
 METRICS = [
     loss("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, needs="values",
          aliases=("mean_pinball_loss", "quantile_loss")),
-    loss("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, needs="values",
-         parameter=LEVEL, aliases=("mean_pinball_loss", "quantile_loss")),
+    MetricType("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, needs="values",
+               bounds=(0, np.inf), direction="lower", test="paired_t", parameter=LEVEL,
+               aliases=("mean_pinball_loss", "quantile_loss")),
     share_of_rows("coverage", Forecasts, "The share of rows within the central interval, ends included. Ideally L.",
                   _is_covered, needs="values", parameter=SHARE, direction="none"),
     loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE),

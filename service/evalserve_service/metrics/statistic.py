@@ -78,6 +78,7 @@ class Smooth(Statistic):
     sample: Sample
     scope: Scope  # its own
     method = "delta"
+    usual_tails = 1.0  # how many times longer than a mean's its tails are by nature
     _spread: Spread | None = None
 
     @abstractmethod
@@ -129,7 +130,9 @@ class Smooth(Statistic):
     @property
     def has_heavy_tails(self) -> bool:
         units, carriers = self.sample.n_units, self.spread().carriers
-        return carriers < _ENOUGH_CARRIERS and units / carriers > max(_MOST_KURTOSIS, 4 * math.sqrt(units))
+        return carriers < _ENOUGH_CARRIERS and units / carriers > self.usual_tails * max(
+            _MOST_KURTOSIS, 4 * math.sqrt(units)
+        )
 
 
 class Additive(Smooth):
