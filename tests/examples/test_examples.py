@@ -93,3 +93,14 @@ def test_fairness_audit(run):
     output = run("fairness_audit", status=1)
     assert re.findall(r"group (\w): (\w+)", output) == [("b", "pass"), ("c", "fail")] * 2
     assert abs(after("roc_auc of c minus a:", output)) < 0.02  # so a test of ranking alone would not have found it
+
+
+def test_two_rankers(run):
+    output = run("two_rankers")
+    assert after("ndcg@10:", output) > 0.03
+    assert re.findall(r"(\w+): (pass|fail)", output) == [("informational", "pass"), ("navigational", "fail")]
+
+
+def test_two_language_models(run):
+    output = run("two_language_models")
+    assert after("samples: p =", output) < 0.05 < after("question: p =", output)
