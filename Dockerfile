@@ -5,7 +5,7 @@ WORKDIR /source
 
 # The dependencies get a layer of their own, which a change to the code leaves alone.
 COPY pyproject.toml constraints.txt ./
-RUN python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["dask"], sep="\n")' > requirements.txt
+RUN python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["dask"], *p["optional-dependencies"]["boosting"], sep="\n")' > requirements.txt
 RUN pip install --no-cache-dir --compile --constraint constraints.txt --requirement requirements.txt
 
 COPY README.md ./
@@ -16,6 +16,8 @@ RUN pip install --no-cache-dir --compile --no-deps .
 
 
 FROM python:3.13-slim
+# LightGBM needs OpenMP's library.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home evalserve && install --directory --owner evalserve /data /var/cache/evalserve
 COPY --from=build /opt/evalserve /opt/evalserve
 # This image comes without the standard library's bytecode, and the user below could not write it.

@@ -149,15 +149,17 @@ def _make_known(api):
     runs = [api.post(path.format(dataset_id=dataset), json=body, headers=servers.WAIT) for path, body in making.items()]
     run_ids = [run.raise_for_status().json()["id"] for run in runs]
     plots = sorted({plot["name"] for run in run_ids for plot in api.get(f"/v1/runs/{run}/plots").json()["items"]})
-    bodies["/v1/datasets"] = bodies["/v1/datasets/{dataset_id}/rows"] = {"file": TABLE.write_csv().encode()}
-    bodies["/v1/evaluations/file"] = bodies["/v1/datasets"] | {"request": json.dumps(COLUMNS)}
-    return {"bodies": bodies, "dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
+    file = {"file": TABLE.write_csv().encode()}
+    forms = dict.fromkeys(["/v1/datasets", "/v1/datasets/{dataset_id}/rows"], file)
+    forms["/v1/evaluations/file"] = file | {"request": json.dumps(COLUMNS)}
+    return {"bodies": bodies, "forms": forms, "dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
 
 
 def _graft(case, generated, known, rng):
     if case.method != "DELETE":
         case.path_parameters = {name: rng.choice(known[name]) for name in case.path_parameters}
-    if isinstance(generated, dict) and (sound := known["bodies"].get(case.path)):
+    sound = known["bodies" if case.media_type == "application/json" else "forms"].get(case.path)
+    if isinstance(generated, dict) and sound:
         case.body = sound | dict(rng.sample(list(generated.items()), min(len(generated), rng.randint(1, 3))))
 
 

@@ -30,7 +30,8 @@ def files_that_spell(names):
 
 def test_a_task_is_named_in_its_own_file_and_the_schema_alone():
     others = {"schemas/base.py", "store/format_0001.py", "pages/examples.py", "schemas/examples.py"}
-    others |= {"metrics/per_row.py"}  # the metric quantile
+    others |= {"metrics/per_row.py", "schemas/validation.py", "models/preprocessing.py"}  # other kinds of quantile
+    others |= {"models/boosters.py"}  # LightGBM's objectives
     others |= {"routes/plots.py", "evalserve_api/bodies.py", "evalserve_api/answers.py"}  # OpenAPI's format "binary"
     assert files_that_spell(list(TASKS)) - others == {f"tasks/{name}.py" for name in TASKS}
 

@@ -52,6 +52,15 @@ def _prepare_for_fits(settings: "Settings") -> None:
         _refuse("EVALSERVE_DASK_SCHEDULER needs the extra: pip install 'evalserve[dask]'.")
 
 
+def _load_model_types() -> None:
+    from evalserve_service.errors import BrokenPlugin
+
+    try:
+        importlib.import_module("evalserve_service.models.catalogue")
+    except BrokenPlugin as error:
+        _refuse(str(error))
+
+
 @contextmanager
 def _running(node: "Node", with_worker: bool) -> Iterator[None]:
     from evalserve_db.database import DatabaseUnavailable
@@ -88,6 +97,7 @@ def serve(
     forkserver.READERS.start()
     if worker:
         _prepare_for_fits(settings)
+    _load_model_types()
 
     from evalserve_api.server import serve_http
     from evalserve_service.service import Service
@@ -105,6 +115,7 @@ def worker(
 ) -> None:
     """Migrate the database and run a worker alone."""
     _prepare_for_fits(settings := _settings())
+    _load_model_types()
 
     from prometheus_client import start_http_server
 

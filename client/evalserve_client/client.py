@@ -193,8 +193,10 @@ class Client:
         """A list of rows, or a file's bytes."""
         return self._table(f"{_path('datasets', dataset)}/rows", format)
 
-    def profile(self, dataset: str | Json, target: str | None = None) -> Json:
-        return dict(self._connection.get(f"{_path('datasets', dataset)}/profile", target=target).json())
+    def profile(self, dataset: str | Json, target: str | None = None, weights: str | None = None) -> Json:
+        return dict(
+            self._connection.get(f"{_path('datasets', dataset)}/profile", target=target, weights=weights).json()
+        )
 
     def delete_dataset(self, dataset: str | Json) -> None:
         self._connection.send("DELETE", _path("datasets", dataset))

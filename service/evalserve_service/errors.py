@@ -50,6 +50,10 @@ class Busy(ServiceError):
     code = "busy"
 
 
+class BrokenPlugin(Exception):
+    """It stops the start."""
+
+
 def quoted(value: object, most: int = 60) -> str:
     """A caller's value, short enough for a message."""
     text = repr(value)

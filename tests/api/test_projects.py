@@ -41,10 +41,11 @@ def requests_naming(api, run_id, dataset_id):
         if content is None:
             yield method, path, None, path != template
             continue
-        known = schema["components"]["schemas"][content["schema"]["$ref"].rpartition("/")[2]]["properties"]
+        forms = [each["$ref"].rpartition("/")[2] for each in content["schema"].get("anyOf", [content["schema"]])]
+        known = {name for form in forms for name in schema["components"]["schemas"][form]["properties"]}
         if path != template:
             yield method, path, examples_of(content)[0], True
-        for name in known.keys() & fields.keys():
+        for name in known & fields.keys():
             example = {} if name == "runs" else dict(examples_of(content)[0])
             if "target" in known:
                 example |= {"dataset": "iris", "target": "target"}

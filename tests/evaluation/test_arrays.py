@@ -47,7 +47,7 @@ def test_malformed_json_is_refused_at_any_length(n, end):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([[0.5, 0.5], [1]], "position 1 holds 1 scores"),
+        ([[0.5, 0.5], [1]], "position 1 holds 1 values"),
         ([[0.5, 0.5], [0.5, "x"]], "position 1, position 1"),
         ([[1]], "two"),
     ],

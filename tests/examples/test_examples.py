@@ -104,3 +104,14 @@ def test_two_rankers(run):
 def test_two_language_models(run):
     output = run("two_language_models")
     assert after("samples: p =", output) < 0.05 < after("question: p =", output)
+
+
+def test_signal_and_background(run):
+    output = run("signal_and_background")
+    assert after("Without a cut:", output) == 1.06
+    assert (
+        min(after(f"{name}:", output) for name in ("cuts", "likelihood", "rulefit"))
+        > 2.5
+        > 1.2
+        < after("h_matrix:", output)
+    )

@@ -12,11 +12,17 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import PolynomialFeatures, scale
 from sklearn.utils.estimator_checks import check_estimator
 
-from evalserve_service.models.fisher import FisherDiscriminant
+from evalserve_service.models import maps
+from evalserve_service.models.cascade import CascadeClassifier, CascadeRegressor
+from evalserve_service.models.cuts import RectangularCuts
+from evalserve_service.models.fisher import FisherDiscriminant, HMatrix
+from evalserve_service.models.likelihood import ProjectiveLikelihood
 from evalserve_service.models.lvq import GLVQ, GMLVQ, Cost
+from evalserve_service.models.mars import MarsClassifier, MarsRegressor
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
 from evalserve_service.models.polynomial import PolynomialRegression
 from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
+from evalserve_service.models.rulefit import RuleFitClassifier, RuleFitRegressor
 
 X, Y = datasets.make_classification(120, 5, n_informative=3, weights=[0.7], random_state=0)
 X3, Y3 = datasets.make_classification(250, 5, n_informative=3, n_classes=3, random_state=0)
@@ -33,6 +39,11 @@ SMALL_NETWORK = {"hidden_layer_sizes": (20,), "max_iter": 60, "learning_rate_ini
         DropoutMLPClassifier(**SMALL_NETWORK),
         DropoutMLPRegressor(**SMALL_NETWORK),
         PolynomialRegression(1, alpha=0.1),
+        *(DropoutMLPClassifier(**SMALL_NETWORK, prune=0.3, prune_method=how) for how in ("magnitude", "brain_surgeon")),
+        DropoutMLPRegressor(**SMALL_NETWORK, prune=0.3, prune_method="brain_damage"),
+        *(RectangularCuts(10), HMatrix(), ProjectiveLikelihood(), RuleFitClassifier(20), RuleFitRegressor(20)),
+        *(MarsClassifier(), MarsRegressor(2), CascadeClassifier(2), CascadeRegressor(2)),
+        *(maps.MapClassifier(), maps.MapRegressor(), maps.NeuralGasClassifier(), maps.NeuralGasRegressor()),
     ],
     ids=repr,
 )

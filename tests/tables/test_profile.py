@@ -118,3 +118,24 @@ def test_odd_columns_give_finite_answers(rows, target):
 def test_a_target_with_one_value_is_refused():
     with pytest.raises(InvalidRequest, match="1 distinct"):
         profile(pl.DataFrame({"x": [1, 2], "y": ["a", "a"]}), "y")
+
+
+def test_whole_weights_give_the_profile_of_repeated_rows():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=400), rng.integers(0, 4, 400)
+    table = pl.DataFrame({"x": x, "z": x + rng.normal(size=400), "y": np.where(x + rng.normal(size=400) > 0, "s", "b")})
+    weighted, repeated = (
+        profile(table.with_columns(w=weights), "y", "w"),
+        profile(table[np.arange(400).repeat(weights)], "y"),
+    )
+    for field in ("mean", "std", "median"):
+        ours, theirs = (getattr(each.columns[0].distribution, field) for each in (weighted, repeated))
+        assert ours == pytest.approx(theirs, abs=0.01)
+    assert sum(weighted.columns[0].distribution.weights) == weights.sum()
+    assert weighted.correlations[0].pearson == pytest.approx(repeated.correlations[0].pearson)
+    assert [each.weight for each in weighted.target.class_balance] == [
+        each.count for each in repeated.target.class_balance
+    ]
+    assert [each.value for each in weighted.target.separation] == pytest.approx(
+        [each.value for each in repeated.target.separation]
+    )

@@ -111,9 +111,10 @@ def get_dataset_profile(
     dataset_id: DatasetId,
     project: CurrentProject,
     target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
+    weights: Annotated[str | None, Query(description="A column of weights, for all but the projection")] = None,
 ) -> Response:
     table, _ = project.datasets.table(dataset_id)
-    return json_response(profile_of(table.overview(), target))
+    return json_response(profile_of(table.overview(), target, weights))
 
 
 @router.delete(

@@ -136,7 +136,7 @@ def _check_same_labels(other: Held, first: Held) -> None:
 
 
 def _described(target: Target) -> str:
-    positive = f" with {quoted(target.positive_label)} positive" if target.positive_label else ""
+    positive = f" with positive_label {quoted(target.positive_label)}" if target.positive_label else ""
     better = f"where {target.better} is better" if target.better else ""
     return f"{target.task} {listed(target.classes or target.quantiles, 6)}{positive}{better}".strip()
 

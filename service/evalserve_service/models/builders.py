@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ Builder = Callable[..., Any]
 
 MOST_TERMS = 20_000
 _MOST_OMEGA_CELLS = 1_000_000
+_MOST_FOR_SURGERY = 4_000
 _REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "epsilon_insensitive", "poisson")
 
 
@@ -67,6 +69,19 @@ def with_rbf_kernel(process: Builder) -> Builder:
 def network(estimator: Builder) -> Builder:
     """The rows to stop on are split off before the fit, where groups and time are known."""
     return lambda early_stopping=False, validation_fraction=None, **params: estimator(**params)
+
+
+def booster(estimator: Builder) -> Builder:
+    def build(
+        n_estimators: int = 100,
+        n_iter_no_change: int = 10,
+        early_stopping: bool = False,
+        validation_fraction: float = 0,
+        **settings: Any,
+    ) -> Any:
+        return estimator(n_estimators, n_iter_no_change, settings)
+
+    return build
 
 
 class _Column(BaseEstimator):  # type: ignore[misc]
@@ -146,6 +161,17 @@ def check_gmlvq(params: Params, shape: Shape) -> None:
         )
 
 
+def check_pruning(params: Params, shape: Shape) -> None:
+    sizes = [shape.width, *np.atleast_1d(params["hidden_layer_sizes"]).tolist(), shape.outputs]
+    count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+    if params.get("prune") and params["prune_method"] == "brain_surgeon" and count > _MOST_FOR_SURGERY:
+        raise BadParameter(
+            "prune_method",
+            f"brain_surgeon inverts a matrix over all weights, and takes {_MOST_FOR_SURGERY:,}; this network has "
+            f"{count:,}. Use fewer units or features, or brain_damage.",
+        )
+
+
 def always(params: Params, mean_weight: float) -> bool:
     return True
 
@@ -157,3 +183,8 @@ def with_alpha(params: Params, mean_weight: float) -> bool:
 def boosting_heeds_scale(params: Params, mean_weight: float) -> bool:
     """Even without a penalty, scikit-learn makes no leaf whose weighted curvature is below 0.001."""
     return bool(params["l2_regularization"]) or mean_weight < 0.01
+
+
+def lightgbm_heeds_scale(params: Params, mean_weight: float) -> bool:
+    penalties = (params[name] for name in ("reg_alpha", "reg_lambda", "min_split_gain"))
+    return any(penalties) or mean_weight < 10 * params["min_child_weight"]

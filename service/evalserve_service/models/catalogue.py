@@ -8,11 +8,14 @@ from sklearn import dummy, ensemble, gaussian_process, linear_model, neighbors, 
 from sklearn.naive_bayes import GaussianNB
 
 from evalserve_service.models import builders, sweeps
+from evalserve_service.models.explanation import coefficients, prototypes
 from evalserve_service.models.fisher import FisherDiscriminant
 from evalserve_service.models.lvq import GLVQ, GMLVQ
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
 from evalserve_service.models.model_type import ModelType
+from evalserve_service.models.more_types import MORE_TYPES
 from evalserve_service.models.parameters import (
+    STOPPING,
     AtLeastTwo,
     Count,
     Fraction,
@@ -23,6 +26,7 @@ from evalserve_service.models.parameters import (
     UnitRange,
     json_schema,
 )
+from evalserve_service.models.plugin_types import with_plugins
 from evalserve_service.models.polynomial import PolynomialRegression
 from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
 from evalserve_service.schemas.validation_results import ModelTypeInfo
@@ -60,11 +64,6 @@ _TREE = {
     "ccp_alpha": Param(NonNegative, 0.0, "The strength of cost-complexity pruning.", "higher"),
     **_BALANCE,
 }
-_STOPPING = {
-    "early_stopping": Param(bool, False, "Stops when the loss on held-back training rows no longer falls."),
-    "validation_fraction": Param(ProperFraction, 0.1, "The share held back for `early_stopping`."),
-    "n_iter_no_change": Param(Count, 10, "Rounds without a gain before `early_stopping` stops."),
-}
 _LVQ = {
     "prototypes_per_class": Param(Annotated[int, Field(ge=1, le=1000)], 1, "At most one per distinct training row.",
                                   "lower"),
@@ -86,19 +85,19 @@ _ENTRIES = [
                **_DISTANCE}),
     ModelType("nearest_centroid", "The class with the nearest mean.", neighbors.NearestCentroid, None,
               {"shrink_threshold": Param(Positive, None, "Shrinks the means towards the overall mean.", "higher")},
-              top_score_wins=False, explained_by="prototypes", is_quick=True),
+              top_score_wins=False, explained_by=prototypes, is_quick=True),
     ModelType("naive_bayes", "Independent normal features within each class.", GaussianNB, None,
               {"var_smoothing": Param(NonNegative, 1e-9, "The share of the largest variance that is added to all.",
                                       "higher")},
               scale="none", is_quick=True),
     ModelType("fisher", "Fisher's discriminant, cut midway between the two classes' means.", FisherDiscriminant, None,
               {"shrinkage": Param(UnitRange, 0.0, "Shrinks the correlations between features towards 0.", "higher")},
-              scale="none", multiclass=False, explained_by="coefficients", is_quick=True),
+              scale="none", multiclass=False, explained_by=coefficients, is_quick=True),
     ModelType("lda", "Normal classes that share one covariance.", builders.lda, None,
               {"shrinkage": Param(Literal["auto"] | UnitRange, None, "Of the covariance; `auto` is Ledoit and Wolf's.",
                                   "higher"),
                "solver": Param(Literal["svd", "lsqr", "eigen"], None, "By default `svd`, or `lsqr` with shrinkage.")},
-              check=builders.check_lda, scale="none", explained_by="coefficients", is_quick=True),
+              check=builders.check_lda, scale="none", explained_by=coefficients, is_quick=True),
     ModelType("qda", "Normal classes, each with its own covariance.", builders.qda, None,
               {"reg_param": Param(UnitRange, 0.01, "Shrinks each covariance towards the identity.",
                                   "higher")}, is_quick=True),
@@ -106,11 +105,11 @@ _ENTRIES = [
               {**_C, "l1_ratio": Param(UnitRange, 0.0, "The share of L1 in the penalty: 0 is ridge, 1 is lasso."),
                "max_iter": Param(Count, 100, "The most steps of the solver."),
                "tol": Param(NonNegative, 1e-4, "The solver's tolerance."), **_INTERCEPT, **_BALANCE},
-              explained_by="coefficients", is_quick=True, heeds_weight_scale=builders.always),
+              explained_by=coefficients, is_quick=True, heeds_weight_scale=builders.always),
     ModelType("perceptron", "Rosenblatt's perceptron.", builders.with_penalty(linear_model.Perceptron), None,
               {"penalty": Param(Penalty, "none", "The kind of penalty."),
                "eta0": Param(Positive, 1.0, "The size of an update."), **_DESCENT},
-              explained_by="coefficients", is_quick=True, heeds_weight_scale=builders.always),
+              explained_by=coefficients, is_quick=True, heeds_weight_scale=builders.always),
     ModelType("sgd", "A linear model fitted by stochastic gradient descent.",
               builders.with_penalty(linear_model.SGDClassifier), builders.with_penalty(linear_model.SGDRegressor),
               {"loss": Param(Literal["hinge", "log_loss", "modified_huber", "squared_hinge", "perceptron",
@@ -122,7 +121,7 @@ _ENTRIES = [
                                       "The schedule: by default `optimal`, or `invscaling` in regression."),
                "eta0": Param(Positive, 0.01, "The first step's size, unless the schedule is `optimal`."), **_DESCENT},
               only_for={"class_weight": "classes"}, check=builders.check_loss, top_score_wins=False,
-              explained_by="coefficients", is_quick=True, heeds_weight_scale=builders.always),
+              explained_by=coefficients, is_quick=True, heeds_weight_scale=builders.always),
     ModelType("svm", "A support vector machine. Its scores are no probabilities.", svm.SVC, svm.SVR,
               {**_C, "kernel": Param(Literal["rbf", "linear", "poly", "sigmoid"], "rbf", "The kernel."),
                "gamma": Param(Literal["scale", "auto"] | Positive, "scale", "The higher, the narrower the kernel.",
@@ -133,7 +132,7 @@ _ENTRIES = [
                "max_iter": Param(Annotated[int, Field(ge=1, le=2 * 10**9)], 20_000_000,
                                  "The most steps of the solver, which might otherwise never end."), **_BALANCE},
               only_for={"class_weight": "classes", "epsilon": "regressions"}, max_rows=200_000, top_score_wins=False,
-              explained_by="coefficients", heeds_weight_scale=builders.always),
+              explained_by=coefficients, heeds_weight_scale=builders.always),
     ModelType("mlp", "A neural network with dropout, trained by Adam.",
               builders.network(DropoutMLPClassifier), builders.network(DropoutMLPRegressor),
               {"hidden_layer_sizes": Param(Annotated[list[Units], Field(max_length=20)] | Units, [100],
@@ -145,8 +144,13 @@ _ENTRIES = [
                "batch_size": Param(Literal["auto"] | Count, "auto", "Rows per step; `auto` is 200."),
                "learning_rate_init": Param(Positive, 1e-3, "Adam's step size."),
                "max_iter": Param(Count, 200, "Epochs; all are run unless `early_stopping` is set.",
-                                 "lower"), **_STOPPING},
-              sweep=("max_iter", sweeps.over_epochs), heeds_weight_scale=builders.with_alpha),
+                                 "lower"), **STOPPING,
+               "prune": Param(Annotated[float, Field(ge=0, lt=1)], 0.0,
+                              "The share of the weights to remove after training. It is then trained again.", "higher"),
+               "prune_method": Param(Literal["magnitude", "brain_damage", "brain_surgeon"], "magnitude",
+                                     "How those are chosen.")},
+              check=builders.check_pruning, sweep=("max_iter", sweeps.over_epochs),
+              heeds_weight_scale=builders.with_alpha),
     ModelType("decision_tree", "One tree of cuts.", builders.with_all_features(tree.DecisionTreeClassifier),
               builders.with_all_features(tree.DecisionTreeRegressor), _TREE,
               only_for={"class_weight": "classes"}, check=builders.check_loss, scale="none", is_quick=True),
@@ -174,7 +178,7 @@ _ENTRIES = [
                "l2_regularization": Param(NonNegative, 0.0, "The penalty on the leaves' values.", "higher"),
                "max_features": Param(Fraction, 1.0, "The share of features tried at a split."),
                "max_bins": Param(Annotated[int, Field(ge=2, le=255)], 255, "Bins per feature.", "lower"),
-               **_STOPPING, **_BALANCE},
+               **STOPPING, **_BALANCE},
               only_for={"class_weight": "classes"}, scale="none", sweep=("max_iter", sweeps.over_rounds),
               heeds_weight_scale=builders.boosting_heeds_scale),
     ModelType("gaussian_process", "A Gaussian process with a fixed RBF kernel.",
@@ -186,26 +190,26 @@ _ENTRIES = [
                "normalize_y": Param(bool, False, "In regression, whether to standardise the target.")},
               only_for={"alpha": "regressions", "normalize_y": "regressions"}, max_rows=5_000, top_score_wins=False),
     ModelType("glvq", "The class of the nearest learned prototype.", GLVQ, None,
-              {**_LVQ, "max_iter": Param(Count, 100, "The most steps of the optimiser.")}, explained_by="prototypes"),
+              {**_LVQ, "max_iter": Param(Count, 100, "The most steps of the optimiser.")}, explained_by=prototypes),
     ModelType("gmlvq", "GLVQ that also learns which features, and pairs of them, matter.", GMLVQ, None,
               {**_LVQ, "n_components": Param(Count, None, "The rank of the relevance matrix; full by default.",
                                              "lower"),
                "max_iter": Param(Count, 30, "The most steps of the optimiser; many more tend to overfit.", "lower")},
-              check=builders.check_gmlvq, explained_by="prototypes"),
+              check=builders.check_gmlvq, explained_by=prototypes),
     # The default tolerance would drop a feature whose units are a millionth of another's.
     ModelType("linear_regression", "Ordinary least squares.", None, partial(linear_model.LinearRegression, tol=1e-13),
-              _INTERCEPT, scale="none", explained_by="coefficients", is_quick=True),
+              _INTERCEPT, scale="none", explained_by=coefficients, is_quick=True),
     ModelType("ridge", "Least squares with a penalty on the squared coefficients.", None, linear_model.Ridge,
-              {**_ALPHA, **_INTERCEPT}, explained_by="coefficients", is_quick=True,
+              {**_ALPHA, **_INTERCEPT}, explained_by=coefficients, is_quick=True,
               heeds_weight_scale=builders.with_alpha),
     ModelType("lasso", "Least squares with a penalty that sets coefficients to 0.", None, linear_model.Lasso,
               {**_ALPHA, "max_iter": Param(Count, 1000, "The most passes over the features."),
                "tol": Param(NonNegative, 1e-4, "The solver's tolerance."), **_INTERCEPT},
-              explained_by="coefficients", is_quick=True),
+              explained_by=coefficients, is_quick=True),
     ModelType("polynomial", "Least squares on all products of the features up to a degree.", None, PolynomialRegression,
               {"degree": Param(Degree, 2, "0 fits a constant.", "lower"),
                "alpha": Param(NonNegative, 0.0, "A ridge penalty.", "higher")},
-              check=builders.check_polynomial, scale="none", explained_by="coefficients", is_quick=True,
+              check=builders.check_polynomial, scale="none", explained_by=coefficients, is_quick=True,
               heeds_weight_scale=builders.with_alpha),
     ModelType("column", "A column that already holds scores or predictions, scored on the same folds.",
               builders.ColumnClassifier, builders.ColumnRegressor,
@@ -216,7 +220,7 @@ _ENTRIES = [
 ]
 # fmt: on
 
-MODEL_TYPES = {entry.name: entry for entry in _ENTRIES}
+MODEL_TYPES = with_plugins([*_ENTRIES, *MORE_TYPES])
 
 
 def model_types() -> list[ModelTypeInfo]:
@@ -230,5 +234,5 @@ def model_types() -> list[ModelTypeInfo]:
             uses_weights=entry.uses_weights,
             max_rows=entry.max_rows,
         )
-        for entry in _ENTRIES
+        for entry in MODEL_TYPES.values()
     ]

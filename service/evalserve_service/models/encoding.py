@@ -47,6 +47,15 @@ class Encoder:
             encoded[rows, self.starts[column] + np.searchsorted(kept, x[rows, column])] = 1
         return encoded
 
+    def with_gaps(self, x: Floats) -> Floats:
+        """For models that take gaps and categories: a kept level becomes its place among those, and any other a gap."""
+        coded = x.copy() if self.kept else x
+        for column, kept in self.kept.items():
+            places = np.full(len(self.levels[column]), np.nan)
+            places[kept] = [np.nan if self.levels[column][code] is None else place for place, code in enumerate(kept)]
+            coded[:, column] = places[x[:, column].astype(np.intp)]
+        return coded
+
     def names(self, columns: Sequence[str]) -> list[str]:
         names: list[str] = []
         for column, name in enumerate(columns):

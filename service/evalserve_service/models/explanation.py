@@ -1,6 +1,7 @@
 """What a white-box model has learned, carried back through its preprocessing to the data's own units."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,26 @@ from evalserve_service.schemas.validation_results import Explanation
 _WIDEST_MATRIX = 200
 
 
+@dataclass(frozen=True)
+class Context:
+    """What stands between the caller's data and an estimator."""
+
+    steps: Sequence[Any]  # the fitted scaler and steps
+    features: list[str]  # before those
+    classes: Sequence[str]
+    codes: Ints | None  # which of `classes` each of the estimator's own is
+
+    @property
+    def labels(self) -> list[str]:
+        """The estimator's classes, as the caller spells them."""
+        return [] if self.codes is None else [self.classes[code] for code in self.codes]
+
+    @property
+    def sign(self) -> int:
+        """From the estimator's log odds of two classes to those of the positive one."""
+        return -1 if len(self.classes) == 2 and self.codes is not None and self.codes[1] == 0 else 1
+
+
 def _through(step: Any, weights: Floats) -> Any:
     """Rows of weights on a linear step's outputs, as weights on its inputs."""
     if isinstance(step, PCA):
@@ -25,13 +46,9 @@ def _through(step: Any, weights: Floats) -> Any:
     return weights * step.scale_ if isinstance(step, MinMaxScaler) else weights / step.scale_
 
 
-def coefficients(
-    estimator: Any, steps: Sequence[Any], features: list[str], classes: Sequence[str], codes: Ints | None
-) -> Explanation | None:
-    """None where the model is not linear in the features, nor in their products.
-
-    `codes` says which of `classes` each of the estimator's own is.
-    """
+def coefficients(estimator: Any, context: Context) -> Explanation | None:
+    """None where the model is not linear in the features, nor in their products."""
+    steps, features, classes, codes = context.steps, context.features, context.classes, context.codes
     if steps and isinstance(steps[0], PolynomialFeatures):
         features, steps = list(steps[0].get_feature_names_out(features)), steps[1:]
     if isinstance(estimator, PolynomialRegression) and estimator.degree != 1:
@@ -49,7 +66,7 @@ def coefficients(
     for step in reversed(steps):
         weights = _through(step, weights)
     if codes is None or len(classes) == 2:
-        sign = -1 if codes is not None and codes[1] == 0 else 1
+        sign = context.sign
         return Explanation(features=features, coefficients=(sign * weights[0]).tolist(), intercept=sign * intercepts[0])
     if len(codes) == 2:
         weights, intercepts = np.vstack([-weights, weights]) / 2, np.append(-intercepts, intercepts) / 2
@@ -62,31 +79,41 @@ def coefficients(
     )
 
 
-def prototypes(
-    estimator: Any, steps: Sequence[Any], features: list[str], classes: Sequence[str], codes: Ints | None
-) -> Explanation | None:
+def prototypes(estimator: Any, context: Context) -> Explanation | None:
     """Features that were not selected are left out. None if the prototypes are not points of the data's space."""
-    assert codes is not None
+    steps, features, classes, codes = context.steps, context.features, context.classes, context.codes
     if any(isinstance(step, PolynomialFeatures) for step in steps):
         return None
-    if hasattr(estimator, "centroids_"):
-        points = estimator.centroids_
-    else:
-        points, codes = estimator.prototypes_, codes[estimator.prototype_codes_]
+    points = next(
+        getattr(estimator, name) for name in ("centroids_", "means_", "prototypes_") if hasattr(estimator, name)
+    )
+    if codes is not None and hasattr(estimator, "prototype_codes_"):
+        codes = codes[estimator.prototype_codes_]
     omega, is_used = getattr(estimator, "omega_", None), np.ones(len(features), bool)
     for step in reversed(steps):
         points = step.inverse_transform(points)
         if isinstance(step, PCA | SelectKBest):
             is_used = step.get_support() if isinstance(step, SelectKBest) else np.ones(points.shape[1], bool)
             omega = None if omega is None else _through(step, omega)
-    order = np.argsort(codes, kind="stable")
+    order = np.arange(len(points)) if codes is None else np.argsort(codes, kind="stable")
     explanation = Explanation(
         features=[name for name, used in zip(features, is_used, strict=True) if used],
         prototypes=points[order][:, is_used].tolist(),
-        labels=[classes[code] for code in codes[order]],
+        labels=None if codes is None else [classes[code] for code in codes[order]],
+        values=estimator.outputs_[:, 0].tolist() if codes is None else None,
+        grid=estimator.positions_[order].tolist() if hasattr(estimator, "positions_") else None,
     )
     if omega is not None:
         omega = omega[:, is_used] / np.linalg.norm(omega)
         explanation.relevances = np.square(omega).sum(0).tolist()
         explanation.relevance_matrix = (omega.T @ omega).tolist() if omega.shape[1] <= _WIDEST_MATRIX else None
     return explanation
+
+
+def means(estimator: Any, context: Context) -> Explanation | None:
+    found = prototypes(estimator, context)
+    return found and Explanation(features=found.features, means=found.prototypes, labels=found.labels)
+
+
+def units(estimator: Any, context: Context) -> Explanation:
+    return Explanation(features=context.features, n_units=len(estimator.units_))

@@ -1,13 +1,16 @@
-"""Fisher's linear discriminant (Fisher 1936)."""
+"""Discriminants from each class's mean and covariance: Fisher's (1936), and the H-matrix."""
 
 from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 
 from evalserve_service.metrics.arrays import Floats
-from evalserve_service.models.inputs import checked_classes, checked_features
+from evalserve_service.models.inputs import checked_features, checked_two_classes, standardising
+from evalserve_service.models.kinds import BySign
+
+_NARROWEST = 1e-9
 
 
 def _mean_and_covariance(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -19,21 +22,14 @@ def _mean_and_covariance(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return mean, (centred.T * weights) @ centred / total * (rows / max(rows - 1, 1))
 
 
-class FisherDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class FisherDiscriminant(BySign, BaseEstimator):  # type: ignore[misc]
     """Projects on (S1 + S0)^-1 (m1 - m0) and cuts midway between the means, whatever the classes' sizes."""
 
     def __init__(self, shrinkage: float = 0.0) -> None:
         self.shrinkage = shrinkage
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, codes, weights = checked_classes(self, X, y, sample_weight)
-        if len(self.classes_) > 2:
-            raise ValueError("Only binary classification is supported.")
+        x, codes, weights = checked_two_classes(self, X, y, sample_weight)
         (mean0, spread0), (mean1, spread1) = (_mean_and_covariance(x[codes == c], weights[codes == c]) for c in (0, 1))
         within, gap = spread0 + spread1, mean1 - mean0
         # Inverting correlations, not covariances, keeps the features' units from deciding what counts as singular.
@@ -49,6 +45,25 @@ class FisherDiscriminant(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Any:
         return checked_features(self, X) @ self.coef_[0] + self.intercept_[0]
 
-    def predict(self, X: Any) -> Any:
-        is_second = self.decision_function(X) > 0
-        return self.classes_[is_second.astype(int)]
+
+class HMatrix(BySign, BaseEstimator):  # type: ignore[misc]
+    """Compares a row's χ² from each class's mean under that class's own covariance (Hoecker et al. 2007)."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, codes, weights = checked_two_classes(self, X, y, sample_weight, signed=True)
+        _, self.units_ = standardising(x, np.abs(weights))
+        means, spreads = zip(*(_mean_and_covariance(x[codes == c], weights[codes == c]) for c in (0, 1)), strict=True)
+        self.means_, self.inverses_ = np.array(means), []
+        for spread in spreads:
+            # A direction in which a class does not vary, or negative weights make it seem so, counts as very narrow.
+            variances, axes = linalg.eigh(spread / np.outer(self.units_, self.units_))
+            self.inverses_.append(axes / np.sqrt(variances.clip(_NARROWEST)))
+        return self
+
+    def decision_function(self, X: Any) -> Any:
+        x = checked_features(self, X)
+        first, second = (
+            np.square((x - mean) / self.units_ @ inverse).sum(1)
+            for mean, inverse in zip(self.means_, self.inverses_, strict=True)
+        )
+        return (first - second) / np.maximum(first + second, np.finfo(float).tiny)

@@ -7,10 +7,12 @@ from typing import Any, Literal
 
 from sklearn.utils.validation import has_fit_parameter
 
+from evalserve_service.models.explanation import Context
 from evalserve_service.models.parameters import Param, Params, Shape
 from evalserve_service.models.sweeps import Sweep
 from evalserve_service.schemas.base import TaskName
 from evalserve_service.schemas.validation import Scale
+from evalserve_service.schemas.validation_results import Explanation
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import Task
 
@@ -31,7 +33,11 @@ class ModelType:
     max_rows: int | None = None
     sweep: tuple[str, Sweep] | None = None  # a parameter whose values can share one fit
     top_score_wins: bool = True  # false where `predict` can disagree with the scores
-    explained_by: Literal["coefficients", "prototypes"] | None = None
+    explained_by: Callable[[Any, Context], Explanation | None] | None = None  # from the estimator, fitted on all rows
+    negative_weights: Literal["dropped", "used", "refused"] = "dropped"
+    takes_gaps: bool = False  # and text as codes, in the columns that its estimator's `categories` lists
+    selects_signal: bool = False  # its estimator's `signal` is set to the place of the positive class
+    library: str | None = None  # one of the extra `boosting`
     is_quick: bool = False  # small fits take milliseconds, so several go in one step
     uses_features: bool = True
     # By the parameters and the mean weight: whether weights of mean 1 would give another fit.
@@ -49,6 +55,10 @@ class ModelType:
     @cached_property
     def uses_weights(self) -> bool:
         return bool(has_fit_parameter(self.build(self.classifier is not None, {}, 0), "sample_weight"))
+
+    def swept(self, params: Params) -> str | None:
+        """The parameter whose values can share a fit with these others. What follows the rounds depends on the last."""
+        return self.sweep[0] if self.sweep and not (params.get("early_stopping") or params.get("prune")) else None
 
     def params_for(self, classify: bool) -> dict[str, Param]:
         kind = "classes" if classify else "regressions"

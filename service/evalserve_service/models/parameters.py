@@ -62,6 +62,13 @@ class Param:
         return {**schema, "default": self.default, "description": self.description}
 
 
+STOPPING = {
+    "early_stopping": Param(bool, False, "Stops when the loss on held-back training rows no longer falls."),
+    "validation_fraction": Param(ProperFraction, 0.1, "The share held back for `early_stopping`."),
+    "n_iter_no_change": Param(Count, 10, "Rounds without a gain before `early_stopping` stops."),
+}
+
+
 def json_schema(params: Mapping[str, Param]) -> dict[str, Any]:
     properties = {name: param.json_schema() for name, param in params.items()}
     return {"type": "object", "properties": properties, "additionalProperties": False}
@@ -74,3 +81,4 @@ class Shape:
     rows: int
     width: int
     classify: bool
+    outputs: int = 1  # the classes, if there are over two

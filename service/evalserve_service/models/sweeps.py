@@ -41,6 +41,12 @@ def over_rounds(booster: Any, training: Training, queries: list[Floats], values:
         yield [raw.copy() for raw in stage]
 
 
+def over_library_rounds(booster: Any, training: Training, queries: list[Floats], values: list[int]) -> Stages:
+    training.fit(booster)
+    for value in values:
+        yield [booster.after(x, value) for x in queries]
+
+
 def over_adaboost_rounds(booster: Any, training: Training, queries: list[Floats], values: list[int]) -> Stages:
     if is_classifier(booster):
         yield from over_rounds(booster, training, queries, values)

@@ -6,13 +6,28 @@ from functools import partial
 import numpy as np
 
 from evalserve_service.plots.intervals import Estimate, interval_chart
+from evalserve_service.plots.lines import overlay
 from evalserve_service.plots.plot import Plot, Spec
-from evalserve_service.plots.style import COLOURS, category, chart, group, layer, number, rows_of, tooltip
-from evalserve_service.schemas.validation_results import Explanation, Importance, ValidatedModel
+from evalserve_service.plots.style import (
+    COLOURS,
+    FITTED,
+    category,
+    chart,
+    colour,
+    group,
+    layer,
+    number,
+    rows_of,
+    shortened,
+    tooltip,
+)
+from evalserve_service.schemas.validation_results import Density, Explanation, Importance, ValidatedModel
 
 _MOST_FEATURES = 20
 _MOST_CLASSES = 20
 _MOST_WITH_NUMBERS = 5
+_MOST_DENSITIES = 6
+_WIDE = {"labelExpr": shortened("datum.label", 36)}
 
 
 def model_plots(model: ValidatedModel, metric: str, bars: str) -> Iterator[Plot]:
@@ -31,7 +46,58 @@ def model_plots(model: ValidatedModel, metric: str, bars: str) -> Iterator[Plot]
         yield Plot("coefficients", "Coefficients", about, partial(_coefficients, explanation))
     if explanation.prototypes:
         about = "The typical rows by which the model knows each class."
+        if explanation.labels is None:
+            explanation = explanation.model_copy(
+                update={"labels": [f"{each:.4g}" for each in explanation.values or ()]}
+            )
         yield Plot("prototypes", "Prototypes", about, partial(_prototypes, explanation))
+    if explanation.means:
+        draw = partial(_prototypes, explanation.model_copy(update={"prototypes": explanation.means}))
+        yield Plot("means", "Means", "The mean of each class, from which a row's χ² is taken.", draw)
+    if explanation.grid:
+        about = "What each unit of the map predicts. Units that lie close stand for similar rows."
+        yield Plot("map", "The map", about, partial(_map, explanation))
+    if explanation.rules:
+        texts, sizes = zip(*((rule.text, rule.importance) for rule in explanation.rules), strict=True)
+        about = "How much each rule or feature moves the model's sum."
+        yield Plot("rules", "Rules", about, partial(_bars, texts, sizes, "Importance", "Rule"))
+    labels, about = explanation.labels or [], "Where the classes' densities differ, the feature tells them apart."
+    for place, density in enumerate(_most_telling(explanation.densities or []), 1):
+        yield Plot(
+            f"density_{place}_of_a_feature", f"Density of {density.feature}", about, partial(_density, density, labels)
+        )
+
+
+def _most_telling(densities: Sequence[Density]) -> list[Density]:
+    return sorted(densities, key=lambda each: -np.ptp(each.densities, axis=0) @ np.diff(each.edges))[:_MOST_DENSITIES]
+
+
+def _density(density: Density, labels: Sequence[str]) -> Spec:
+    curves = {
+        label: rows_of(value=density.edges, density=[*own, own[-1]])
+        for label, own in zip(labels[:_MOST_CLASSES], density.densities, strict=False)
+    }
+    lines = overlay(
+        curves, number("value", density.feature, FITTED), number("density", "Density"), interpolate="step-after"
+    )
+    return chart([lines], _leading(len(curves), len(labels), "first classes"))
+
+
+def _map(explanation: Explanation) -> Spec:
+    rows, columns = np.array(explanation.grid).T.tolist()
+    cell = {
+        "x": {"field": "column", "type": "ordinal", "title": "Column"},
+        "y": {"field": "row", "type": "ordinal", "title": "Row"},
+    }
+    if explanation.values:
+        shade, tips = number("says", "Prediction", FITTED), tooltip(says="Prediction", row="Row", column="Column")
+    else:
+        shade, tips = (
+            colour("says", list(dict.fromkeys(explanation.labels or ()))),
+            tooltip("says", row="Row", column="Column"),
+        )
+    cells = rows_of(row=rows, column=columns, says=explanation.values or explanation.labels or [])
+    return chart([layer({"type": "rect", "stroke": "white"}, cells, color=shade, tooltip=tips, **cell)])
 
 
 def _leading(shown: int, total: int, what: str) -> str | None:
@@ -44,13 +110,13 @@ def _importance(importance: Sequence[Importance], metric: str, bars: str) -> Spe
     return interval_chart(estimates, f"Loss in {metric} when shuffled", "Column", bars, note, mark_at=0)
 
 
-def _bars(features: Sequence[str], values: Sequence[float], title: str) -> Spec:
+def _bars(features: Sequence[str], values: Sequence[float], title: str, what: str = "Feature") -> Spec:
     rows = sorted(rows_of(feature=features, value=values), key=lambda row: -abs(row["value"]))[:_MOST_FEATURES]
     bars = layer(
         {"type": "bar", "height": 14},
         rows,
         x=number("value", title),
-        y=category("feature", "Feature", [row["feature"] for row in rows], ticks=False, labelPadding=6),
+        y=category("feature", what, [row["feature"] for row in rows], ticks=False, labelPadding=6, **_WIDE),
         color={"condition": {"test": "datum.value < 0", "value": COLOURS[1]}, "value": COLOURS[0]},
         tooltip=tooltip("feature", value=title),
     )

@@ -5,7 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from evalserve_service.headlines import main_metrics
-from evalserve_service.plots import confusion, distributions, insight, metrics, probabilities, ranking, series
+from evalserve_service.plots import (
+    confusion,
+    distributions,
+    insight,
+    metrics,
+    probabilities,
+    ranking,
+    selection,
+    series,
+)
 from evalserve_service.plots.plot import Plot
 from evalserve_service.plots.style import percent
 from evalserve_service.schemas.results import EvaluationResult
@@ -16,6 +25,7 @@ def plots(result: EvaluationResult | CrossValidationResult, request: dict[str, A
     bars = f"Bars: {percent(request['confidence'])} intervals."
     yield from ranking.overlaid_plots(result.models)
     yield from probabilities.overlaid_plots(result.models)
+    yield from selection.overlaid_plots(result.models)
     yield from series.overlaid_plots(result.models)
     yield from metrics.overview_plots(result, main_metrics(result, request.get("metrics")), bars)
     yield from distributions.difference_plots(result.comparisons)

@@ -27,15 +27,16 @@ def standardised(columns: list[pl.Series]) -> tuple[list[str], Floats]:
     return list(scaled), np.array(list(scaled.values())).T
 
 
-def strongest_correlations(names: list[str], values: Floats) -> list[Correlation]:
+def strongest_correlations(names: list[str], values: Floats, weights: Floats) -> list[Correlation]:
     """Pearson's, each over the rows that have both values."""
     if len(names) < 2:
         return []
     known, filled = np.isfinite(values).astype(float), np.nan_to_num(values)
-    n, sums = known.T @ known, filled.T @ known
+    n, weighed = known.T @ known, known * weights[:, None]
+    total, sums = known.T @ weighed, filled.T @ weighed
     with np.errstate(all="ignore"):
-        spread = (filled**2).T @ known - sums**2 / n
-        pearson = (filled.T @ filled - sums * sums.T / n) / np.sqrt(spread * spread.T)
+        spread = (filled**2).T @ weighed - sums**2 / total
+        pearson = (filled.T * weights @ filled - sums * sums.T / total) / np.sqrt(spread * spread.T)
     first, second = np.nonzero(np.triu((n >= 3) & (spread > 1e-9) & (spread.T > 1e-9), 1))
     strongest = np.argsort(-np.abs(pearson[first, second]), kind="stable")[:_MOST_CORRELATIONS]
     return [

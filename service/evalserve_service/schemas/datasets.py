@@ -133,7 +133,8 @@ class ValueCount(Answer):
     value: str
     count: int
     share: float
-    """Of the rows that have a value."""
+    """Of the rows that have a value, or of their weight."""
+    weight: float | None = None
 
 
 class Distribution(Answer):
@@ -149,6 +150,8 @@ class Distribution(Answer):
     edges: list[float]
     """Of the histogram's bins: one more than `counts`."""
     counts: list[int]
+    weights: list[float] | None = None
+    """Each bin's, if `weights` names a column. The mean, `std` and the quartiles are then weighted too."""
 
 
 class ColumnProfile(ColumnInfo):

@@ -85,6 +85,8 @@ class ModelSpec(Request):
     preprocess: Annotated[list[PreprocessStep], Field(max_length=3)] = []
     """Steps after scaling, in order."""
     search: Search | None = None
+    calibrate: Literal["sigmoid", "isotonic"] | None = None
+    """Turns a classifier's scores into probabilities, by a curve fitted on five inner folds of each training fold."""
 
 
 class FitOptions(TargetOptions):

@@ -43,6 +43,39 @@ class Overtraining(Answer):
     test: list[float]
 
 
+class Box(Answer):
+    """A row is inside if each feature is at least `lower` and below `upper`; null is no limit."""
+
+    signal_efficiency: float
+    """The share of the positive training rows' weight that is inside."""
+    background_efficiency: float
+    lower: list[float | None]
+    upper: list[float | None]
+
+
+class Density(Answer):
+    feature: str
+    edges: list[float]
+    densities: list[list[float]]
+    """For each of `labels`, its density in each bin."""
+
+
+class Rule(Answer):
+    text: str
+    """A condition, which counts 1 where it holds; or a feature, clipped to a range."""
+    coefficient: float
+    importance: float
+    """The standard deviation of what it adds."""
+    support: float | None
+    """The share of the rows for which a condition holds."""
+
+
+class Term(Answer):
+    text: str
+    coefficient: float | list[float]
+    """In a multiclass task, one for each of `labels`."""
+
+
 class Explanation(Answer):
     """From a fit on all rows, in the data's own units."""
 
@@ -59,6 +92,20 @@ class Explanation(Answer):
     """The diagonal of `relevance_matrix`, which sums to 1. It weighs the features as they were scaled."""
     relevance_matrix: list[list[float]] | None = None
     """Left out above 200 features."""
+    values: list[float] | None = None
+    """In a regression: each prototype's prediction."""
+    grid: list[list[int]] | None = None
+    """Each prototype's row and column on the map."""
+    means: list[list[float]] | None = None
+    """Those of each of `labels`, with a value per feature."""
+    boxes: list[Box] | None = None
+    densities: list[Density] | None = None
+    rules: list[Rule] | None = None
+    """The most important first. With `intercept` they sum to the prediction, or to the log odds."""
+    terms: list[Term] | None = None
+    """These sum alike."""
+    n_units: int | None = None
+    """The hidden units that a network has grown."""
 
 
 class Importance(Answer):

@@ -41,6 +41,9 @@ class Regression(Task):
             model.score_columns[0].pointer,
         )
 
+    def score_names(self, target: Target) -> list[str]:
+        return []
+
     def warnings(
         self, model: str, predictions: RegressionPredictions, classes: Sequence[str]
     ) -> Iterator[ResultWarning]:

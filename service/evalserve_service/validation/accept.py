@@ -147,7 +147,7 @@ def _check_training_sets(check: ModelCheck, splits: Sequence[Split], counts: Seq
         return (split.train if size == 1 else share_of(data, split, size) for split in splits for size in sizes)
 
     stop_shares = {params["validation_fraction"] for params in check.settings() if params.get("early_stopping")}
-    if check.model.inner_folds or stop_shares:
+    if check.model.inner_folds or stop_shares or check.model.calibrate:
         # A fault in those that there is no time for shows later, as the model's error.
         seconds = len(data.plan.models) * check_splits.seconds_to_check_inside(data, check.model, stop_shares)
         first = islice(trainings(), int(_SECONDS_FOR_CHECKS / seconds))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from typing import Any
 
 from evalserve_service.errors import InvalidRequest, OverLimit, did_you_mean, listed, pointer_to, quoted
@@ -28,7 +29,12 @@ def entry_of(spec: ModelSpec, pointer: str) -> ModelType:
             f"The types are {listed(MODEL_TYPES, len(MODEL_TYPES))}.",
             f"{pointer}/type",
         )
-    return MODEL_TYPES[spec.type]
+    if (entry := MODEL_TYPES[spec.type]).library and find_spec(entry.library) is None:
+        detail = f"{entry.library} is not installed here. The operator adds it with: pip install '.[boosting]'"
+        raise InvalidRequest(
+            f"{detail}, in evalserve's folder. Until then, gradient_boosting is much alike.", f"{pointer}/type"
+        )
+    return entry
 
 
 def score_column(spec: ModelSpec, pointer: str) -> dict[str, str]:
@@ -75,7 +81,7 @@ class ModelCheck:
         steps: list[str] = [step.type for step in spec.preprocess]
         self._check_kind(entry, steps)
         self.known = known_params(entry, steps, self.data.classify)
-        self.model = ModelPlan(name=self.name, type=spec.type, steps=steps)
+        self.model = ModelPlan(name=self.name, type=spec.type, steps=steps, calibrate=spec.calibrate)
         self.model.scale = (spec.scale or entry.scale) if entry.uses_features else "none"
         if spec.type == "column":
             self._take_column()
@@ -109,6 +115,12 @@ class ModelCheck:
                 f"Change task, or use one of {suited}.",
                 f"{self.pointer}/type",
             )
+        if self.spec.calibrate and not self.data.classify:
+            raise InvalidRequest("calibrate is for classes. Leave it out.", f"{self.pointer}/calibrate")
+        if entry.negative_weights == "refused" and self.data.truth.sample.has_negative_weights:
+            takers = listed(name for name, other in MODEL_TYPES.items() if other.negative_weights == "used")
+            detail = f"The type {entry.name} cannot learn from negative weights. Leave those rows out with where"
+            raise InvalidRequest(f"{detail}, or use {takers}.", f"{self.pointer}/type")
         if len(set(steps)) < len(steps):
             raise InvalidRequest("Each type of step may come once.", f"{self.pointer}/preprocess")
         if steps and not entry.uses_features:
@@ -169,6 +181,8 @@ class ModelCheck:
         if self.data.classify and not self.model.source:
             estimators = (self.model.entry.build(True, params, 0) for params in self.settings())
             self.model.is_probability = all(hasattr(estimator, "predict_proba") for estimator in estimators)
+        if self.model.calibrate:
+            self.model.calibrates_probabilities, self.model.is_probability = self.model.is_probability, True
 
     def check_sizes(self, fewest: int, most: int, limits: Limits) -> None:
         """`fewest` and `most` are the rows of its smallest and largest training sets."""
@@ -180,7 +194,8 @@ class ModelCheck:
                 f"{self.pointer}/type",
             )
         for params in self.settings() if entry.uses_features else ():
-            shape = Shape(fewest, self.data.plan.width, self.data.classify)
+            count = len(self.data.plan.target.classes)
+            shape = Shape(fewest, self.data.plan.width, self.data.classify, count if count > 2 else 1)
             widest = shape.width
             try:
                 for step in self.model.steps:

@@ -11,7 +11,7 @@ from evalserve_service.metrics.arrays import Bools, Ints
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation import Scheme
 from evalserve_service.validation.data import Data
-from evalserve_service.validation.plan import ModelPlan, SplitRule
+from evalserve_service.validation.plan import CALIBRATION_FOLDS, ModelPlan, SplitRule
 from evalserve_service.validation.splits import OuterSplits, Split, inner_splits, stopping_split, usual_scheme
 
 _RULE_NEEDS_FOLDS = "A rule is chosen on three inner folds. Give a number as threshold, or more rows."
@@ -43,7 +43,12 @@ def seconds_to_check(data: Data, rule: SplitRule) -> float:
 def seconds_to_check_inside(data: Data, model: ModelPlan, stop_shares: set[float]) -> float:
     """For one training set."""
     n_ties = data.n_groups or data.n * data.plan.copies_rows
-    searching = _seconds_to_split(data, usual_scheme(data.classify, n_ties > 0), model.inner_folds, n_ties)
+    searching = _seconds_to_split(
+        data,
+        usual_scheme(data.classify, n_ties > 0),
+        model.fits_per_split if model.calibrate else model.inner_folds,
+        n_ties,
+    )
     return searching + len(stop_shares) * (1 + model.inner_folds) * _seconds_to_split(data, "holdout", 1, n_ties)
 
 
@@ -139,6 +144,9 @@ def fewest_rows(data: Data, trainings: Iterable[Ints], model: ModelPlan, stop_sh
             fix, at = "Ask for fewer inner folds.", f"{pointer}/search/cv/folds"
             with _refusing("A training fold", *(fix, at) if model.grid else (_RULE_NEEDS_FOLDS, "/threshold")):
                 sets += [train for train, _ in inner_splits(data, rows, model.inner_folds)]
+        if model.calibrate:
+            with _refusing("A training fold", "It has too few rows to calibrate on.", f"{pointer}/calibrate"):
+                sets += [train for each in sets for train, _ in inner_splits(data, each, CALIBRATION_FOLDS)]
         for share in stop_shares:
             fix = "Change validation_fraction, or turn early_stopping off."
             with _refusing("A training fold", fix, f"{pointer}/params/early_stopping"):

@@ -53,7 +53,7 @@ class Data:
 
     @cached_property
     def fit_weights(self) -> Floats | None:
-        """No estimator can learn from a negative weight."""
+        """For the estimators that cannot learn from a negative weight, which are most."""
         return None if self.truth.weights is None else self.truth.weights.clip(0)
 
     @cached_property

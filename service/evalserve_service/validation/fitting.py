@@ -13,11 +13,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from evalserve_service.metrics.arrays import Bools, Floats
 from evalserve_service.metrics.inputs import Output
+from evalserve_service.models.calibration import Calibration
 from evalserve_service.models.parameters import Params
 from evalserve_service.models.training import Prediction, Training, predict
 from evalserve_service.validation.folds import Fold, Prepared
-from evalserve_service.validation.plan import ModelPlan
-from evalserve_service.validation.splits import stopping_split
+from evalserve_service.validation.plan import CALIBRATION_FOLDS, ModelPlan
+from evalserve_service.validation.splits import inner_splits, stopping_split
 from evalserve_service.validation.weights import training_weights
 
 
@@ -30,10 +31,21 @@ class Fitted:
     prepared: Prepared
     estimator: Any
     converged: bool = True
+    calibration: Calibration | None = None
 
     def output(self, x: Floats) -> Output:
         """About rows whose features are prepared."""
-        model = self.model
+        output = self._own_output(x)
+        if self.calibration is None:
+            return output
+        scores, threshold = self.calibration.probabilities(np.asarray(output.scores)), self.model.threshold
+        output = Output(
+            scores, "probability", (scores >= 0.5 if scores.ndim == 1 else scores.argmax(1)).astype(np.int32)
+        )
+        return at_threshold(output, threshold) if isinstance(threshold, float) else output
+
+    def _own_output(self, x: Floats) -> Output:
+        model = self.model.uncalibrated
         if self.estimator is None or not len(x):
             only = self.fold.y[_learnable(self.fold, model)][:1]
             scores = np.ones((len(x), 1)) if self.fold.data.classify else None
@@ -92,15 +104,36 @@ def _training(fold: Fold, model: ModelPlan, params: Params, prepared: Prepared) 
 
 
 def _estimator(fold: Fold, model: ModelPlan, params: Params, training: Training) -> Any:
-    own = params if training.weights is None else params | {"class_weight": None}
-    return model.entry.build(fold.data.classify, own, fold.data.plan.seed)
+    own, plan = params if training.weights is None else params | {"class_weight": None}, fold.data.plan
+    estimator = model.entry.build(fold.data.classify, own, plan.seed)
+    if model.entry.takes_gaps:
+        estimator.categories = fold.prepared(model, params).categories
+    if model.entry.selects_signal:
+        estimator.signal = plan.fit_order.index(1)
+    return estimator
 
 
 def _has_one_class(fold: Fold, model: ModelPlan) -> bool:
     return fold.data.classify and not model.source and not np.ptp(fold.y[_learnable(fold, model)])
 
 
+def _calibration(fold: Fold, model: ModelPlan, params: Params) -> Calibration:
+    """On the scores that the training rows get from fits that have not seen them, nor their groups."""
+    data, own = fold.data, model.uncalibrated
+    splits = inner_splits(data, fold.train, CALIBRATION_FOLDS)
+    scores = [np.asarray(try_one(Fold(data, *split), own, params, with_train=False).test.scores) for split in splits]
+    rows = np.concatenate([test for _, test in splits])
+    weights = np.ones(len(rows)) if data.fit_weights is None else data.fit_weights[rows]
+    return Calibration.of(
+        str(model.calibrate), np.concatenate(scores), own.is_probability, data.truth.values[rows], weights
+    )
+
+
 def fit(fold: Fold, model: ModelPlan, params: Params) -> Fitted:
+    if model.calibrate:
+        return replace(
+            fit(fold, model.uncalibrated, params), model=model, calibration=_calibration(fold, model, params)
+        )
     prepared = fold.prepared(model, params)
     if _has_one_class(fold, model):
         return Fitted(fold, model, prepared, None)
@@ -125,7 +158,7 @@ def sharing_groups(model: ModelPlan, settings: Sequence[Params]) -> list[list[in
     """Positions of the settings, grouped so that one fit serves each group."""
     groups = defaultdict(list)
     for position, params in enumerate(settings):
-        swept = model.entry.sweep[0] if model.entry.sweep and not params.get("early_stopping") else None
+        swept = None if model.calibrate else model.entry.swept(params)
         key = repr(sorted((name, value) for name, value in params.items() if name != swept)) if swept else position
         groups[key].append(position)
     return list(groups.values())

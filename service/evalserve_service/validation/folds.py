@@ -26,6 +26,7 @@ class Prepared:
     train: Floats
     test: Floats
     steps: tuple[Any, ...] = ()
+    categories: tuple[int, ...] = ()  # the columns that hold codes
 
     def then(self, step: Any, y: NDArray[Any]) -> "Prepared":
         train = step.fit_transform(self.train, y)
@@ -62,6 +63,9 @@ class Fold:
         if not model.entry.uses_features:
             column = data.table[model.source].to_numpy() if model.source else np.zeros(data.n)
             return Prepared(column[self.train, np.newaxis], column[self.test, np.newaxis])
+        if model.entry.takes_gaps and model.scale == "none" and not model.steps:
+            coded = (self.encoder.with_gaps(data.x[rows]) for rows in (self.train, self.test))
+            return Prepared(next(coded), next(coded), categories=tuple(data.levels))
         key: tuple[Any, ...] = ()
         encode = self.encoder.transform
         found = self._prepared.get(key) or self._keep(

@@ -11,7 +11,7 @@ from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.estimates import value_of
 from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.models import explanation
+from evalserve_service.models.explanation import Context
 from evalserve_service.schemas.validation_results import Explanation, Importance, Overtraining
 from evalserve_service.validation import corrected
 from evalserve_service.validation.data import Data
@@ -124,8 +124,7 @@ def explain(data: Data, model: ModelPlan) -> Explanation | None:
     """From a fit on all rows, with its own search."""
     fold = Fold(data, data.in_order, data.in_order[:0])
     model = model if model.grid else model.model_copy(update={"inner_folds": 0, "threshold": None})
-    fitted = fit(fold, model, tuned(fold, model, model.params).params)
+    fitted = fit(fold, model.uncalibrated, tuned(fold, model, model.params).params)
     codes = np.array(data.plan.fit_order)[fitted.estimator.classes_] if data.classify else None
-    read = explanation.coefficients if model.entry.explained_by == "coefficients" else explanation.prototypes
-    features = fold.encoder.names(data.plan.features)
-    return read(fitted.estimator, fitted.prepared.steps, features, data.plan.target.classes, codes)
+    context = Context(fitted.prepared.steps, fold.encoder.names(data.plan.features), data.plan.target.classes, codes)
+    return model.entry.explained_by(fitted.estimator, context) if model.entry.explained_by else None

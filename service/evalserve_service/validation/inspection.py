@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import quoted
+from evalserve_service.errors import listed, quoted
 from evalserve_service.evaluation.warnings import data_warnings
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.inputs import Output
@@ -42,7 +42,8 @@ def data_findings(data: Data, splits: OuterSplits | None) -> list[ResultWarning]
     tested = data.plan.task.predictions(data.truth.take(np.flatnonzero(is_tested)), Output())
     for warning in data_warnings(tested, data.plan.target.classes):
         if warning.code == "negative_weights":
-            warning.message += " In a fit they count as 0."
+            users = [model.name for model in data.plan.models if model.entry.negative_weights == "used"]
+            warning.message += f" In a fit they count as 0{f', except for {listed(users)}' if users else ''}."
         # Rounds give no intervals to distrust.
         if splits or warning.code != "few_events":
             found.append(warning)

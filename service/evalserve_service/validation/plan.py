@@ -46,6 +46,9 @@ class SplitRule(BaseModel):
         return self.scheme.endswith("kfold") or bool(self.test_size)
 
 
+CALIBRATION_FOLDS = 5
+
+
 class ModelPlan(BaseModel):
     name: str
     type: str
@@ -57,6 +60,9 @@ class ModelPlan(BaseModel):
     inner_folds: int = 0
     threshold: float | OperatingRule | None = None
     is_probability: bool = False
+    calibrate: str | None = None
+    calibrates_probabilities: bool = False
+    """Whether it would give probabilities without `calibrate`."""
     source: str | None = None
     """For the type `column`: where in the table its column is."""
 
@@ -70,7 +76,15 @@ class ModelPlan(BaseModel):
 
     @property
     def fits_per_split(self) -> int:
-        return 1 + self.inner_folds * self.n_candidates
+        return (1 + self.inner_folds * self.n_candidates) * (1 + CALIBRATION_FOLDS * bool(self.calibrate))
+
+    @property
+    def uncalibrated(self) -> "ModelPlan":
+        if not self.calibrate:
+            return self
+        return self.model_copy(
+            update={"calibrate": None, "is_probability": self.calibrates_probabilities, "threshold": None}
+        )
 
     def candidates(self) -> list[Params]:
         """By the parameters' names, the last varying fastest. Of equally good candidates the first is chosen."""

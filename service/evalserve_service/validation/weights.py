@@ -24,9 +24,12 @@ def training_weights(data: Data, model: ModelPlan, params: Params, rows: Ints) -
     """Each class among `rows` has some weight. Any weights that come back have `class_weight` in them already, as
     some estimators would balance the numbers of rows, and not their weights."""
     scaling = data.plan.fit_weights if model.entry.uses_features else "as_given"
-    if not model.entry.uses_weights or (data.fit_weights is None and scaling != "balanced"):
+    given = data.truth.weights if model.entry.negative_weights == "used" else data.fit_weights
+    # scikit-learn's estimators balance unweighted classes themselves.
+    is_balanced = scaling == "balanced" or (params.get("class_weight") and model.entry.library)
+    if not model.entry.uses_weights or (given is None and not is_balanced):
         return None
-    weights = np.ones(len(rows)) if data.fit_weights is None else data.fit_weights[rows]
+    weights = np.ones(len(rows)) if given is None else given[rows]
     if scaling == "balanced" or params.get("class_weight"):
         weights = _balanced(weights, data.y[rows])
     return weights if scaling == "as_given" else weights / weights.mean()
