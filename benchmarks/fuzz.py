@@ -152,7 +152,8 @@ def _make_known(api):
     file = {"file": TABLE.write_csv().encode()}
     forms = dict.fromkeys(["/v1/datasets", "/v1/datasets/{dataset_id}/rows"], file)
     forms["/v1/evaluations/file"] = file | {"request": json.dumps(COLUMNS)}
-    return {"bodies": bodies, "forms": forms, "dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
+    ids = {"dataset_id": [dataset, dataset, "iris"], "run_id": run_ids, "name": plots}
+    return {"bodies": bodies, "forms": forms, **ids}
 
 
 def _graft(case, generated, known, rng):

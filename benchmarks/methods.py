@@ -30,7 +30,7 @@ loader, trees = ROOT.TMVA.DataLoader("data"), []
 for column in range(len(train[0]) - 1):
     loader.AddVariable(f"x{column}", "F")
 for rows, kind in ((train, "Training"), (test, "Test")):
-    for *values, label in rows:
+    for *values, label in sorted(rows, key=lambda row: -row[-1]):  # TMVA takes the first class for the signal
         getattr(loader, f"Add{'Signal' if label else 'Background'}{kind}Event")(ROOT.std.vector["double"](values), 1.0)
 loader.PrepareTrainingAndTestTree("", "SplitMode=Block:NormMode=None:!V")
 found = {}
@@ -72,7 +72,7 @@ def run(programs, folder, *command):
     done = subprocess.run(
         [programs / command[0], *command[1:]], cwd=folder, env=environment, capture_output=True, text=True, check=False
     )
-    assert done.returncode == 0, done.stderr[-2000:]
+    assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
     return done.stdout
 
 

@@ -1,20 +1,20 @@
-"""Two simulated language models answer 150 questions, five times each. Is the new one better?"""
+"""Two simulated language models of equal skill answer 150 questions, five times each. Does one seem better?"""
 
 import numpy as np
 
 from evalserve_client import Client
 
-rng = np.random.default_rng(3)
+rng = np.random.default_rng(4)
 question = np.repeat(np.arange(150), 5)
 hardness = rng.normal(size=150)
 
 
-def passes(skill):
+def passes():
     """A model has its own blind spots, so its samples of one question mostly agree."""
-    return (skill - hardness + rng.normal(size=150))[question] + 0.3 * rng.normal(size=len(question)) > 0
+    return (0.5 - hardness + rng.normal(size=150))[question] + 0.3 * rng.normal(size=len(question)) > 0
 
 
-models = [{"name": "new", "scores": passes(0.6)}, {"name": "old", "scores": passes(0.5)}]
+models = [{"name": "new", "scores": passes()}, {"name": "old", "scores": passes()}]
 
 with Client() as client:
     for how, groups in (("As independent samples", None), ("Grouped by question", question)):

@@ -182,8 +182,9 @@ def test_a_map_keeps_neighbours_together():
     x = np.random.default_rng(0).random((1500, 2)) * [100, 1]
     explanation = one_model({"type": "som"}, **columns(x, x[:, 1]), **HOLDOUT)["explanation"]
     points, grid = np.array(explanation["prototypes"]) / [100, 1], np.array(explanation["grid"])
-    apart = [np.linalg.norm(each[:, None] - each, axis=2).ravel() for each in (points, grid)]
-    assert np.corrcoef(apart)[0, 1] > 0.95
+    # Kiviluoto's topographic error: a row's two nearest units are neighbours on the grid.
+    first, second = np.linalg.norm(x[:, None] / [100, 1] - points, axis=2).argsort(1)[:, :2].T
+    assert (np.abs(grid[first] - grid[second]).max(1) > 1).mean() < 0.02
     assert explanation["values"] == pytest.approx(points[:, 1], abs=0.05)
 
 

@@ -87,7 +87,7 @@ class _XGBoost(_Booster):
         settings = (self.settings or {}) | fixed | ({"num_class": n_classes} if n_classes > 2 else {})
         if stopping is None:
             return xgboost.train(settings, self._matrix(*rows), self.n_estimators), self.n_estimators
-        watched: dict[str, Any] = {"evals": [(self._matrix(*stopping), "held back")], "verbose_eval": False}
+        watched: dict[str, Any] = {"evals": [(self._matrix(*stopping), "validation")], "verbose_eval": False}
         booster = xgboost.train(
             settings, self._matrix(*rows), self.n_estimators, early_stopping_rounds=self.n_iter_no_change, **watched
         )

@@ -86,7 +86,7 @@ class _Box:
 
 
 def _best_boxes(box: _Box, efficiencies: Floats) -> list[_Found]:
-    """Trading finds only boxes on the ROC curve's hull, so each efficiency also starts from the one before."""
+    """Trading finds only boxes on the ROC curve's hull, so each efficiency also starts from other boxes."""
     whole, traded = box.found(), []
     for price in (*_PRICES, *_PRICES[::-1]):
         box.trade(price)
@@ -94,9 +94,10 @@ def _best_boxes(box: _Box, efficiencies: Floats) -> list[_Found]:
     best = [whole]
     for efficiency in efficiencies:
         candidates = [best[-1]]
-        for start in (best[-1], *sorted(traded, key=lambda each: abs(each.signal - efficiency))[:_STARTS]):
+        for start in (whole, best[-1], *sorted(traded, key=lambda each: abs(each.signal - efficiency))[:_STARTS]):
             box.move_to(start.limits)
             box.fit_to(efficiency)
+            box.fit_to(efficiency)  # another feature may use up the signal that is to spare
             candidates.append(box.found())
         enough = (each for each in candidates if each.signal >= efficiency - _ROUNDING)
         best.append(min(enough, key=lambda each: round(each.background, 12)))

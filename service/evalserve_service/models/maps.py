@@ -38,10 +38,6 @@ def _sums_by(places: Ints, values: Floats, count: int) -> Floats:
 
 
 class _Prototypes(BaseEstimator):  # type: ignore[misc]
-    def _start(self, x: Floats, weights: Floats, count: int) -> Floats:
-        random = np.random.default_rng(self.random_state)
-        return np.asarray(x[random.choice(len(x), count, replace=count > len(x), p=weights / weights.sum())])
-
     def _fit(self, x: Floats, y: Any, weights: Floats, as_targets: Any) -> None:
         """Each prototype's outputs are the mean of its rows, with one more row's worth from those around it."""
         n, (x, y, weights) = effective_rows(weights), merged_rows(x, y, weights)
@@ -60,17 +56,20 @@ class _Prototypes(BaseEstimator):  # type: ignore[misc]
 
 
 class _Map(_Prototypes):
-    def __init__(self, grid_size: int = 6, max_iter: int = 30, random_state: int | None = None) -> None:
+    def __init__(self, grid_size: int = 6, max_iter: int = 30) -> None:
         self.grid_size = grid_size
         self.max_iter = max_iter
-        self.random_state = random_state
+
+    def _laid_flat(self, x: Floats, weights: Floats) -> Floats:
+        """In the plane of the first two principal components. From random rows, a map often ends up twisted."""
+        mean = np.average(x, 0, weights)
+        _, spreads, axes = np.linalg.svd((x - mean) * np.sqrt(weights / weights.sum())[:, None], full_matrices=False)
+        steps = (self.positions_ + 0.5) / self.grid_size * 3 - 1.5
+        return np.asarray(mean + steps[:, : len(spreads)] @ (spreads[:2, None] * axes[:2]))
 
     def _placed(self, x: Floats, weights: Floats) -> Floats:
         self.positions_ = np.indices((self.grid_size,) * 2).reshape(2, -1).T
-        on_grid, prototypes = (
-            cdist(self.positions_, self.positions_, "sqeuclidean"),
-            self._start(x, weights, self.grid_size**2),
-        )
+        on_grid, prototypes = cdist(self.positions_, self.positions_, "sqeuclidean"), self._laid_flat(x, weights)
         weighted = np.column_stack([weights, x * weights[:, None]])
         for reach in np.geomspace(max(self.grid_size / 2, 0.5), 0.4, self.max_iter):
             pulls = np.exp(-(on_grid / (2 * reach**2)).clip(max=300))
@@ -88,7 +87,8 @@ class _Gas(_Prototypes):
 
     def _placed(self, x: Floats, weights: Floats) -> Floats:
         count = min(self.n_prototypes, len(x))
-        prototypes, weighted = self._start(x, weights, count), np.column_stack([weights, x * weights[:, None]])
+        first = np.random.default_rng(self.random_state).choice(len(x), count, replace=False, p=weights / weights.sum())
+        prototypes, weighted = x[first], np.column_stack([weights, x * weights[:, None]])
         for reach in np.geomspace(max(count / 2, 0.5), 0.05, self.max_iter):
             by_rank, sums = np.exp(-(np.arange(count) / reach).clip(max=300)), np.zeros((count, weighted.shape[1]))
             for rows in _pieces(len(x), count):

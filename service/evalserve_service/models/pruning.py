@@ -11,7 +11,7 @@ import numpy as np
 from evalserve_service.metrics.arrays import Bools, Floats
 
 _SURGERIES = 10  # the Hessian is computed anew for each
-_DAMPING = 1e-4  # as a share of the mean curvature
+_DAMPING = 0.03  # as a share of the mean curvature; it keeps the steps within reach of the quadratic form
 
 
 def damage(parameters: Floats, curvatures: Floats) -> Floats:
@@ -21,9 +21,8 @@ def damage(parameters: Floats, curvatures: Floats) -> Floats:
 
 def surgery(parameters: Floats, inverse: Floats, place: int) -> tuple[float, Floats]:
     """How much the loss grows if this one is set to 0 and the others make up for it, and how all of them change."""
-    return parameters[place] ** 2 / inverse[place, place] / 2, -parameters[place] / inverse[place, place] * inverse[
-        place
-    ]
+    step = parameters[place] / inverse[place, place]
+    return parameters[place] * step / 2, -step * inverse[place]
 
 
 def least(saliencies: Floats, count: int) -> Bools:
