@@ -16,8 +16,8 @@ RUN pip install --no-cache-dir --compile --no-deps .
 
 
 FROM python:3.13-slim
-# LightGBM needs OpenMP's library.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+# LightGBM needs OpenMP's library, and a PNG needs a font for Chinese, Japanese and Korean labels.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 fonts-wqy-microhei && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home evalserve && install --directory --owner evalserve /data /var/cache/evalserve
 COPY --from=build /opt/evalserve /opt/evalserve
 # This image comes without the standard library's bytecode, and the user below could not write it.

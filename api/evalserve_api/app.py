@@ -5,6 +5,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from evalserve_api import openapi, pages, problems
+from evalserve_api.grants import Grants
 from evalserve_api.middleware.compression import Compression
 from evalserve_api.middleware.head import HeadAsGet
 from evalserve_api.middleware.keys import DOCS_ASSETS, Keys
@@ -12,12 +13,12 @@ from evalserve_api.middleware.observer import Observer
 from evalserve_api.middleware.other_sites import OtherSites
 from evalserve_api.middleware.pace import Pace
 from evalserve_api.middleware.proxies import Proxies
-from evalserve_api.routes import catalogue, datasets, history, new_runs, plots, probes, runs
+from evalserve_api.routes import catalogue, datasets, history, new_runs, plots, probes, reports, runs
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
 
 _DESCRIPTION = """
-Metrics, curves, intervals and cross-validation for classifiers and regressions.
+Metrics, curves, intervals and cross-validation for classifiers, regressions, rankers and more.
 
 Every POST that makes a run answers 201 if the run has ended and 202 if not. Send `Prefer: wait=60` to wait for it.
 """
@@ -29,24 +30,23 @@ def create_app(service: Service) -> FastAPI:
         title="evalserve",
         version=VERSIONS["evalserve"],
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         static_url=DOCS_ASSETS,
         generate_unique_id_function=lambda route: route.name,
-        # Highlighting a result's thousands of numbers freezes the page, and the validator is another site.
-        swagger_ui_parameters={"syntaxHighlight": False, "validatorUrl": None},
     )
-    app.state.service = service
+    app.state.service, app.state.grants = service, Grants(settings)
     problems.install(app)
     openapi.complete(app, settings.has_keys)
 
-    for resource in (new_runs, runs, history, plots, datasets, catalogue):
+    for resource in (new_runs, runs, history, plots, reports, datasets, catalogue):
         app.include_router(resource.router, responses=problems.problems(401, 403, 422, 503))
     app.include_router(probes.router)
     app.include_router(pages.router)
 
     # The one added last sees a request first.
     app.add_middleware(Compression)
-    app.add_middleware(Keys, settings=settings)
+    app.add_middleware(Keys, grants=app.state.grants)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -20,9 +20,15 @@ def limits_of(request: Request) -> Limits:
 
 async def current_project(request: Request) -> Project:
     """That of the request's key. A request that has not passed `Keys` has none, and fails."""
-    return (await current_service(request)).projects[request.scope["project"]]
+    return (await current_service(request)).projects[request.scope["grant"].project]
 
 
 CurrentService = Annotated[Service, Depends(current_service)]
 CurrentProject = Annotated[Project, Depends(current_project)]
-DatasetId = Annotated[str, Path(description="Of an uploaded or a built-in dataset", examples=["breast_cancer"])]
+DatasetId = Annotated[
+    str,
+    Path(description="Of an uploaded or a built-in dataset", openapi_examples={"built in": {"value": "breast_cancer"}}),
+]
+UploadId = Annotated[
+    str, Path(description="From the answer to POST /v1/datasets", openapi_examples={"yours": {"value": "YOUR_DATASET"}})
+]

@@ -21,6 +21,7 @@ def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:
 
 
 PREFER = _header("Prefer", "`wait=SECONDS`, up to 300, holds the answer until the run ends.")
+PREFER["example"] = "wait=60"
 IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier answer.")
 IDEMPOTENCY_KEY = _header(
     "Idempotency-Key",

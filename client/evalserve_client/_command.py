@@ -43,6 +43,12 @@ def _object(text: str) -> Json:
     return given
 
 
+def _report(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".html", ".md"):
+        raise argparse.ArgumentTypeError("it must end in .html or .md")
+    return Path(text)
+
+
 def _parser() -> _Parser:
     statuses = "Exit status: 0 pass, or no gates; 1 fail; 2 inconclusive; 3 any error."
     parser = _Parser(
@@ -72,6 +78,9 @@ def _parser() -> _Parser:
         own.add_argument("--dataset", help="a stored dataset's id, in place of FILE")
         own.add_argument("--request", type=_object, default={}, metavar="JSON|@FILE", help="more fields, such as gates")
         own.add_argument("--read-options", type=_object, metavar="JSON|@FILE", help="how to read FILE")
+        own.add_argument(
+            "--report", type=_report, action="append", default=[], metavar="OUT.html|OUT.md", help="may be repeated"
+        )
     history = command(
         "history", "Follow a metric over the runs; fail if the latest is worse", "model", "reference_until", *_FILTERS
     )
@@ -100,6 +109,8 @@ def _run(client: Client, options: argparse.Namespace) -> Run:
 def _judge(client: Client, options: argparse.Namespace) -> list[Case]:
     run = _run(client, options)
     print(json.dumps(dict(run)) if options.json else report(run))
+    for path in options.report:
+        client.save_report(run, path)
     return gate_cases(run)
 
 

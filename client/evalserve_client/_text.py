@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 
-from evalserve_client.run import Json, Run
+from evalserve_client.run import Json, Run, _rounded
 
 _MAIN_METRICS = (
     *("roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
@@ -25,7 +25,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def estimate(value: float | None, ci: Sequence[float] | None) -> str:
-    return "undefined" if value is None else f"{value:.4g}" + (f" [{ci[0]:.4g}, {ci[1]:.4g}]" if ci else "")
+    if value is None:
+        return "undefined"
+    return _rounded(value, 4) + (f" [{_rounded(ci[0], 4)}, {_rounded(ci[1], 4)}]" if ci else "")
 
 
 def gate_name(gate: Json) -> str:

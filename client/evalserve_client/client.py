@@ -19,6 +19,7 @@ from evalserve_client.encoding import to_file, to_json, with_class_columns
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
 from evalserve_client.run import Json, Run
 
+_REPORT_FORMATS = {".html": "html", ".md": "markdown"}
 _PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "vega-lite"}
 _POLL_SECONDS = 1
 
@@ -114,7 +115,7 @@ class Client:
     def save_history_plot(
         self, metric: str, path: str | os.PathLike[str], *, tags: Mapping[str, str] | None = None, **filters: Any
     ) -> Path:
-        return self._save_plot("/v1/history", path, metric=metric, **_query(tags, filters))
+        return self._save("/v1/history", path, _PLOT_FORMATS, metric=metric, **_query(tags, filters))
 
     def wait(self, run: Run | str, timeout: float = math.inf) -> Run:
         """The run once it has succeeded; raises `RunFailed` or `WaitTimeout`."""
@@ -151,15 +152,19 @@ class Client:
 
     def save_plot(self, run: Run | str, name: str, path: str | os.PathLike[str], **options: Any) -> Path:
         """As SVG, PNG or a Vega-Lite spec, by whether `path` ends in .svg, .png or .json."""
-        return self._save_plot(f"{_path('runs', run)}/plots/{quote(name, safe='')}", path, **options)
+        return self._save(f"{_path('runs', run)}/plots/{quote(name, safe='')}", path, _PLOT_FORMATS, **options)
 
-    def _save_plot(self, route: str, path: str | os.PathLike[str], /, **options: Any) -> Path:
+    def save_report(self, run: Run | str, path: str | os.PathLike[str]) -> Path:
+        """As one HTML file with all plots, or as Markdown, by whether `path` ends in .html or .md."""
+        return self._save(f"{_path('runs', run)}/report", path, _REPORT_FORMATS)
+
+    def _save(self, route: str, path: str | os.PathLike[str], formats: Mapping[str, str], /, **options: Any) -> Path:
         file = Path(path)
-        if (format := _PLOT_FORMATS.get(file.suffix.lower())) is None:
-            raise ValueError(f"{file.name!r} must end in one of {', '.join(_PLOT_FORMATS)}.")
-        picture = self._connection.get(route, format=format, **options)
+        if (format := formats.get(file.suffix.lower())) is None:
+            raise ValueError(f"{file.name!r} must end in one of {', '.join(formats)}.")
+        answer = self._connection.get(route, format=format, **options)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(picture.content)
+        file.write_bytes(answer.content)
         return file
 
     def upload(

@@ -9,6 +9,12 @@ from evalserve_client.errors import EvalserveError, RunFailed
 Json = dict[str, Any]
 
 
+def _rounded(value: float, digits: int = 3) -> str:
+    """With more digits where a value short of 1 would read as 1."""
+    text = f"{value:.{digits}g}"
+    return _rounded(value, digits + 1) if abs(value) < 1 == abs(float(text)) else text
+
+
 @dataclass(frozen=True)
 class Metric:
     value: float | None
@@ -24,7 +30,7 @@ class Metric:
     def __str__(self) -> str:
         if self.value is None:
             return f"undefined ({self.reason})"
-        return f"{self.value:.3g}" + (f" [{self.ci[0]:.3g}, {self.ci[1]:.3g}]" if self.ci else "")
+        return _rounded(self.value) + (f" [{_rounded(self.ci[0])}, {_rounded(self.ci[1])}]" if self.ci else "")
 
 
 class Run(Mapping[str, Any]):

@@ -82,7 +82,8 @@ class Wanted:
             query = query.join(tagged, tagged.c.run_id == runs.c.id).where(tagged.c.digest == tag_digest(tag))
             run_id, as_of = tagged.c.run_id, tagged.c.as_of
         if self.text:
-            query = query.where(runs.c.search_text.contains(self.text.casefold(), autoescape=True))
+            spellings = {self.text.casefold(), self.text.casefold().replace(": ", ":", 1)}  # pages show key: value
+            query = query.where(sa.or_(*(runs.c.search_text.contains(each, autoescape=True) for each in spellings)))
         if self.created_after:
             query = query.where(run_id > id_prefix(self.created_after, offset=1))
         if self.created_before:

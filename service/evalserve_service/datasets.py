@@ -120,7 +120,8 @@ class Datasets:
 
     def table(self, dataset_id: str) -> tuple[Table, Source]:
         if dataset_id in BUILT_IN:
-            return Table.of(load_builtin(dataset_id).clone()), Source(dataset_id)  # threads must not share one frame
+            frame = load_builtin(dataset_id).clone()  # threads must not share one
+            return Table.of(frame), Source(dataset_id, name=dataset_id, n_rows=frame.height)
         table, source = self._store.table(dataset_id)
         if isinstance(table, bytes):
             listing = msgspec.msgpack.decode(table, type=Listing)

@@ -2,6 +2,7 @@
 
 from evalserve_db import queue
 from evalserve_service.datasets import Datasets
+from evalserve_service.follow_ups import FollowUps
 from evalserve_service.node import Node
 from evalserve_service.settings import Settings
 from evalserve_service.store.datasets import DatasetStore
@@ -22,6 +23,7 @@ class Project:
         self.summaries = Summaries(database, name)
         new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
         self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)
+        self.follow_ups = FollowUps(settings, self.submissions, self.runs, self.datasets)
 
 
 class Service(Node):

@@ -45,7 +45,7 @@ def _beside(compute: Callable[[pl.DataFrame], Value], frame: pl.DataFrame) -> Ca
     return _helpers.submit(compute, frame.clone()).result
 
 
-class _Named:
+class Named:
     """The stored things that one request names. It remembers where the request's data came from."""
 
     def __init__(self, datasets: Datasets, runs: RunStore) -> None:
@@ -59,7 +59,7 @@ class _Named:
             raise InvalidRequest(error.detail, pointer) from None
 
     def joined(self, join: Join) -> Table:
-        return _Named(self._datasets, self._runs).dataset(join.dataset, "/join/dataset")
+        return Named(self._datasets, self._runs).dataset(join.dataset, "/join/dataset")
 
     def run(self, run_id: str, pointer: str) -> StoredRun:
         try:
@@ -73,9 +73,9 @@ class Submissions:
         self._limits, self._new_runs, self._runs, self._datasets = limits, new_runs, runs, datasets
 
     def submit(self, kind: RunKind, request: RunRequest, submission: Submission) -> RunDocument:
-        named = _Named(self._datasets, self._runs)
+        named = Named(self._datasets, self._runs)
         accepted = kind.accept(request, named, self._limits)
-        return self._start(kind, accepted, named.source, submission)
+        return self.start(kind, accepted, named.source, submission)
 
     def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         table, source = self._datasets.table(dataset_id)
@@ -85,19 +85,20 @@ class Submissions:
             which = to_json([dataset_id, large.plan.n_rows, large.plan.columns]) + large.listing
             run = NewRun(EVALUATION.name, large, source, hashlib.sha256(which).hexdigest(), submission)
             return self._new_runs.enqueue(run, large.listing)
-        return self._start(EVALUATION, self._accept_columns(request, table), source, submission)
+        return self.start(EVALUATION, self._accept_columns(request, table), source, submission)
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         file_sha256 = _helpers.submit(upload.sha256)
         accepted = self._accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)))
-        return self._start(EVALUATION, accepted, Source(file_sha256=file_sha256.result()), submission)
+        source = Source(file_sha256=file_sha256.result(), name=upload.name)
+        return self.start(EVALUATION, accepted, source, submission)
 
     def _accept_columns(self, request: TableEvaluationRequest, table: Table) -> Accepted:
         if join := request.join:
-            table = joined(table, _Named(self._datasets, self._runs).joined(join), join, self._limits)
+            table = joined(table, Named(self._datasets, self._runs).joined(join), join, self._limits)
         return accept_columns(request, table, self._limits)
 
-    def _start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
+    def start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
         frame, plan = accepted.table.read(), accepted.plan
         digest = _beside(table_sha256, frame)
         if not (accepted.is_quick and try_to_charge(accepted.cost.n_bytes)):

@@ -53,6 +53,10 @@ class Upload:
     filename: str
     options: ReadOptions
 
+    @property
+    def name(self) -> str | None:
+        return self.filename.replace("\0", "")[:200] or None
+
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
@@ -103,7 +107,7 @@ def _packed(
 
 def _pack_file(upload: Upload, types: Types | None, limits: Limits) -> PackedRows:
     frame, read_as = read_table(upload.content, upload.filename, upload.options, limits, _texts(types))
-    return _packed(frame, types, "/file", upload.filename.replace("\0", "")[:200] or None, read_as)
+    return _packed(frame, types, "/file", upload.name, read_as)
 
 
 def _pack_inline(body: bytes, types: Types | None, limits: Limits) -> PackedRows:

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from evalserve_api.addresses import address_of
 from evalserve_api.middleware.keys import PROBES
-from evalserve_api.middleware.proxies import own_path
+from evalserve_api.middleware.proxies import is_from_own_page, own_path
 from evalserve_api.problems import problem_response
 from evalserve_service.errors import quoted
 from evalserve_service.settings import Settings
@@ -24,15 +24,14 @@ class OtherSites:
         if scope["type"] == "http" and own_path(scope) not in PROBES:
             headers = Headers(scope=scope)
             hosts = [host.lower() for host in headers.getlist("host")] or ["localhost"]
-            refusal = self._check_origin(headers.get("origin", "").lower(), hosts[0])
+            refusal = self._check_origin(headers)
             for host in hosts:
                 refusal = refusal or self._check_host(host)
         await (refusal or self._app)(scope, receive, send)
 
-    def _check_origin(self, origin: str, host: str) -> Response | None:
-        allowed = self._settings.cors_origins
-        # Its own origin is known by the host alone, as a proxy may have ended TLS.
-        if not origin or origin in (f"http://{host}", f"https://{host}", *allowed) or "*" in allowed:
+    def _check_origin(self, headers: Headers) -> Response | None:
+        origin, allowed = headers.get("origin", "").lower(), self._settings.cors_origins
+        if not origin or is_from_own_page(headers) or origin in allowed or "*" in allowed:
             return None
         detail = f"Pages from {quoted(origin)} may not call this service. Add it to EVALSERVE_CORS_ORIGINS."
         return problem_response(403, "origin_not_allowed", detail)

@@ -22,6 +22,12 @@ def public_path(request: Request, path: str) -> str:
     return f"{request.scope.get('root_path', '')}{path}"
 
 
+def is_from_own_page(headers: Headers) -> bool:
+    """The service's own origin is known by the host alone, as a proxy may have ended TLS."""
+    host = headers.get("host", "localhost").lower()
+    return headers.get("origin", "").lower() in (f"http://{host}", f"https://{host}")
+
+
 class Proxies:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app

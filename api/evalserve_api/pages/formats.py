@@ -7,16 +7,11 @@ from pydantic_core import to_json
 
 from evalserve_service.kinds import KINDS
 from evalserve_service.plots.complexity import value_text
-from evalserve_service.plots.style import percent, rounded
+from evalserve_service.plots.style import exact, percent, rounded
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ClassResult, ModelResult, OperatingPoint
 
 _LONGEST_CELL = 60
-
-
-def exact(value: float) -> str:
-    """For a bound or a threshold, which a reader may copy."""
-    return repr(value).removesuffix(".0")
 
 
 def count(value: float) -> str:
@@ -44,10 +39,16 @@ def indented(value: Any) -> str:
     return to_json(value, indent=2).decode()
 
 
-def metric_names(entries: Iterable[ModelResult | ClassResult]) -> list[str]:
+def as_json(value: Any) -> str:
+    """For an attribute, where the template escapes it."""
+    return to_json(value).decode()
+
+
+def metric_names(entries: Iterable[ModelResult | ClassResult], field: str = "metrics") -> list[str]:
     """The metrics that any of these has, in the order of the one with the most."""
-    fullest_first = sorted((entry.metrics for entry in entries), key=len, reverse=True)
+    fullest_first = sorted((getattr(entry, field) for entry in entries), key=len, reverse=True)
     return list(dict.fromkeys(name for metrics in fullest_first for name in metrics))
 
 
-FILTERS = {f.__name__: f for f in (rounded, exact, count, p_value, words, rule, cell, indented, percent, value_text)}
+_WRITERS = (rounded, exact, count, p_value, words, rule, cell, indented, as_json, percent, value_text)
+FILTERS = {writer.__name__: writer for writer in _WRITERS}

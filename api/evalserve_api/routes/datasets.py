@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from evalserve_api.answers import TABLE_ANSWER, RowChoice, json_response, table_response
 from evalserve_api.bodies import DatasetForm, FileForm, is_form, read_body, read_form
-from evalserve_api.dependencies import CurrentProject, DatasetId
+from evalserve_api.dependencies import CurrentProject, DatasetId, UploadId
 from evalserve_api.idempotency import idempotency_of
 from evalserve_api.lanes import COMPUTING, FILES
 from evalserve_api.middleware.proxies import public_path
@@ -65,7 +65,7 @@ async def upload_dataset(request: Request, project: CurrentProject) -> Response:
     responses=BODY_PROBLEMS | problems(404, 409),
     openapi_extra=rows_body(FileForm, NewRows),
 )
-async def append_rows(dataset_id: str, request: Request, project: CurrentProject) -> Response:
+async def append_rows(dataset_id: UploadId, request: Request, project: CurrentProject) -> Response:
     rows, _ = await _rows_sent(FileForm, request)
     return json_response(
         await FILES.run(lambda: project.datasets.append(dataset_id, rows, _key_of(request, rows, None)))

@@ -27,17 +27,17 @@ PLOT_FORMATS = {JSON: {"schema": {"type": "object"}}} | {
 }
 
 
-def _stored_run(run_id: str, project: CurrentProject) -> Run:
+def stored_run(run_id: str, project: CurrentProject) -> Run:
     return _RUN.validate_json(project.runs.get(run_id).body)
 
 
-RunInPath = Annotated[Run, Depends(COMPUTING.route(_stored_run))]
+RunInPath = Annotated[Run, Depends(COMPUTING.route(stored_run))]
 
 
-def plot_response(spec: Spec, format: Literal["vega-lite", "svg", "png"]) -> Response:
+def plot_response(spec: Spec, format: Literal["vega-lite", "svg", "png"], caption: str | None = None) -> Response:
     if format == "vega-lite":
         return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
-    return Response(render(spec, format), media_type=_PICTURES[format])
+    return Response(render(spec, format, caption), media_type=_PICTURES[format])
 
 
 def plots_of(run: Run) -> list[Plot]:
@@ -63,9 +63,10 @@ async def get_plot(
     project: CurrentProject,
 ) -> Response:
     def draw() -> Response:
-        run = _stored_run(run_id, project)
+        run = stored_run(run_id, project)
         if run.result is None:
             raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
-        return plot_response(plot_spec(plots_of(run), name, choice.metric), choice.format)
+        caption = f"{(run.name or KINDS[run.kind].title.capitalize())[:36]} · run {run.id}"
+        return plot_response(plot_spec(plots_of(run), name, choice.metric), choice.format, caption)
 
     return await (COMPUTING if choice.format == "vega-lite" else PICTURES).run(draw)

@@ -25,7 +25,7 @@ from evalserve_service.schemas.evaluation import (
     EvaluationRequest,
     TableEvaluationRequest,
 )
-from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
+from evalserve_service.schemas.predictions import Layout, ModelColumns, Target, prediction_column, score_column
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.table import Table
 from evalserve_service.tables.slices import as_slice
@@ -33,21 +33,29 @@ from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
 from evalserve_service.tasks.classes import class_count_refusal
 from evalserve_service.tasks.doubts import column_order_warnings, percent_warnings, similar_label_warnings
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
-from evalserve_service.work import Accepted, Storage
+from evalserve_service.work import Accepted, Storage, StoredRun
+
+
+def _shown(request: EvaluationRequest) -> dict[str, Any]:
+    bulk: dict[str, Any] = dict.fromkeys((*ROW_ROLES, *MODEL_ROLES, "slices"), True)
+    shown = request.model_dump(mode="json", exclude=bulk | {"models": {"__all__": set(MODEL_ROLES)}})
+    return shown | {"slices": dict.fromkeys(request.slices)}
 
 
 def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Accepted:
     """For a request with arrays, or with the ids of stored runs."""
-    bulk: dict[str, Any] = dict.fromkeys((*ROW_ROLES, *MODEL_ROLES, "slices"), True)
-    shown = request.model_dump(mode="json", exclude=bulk | {"models": {"__all__": set(MODEL_ROLES)}})
-    shown["slices"] = dict.fromkeys(request.slices)
     if request.runs is None:
         if request.combine == "stacked":
             raise InvalidRequest("combine needs runs: the ids of the runs to stack.", "/combine")
-        return accept_inputs(array_inputs(request, limits), request, shown, limits)
-    is_stacked = request.combine == "stacked"
-    limits.check("max_slice_values" if is_stacked else "max_models", len(request.runs), "runs", "/runs")
-    runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(request.runs)]
+        return accept_inputs(array_inputs(request, limits), request, _shown(request), limits)
+    combined = stacked_inputs if request.combine == "stacked" else stored_inputs
+    return accept_stored(*combined(request, stored_runs(request, storage, limits)), request, limits)
+
+
+def stored_runs(request: EvaluationRequest, storage: Storage, limits: Limits) -> list[StoredRun]:
+    is_stacked, ids = request.combine == "stacked", request.runs or []
+    limits.check("max_slice_values" if is_stacked else "max_models", len(ids), "runs", "/runs")
+    runs = [storage.run(run_id, pointer_to("runs", i)) for i, run_id in enumerate(ids)]
     tables = [run.predictions.table for run in runs]
     if is_stacked:
         limits.check("max_rows", sum(table.n_rows for table in tables), "rows", "/runs")
@@ -59,14 +67,14 @@ def accept(request: EvaluationRequest, storage: Storage, limits: Limits) -> Acce
             "Name fewer runs, or raise EVALSERVE_MAX_BODY_MB.",
             "/runs",
         )
-    inputs, target = (stacked_inputs if is_stacked else stored_inputs)(request, runs)
-    settled: dict[str, Any] = {
-        "task": target.task,
-        "classes": target.classes or None,
-        "positive_label": target.positive_label,
-    }
-    settled |= {"quantiles": target.quantiles or None, "better": target.better}
-    return accept_inputs(inputs, request.model_copy(update=settled), shown, limits)
+    return runs
+
+
+def accept_stored(inputs: Inputs, target: Target, request: EvaluationRequest, limits: Limits) -> Accepted:
+    """For the inputs of stored runs, which settle what is predicted."""
+    settled: dict[str, Any] = {"task": target.task, "positive_label": target.positive_label, "better": target.better}
+    settled |= {"classes": target.classes or None, "quantiles": target.quantiles or None}
+    return accept_inputs(inputs, request.model_copy(update=settled), _shown(request), limits)
 
 
 def accept_columns(request: TableEvaluationRequest, table: Table, limits: Limits) -> Accepted:

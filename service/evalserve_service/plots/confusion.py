@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from evalserve_service.plots.plot import Plot, Spec
-from evalserve_service.plots.style import INK, UNIT, category, chart, group, layer, number, tooltip
+from evalserve_service.plots.style import INK, UNIT, category, chart, exact, layer, number, tooltip
 from evalserve_service.schemas.results import ConfusionMatrix, ModelResult
 
 _MOST_CLASSES = 30
-_MOST_WITH_NUMBERS = 12
+_MOST_WITH_ZEROS = 12
 
 
 def model_plots(model: ModelResult) -> Iterator[Plot]:
@@ -36,23 +36,28 @@ def _heat_map(matrix: ConfusionMatrix) -> Spec:
         for actual in shown
         for predicted in shown
     ]
-    angle = -90 if len(labels) > _MOST_WITH_NUMBERS else -45 if len(labels) * max(map(len, labels)) > 36 else 0
+    # A cell is as wide as its count needs, and among many classes a 0 is left out.
+    written = [row for row in rows if row["count"] or len(labels) <= _MOST_WITH_ZEROS]
+    font_size = 16 if len(labels) <= 4 else 10
+    cell = max(round(0.58 * font_size * max((len(str(row["text"])) for row in written), default=0)) + 5, 16)
+    angle = -90 if len(labels) > _MOST_WITH_ZEROS else -45 if len(labels) * max(map(len, labels)) > 36 else 0
     x = category("predicted", "Predicted", labels, labelAngle=angle, domain=False, ticks=False)
     y = category("actual", "Actual", labels, domain=False, ticks=False, labelPadding=6)
     legend = {"direction": "horizontal", "format": ".0%", "gradientLength": 160, "gradientThickness": 8}
     blues = UNIT | {"range": ["#f4f8fc", "#08457e"], "interpolate": "lab", "clamp": True}
     shade = number("share", "Share of the actual class", blues, legend=legend)
     tips = tooltip("actual", "predicted", count="Count", share="Share of the actual class")
-    layers = [layer({"type": "rect", "stroke": "white"}, x=x, y=y, color=shade, tooltip=tips)]
-    if len(labels) <= _MOST_WITH_NUMBERS:
-        ink = {"condition": {"test": "datum.share > 0.55", "value": "white"}, "value": INK}
-        mark = {"type": "text", "fontSize": 16 if len(labels) <= 4 else 10, "aria": False}
-        layers.append(layer(mark, x=x, y=y, text={"field": "text"}, color=ink, tooltip=tips))
+    ink = {"condition": {"test": "datum.share > 0.55", "value": "white"}, "value": INK}
+    text = {"type": "text", "fontSize": font_size, "aria": False}
     return chart(
-        [group(rows, *layers)],
-        None if matrix.threshold is None else f"At a threshold of {matrix.threshold:g}.",
+        [
+            layer({"type": "rect", "stroke": "white"}, rows, x=x, y=y, color=shade, tooltip=tips),
+            layer(text, written, x=x, y=y, text={"field": "text"}, color=ink, tooltip=tips),
+        ],
+        None if matrix.threshold is None else f"At a threshold of {exact(matrix.threshold)}.",
         f"The {len(labels)} of {len(counts)} classes with the most mistakes." if len(labels) < len(counts) else None,
-        height=min(max(34 * len(labels), 260), 400),
+        height=min(max(34 * len(labels), 260), 450),
+        least_width=cell * len(labels),
     )
 
 

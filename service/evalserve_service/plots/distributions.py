@@ -10,6 +10,7 @@ from evalserve_service.plots.style import (
     FITTED,
     chart,
     colour,
+    exact,
     group,
     guide,
     layer,
@@ -24,11 +25,12 @@ from evalserve_service.schemas.validation_results import Overtraining, Validated
 
 _MOST_CLASSES = 4
 _MOST_DOTS = 2000
+_EXTREMES = 200
 _MOST_PAIRS = 10
 _RESIDUAL = "Residual (predicted minus actual)"
 
 
-def model_plots(model: ModelResult) -> Iterator[Plot]:
+def model_plots(model: ModelResult, n_rows: int) -> Iterator[Plot]:
     if (scores := model.curves.score_distribution) and (matrix := model.confusion_matrix):
         about = "The scores of each class. The less the two overlap, the better the model tells them apart."
         draw = partial(_scores, scores, matrix.labels, matrix.threshold)
@@ -39,10 +41,11 @@ def model_plots(model: ModelResult) -> Iterator[Plot]:
     if grades := model.curves.distribution:
         yield Plot("distribution", "Distribution", "How often each score occurs.", partial(_histogram, grades, "Score"))
     if residuals := model.curves.residuals:
+        dots = residuals, n_rows
         about = "A perfect model puts every row on the diagonal."
-        yield Plot("predicted_vs_actual", "Predicted against actual", about, partial(_against_actual, residuals))
+        yield Plot("predicted_vs_actual", "Predicted against actual", about, partial(_against_actual, *dots))
         about = "Errors should scatter evenly around 0. A bend or a funnel is something that the model misses."
-        yield Plot("residuals", "Residuals", about, partial(_residuals, residuals))
+        yield Plot("residuals", "Residuals", about, partial(_residuals, *dots))
         histogram = Histogram(edges=residuals.edges, counts=residuals.counts)
         about = "How often errors of each size occur, over all rows."
         yield Plot(
@@ -99,7 +102,7 @@ def _scores(scores: ScoreDistribution, labels: Sequence[str], threshold: float |
     bars = group(rows, _bars(x, y, 0.6, color=colour("class", names), tooltip=tips))
     if threshold is None or not scores.edges[0] <= threshold <= scores.edges[-1]:
         return chart([bars])
-    return chart([bars, level("x", x, threshold)], f"Dashed: the threshold, {threshold:g}.")
+    return chart([bars, level("x", x, threshold)], f"Dashed: the threshold, {exact(threshold)}.")
 
 
 def _overtraining(tests: Sequence[Overtraining]) -> Spec:
@@ -124,21 +127,23 @@ def _overtraining(tests: Sequence[Overtraining]) -> Spec:
     return chart([group(rows, _bars(x, y, 0.35, **shared), dots)], "Bars: training rows. Dots: test rows.", note)
 
 
-def _scatter(residuals: Residuals, x: Spec, y: Spec) -> Spec:
+def _scatter(residuals: Residuals, n_rows: int, reference: Spec, x: Spec, y: Spec) -> Spec:
     rows = rows_of(predicted=residuals.predicted, actual=residuals.actual, residual=residuals.residual)
     if len(rows) > _MOST_DOTS:
-        extremes = [pick(rows, key=lambda row: row["residual"]) for pick in (min, max)]
-        rows = rows[:: len(rows) // _MOST_DOTS + 1] + extremes
+        rows.sort(key=lambda row: abs(row["residual"]))
+        rows = rows[: -_EXTREMES : len(rows) // (_MOST_DOTS - _EXTREMES) + 1] + rows[-_EXTREMES:]
     mark = {"type": "circle", "size": 28, "opacity": 0.55, "color": COLOURS[0], "aria": False}
-    return layer(mark, rows, x=x, y=y, tooltip=tooltip(predicted="Predicted", actual="Actual", residual="Residual"))
+    dots = layer(mark, rows, x=x, y=y, tooltip=tooltip(predicted="Predicted", actual="Actual", residual="Residual"))
+    note = f"{len(rows):,} of the {n_rows:,} rows: those with the largest errors, and a sample of the rest."
+    return chart([reference, dots], note if len(rows) < n_rows else None)
 
 
-def _against_actual(residuals: Residuals) -> Spec:
+def _against_actual(residuals: Residuals, n_rows: int) -> Spec:
     ends = [pick(residuals.predicted + residuals.actual) for pick in (min, max)]
     x, y = number("actual", "Actual", FITTED), number("predicted", "Predicted", FITTED)
-    return chart([guide(rows_of(actual=ends, predicted=ends), x, y), _scatter(residuals, x, y)])
+    return _scatter(residuals, n_rows, guide(rows_of(actual=ends, predicted=ends), x, y), x, y)
 
 
-def _residuals(residuals: Residuals) -> Spec:
+def _residuals(residuals: Residuals, n_rows: int) -> Spec:
     y = number("residual", _RESIDUAL)
-    return chart([level("y", y, 0), _scatter(residuals, number("predicted", "Predicted", FITTED), y)])
+    return _scatter(residuals, n_rows, level("y", y, 0), number("predicted", "Predicted", FITTED), y)

@@ -7,7 +7,18 @@ from typing import Any
 from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart, metric_title
 from evalserve_service.plots.plot import Plot, Spec, metric_choices
-from evalserve_service.plots.style import SNUG, TITLE_AT_END, category, chart, colour, layer, number, shortened, tooltip
+from evalserve_service.plots.style import (
+    SNUG,
+    TITLE_AT_END,
+    category,
+    chart,
+    colour,
+    layer,
+    number,
+    rounded,
+    shortened,
+    tooltip,
+)
 from evalserve_service.schemas.base import Better
 from evalserve_service.schemas.results import (
     Comparison,
@@ -27,10 +38,8 @@ _MINUS = " minus "
 _FIRST, _SECOND = (shortened(f"split(datum.label, '{_MINUS}')[{place}]", 20) for place in (0, 1))
 _ON_TWO_LINES: Spec = {"labelExpr": f"[{_FIRST}, 'minus ' + {_SECOND}]", "labelOffset": -6}
 _WIDE: Spec = {"labelExpr": shortened("datum.label", 36)}
-_CONTRASTS = {
-    "difference": "Where an interval leaves out 0, the slice differs from its reference by more than chance.",
-    "ratio": "Where an interval leaves out 1, the slice differs from its reference by more than chance.",
-}
+_ONE_AT_A_TIME = "Each interval is for one {} alone. Among several, some miss {} by chance: the adjusted p decides."
+_CONTRASTS = {"difference": _ONE_AT_A_TIME.format("slice", 0), "ratio": _ONE_AT_A_TIME.format("slice", 1)}
 
 
 def overview_plots(result: EvaluationResult | CrossValidationResult, main: Sequence[str], bars: str) -> Iterator[Plot]:
@@ -42,7 +51,8 @@ def overview_plots(result: EvaluationResult | CrossValidationResult, main: Seque
         about = about if len(result.models) > 1 else "The model against a baseline that ignores the features."
         yield Plot("models", "Models", about, partial(_models, result, bars), metrics)
     if compared := [pair.metric for pair in result.comparisons if pair.difference is not None]:
-        about = "Where an interval leaves out 0, the two models differ by more than chance."
+        about = "How far apart the two models may be. The test's p says whether that is more than chance."
+        about = about if len(result.models) == 2 else _ONE_AT_A_TIME.format("pair", 0)
         choices = tuple(name for name in metrics if name in compared)
         yield Plot("comparisons", "Paired differences", about, partial(_pairs, result.comparisons, bars), choices)
     if isinstance(result, CrossValidationResult) and (folded := [m for m in result.models if len(m.folds) > 1]):
@@ -127,7 +137,7 @@ def _models(result: EvaluationResult | CrossValidationResult, bars: str, metric:
     guess = None
     if isinstance(result, CrossValidationResult):
         guess = _estimate("", result.baseline.metrics, metric).value
-    note = None if guess is None else f"Dashed: the baseline, {guess:.4g}."
+    note = None if guess is None else f"Dashed: the baseline, {rounded(guess)}."
     return interval_chart(estimates, metric_title(metric, result.better), "Model", bars, note, mark_at=guess)
 
 

@@ -30,7 +30,8 @@ def plots(result: EvaluationResult | CrossValidationResult, request: dict[str, A
     yield from metrics.overview_plots(result, main_metrics(result, request.get("metrics")), bars)
     yield from distributions.difference_plots(result.comparisons)
     for place, model in enumerate(result.models, 1):
-        own = [*confusion.model_plots(model), *ranking.class_plots(model), *distributions.model_plots(model)]
+        own = [*confusion.model_plots(model), *ranking.class_plots(model)]
+        own += distributions.model_plots(model, result.n)
         if isinstance(result, CrossValidationResult) and isinstance(model, ValidatedModel):
             own += insight.model_plots(model, result.metric, bars)
         for plot in own:

@@ -118,7 +118,7 @@ def _pr(scored: Mapping[str, Scored], prevalence: float | None, note: str | None
     layers += _marks(points, list(curves), _RECALL, _PRECISION)
     if prevalence is None:
         return chart(layers, note)
-    return chart([level("y", _PRECISION, prevalence), *layers], f"Dashed: the prevalence, {prevalence:.3g}.", note)
+    return chart([level("y", _PRECISION, prevalence), *layers], f"Dashed: the prevalence, {rounded(prevalence)}.", note)
 
 
 def _pr_rows(pr: PrCurve) -> list[Row]:

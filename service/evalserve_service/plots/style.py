@@ -54,16 +54,29 @@ _CONFIG = {
 }
 
 
-def chart(layers: Sequence[Spec], *notes: str | None, height: int = 300) -> Spec:
-    """`notes` go under the title."""
+def chart(layers: Sequence[Spec], *notes: str | None, height: int = 300, least_width: int = 0) -> Spec:
+    """`notes` go under the title. A page scrolls the plot rather than draw it narrower than `least_width`."""
+    for each in layers:
+        _keep_short_of_one(each, ())
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
         "title": {"subtitle": [note for note in notes if note]},
-        "width": 400,
+        "width": max(least_width, 400),
         "height": height,
         "layer": list(layers),
         "config": _CONFIG,
+        "usermeta": {"least_width": least_width},
     }
+
+
+def _keep_short_of_one(part: Spec, rows: Sequence[Row]) -> None:
+    """Gives a tooltip all digits where its usual six would show a value below 1 as 1."""
+    rows = part.get("data", {}).get("values", rows)
+    for tip in part.get("encoding", {}).get("tooltip", ()):
+        if "format" in tip and any(0.9999995 <= (row.get(tip["field"]) or 0) < 1 for row in rows):
+            tip["format"] = ",.15~g"
+    for inner in part.get("layer", ()):
+        _keep_short_of_one(inner, rows)
 
 
 def layer(mark: str | Spec, rows: Sequence[Row] | None = None, /, **encoding: Any) -> Spec:
@@ -134,6 +147,11 @@ def rounded(value: float) -> str:
     if 1000 <= size < 1e12:
         return f"{value:,.0f}"
     return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
+
+
+def exact(value: float) -> str:
+    """For a bound or a threshold, which a reader may copy."""
+    return repr(value).removesuffix(".0")
 
 
 def percent(share: float) -> str:

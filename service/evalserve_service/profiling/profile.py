@@ -49,11 +49,10 @@ def profile(table: pl.DataFrame, target: str | None = None, weights: str | None 
     relative = np.ones(table.height) if given is None else given / np.abs(given).mean()
     rows = np.sort(np.random.default_rng(0).choice(table.height, min(table.height, SAMPLE_ROWS), replace=False))
     names, values = standardised([column.gather(rows) for column in features if column.dtype.is_numeric()])
-    columns = zip(table, describe_columns(table), strict=True)
     return Profile(
         n_rows=table.height,
         n_sampled=len(rows),
-        columns=[_column_profile(column, info, given) for column, info in columns],
+        columns=column_profiles(table, given),
         correlations=strongest_correlations(names, values, relative[rows]),
         pca=projection(names, values, rows, None if labels is None else as_label_text(labels.gather(rows))),
         target=None if labels is None else _target_profile(features, labels, given, relative),
@@ -67,6 +66,10 @@ def profile_of(overview: Overview, target: str | None = None, weights: str | Non
     if found.pca and overview.rows is not None:
         found.pca.row = overview.rows.gather(found.pca.row).to_list()
     return found
+
+
+def column_profiles(table: pl.DataFrame, weights: Floats | None = None) -> list[ColumnProfile]:
+    return [_column_profile(*each, weights) for each in zip(table, describe_columns(table), strict=True)]
 
 
 def _column_profile(column: pl.Series, info: ColumnInfo, weights: Floats | None) -> ColumnProfile:

@@ -50,6 +50,12 @@ class Provenance(Answer):
     """Of the rows and columns that the run used, whatever form they came in. In parts, of what names them."""
     file_sha256: str | None = None
     """Of the uploaded file, if the data came from one."""
+    dataset: str | None = None
+    """The id of the dataset that the rows came from."""
+    data_name: str | None = None
+    """That dataset's name, or the uploaded file's."""
+    dataset_rows: int | None = None
+    """How many rows the dataset had when the run was accepted."""
 
 
 class RunBase(Answer):
@@ -114,7 +120,7 @@ class RunChoice(Request):
     as_of_after: Moment | None = None
     as_of_before: Moment | None = None
     q: Name | None = None
-    """Text that the name or a tag, written as key:value, contains, in any letter case."""
+    """Text that the name or a tag, written as key:value or key: value, contains, in any letter case."""
 
 
 class RunQuery(RunChoice):

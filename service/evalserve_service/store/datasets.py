@@ -41,6 +41,8 @@ class Source:
 
     dataset_id: str | None = None
     file_sha256: str | None = None
+    name: str | None = None  # of the dataset or the file
+    n_rows: int | None = None  # of the dataset, which may grow
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class DatasetStore:
         with self._database.read() as connection:
             row = self._row(connection, dataset_id)
             if row["source"] and (listing := dataset_parts.read(connection, dataset_id, _LISTING)):
-                return listing, Source(dataset_id)
+                return listing, Source(dataset_id, name=row["name"], n_rows=row["n_rows"])
             index = self._index(connection, row)
             appends = datasets.appends(connection, dataset_id, row["n_appends"]) if row["n_appends"] else ()
         entries = by_part_name(_TABLE, index.parts)
@@ -145,9 +147,8 @@ class DatasetStore:
             entries |= by_part_name(_appended(each.number), [PartEntry(**part) for part in each.parts])
         types = unpack_table(row["types"]).schema if appends else None
         file_sha256 = None if appends else row["file_sha256"] or None
-        return stored_table(index.columns, entries, partial(self._blobs, dataset_id), types), Source(
-            dataset_id, file_sha256
-        )
+        source = Source(dataset_id, file_sha256, row["name"], row["n_rows"])
+        return stored_table(index.columns, entries, partial(self._blobs, dataset_id), types), source
 
     def _blobs(self, dataset_id: str, names: list[str]) -> list[bytes]:
         with self._database.read() as connection:

@@ -53,7 +53,14 @@ class NewRun:
             **key_columns(self.submission.idempotency),
             "timeout_seconds": accepted.timeout_seconds,
             "request": accepted.request,
-            "provenance": {"versions": VERSIONS, "data_sha256": self.data_sha256, "file_sha256": source.file_sha256},
+            "provenance": {
+                "versions": VERSIONS,
+                "data_sha256": self.data_sha256,
+                "file_sha256": source.file_sha256,
+                "dataset": source.dataset_id,
+                "data_name": source.name,
+                "dataset_rows": source.n_rows,
+            },
             "error": None,
         }
 

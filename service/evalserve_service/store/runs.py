@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -183,6 +183,16 @@ class RunStore:
         if plan is None:  # deleted since its row was read
             raise _missing(run_id)
         return StoredRun(run_id, row["name"], format_0001.current_predictions(plan, table.read()))
+
+    def names(self, run_ids: Sequence[str]) -> dict[str, str | None]:
+        """Of those that exist."""
+        with self._database.read() as connection:
+            rows = (runs.get(connection, self.project, run_id, False) for run_id in run_ids)
+            return {row["id"]: row["name"] for row in rows if row}
+
+    def has_predictions(self, run_id: str) -> bool:
+        with self._database.read() as connection:
+            return run_parts.size(connection, self._row(connection, run_id)["id"], PREDICTIONS) > 0
 
     def _blobs(self, run_id: str, names: list[str]) -> list[bytes]:
         with self._database.read() as connection:

@@ -20,6 +20,14 @@ from evalserve_service.tables.records import JSON_START, read_records
 from evalserve_service.tables.text import as_text
 from evalserve_service.tables.workbook import XLS, read_workbook
 
+# Each would pass for a table of one column. A failed download often leaves a web page under the table's name.
+_DOCUMENTS = {
+    "a PDF document": rb"%PDF-\d",
+    "a web page (HTML)": rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|(html|head|body|table|meta)[\s>])",
+    "an XML document": rb"(\xef\xbb\xbf)?\s*<\?xml\s",
+    "an RTF document": rb"\{\\rtf",
+}
+
 
 def read_table(
     content: bytes, filename: str | None, options: ReadOptions, limits: Limits, as_written: Collection[str] = ()
@@ -71,6 +79,8 @@ def _read_cells(content: bytes, filename: str, options: ReadOptions, limits: Lim
         return read_arrow(content, limits)
     if content.startswith((ZIP, XLS)):
         return read_workbook(content, options, limits)
+    if kind := next((kind for kind, start in _DOCUMENTS.items() if re.match(start, content, re.IGNORECASE)), None):
+        raise InvalidRequest(f"The file is {kind}, not a table. Export the table as CSV, Excel or Parquet.", "/file")
     text, encoding = as_text(content, options.encoding)
     if JSON_START.match(text) or filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
         found = read_records(text, options.decimal or ".", limits)

@@ -1,91 +1,109 @@
-// What the pages do, they do through the public API.
+// What all pages share: calling the service, showing why it refused, and the parts of a form that apply.
 "use strict";
 
 // Paths in these scripts are below this one.
 const root = document.documentElement.dataset.root;
 
-async function call(path, options) {
+async function send(path, options = {}) {
+  const headers = { "X-Requested-With": "fetch", ...options.headers };
   // A relative URL would inherit a key typed into the address bar, and fetch refuses such URLs.
-  const response = await fetch(location.origin + root + path, options);
+  const response = await fetch(location.origin + root + path, { ...options, headers }).catch(() => {
+    throw new Error("The service cannot be reached.");
+  });
+  if (response.status === 401) {
+    location.assign(`${root}/sign-in?next=${encodeURIComponent(location.pathname.slice(root.length) + location.search)}`);
+  }
+  return response;
+}
+
+async function call(path, options) {
+  const response = await send(path, options);
   if (response.ok) return response.status === 204 ? null : response.json();
   const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The service answered ${response.status}.`);
+  throw Object.assign(new Error(problem.detail ?? `The service answered ${response.status}.`), problem);
 }
 
-function problemBox(element) {
-  return element.closest("[data-reports]").querySelector("[role=alert]");
+function unfold(element) {
+  for (let part = element.closest("details"); part; part = part.parentElement.closest("details")) part.open = true;
 }
 
-// Goes to the page that `work` returns, or shows near `element` why it could not.
+function showProblem(element, error) {
+  const part = element.closest("[data-reports]");
+  const box = [...part.querySelectorAll("[role=alert]")].at(-1);
+  Object.assign(box, { hidden: !error, textContent: error?.message ?? "" });
+  const named = new Set([...(error?.message.match(/\w+/g) ?? []), ...(error?.errors ?? []).flatMap(({ pointer }) => pointer.split("/"))]);
+  for (const control of part.querySelectorAll("details [name]:enabled")) {
+    if (named.has(control.dataset.param ?? control.name)) unfold(control);
+  }
+  if (error) box.scrollIntoView({ block: "nearest" });
+}
+
+// Shows near `element` why `work` failed, if it does.
 async function act(element, work) {
   if (element.ariaBusy === "true") return;
-  const box = problemBox(element);
-  box.hidden = true;
+  showProblem(element, null);
   element.ariaBusy = "true";
-  try {
-    location.assign(root + (await work()));
-  } catch (error) {
-    element.ariaBusy = "false";
-    box.textContent = error instanceof TypeError ? "The service cannot be reached." : error.message;
-    box.hidden = false;
-    box.scrollIntoView({ block: "nearest" });
-  }
+  await work().catch((error) => showProblem(element, error));
+  element.ariaBusy = "false";
 }
 
-async function postForRun(path, body) {
-  const headers = { "Content-Type": "application/json", Prefer: "wait=1" };
-  const run = await call(path, { method: "POST", headers, body });
-  return `/runs/${run.id}`;
-}
-
-async function followProgress(card) {
-  for (;;) {
-    try {
-      const run = await call(`/v1/runs/${card.dataset.run}`, { headers: { Prefer: "wait=1" } });
-      if (run.status !== "queued" && run.status !== "running") return location.reload();
-      card.querySelector("h2").textContent = run.status === "queued" ? "Waiting for a worker" : "Running";
-      Object.assign(card.querySelector("progress"), { max: run.progress.total, value: run.progress.done });
-      card.querySelector("output").value = `${run.progress.done} of ${run.progress.total}`;
-    } catch (error) {
-      card.querySelector("h2").textContent = error instanceof TypeError ? "Reconnecting" : error.message;
-      await new Promise((resume) => setTimeout(resume, 2000));
-    }
-  }
-}
-
-function offerUpload(form) {
+function onSubmit(form, work) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    act(form, async () => {
-      const body = new FormData();
-      for (const [name, value] of new FormData(form)) if (value !== "") body.append(name, value);
-      return `/datasets/${(await call("/v1/datasets", { method: "POST", body })).id}`;
-    });
-  });
-  const file = form.elements.file;
-  // Otherwise choosing the same file again, once it is fixed, would go unnoticed.
-  file.addEventListener("click", () => (file.value = ""));
-  file.addEventListener("change", () => {
-    if (!file.files.length) return;
-    form.querySelector(".drop b").textContent = file.files[0].name;
-    form.requestSubmit();
+    act(form, async () => work(event.submitter));
   });
 }
 
-for (const button of document.querySelectorAll("[data-post]")) {
-  button.addEventListener("click", () => act(button, () => postForRun(button.dataset.post, button.dataset.body)));
+// Stays busy while the browser leaves, so that a second click cannot repeat the action.
+function goTo(path, how = "assign") {
+  location[how](root + path);
+  return new Promise((resume) => addEventListener("pageshow", resume, { once: true }));
 }
-for (const button of document.querySelectorAll("[data-delete]")) {
-  button.addEventListener("click", () => {
-    if (!confirm(button.dataset.question)) return;
-    act(button, () => call(button.dataset.delete, { method: "DELETE" }).then(() => "/"));
-  });
+
+async function startRun(path, body) {
+  const headers = { "Content-Type": "application/json", Prefer: "wait=1" };
+  return goTo(`/runs/${(await call(path, { method: "POST", headers, body })).id}`);
 }
+
+// Shows the parts whose `data-when` has only these words. What is hidden is not sent, and cannot be invalid.
+function showWhen(form, words) {
+  for (const part of form.querySelectorAll("[data-when]")) {
+    part.hidden = !part.dataset.when.split(" ").every((word) => !word || words.has(word));
+  }
+  for (const control of form.querySelectorAll("input, select, textarea")) control.disabled = Boolean(control.closest("[hidden]"));
+}
+
+// Keeps a form's choices with this entry of the history. Gives the function that puts them back, if there are any.
+function remember(form) {
+  const saved = history.state?.[form.id];
+  const controls = () =>
+    [...form.elements].filter(({ name }) => name).map((control) => {
+      const isBox = control.type === "checkbox" || control.type === "radio";
+      return [control, isBox ? `${control.name}=${control.value}` : control.name, isBox ? "checked" : "value"];
+    });
+  const save = () => {
+    const choices = Object.fromEntries(controls().map(([control, key, state]) => [key, control[state]]));
+    history.replaceState({ ...history.state, [form.id]: choices }, "");
+  };
+  // On the document, so that the form's own listeners have had their say.
+  for (const event of ["change", "submit"]) document.addEventListener(event, ({ target }) => form.contains(target) && save());
+  return saved && (() => controls().forEach(([control, key, state]) => key in saved && (control[state] = saved[key])));
+}
+
+const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-post], [data-delete]");
+  if (button?.dataset.post) act(button, () => startRun(button.dataset.post, button.dataset.body));
+  else if (button && confirm(button.dataset.question)) {
+    act(button, () => call(button.dataset.delete, { method: "DELETE" }).then(() => goTo("/", "replace")));
+  }
+});
+// A browser cannot point at a field that is folded away, and would do nothing at all.
+document.addEventListener("invalid", ({ target }) => unfold(target), true);
+// A page that Back brings from memory may list what has been deleted since.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
-document.querySelectorAll("#progress").forEach(followProgress);
-document.querySelectorAll("#upload").forEach(offerUpload);
-
-// The Back button restores a page as it was left: in the middle of an action.
-addEventListener("pageshow", () => document.querySelectorAll("[aria-busy]").forEach((busy) => (busy.ariaBusy = "false")));

@@ -1,133 +1,128 @@
-// The form that picks a dataset's columns: shows what applies to the choices so far, and builds the request.
+// The form that picks a dataset's columns: it shows what applies to the choices so far.
 "use strict";
 
 const form = document.querySelector("#columns");
+const [columns, tasks] = [form.dataset.columns, form.dataset.tasks].map((text) => JSON.parse(text));
+const columnNamed = new Map(columns.map((column) => [column.name, column]));
+
 const field = (name) => form.elements.namedItem(name);
 const boxes = (name) => [...form.querySelectorAll(`input[name=${name}]`)];
 const ticked = (name) => boxes(name).filter((box) => box.checked && !box.disabled).map((box) => box.value);
-const truth = () => field("truth").selectedOptions[0];
-const task = () => field("task").selectedOptions[0].dataset;
-// Empty if the column has too many values to be classes.
-const labels = () => JSON.parse(truth().dataset.labels);
+const task = () => tasks[field("task").selectedIndex];
+const has = (word) => task().words.includes(word);
+const output = () => task().outputs[field("output").value] ?? task().outputs[0];
+const isTraining = () => field("goal").value === "train";
 
-function holdsClasses(box) {
-  const own = JSON.parse([...field("truth").options].find((option) => option.value === box.value).dataset.labels);
-  return own.length > 0 && own.every((label) => labels().includes(label));
+function classes() {
+  const typed = lines(field("classes").value);
+  if (!has("classes") || typed.length) return has("classes") ? typed : [];
+  if (!has("label-sets")) return columnNamed.get(field("labels").value)?.labels ?? [];
+  return ticked("label_columns").filter((name) => columnNamed.get(name).type !== "other");
 }
 
-// The server ticks columns by their names. Their values tell scores from predicted classes.
-const guessed = boxes("outputs").filter((box) => box.defaultChecked);
-
-function tickGuesses() {
-  const wantsClasses = field("output").value === "predictions";
-  for (const box of guessed) box.checked = task().holds === "amounts" || holdsClasses(box) === wantsClasses;
+function taken() {
+  const roles = ["groups", "weights", "row_ids", ...(has("outcome") ? ["labels"] : []), ...(has("queries") ? ["queries"] : [])];
+  return [...roles.map((role) => field(role).value), ...(has("label-sets") ? ticked("label_columns") : [])];
 }
 
-function truthChanged() {
-  const classes = labels();
-  const isAmount = truth().dataset.type === "number" && !(classes.length && classes.every((l) => /^-?\d+$/.test(l)));
-  const hasTwo = classes.length === 2;
-  const suits = ({ dataset }) => dataset.cuts === String(hasTwo) && dataset.holds === (isAmount && !hasTwo ? "amounts" : "classes");
-  field("task").value = [...field("task").options].find(suits).value;
-  field("output").value = guessed.length && guessed.every(holdsClasses) ? "predictions" : "scores";
-  tickGuesses();
+function candidates() {
+  const types = { numbers: ["number", "boolean"], classes: ["number", "boolean", "text"], lists: ["other", "text"] }[output().holds];
+  const others = taken();
+  return columns.filter(({ name, type }) => types.includes(type) && !others.includes(name));
+}
 
-  const choices = classes.map((label) => new Option(label, label));
-  field("positive_label").replaceChildren(new Option("choose…", ""), ...choices);
-  const conventional = { "0,1": "1", "-1,1": "1", "false,true": "true" };
-  field("positive_label").value = conventional[classes.join()] ?? "";
+function setOptions(select, pairs) {
+  const chosen = select.value;
+  select.replaceChildren(...pairs.map(([value, text]) => new Option(text, value, false, String(value) === chosen)));
+}
 
-  const numbers = boxes("outputs").filter((box) => box.dataset.type === "number" && box.value !== truth().value);
-  form.querySelector("#class-scores").replaceChildren(
-    ...classes.map((label) => {
-      const select = Object.assign(document.createElement("select"), { required: true });
-      select.append(new Option("choose…", ""), ...numbers.map((box) => new Option(box.value, box.value)));
-      const named = numbers.filter((box) => box.value.toLowerCase().endsWith(label.toLowerCase()));
-      if (named.length === 1) select.value = named[0].value;
-      const caption = document.createElement("label");
-      caption.append(label, select);
-      return caption;
+// A field for each key. One that is there already keeps its value.
+function setFields(id, keys, attributes, guess) {
+  const part = form.querySelector(`#${id}`);
+  const before = new Map([...part.children].map((label) => [label.firstChild.data, label]));
+  if (keys.length === before.size && keys.every((key, place) => part.children[place] === before.get(key))) return;
+  part.replaceChildren(
+    ...keys.map((key) => {
+      if (before.has(key)) return before.get(key);
+      const [label, input] = ["label", "input"].map((tag) => document.createElement(tag));
+      for (const pair of Object.entries({ ...attributes, name: `${id}:${key}`, required: "", value: guess(key) })) input.setAttribute(...pair);
+      label.append(key, input);
+      return label;
     }),
   );
 }
 
-function choices() {
-  const { holds, cuts } = task();
-  const output = holds === "amounts" ? "predictions" : field("output").value;
-  const layout = cuts === "false" && output === "scores" ? "column-per-class" : "column-per-model";
-  return new Set([field("goal").value, cuts === "true" ? "threshold" : "no-threshold", holds, output, layout]);
-}
-
-function offer(box, isOffered) {
-  box.disabled = !isOffered;
-  box.parentElement.hidden = !isOffered;
+function offer(name, isOffered) {
+  for (const box of boxes(name)) box.disabled = box.parentElement.hidden = !isOffered(box);
 }
 
 function showWhatApplies() {
-  const chosen = choices();
-  for (const part of form.querySelectorAll("[data-when]")) {
-    part.hidden = !part.dataset.when.split(" ").every((word) => chosen.has(word));
-    for (const control of part.querySelectorAll("select, input")) control.disabled = part.hidden;
+  for (const option of field("task").options) option.disabled = isTraining() && !tasks[option.index].words.includes("fits");
+  if (field("task").selectedOptions[0].disabled) field("task").selectedIndex = 0;
+  setOptions(field("output"), task().outputs.map(({ text }, place) => [place, text]));
+  const { layout, role } = output();
+  offer("models", (box) => box.dataset.tasks.split(" ").includes(task().name));
+  const models = ticked("models").map((type) => `model:${type}`);
+  const words = [field("goal").value, ...task().words, ...models, layout, layout !== "per-class" && "ticked"];
+  showWhen(form, new Set([...words, (isTraining() || role.endsWith("scores")) && "gives-scores"]));
+
+  const [others, usable] = [taken(), candidates()];
+  offer("outputs", (box) => !isTraining() && usable.includes(columnNamed.get(box.value)));
+  offer("features", (box) => isTraining() && !others.includes(box.value) && columnNamed.get(box.value).type !== "other");
+  const features = new Set(ticked("features"));
+  offer("categorical", (box) => features.has(box.value) && columnNamed.get(box.value).type === "number");
+  setOptions(field("positive_label"), [["", "choose…"], ...classes().map((label) => [label, label])]);
+  const own = isTraining() ? null : layout;
+  setFields("per-class", own === "per-class" ? classes() : [], { list: "column-names" }, (label) => columnFor(label, usable));
+  setFields("per-level", own === "per-level" ? ticked("outputs") : [], { type: "number", min: 0, max: 1, step: "any" }, guessLevel);
+}
+
+// A change of one field guesses anew those that come after it here.
+const GUESSES = {
+  labels: () => (field("labels").value = columns.find((column) => column.is_truth)?.name ?? ""),
+  task() {
+    // A task that cannot be guessed was the reader's choice.
+    const truth = columnNamed.get(field("labels").value);
+    if (truth && has("fits")) field("task").value = guessTask(truth, columns, tasks).name;
+  },
+  output() {
+    field("output").value = guessOutput(task().outputs, classes(), columns);
+    field("queries").value ||= columns.find(({ name }) => /^(query|qid)/i.test(name))?.name ?? "";
+    form.querySelector("#per-class").replaceChildren();
+  },
+  positive_label: () => (field("positive_label").value ||= USUAL_POSITIVES[classes().join()] ?? ""),
+  outputs() {
+    const guessed = guessModels(output(), classes(), field("positive_label").value, candidates()).map(({ name }) => name);
+    if (!areOutputsChosen) for (const box of boxes("outputs")) box.checked = guessed.includes(box.value);
+  },
+};
+let areOutputsChosen = false;
+
+function guessAfter(name) {
+  const names = Object.keys(GUESSES);
+  showWhatApplies();
+  for (const later of name === null || names.includes(name) ? names.slice(names.indexOf(name) + 1) : []) {
+    GUESSES[later]();
+    showWhatApplies();
   }
-  const taken = ["truth", "groups", "weights"].map((name) => field(name).value);
-  const needsNumbers = chosen.has("scores") || chosen.has("amounts");
-  for (const box of boxes("outputs")) offer(box, !taken.includes(box.value) && (!needsNumbers || box.dataset.type === "number"));
-  for (const box of boxes("features")) offer(box, !taken.includes(box.value));
-  for (const box of boxes("models")) offer(box, box.dataset.tasks.split(" ").includes(field("task").value));
 }
 
-// Null stands for the default.
-function given(name, read = String) {
-  return field(name).disabled || field(name).value === "" ? null : read(field(name).value);
-}
-
-function atLeastOne(name, what) {
-  if (!ticked(name).length) throw new Error(`Tick at least one ${what}.`);
-  return ticked(name);
-}
-
-function evaluation() {
-  const chosen = choices();
-  const slice = given("slice");
-  const request = { labels: truth().value, slices: slice && { [slice.slice(0, 200)]: slice } };
-  if (chosen.has("column-per-class")) {
-    const selects = [...form.querySelectorAll("#class-scores select")];
-    return { ...request, classes: labels(), class_scores: selects.map((select) => select.value) };
-  }
-  const output = chosen.has("scores") ? "scores" : "predictions";
-  const models = atLeastOne("outputs", "column of predictions").map((column) => ({
-    name: column.slice(0, 200),
-    [output]: column,
-    threshold: given("threshold", Number),
-  }));
-  return { ...request, models };
-}
-
-function crossValidation() {
-  return {
-    dataset: form.dataset.dataset,
-    target: truth().value,
-    features: atLeastOne("features", "column to learn from"),
-    models: atLeastOne("models", "model").map((type) => ({ type })),
-    cv: { folds: given("folds", Number) },
-    importance: field("importance").checked,
-  };
-}
-
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  act(form, () => {
-    const shared = Object.fromEntries(["name", "task", "positive_label", "groups", "weights"].map((name) => [name, given(name)]));
-    shared.on_missing = field("drop").checked ? "drop" : "error";
-    const [path, request] =
-      field("goal").value === "train"
-        ? ["/v1/cross-validations", crossValidation()]
-        : [`/v1/datasets/${form.dataset.dataset}/evaluations`, evaluation()];
-    return postForRun(path, JSON.stringify({ ...shared, ...request }));
-  });
+form.addEventListener("change", ({ target }) => {
+  areOutputsChosen = target.name === "outputs" || (areOutputsChosen && !["task", "output"].includes(target.name));
+  if (target.name === "output") form.querySelector("#per-class").replaceChildren();
+  guessAfter(target.name);
 });
-field("truth").addEventListener("change", truthChanged);
-field("output").addEventListener("change", tickGuesses);
-form.addEventListener("change", showWhatApplies);
-truthChanged();
-showWhatApplies();
+form.addEventListener("click", ({ target }) => {
+  const own = target.dataset.tick ? [...target.closest("fieldset").querySelectorAll("input:enabled")] : [];
+  for (const box of own) box.checked = target.dataset.tick === "all";
+  own[0]?.dispatchEvent(new Event("change", { bubbles: true }));
+});
+
+const restore = remember(form);
+guessAfter(null);
+// Each round brings up the fields that depend on those of the round before.
+for (const _ of restore ? Object.keys(GUESSES) : []) {
+  restore();
+  showWhatApplies();
+  areOutputsChosen = true;
+}

@@ -1,0 +1,56 @@
+"""Signing in with a key, and out."""
+
+import re
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from evalserve_api.grants import SESSION_COOKIE, SESSION_SECONDS, session_for
+from evalserve_api.middleware.proxies import is_from_own_page, public_path
+from evalserve_api.pages.rendering import page, router
+from evalserve_api.problems import Refusal
+
+_MOST_FORM_BYTES = 2**14
+
+
+def _local(path: str) -> str:
+    """Anything else could lead a visitor on to another site."""
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
+
+
+async def _form(request: Request) -> dict[str, str]:
+    if not is_from_own_page(request.headers):
+        raise Refusal(403, "origin_not_allowed", "Sign in and out on this service's own pages.")
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > _MOST_FORM_BYTES:
+            raise Refusal(413, "too_large", "This is too long for a key.")
+    return dict(parse_qsl(body.decode("latin-1")))
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, next: str = "/") -> Response:
+    if request.app.state.grants.without_key:
+        return RedirectResponse(public_path(request, _local(next)), 303)
+    return page(request, "sign_in.html", next=_local(next), is_refused=False)
+
+
+@router.post("/sign-in")
+async def sign_in(request: Request) -> Response:
+    form = await _form(request)
+    key, wanted = form.get("key", "").strip().encode(), _local(form.get("next", "/"))
+    if request.app.state.grants.of_key(key) is None:
+        return page(request, "sign_in.html", 403, next=wanted, is_refused=True)
+    answer = RedirectResponse(public_path(request, wanted), 303)
+    is_secure, path = request.headers["origin"].startswith("https:"), public_path(request, "/")
+    answer.set_cookie(SESSION_COOKIE, session_for(key), SESSION_SECONDS, path=path, secure=is_secure, httponly=True)
+    return answer
+
+
+@router.post("/sign-out")
+async def sign_out(request: Request) -> Response:
+    await _form(request)
+    answer = RedirectResponse(public_path(request, "/sign-in"), 303)
+    answer.delete_cookie(SESSION_COOKIE, public_path(request, "/"))
+    return answer

@@ -1,0 +1,123 @@
+"""New questions on stored runs that change only what is asked.
+
+A request with `runs` starts from the defaults. Here each model keeps its threshold, and a run its other options.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from evalserve_service.datasets import Datasets
+from evalserve_service.errors import InvalidRequest, NotFound, quoted
+from evalserve_service.evaluation.accept import accept_stored, stored_runs
+from evalserve_service.evaluation.stacking import stacked_inputs
+from evalserve_service.evaluation.stored_runs import stored_inputs
+from evalserve_service.kinds import EVALUATION
+from evalserve_service.large_requests import charge
+from evalserve_service.limits import Limits
+from evalserve_service.schemas.evaluation import EvaluationRequest, Questions
+from evalserve_service.schemas.follow_up import FollowUp
+from evalserve_service.schemas.parsing import checked
+from evalserve_service.schemas.results import ResultBase
+from evalserve_service.schemas.rows import Slicing
+from evalserve_service.schemas.runs import RunBase
+from evalserve_service.store.datasets import Source
+from evalserve_service.store.new_runs import Submission
+from evalserve_service.store.runs import RunDocument, RunStore
+from evalserve_service.submissions import Named, Submissions
+from evalserve_service.tables.columns import column_type
+from evalserve_service.tables.slices import slice_values
+from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.inputs import Column, Inputs
+from evalserve_service.work import Accepted, StoredRun
+
+_KEPT_OPTIONS = (*Questions.model_fields, "confidence", "metrics", "curves", "auc_interval", "bootstrap", "seed")
+_MOST_PLAIN_VALUES = 12
+_SHORT_SPAN_DAYS = 31
+
+
+def _slicing(column: pl.Series, question: FollowUp) -> Slicing:
+    """Unless the question says otherwise, many numbers go by quartile, and times by day or by month."""
+    edges, every, kind = question.edges or None, question.every, column_type(column.dtype)
+    if kind == "date":
+        days = column.cast(pl.Date).cast(pl.Int32).drop_nulls().to_numpy()
+        is_short = not len(days) or days.max() - days.min() <= _SHORT_SPAN_DAYS
+        return Slicing(column=column.name, every=every or ("day" if is_short else "month"))
+    if kind == "number" and not edges and column.n_unique() > _MOST_PLAIN_VALUES:
+        quartiles = (column.filter(column.is_finite()).quantile(share) or 0 for share in (0.25, 0.5, 0.75))
+        edges = sorted({float(f"{quartile:.6g}") for quartile in quartiles})
+    return checked(lambda: Slicing(column=column.name, edges=edges if kind == "number" else None))
+
+
+def _keep_thresholds(inputs: Inputs, runs: Sequence[StoredRun]) -> None:
+    stored = (model for run in runs for model in run.predictions.layout.models)
+    for model, own in zip(inputs.models, stored, strict=True):
+        model.threshold = own.threshold_rule or own.threshold
+
+
+class FollowUps:
+    def __init__(self, limits: Limits, submissions: Submissions, runs: RunStore, datasets: Datasets) -> None:
+        self._limits, self._submissions, self._datasets = limits, submissions, datasets
+        self._named = Named(datasets, runs)
+
+    def answer(self, run: RunBase, question: FollowUp) -> tuple[ResultBase, dict[str, Any]] | None:
+        """The result and the request as a run would show it, with nothing stored. None if it has to be queued."""
+        accepted = self._accept(run, question)
+        if not accepted.is_quick:
+            return None
+        charge(accepted.cost.n_bytes)
+        return EVALUATION.job(accepted.plan, accepted.table).finish(()).result, accepted.request
+
+    def keep(self, run: RunBase, question: FollowUp) -> RunDocument:
+        """The answer as a run of its own. It takes no tags, so that it stays out of the model's history."""
+        origin = run.provenance
+        source = Source(origin.dataset, origin.file_sha256, origin.data_name, origin.dataset_rows)
+        return self._submissions.start(EVALUATION, self._accept(run, question), source, Submission())
+
+    def compare(self, run_ids: Sequence[str], combine: str) -> RunDocument:
+        """Stacked runs take the thresholds of the first, and are tested against each other."""
+        asked = {"runs": run_ids, "combine": combine, "name": f"Comparison of {len(run_ids)} runs"}
+        request = checked(lambda: EvaluationRequest.model_validate(asked))
+        runs = stored_runs(request, self._named, self._limits)
+        if combine == "paired":
+            inputs, target = stored_inputs(request, runs)
+        else:
+            inputs, target = stacked_inputs(request, runs)
+            task, first = TASKS[target.task], inputs.models[0]
+            metric = task.main_metrics[0] if first.score_columns or not target.classes else task.default_metrics[0]
+            request = EvaluationRequest.model_validate(asked | {"contrasts": [{"by": "run", "metric": metric}]})
+        _keep_thresholds(inputs, runs if combine == "paired" else runs[:1])
+        accepted = accept_stored(inputs, target, request, self._limits)
+        return self._submissions.start(EVALUATION, accepted, Source(), Submission())
+
+    def _accept(self, run: RunBase, question: FollowUp) -> Accepted:
+        asked = {name: run.request[name] for name in _KEPT_OPTIONS if name in run.request}
+        asked |= {"runs": [run.id], "name": f"A question on {run.name or 'a run'}"[:200]}
+        asked["gates"] = [*asked.get("gates", ()), *question.gates_asked()]
+        asked["contrasts"] = [*asked.get("contrasts", ()), *question.contrasts_asked()]
+        request = checked(lambda: EvaluationRequest.model_validate(asked | {"threshold": question.threshold_asked()}))
+        threshold, request.threshold = request.threshold, None
+        (stored,) = stored_runs(request, self._named, self._limits)
+        inputs, target = stored_inputs(request, [replace(stored, name=None)])
+        _keep_thresholds(inputs, [stored])
+        for model in inputs.models:
+            if threshold is not None and model.score_columns and question.model in (None, model.name):
+                model.threshold = threshold
+        if question.slice and (question.slice not in inputs.slices or question.edges or question.every):
+            inputs.slices[question.slice_name] = Column(self._slice(run, question, inputs.rows), "/slice")
+        return accept_stored(inputs, target, request, self._limits)
+
+    def _slice(self, run: RunBase, question: FollowUp, rows: pl.Series | None) -> pl.Series:
+        """A dataset only grows at its end, so the run's rows are where they were."""
+        try:
+            table, _ = self._datasets.table(run.provenance.dataset or "")
+        except NotFound:
+            raise InvalidRequest("The run's dataset is not stored, so it gives no new slice.", "/slice") from None
+        if question.slice not in table.columns:
+            raise InvalidRequest(f"The dataset has no column {quoted(question.slice)}.", "/slice")
+        self._limits.check("max_rows", table.n_rows, "rows", "/slice")
+        column = table.read([str(question.slice)]).to_series()
+        column = column if rows is None else column.gather(rows)
+        return slice_values(column.to_frame(), _slicing(column, question), None, "/slice", self._limits)
