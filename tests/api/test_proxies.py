@@ -32,7 +32,8 @@ def test_every_link_stays_below_the_sub_path(below, prefix):
         assert links
         for link in {"".join(each) for each in links if "format=" not in each[0]}:
             assert link.startswith(f"{ROOT}/"), path
-            assert below.get(prefix + link.removeprefix(ROOT)).status_code == 200, link
+            is_for_post = link.endswith("/sign-out")
+            assert below.get(prefix + link.removeprefix(ROOT)).status_code == (405 if is_for_post else 200), link
     assert below.get(f"{prefix}/openapi.json").json()["servers"] == [{"url": ROOT}]
 
 

@@ -52,9 +52,9 @@ def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
     for path, method, operation in operations(schema):
         if content := operation.get("requestBody", {}).get("content", {}).get("application/json"):
             examples = {
-                p["name"]: p["schema"]["examples"][0]
-                for p in operation["parameters"]
-                if "examples" in p["schema"] and p["in"] == "path"
+                each["name"]: each["examples"]["built in"]["value"]
+                for each in operation["parameters"]
+                if "built in" in each.get("examples", ())
             }
             for body in examples_of(content):
                 response = sqlite_api.request(method, path.format(**made | examples), json=body, headers=WAIT)
@@ -71,8 +71,10 @@ def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
 
 def test_docs_load_nothing_from_elsewhere(sqlite_api):
     assets = re.findall(r'(?:src|href)="([^"]+)"', sqlite_api.get("/docs").text)
-    assert len(assets) == 3
-    assert all(asset.startswith("/docs/") and sqlite_api.get(asset).status_code == 200 for asset in assets)
+    assert len(assets) == 4
+    assert all(
+        asset.startswith(("/docs/", "/assets/")) and sqlite_api.get(asset).status_code == 200 for asset in assets
+    )
 
 
 def test_the_metrics_are_listed(sqlite_api):

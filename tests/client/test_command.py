@@ -43,6 +43,12 @@ def test_it_prints_a_table_and_names_each_gate(capsys, tmp_path):
     assert names == ["roc_auc where sex is <f> >= 0.4", "roc_auc where sex is m >= 0.4"]
 
 
+@pytest.mark.parametrize(("name", "start"), [("out/report.html", "<!doctype html>"), ("report.md", "## Evaluation")])
+def test_a_report_is_saved_also_when_a_gate_fails(tmp_path, name, start):
+    assert main([*EVALUATE, *gated(0.9), "--report", name]) == 1
+    assert (tmp_path / name).read_text().lstrip().startswith(start)
+
+
 @pytest.mark.parametrize("arguments", [["evaluate", "--lables", "y"], ["evaluate", "--request", "{"], ["history"], []])
 def test_a_wrong_flag_is_an_error_and_not_inconclusive(arguments):
     with pytest.raises(SystemExit) as stop:

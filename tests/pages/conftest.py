@@ -1,3 +1,4 @@
+import os
 import shutil
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -12,10 +13,14 @@ PATIENCE_MS = 45_000
 # Playwright keeps an event loop running while it is open, so it must not outlast its tests.
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("chromium is not on PATH")
+    """Chromium, or the Firefox that EVALSERVE_TEST_FIREFOX names."""
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        if firefox := os.environ.get("EVALSERVE_TEST_FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("No chromium on PATH")
+            yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
@@ -38,9 +43,9 @@ def visit(browser):
             page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
             page.on("pageerror", lambda error: faults.append(str(error)))
             yield page
-        # The browser itself logs each 4xx answer.
+        # Chromium itself logs each 4xx answer.
         assert [fault for fault in faults if "responded with a status of 4" not in fault] == []
-        assert len(faults) == refusals, faults
+        assert len(faults) == (refusals if browser.browser_type.name == "chromium" else 0), faults
 
     return tab
 

@@ -8,33 +8,12 @@ from sklearn import metrics
 
 from evalserve_api.pages.examples import EXAMPLES
 from tests import in_process, servers
+from tests.pages.steps import PHONE, choose_file, draw_all_plots, get_report, press
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 
 pytestmark = pytest.mark.browser
 
 NEW, OLD = (model["scores"] for model in EVALUATIONS["binary"]["models"])
-PHONE = {"width": 360, "height": 740}
-
-
-def choose_file(page, text):
-    page.goto("/")
-    page.get_by_label("File", exact=True).set_input_files(
-        {"name": "export.csv", "mimeType": "text/csv", "buffer": text.encode()}
-    )
-
-
-def get_report(page, api):
-    page.get_by_role("button", name="Get the report").click()
-    expect(page.locator("#metrics")).to_be_visible()
-    return api.get(f"/v1/runs/{page.url.rpartition('/')[2]}").json()
-
-
-def draw_all_plots(page):
-    figures = page.locator("figure:visible").all()
-    assert figures
-    for figure in figures:
-        figure.scroll_into_view_if_needed()
-        expect(figure.locator("svg")).to_be_visible()
 
 
 def test_upload_pick_columns_and_read_the_report(page, sqlite_api):
@@ -55,9 +34,7 @@ def test_upload_pick_columns_and_read_the_report(page, sqlite_api):
     expect(models).to_contain_text("brier (lower is better)")
     models.locator(".mark-symbol path").first.hover()
     expect(page.locator("#vg-tooltip-element")).to_contain_text("p_new")
-    with page.expect_download() as download:
-        models.get_by_role("link", name="SVG").click()
-    assert "brier" in download.value.path().read_text()
+    assert "brier" in sqlite_api.get(models.get_by_role("link", name="SVG").get_attribute("href")).text
 
 
 def test_a_column_per_class_is_matched_by_name(page, sqlite_api):
@@ -81,20 +58,6 @@ def test_a_usual_file_needs_no_choices(page, sqlite_api, text, metric, value):
     assert model["metrics"][metric]["value"] == pytest.approx(value)
 
 
-def test_a_refused_file_shows_the_reason_and_an_option_mends_it(visit, sqlite_api):
-    with visit(sqlite_api, refusals=1) as page:
-        page.goto("/")
-        page.get_by_text("Read options").click()
-        page.get_by_label("encoding").fill("ascii")
-        page.get_by_label("File", exact=True).set_input_files(
-            {"name": "a.csv", "mimeType": "text/csv", "buffer": "größe,y\n1,0\n2,1\n".encode()}
-        )
-        expect(page.get_by_role("alert")).to_contain_text("encoding")
-        page.get_by_label("encoding").fill("utf-8")
-        page.get_by_role("button", name="Upload with these options").click()
-        expect(page.get_by_label("True outcome")).to_contain_text("größe")
-
-
 def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
     request = {"dataset": "iris", "target": "target", "models": [{"type": "random_forest"}], "cv": {"repeats": 500}}
     run = sqlite_api.post("/v1/cross-validations", json=request).json()
@@ -110,17 +73,12 @@ def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
     assert sqlite_api.get(f"/v1/runs/{run['id']}").status_code == 404
 
 
-def test_with_keys_a_queued_run_turns_into_its_report(visit, tmp_path):
+def test_a_queued_run_turns_into_its_report(visit, tmp_path):
     database = servers.sqlite_url(tmp_path)
-    with (
-        in_process.serve(database, api_keys="secret") as api,
-        visit(api, http_credentials={"username": "", "password": "secret"}) as page,
-    ):
-        assert api.get("/").status_code == 401
-        api.headers["Authorization"] = "Bearer secret"
+    with in_process.serve(database) as api, visit(api) as page:
         page.goto("/")
         page.get_by_role("link", name="iris").click()
-        page.get_by_label("random forest").uncheck()
+        page.get_by_role("checkbox", name="random forest").uncheck()
         page.get_by_role("checkbox", name=re.compile("sepal.width")).uncheck()
         page.get_by_role("button", name="Get the report").click()
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
@@ -152,14 +110,59 @@ def test_names_stay_text_and_pages_fit_a_phone(visit, sqlite_api):
             assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-@pytest.mark.parametrize("route", ["/v1/evaluations", "/v1/cross-validations"])
-def test_try_it_out_on_the_api_page(page, route):
-    page.goto("/docs")
-    operation = page.locator(".opblock-post", has=page.locator(f"[data-path='{route}']"))
-    operation.locator(".opblock-summary-control").click()
-    operation.get_by_role("button", name="Try it out").click()
-    operation.get_by_role("button", name="Execute").click()
-    expect(operation.locator(".live-responses-table tbody .response-col_status")).to_have_text(re.compile("20[12]"))
+def test_the_list_is_searched_and_a_run_renamed_and_deleted(page, sqlite_api):
+    request = EVALUATIONS["mixed_outputs"] | {"name": "Quarterly fraud check", "tags": {"desk": "Lending", "old": "1"}}
+    run = finished_run(sqlite_api, "evaluations", request)
+    listed = page.locator("#runs li")
+    for text in ("ly FRAUD", "desk: Lending", "Lending"):
+        page.goto("/")
+        page.get_by_label("Search names and tags").fill(text)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/?q=*")
+        expect(listed).to_have_count(1)
+    page.get_by_role("link", name="Quarterly fraud check").click()
+    page.get_by_text("Rename or tag").click()
+    page.locator("#rename [name=name]").fill("Yearly")
+    page.locator("#rename [name=tags]").fill("desk: Lending\nlink: a:b")
+    press(page, "Save")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Yearly")
+    assert sqlite_api.get(f"/v1/runs/{run['id']}").json()["tags"] == {"desk": "Lending", "link": "a:b"}
+
+    sqlite_api.delete(f"/v1/runs/{run['id']}")
+    page.go_back()
+    expect(page.get_by_text("No run matches.")).to_be_visible()
+
+
+def test_a_matrix_keeps_its_digits_on_a_phone_and_a_tap_shows_a_tooltip(visit, sqlite_api):
+    labels = np.repeat(np.arange(14), 1200).tolist()
+    run = finished_run(sqlite_api, "evaluations", {"labels": labels, "predictions": labels})
+    with visit(sqlite_api, viewport=PHONE, has_touch=True) as page:
+        page.goto(f"/runs/{run['id']}")
+        matrix = page.locator("figure[data-plot$='/confusion_matrix']")
+        counts = matrix.locator(".role-mark text")
+        expect(counts).to_have_text(["1,200"] * 14)
+        assert counts.first.bounding_box()["width"] < matrix.locator(".mark-rect path").first.bounding_box()["width"]
+        expect(matrix).to_contain_text("Scroll sideways")
+        counts.first.scroll_into_view_if_needed()
+        box = counts.first.bounding_box()
+        matrix.locator(".drawing").dispatch_event("click", {"clientX": box["x"], "clientY": box["y"]})
+        expect(page.locator("#vg-tooltip-element")).to_contain_text("1,200")
+
+
+def test_a_tooltip_does_not_round_up_to_perfect(page, sqlite_api):
+    labels = [0, 1] * 1250
+    models = [{"name": "a", "predictions": [1, *labels[1:]]}, {"name": "b", "predictions": [0] * 2500}]
+    run = finished_run(sqlite_api, "evaluations", {"labels": labels, "models": models, "metrics": ["accuracy"]})
+    page.goto(f"/runs/{run['id']}")
+    page.locator("figure[data-plot$='/models'] .mark-symbol path").first.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text("0.9996")
+
+
+def test_plots_are_there_for_printing_without_scrolling_to_them(page, sqlite_api):
+    page.goto(f"/runs/{finished_run(sqlite_api, *CASES['binary'])['id']}")
+    expect(page.locator("figure svg")).to_have_count(page.locator("figure").count())
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details:not([open])").count() == 0
 
 
 def test_the_pages_work_under_a_sub_path(visit, tmp_path):

@@ -36,16 +36,39 @@ def test_a_report_leads_with_its_verdict_and_explains_what_is_undefined(sqlite_a
     page = report(sqlite_api, *CASES["mixed_outputs"])
     places = [page.index(f'id="{part}"') for part in ("verdict", "warnings", "metrics", "plots")]
     assert places == sorted(places)
-    assert "inconclusive hard : precision at least 0.5 undefined No row is predicted positive." in words(page)
+    assert "inconclusive hard: precision at least 0.5 undefined No row is predicted positive." in words(page)
 
 
 @pytest.mark.parametrize(
-    ("other", "claim"), [("lda", "Its lead over b may be chance"), ("baseline", "more than chance")]
+    ("other", "claim"),
+    [("lda", "a and b tie for the best"), ("qda", "may be chance."), ("baseline", "its lead is more than chance")],
 )
 def test_the_best_model_is_no_winner_unless_the_test_says_so(sqlite_api, other, claim):
     models = [{"name": "a", "type": "lda"}, {"name": "b", "type": other}]
     request = {"dataset": "iris", "target": "target", "models": models}
     assert claim in words(report(sqlite_api, "cross-validations", request))
+
+
+def test_operating_points_show_the_deployment_that_their_caption_names(sqlite_api):
+    run = finished_run(sqlite_api, *CASES["binary"])
+    point = run["result"]["models"][0]["operating_points"][0]
+    table = words(sqlite_api.get(f"/runs/{run['id']}").text).split("Operating points")[1].split("In deployment")[0]
+    assert rounded(point["metrics_at_prevalence"]["precision"]["value"]) in table
+    assert rounded(point["metrics"]["precision"]["value"]) not in table
+
+
+def test_the_list_shows_the_best_model_wherever_it_stands(sqlite_api):
+    models = [{"name": f"m{place}", "scores": [0.5, 0.4 + 0.2 * (place == 4)]} for place in range(5)]
+    finished_run(sqlite_api, "evaluations", {"name": "five of them", "labels": [0, 1], "models": models})
+    assert "m4 · roc_auc 1.000" in words(sqlite_api.get("/", params={"tag": "five of"}).text)
+
+
+def test_a_scatter_keeps_the_gross_errors_and_says_that_it_is_a_sample(sqlite_api):
+    labels = [place / 100 for place in range(5000)]
+    request = {"labels": labels, "predictions": [each + 900 * (place % 250 == 7) for place, each in enumerate(labels)]}
+    spec = sqlite_api.get(f"/v1/runs/{finished_run(sqlite_api, 'evaluations', request)['id']}/plots/residuals").json()
+    assert sum(abs(row["residual"]) > 800 for row in spec["layer"][-1]["data"]["values"]) == 20
+    assert "of the 5,000 rows" in " ".join(spec["title"]["subtitle"])
 
 
 def test_a_failed_run_tells_why(sqlite_api):
@@ -64,9 +87,7 @@ def test_the_list_is_filtered_and_paged(sqlite_api):
     assert "No run matches" in sqlite_api.get("/", params={"tag": "team:a&b c", "status": "failed"}).text
 
 
-@pytest.mark.parametrize(
-    ("path", "status"), [("/runs/<b>", 404), ("/datasets/<b>", 404), ("/?kind=<b>", 422), ("/?tag=<b>", 422)]
-)
+@pytest.mark.parametrize(("path", "status"), [("/runs/<b>", 404), ("/datasets/<b>", 404), ("/?kind=<b>", 422)])
 def test_a_refusal_is_a_page(sqlite_api, path, status):
     answer = sqlite_api.get(path)
     assert (answer.status_code, answer.headers["content-type"]) == (status, "text/html; charset=utf-8")

@@ -30,7 +30,8 @@ const holdsClasses = (column, classes) => column.labels.length > 0 && column.lab
 
 function guessOutput(outputs, classes, columns) {
   const named = columns.filter((column) => column.is_output);
-  const wanted = named.length && named.every((column) => holdsClasses(column, classes)) ? "classes"
+  const hasColumnEach = classes.length > 2 && classes.every((label) => columnFor(label, named));
+  const wanted = named.length && !hasColumnEach && named.every((column) => holdsClasses(column, classes)) ? "classes"
     : named.length && named.every(({ type }) => type === "other") ? "lists" : "numbers";
   return Math.max(outputs.findIndex(({ holds }) => holds === wanted), 0);
 }

@@ -6,6 +6,7 @@ const chooser = upload.elements.file;
 const options = [...upload.querySelectorAll("details [name]")];
 // The name of the file that the read options were last sent with. They are that file's alone.
 let owner = null;
+const sent = new WeakSet();
 
 const optionsInForce = () =>
   options.flatMap(({ name, value, type }) => (type === "textarea" ? lines(value) : [value]).filter(Boolean).map((each) => [name, each]));
@@ -17,13 +18,16 @@ function showOptions() {
 
 onSubmit(upload, async () => {
   const [file] = chooser.files;
+  // Of a file that has changed since it was chosen, Chromium reads nothing, and Firefox would send the old length.
+  const isSentAgain = sent.has(file);
+  sent.add(file);
   owner = file.name;
-  await file.slice(0, 1).arrayBuffer().catch(() => {
+  const content = !isSentAgain ? file : await file.arrayBuffer().catch(() => {
     chooser.value = "";
     throw new Error(`${file.name} has changed since you chose it. Choose it again; its read options are kept.`);
   });
   const body = new FormData();
-  for (const entry of [["file", file], ...optionsInForce()]) body.append(...entry);
+  for (const entry of [["file", new File([content], file.name)], ...optionsInForce()]) body.append(...entry);
   const dataset = await call("/v1/datasets", { method: "POST", body });
   upload.reset();
   return goTo(`/datasets/${dataset.id}`);

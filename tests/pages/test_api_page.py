@@ -1,0 +1,49 @@
+""" "Try it out" on /docs."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pages.steps import press
+
+pytestmark = pytest.mark.browser
+
+
+def try_out(page, route):
+    page.goto("/docs")
+    operation = page.locator(".opblock-post", has=page.locator(f"[data-path='{route}']"))
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_role("button", name="Try it out").click()
+    return operation
+
+
+def execute(page):
+    with page.expect_response(lambda response: response.request.method == "POST") as sent:
+        press(page, "Execute")
+    answer = page.locator(".live-responses-table tbody")
+    expect(answer.locator(".response-col_status")).to_have_text(re.compile(str(sent.value.status)))
+    return sent.value.status, json.loads(answer.locator(".highlight-code pre").first.text_content())
+
+
+RUNS = ["evaluations", "cross-validations", "validation-curves", "learning-curves", "bias-variance"]
+
+
+@pytest.mark.parametrize("route", [*RUNS, "datasets", "datasets/{dataset_id}/evaluations"])
+def test_a_post_works_from_its_example(page, route):
+    try_out(page, f"/v1/{route}")
+    status, answer = execute(page)
+    assert (status, answer.get("status", "succeeded")) == (201, "succeeded")
+
+
+def test_an_upload_sends_no_option_that_was_not_given(visit, sqlite_api):
+    with visit(sqlite_api, refusals=1) as page:
+        operation = try_out(page, "/v1/datasets")
+        operation.get_by_label("Request content type").select_option("multipart/form-data")
+        assert "file" in execute(page)[1]["detail"]
+        file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a;b\n1,250;2,5\n3;4\n"}
+        operation.locator("input[type=file]").set_input_files(file)
+        status, dataset = execute(page)
+        assert (status, dataset["name"]) == (201, "a.csv")
+        assert sqlite_api.get(f"/v1/datasets/{dataset['id']}/rows?format=csv").text.splitlines()[1] == "1.25,2.5"
