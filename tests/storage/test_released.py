@@ -20,7 +20,12 @@ from tests.storage.record_release import RELEASED
 RECORDINGS = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.xz"))
 FIRST_KINDS = {"evaluation", "cross_validation", "validation_curve", "learning_curve", "bias_variance"}
 Counts = namedtuple("Counts", "queued finished with_predictions twins downloads")
-COUNTS = {"0001": Counts(1, 7, 5, 0, 0), "0001-all-queued": Counts(7, 10, 11, 7, 7), "0002": Counts(8, 11, 13, 8, 8)}
+COUNTS = {
+    "0001": Counts(1, 7, 5, 0, 0),
+    "0001-all-queued": Counts(7, 10, 11, 7, 7),
+    "0002": Counts(8, 11, 13, 8, 8),
+    "0003": Counts(8, 12, 14, 8, 9),
+}
 
 
 def copy_rows(source_url, target_url, revision):
