@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -48,7 +49,8 @@ def answer(
     """
     overall, task = overall or rows, TASKS[layout.target.task]
     moved = {name: each.at_prevalence(options.prevalence) for name, each in rows.items() if options.prevalence}
-    models = [_model(name, each, layout.target.classes) for name, each in overall.items() if each]
+    described = [partial(_model, name, each, layout.target.classes) for name, each in overall.items() if each]
+    models = next(iter(rows.values())).predictions.sample.side_by_side(described)
     for model in models:
         model.operating_points = [_operating_point(rows[model.name], rule) for rule in options.operating_points]
         if (deployed := moved.get(model.name)) and deployed.prevalence:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -27,26 +28,32 @@ def _differences(first: Evidence, second: Evidence, metric: str) -> Differences 
     return Differences(edges=edges, counts=counts, above=above, below=below, equal=equal)
 
 
+def _comparison(models: Mapping[str, Evidence], a: str, b: str, metric: str) -> Comparison:
+    found = models[a].minus(models[b], metric)
+    return Comparison(
+        a=a,
+        b=b,
+        metric=metric,
+        difference=found.value,
+        ci=found.ci and list(found.ci),
+        test=found.test,
+        p_value=found.p_value,
+        reason=found.reason,
+        differences=None if found.value is None else _differences(models[a], models[b], metric),
+    )
+
+
 def compare_models(models: Mapping[str, Evidence], is_tested: Callable[[MetricType], bool]) -> list[Comparison]:
     """On each tested metric that both models of a pair have, with Holm's adjustment within a metric."""
     comparisons, by_metric = [], defaultdict(list)
     for (a, first), (b, second) in combinations(models.items(), 2):
-        for metric in map(first.selection.task.metric, first.selection.metrics):
-            if is_tested(metric) and metric.name in second.selection.metrics and not metric.of_labels_alone:
-                found = first.minus(second, metric.name)
-                comparison = Comparison(
-                    a=a,
-                    b=b,
-                    metric=metric.name,
-                    difference=found.value,
-                    ci=found.ci and list(found.ci),
-                    test=found.test,
-                    p_value=found.p_value,
-                    reason=found.reason,
-                    differences=None if found.value is None else _differences(first, second, metric.name),
-                )
-                comparisons.append(comparison)
-                by_metric[metric.name].append(comparison)
+        comparisons += first.predictions.sample.side_by_side(
+            partial(_comparison, models, a, b, metric.name)
+            for metric in map(first.selection.task.metric, first.selection.metrics)
+            if is_tested(metric) and metric.name in second.selection.metrics and not metric.of_labels_alone
+        )
+    for comparison in comparisons:
+        by_metric[comparison.metric].append(comparison)
     for family in by_metric.values():
         for comparison, adjusted in zip(family, holm([each.p_value for each in family]), strict=True):
             comparison.p_adjusted = adjusted

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from evalserve_service.metrics.operating import Rule
 from evalserve_service.metrics.paired import Difference, compare
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.scope import WHOLE, Scope
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric
@@ -97,6 +98,18 @@ class RowEvidence(Evidence):
 
     def metric(self, name: str) -> Metric:
         return self.inference.metric(self._estimate(name, self.inference.level))
+
+    def metrics(self) -> dict[str, Metric]:
+        """Those that sort the scores share little with the others, so a second core can take one of the two sets."""
+        names = self.selection.metrics
+        if self._resampled:  # which has kept all cores busy
+            return super().metrics()
+
+        def those(by_rank: bool) -> dict[str, Metric]:
+            return {name: self.metric(name) for name in names if metric_of(self.predictions, name).by_rank == by_rank}
+
+        ranked, others = self.predictions.sample.side_by_side([partial(those, True), partial(those, False)])
+        return {name: ranked.get(name) or others[name] for name in names}
 
     def bounds_at(self, name: str, confidence: float) -> Bounds | None:
         if name in self._resampled:  # the resamples end before the far tail does

@@ -8,6 +8,7 @@ from evalserve_service.evaluation.unscored import largest, unscored_of
 from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.sample import tally
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.tasks.inputs import Column, Inputs
 
@@ -65,9 +66,8 @@ def weight_sums(weights: Floats, target: Target, labels: Ints) -> Floats:
     """For each class: its rows, and the sums of their weights with and without the sign."""
     by_class = bool(target.classes) and labels.ndim == 1
     classes = labels if by_class else np.zeros(len(weights), np.uint8)
-    return np.array(
-        [np.bincount(classes, each, by_class * len(target.classes)) for each in (None, weights, np.abs(weights))]
-    )
+    count = len(target.classes) if by_class else 1
+    return np.array([tally(classes, each, count)[0] for each in (np.ones(len(weights)), weights, np.abs(weights))])
 
 
 def check_weight_sums(found: Floats, target: Target, pointer: str) -> None:

@@ -13,7 +13,7 @@ from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.intervals import Bounds, Interval, critical_value
 from evalserve_service.metrics.metric_type import ONE_CLASS, MetricType
 from evalserve_service.metrics.ranking import Ranking
-from evalserve_service.metrics.sample import Spread, bessel
+from evalserve_service.metrics.sample import Spread, bessel, tally
 from evalserve_service.metrics.statistic import Resamples, Rescaled, Smooth
 
 # Where no row of a kind was seen, Jeffreys' (1946) prior expects half of one.
@@ -39,10 +39,10 @@ class Area(Smooth):
     def _of_ranked_rows(self) -> Floats:
         table = self.table
         factors = np.array([bessel(n) for n in self.ranking.class_units]) / [table.negatives, table.positives]
-        return table.sample.weigh(table.unsorted(self.influence(*factors)))
+        return table.sample.weigh(self.influence(*factors))
 
     def contributions(self) -> Floats:
-        return self.table.rows.to_rows(type(self).__name__, self._of_ranked_rows)
+        return self.table.rows.to_rows(type(self).__name__, lambda: self.table.unsorted(self._of_ranked_rows()))
 
     def spread(self) -> Spread:
         """On its own, the rows need not go back to their parts."""
@@ -106,7 +106,9 @@ class AveragePrecision(Area):
         table, weights = self.table, self.sample.weights
         if weights is None or not table.has_both_classes:
             return 1.0
-        squares = self.scope.gather("squared weights", lambda: np.bincount(self.ranking.positive, weights**2, 2))
+        squares = self.scope.gather(
+            "squared weights", lambda: tally(self.ranking.positive.view(np.uint8), weights, 2)[1]
+        )
         negative, positive = squares / [table.negatives, table.positives]
         unseen = _UNSEEN_ROWS * max(negative - positive, 0)
         lowered = table.steps.gather(

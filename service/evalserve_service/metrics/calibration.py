@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.sample import bessel
 from evalserve_service.metrics.scope import WHOLE, Scope, together
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Smooth
 from evalserve_service.metrics.thresholds import NO_WEIGHTS
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from evalserve_service.metrics.inputs import Output, default_threshold
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import ClassRankings, Ranking, class_units
 from evalserve_service.metrics.scope import together
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.thresholds import Points
 
 SMALLEST_PROBABILITY = 2.0**-52

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,9 @@ from evalserve_service.metrics.intervals import (
     wilson,
 )
 from evalserve_service.metrics.margins import Margins, class_distances
-from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.sample import Sample, Spread, bessel, tally
 from evalserve_service.metrics.scope import Scope
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Additive, Resamples
 
 Formula = Callable[[Margins], Any]
@@ -38,20 +38,17 @@ class Confusion:
         self.sample, self.scope, self.n_classes = sample, scope, n_classes
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
-        self.counts = scope.gather("counts", lambda: self._tally(sample.weights))
+        found = scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes)
+        self.counts, self._squares = found[0], found[-1]
         self.margins = Margins.of(self.counts)
 
-    def _tally(self, weights: Floats | None) -> Floats:
-        if weights is None and self.n_classes == 2:
-            counts = np.array([np.count_nonzero(self.cells == cell) for cell in range(4)])
-        else:
-            counts = np.bincount(self.cells, weights, self.n_classes**2)
-        return counts.astype(np.float64).reshape(self.n_classes, self.n_classes)
-
-    @cached_property
-    def _squares(self) -> Floats:
-        weights = self.sample.weights
-        return self.counts if weights is None else self.scope.gather("squares", lambda: self._tally(weights**2))
+    def _tally(self) -> Any:
+        """Each cell's weight, and then its rows' squared weights, unless those are the same."""
+        if self.sample.weights is not None:
+            return tally(self.cells, self.sample.weights, self.n_classes**2)
+        if self.n_classes == 2:
+            return [np.count_nonzero(self.cells == cell) for cell in range(4)]
+        return np.bincount(self.cells, minlength=self.n_classes**2)
 
     @cached_property
     def _row_weights(self) -> Floats:
@@ -134,7 +131,7 @@ class Confusion:
 
     @cached_property
     def is_right(self) -> Floats:
-        return np.asarray(np.eye(self.n_classes).ravel()[self.cells])
+        return np.eye(self.n_classes).ravel().take(self.cells)
 
     @cached_property
     def _indicators(self) -> Floats:

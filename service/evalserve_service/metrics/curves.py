@@ -1,6 +1,7 @@
 """Curves, as columns. Each function takes a model's predictions, and gives None if their rows have no such curve."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -152,14 +153,18 @@ def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:
 
 def _effective_sizes(table: ThresholdTable, points: Ints, shares: Floats) -> Floats:
     """The number of independent rows that would give each bin's share its variance (Korn and Graubard 1998)."""
-    sample, count = table.sample, len(shares)
+    sample = table.sample
 
-    def sums() -> list[Any]:
-        bins = table.unsorted(np.repeat(np.arange(count), np.diff(table.rows_above(points))))
-        weights = sample.weigh(np.ones(sample.n))
-        of_units = weights, weights * (table.unsorted(table.positive) - shares[bins])
-        of_rows = [np.bincount(bins, values, count) for values in (weights, weights**2)]
-        return of_rows + [sample.squares_by_class(values, bins, count) for values in of_units]
+    def of_bin(rows: slice, share: float) -> list[float]:
+        weights = np.ones(rows.stop - rows.start) if sample.weights is None else sample.weights[rows]
+        of_units = [weights, weights * (table.positive[rows] - share)]
+        if sample.groups is not None:
+            of_units = [np.bincount(sample.groups[rows], each).astype(np.float64) for each in of_units]
+        return [weights.sum(), *(np.einsum("i,i", each, each) for each in (weights, *of_units))]
+
+    def sums() -> Any:
+        bins = starmap(slice, pairwise(table.rows_above(points).tolist()))
+        return np.transpose(list(map(of_bin, bins, shares)))
 
     total, squares, unit_squares, deviations = table.rows.gather("bin sizes", sums)
     by_variance = np.fmin(total**2 / squares, shares * (1 - shares) * total**2 / deviations)

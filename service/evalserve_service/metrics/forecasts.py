@@ -1,7 +1,6 @@
 """Forecasts of several quantiles, and their metrics."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from evalserve_service.metrics.intervals import NoInterval
 from evalserve_service.metrics.means import OfMeans, loss
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.sharing import cached_property
 
 _ROUNDING = 1e-9
 

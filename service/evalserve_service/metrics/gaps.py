@@ -47,10 +47,10 @@ def _quantile_bins(table: ThresholdTable, most: int) -> Bins:
 
 def calibration_bins(table: ThresholdTable) -> tuple[Bins, Floats]:
     """The bins, and the number of positives that the probabilities promise in each."""
-    bins, weights = _quantile_bins(table, _CALIBRATION_BINS), table.sample.weights
+    bins = _quantile_bins(table, _CALIBRATION_BINS)
 
     def promised() -> list[float]:
-        scores = table.scores if weights is None else table.scores * weights[table.order]
+        scores = table.sample.weigh(table.scores)
         return [scores[first:stop].sum() for first, stop in pairwise(table.rows_above(bins.points).tolist())]
 
     return bins, table.rows.gather("promised", promised)
@@ -92,6 +92,7 @@ METRICS = [
     without_interval("ece", ClassPredictions,
                      "The mean gap, over quantile bins, between the predicted and the observed share of positives or, "
                      "with more classes, of rows whose top class is right.", _calibration_error, _BIASED,
-                     needs="probabilities", bounds=(0, 1), direction="lower", aliases=("expected_calibration_error",)),
+                     needs="probabilities", bounds=(0, 1), direction="lower", aliases=("expected_calibration_error",),
+                     by_rank=True),
 ]
 # fmt: on

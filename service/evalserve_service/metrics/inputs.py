@@ -1,7 +1,6 @@
 """What every metric is computed from: the ground truth, and a model's output for the same n rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from evalserve_service.metrics.arrays import Floats, Ints, ScoreType
 from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.scope import WHOLE, Scope
+from evalserve_service.metrics.sharing import cached_property
 
 
 def gives_probabilities(score_type: ScoreType | None) -> bool:
@@ -74,5 +74,5 @@ class Output:
 class Options:
     max_fpr: float | None = None
     wald_auc: bool = False
-    keep_order: bool = False  # sort so that each row can be found again, which resampling and pairing need
+    keep_order: bool = False  # keep which row each sorted one is, which resampling and pairing need
     levels: tuple[float, ...] = ()  # the quantile that each column of scores predicts

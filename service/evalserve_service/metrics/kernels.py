@@ -1,77 +1,21 @@
 """The loops that NumPy would need many passes for.
 
-The signatures are explicit, so importing this module compiles the loops, or loads them from Numba's cache, and no
-request ever waits for the compiler. Rows come sorted by falling score; `tp[k]` and `fp[k]` count the rows above
-the k-th distinct score.
+Rows come sorted by falling score; `tp[k]` and `fp[k]` count the rows above the k-th distinct score.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
-from numba import boolean, float64, int32, int64
+from numba import boolean, float64, int64
 
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.compiling import FLAGS, FLOATS, MATRIX, ORDER, PAIR, RANKS, given, kernel
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Pair = tuple[Any, Any]
 
 
-def _given(kind: Any, dimensions: int = 1) -> Any:
-    return numba.types.Array(kind, dimensions, "C", readonly=True)
-
-
-FLOATS, FLAGS, RANKS, ORDER, MATRIX = _given(float64), _given(boolean), _given(int32), _given(int64), _given(float64, 2)
-PAIR = numba.types.UniTuple(float64, 2)
-
-
-def _kernel(*arguments: Any, any_order: bool = False) -> Callable[[Function], Function]:
-    """`any_order` lets sums be vectorised."""
-    fastmath = {"reassoc"} if any_order else False
-    compiler = partial(numba.njit, [arguments], nogil=True, error_model="numpy", fastmath=fastmath)
-
-    def compiled(function: Function) -> Function:
-        try:
-            return cast(Function, compiler(cache=True)(function))
-        except (RuntimeError, OSError):  # no folder can be written, or it is full
-            return cast(Function, compiler()(function))
-
-    return compiled
-
-
-@_kernel(FLOATS, FLAGS)
-def split_by_class(scores: Floats, positive: Bools) -> tuple[Floats, Floats]:
-    both = np.empty(len(scores))
-    low, high = 0, len(scores) - 1
-    for i in range(len(scores)):
-        # Writing both ends is quicker than a branch that cannot be predicted.
-        both[low] = both[high] = scores[i]
-        low += 1 - positive[i]
-        high -= positive[i]
-    return both[:low], both[low:]
-
-
-@_kernel(FLOATS, FLOATS)
-def merge_falling(negatives: Floats, positives: Floats) -> tuple[Floats, Bools]:
-    """Merge two rising arrays into a falling one, and tell which came from `positives`."""
-    n = len(negatives) + len(positives)
-    scores, positive = np.empty(n), np.empty(n, np.bool_)
-    i, j, row = len(negatives) - 1, len(positives) - 1, 0
-    while i >= 0 and j >= 0:
-        is_positive = positives[j] > negatives[i]
-        scores[row], positive[row] = max(positives[j], negatives[i]), is_positive
-        i -= 1 - is_positive
-        j -= is_positive
-        row += 1
-    for left in range(n - row):
-        scores[row + left] = positives[j - left] if j >= 0 else negatives[i - left]
-        positive[row + left] = j >= 0
-    return scores, positive
-
-
-@_kernel(FLOATS)
+@kernel(FLOATS)
 def rank_distinct(scores: Floats) -> Ints:
     ranks, rank, before = np.empty(len(scores), np.int32), -1, np.nan
     for i in range(len(scores)):
@@ -80,14 +24,14 @@ def rank_distinct(scores: Floats) -> Ints:
     return ranks
 
 
-@_kernel(RANKS, FLAGS, FLOATS, ORDER)
+@kernel(RANKS, FLAGS, FLOATS, ORDER)
 def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tuple[Floats, Floats]:
-    """`weights` are in the caller's order, of which `order` gives the sorted rows; if empty, each row counts 1."""
+    """Without `weights` each row counts 1. An `order` says which of them is each sorted row's."""
     points = ranks[-1] + 2 if len(ranks) else 1
     tp, fp = np.empty(points), np.empty(points)
     tp[0] = fp[0] = positives = negatives = 0.0
     for i in range(len(ranks)):
-        weight = weights[np.uint64(order[i])] if len(weights) else 1.0
+        weight = weights[np.uint64(order[i])] if len(order) else weights[i] if len(weights) else 1.0
         if_positive = weight * positive[i]
         positives += if_positive
         negatives += weight - if_positive
@@ -96,7 +40,7 @@ def cumulate(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tupl
     return tp, fp
 
 
-@_kernel(FLOATS, FLOATS, float64, float64, float64, any_order=True)
+@kernel(FLOATS, FLOATS, float64, float64, float64, any_order=True)
 def areas(tp: Floats, fp: Floats, positives: float, negatives: float, max_fpr: float) -> tuple[float, float, float]:
     """What these steps add to the AUC, the average precision and, unless `max_fpr` is 0, the partial AUC.
 
@@ -117,7 +61,7 @@ def areas(tp: Floats, fp: Floats, positives: float, negatives: float, max_fpr: f
     return trapezoids / (2 * pairs), steps / positives, partial / pairs
 
 
-@_kernel(RANKS, FLAGS, MATRIX, ORDER, float64)
+@kernel(RANKS, FLAGS, MATRIX, ORDER, float64)
 def resampled_areas(ranks: Ints, positive: Bools, weights: Floats, order: Ints, max_fpr: float) -> Floats:
     found = np.empty((3, len(weights)))
     for b in range(len(weights)):
@@ -126,7 +70,7 @@ def resampled_areas(ranks: Ints, positive: Bools, weights: Floats, order: Ints, 
     return found
 
 
-@_kernel(RANKS, FLAGS, MATRIX, ORDER)
+@kernel(RANKS, FLAGS, MATRIX, ORDER)
 def resampled_counts(ranks: Ints, positive: Bools, weights: Floats, order: Ints) -> tuple[Floats, Floats]:
     tp, fp = np.empty((len(weights), ranks[-1] + 2)), np.empty((len(weights), ranks[-1] + 2))
     for b in range(len(weights)):
@@ -134,7 +78,7 @@ def resampled_counts(ranks: Ints, positive: Bools, weights: Floats, order: Ints)
     return tp, fp
 
 
-@_kernel(FLOATS, FLOATS, float64, float64)
+@kernel(FLOATS, FLOATS, float64, float64)
 def widest_gap(tp: Floats, fp: Floats, positives: float, negatives: float) -> float:
     gap = 0.0
     for k in range(len(tp)):
@@ -142,7 +86,7 @@ def widest_gap(tp: Floats, fp: Floats, positives: float, negatives: float) -> fl
     return float(gap / (positives * negatives))
 
 
-@_kernel(RANKS, FLAGS, FLOATS, FLOATS, PAIR, float64, PAIR)
+@kernel(RANKS, FLAGS, FLOATS, FLOATS, PAIR, float64, PAIR)
 def auc_influence(
     ranks: Ints, positive: Bools, tp: Floats, fp: Floats, totals: Pair, auc: float, factors: Pair
 ) -> Floats:
@@ -157,7 +101,7 @@ def auc_influence(
     return influence
 
 
-@_kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64, FLOATS)
+@kernel(RANKS, FLAGS, FLOATS, FLOATS, float64, float64, FLOATS)
 def precision_influence(
     ranks: Ints, positive: Bools, tp: Floats, fp: Floats, average: float, factor: float, below: Floats
 ) -> tuple[Floats, Pair]:
@@ -179,7 +123,7 @@ def precision_influence(
     return influence, (raised, lowered)
 
 
-@_kernel(FLOATS, FLOATS, boolean, boolean, FLOATS, boolean)
+@kernel(FLOATS, FLOATS, boolean, boolean, FLOATS, boolean)
 def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets: Floats, never_falls: bool) -> Ints:
     """For each target, the first point at which the sum of the chosen counts is as high, or else their number."""
     found, low = np.empty(len(targets), np.int64), 0
@@ -195,7 +139,7 @@ def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets
     return found
 
 
-@_kernel(FLOATS, FLOATS)
+@kernel(FLOATS, FLOATS)
 def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
     """The rows by their ranges, from the top, and where each range starts. An edge is in the range above it."""
     ranges, starts = np.zeros(len(scores), np.uint32), np.zeros(len(edges) + 2, np.int64)
@@ -219,7 +163,7 @@ def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
     return order, starts
 
 
-@_kernel(ORDER, FLOATS, FLOATS)
+@kernel(ORDER, FLOATS, FLOATS)
 def relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Floats]:
     """The runs of equal scores that hold a relevant item, from the top of each query. NaN is no score.
 
@@ -245,7 +189,16 @@ def relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Fl
     return counts[:, :found], sums[:found]
 
 
-@_kernel(FLOATS, any_order=True)
+@kernel([given(numba.uint8), RANKS], FLOATS, int64)
+def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
+    found = np.zeros((2, n_codes))
+    for i in range(len(codes)):
+        found[0, np.uint64(codes[i])] += values[i]
+        found[1, np.uint64(codes[i])] += values[i] * values[i]
+    return found
+
+
+@kernel(FLOATS, any_order=True)
 def power_sums(values: Floats) -> tuple[float, float, float]:
     """The sum of squares, and the sums of cubes and of fourth powers once the squares sum to 1."""
     squares = cubes = fourths = 0.0
@@ -259,7 +212,7 @@ def power_sums(values: Floats) -> tuple[float, float, float]:
     return squares, cubes, fourths
 
 
-@_kernel(FLOATS, FLAGS, FLOATS, int64)
+@kernel(FLOATS, FLAGS, FLOATS, int64)
 def logit_bins(logits: Floats, positive: Bools, weights: Floats, count: int) -> Floats:
     """The weight and the weighted sum of the logits, by class and by `count` bins from -16 to 16."""
     sums, per_unit = np.zeros((2, 2, count)), count / 32
@@ -273,7 +226,7 @@ def logit_bins(logits: Floats, positive: Bools, weights: Floats, count: int) -> 
     return sums
 
 
-@_kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)
+@kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)
 def logistic_sums(logits: Floats, positive: Bools, weights: Floats, odds_against: Floats) -> Floats:
     """A logistic regression's gradient (2 sums) and information (3). `odds_against` becomes the residuals."""
     residual_sum = residual_x = spread_sum = spread_x = spread_xx = 0.0
@@ -290,7 +243,7 @@ def logistic_sums(logits: Floats, positive: Bools, weights: Floats, odds_against
     return np.array([residual_sum, residual_x, spread_sum, spread_x, spread_xx])
 
 
-@_kernel(MATRIX, MATRIX, any_order=True)
+@kernel(MATRIX, MATRIX, any_order=True)
 def weighted_sums(columns: Floats, weights: Floats) -> Floats:
     """`columns @ weights.T` in blocks that stay in the cache, with no BLAS threads to compete with the caller's."""
     sums = np.zeros((len(columns), len(weights)))
@@ -305,18 +258,24 @@ def weighted_sums(columns: Floats, weights: Floats) -> Floats:
     return sums
 
 
-@_kernel(_given(numba.uint64), int64)
+@kernel(given(numba.uint64), int64)
 def draw_counts(states: Ints, units: int) -> Floats:
     """How often each unit is drawn in the resample of each state. SplitMix64 (Steele, Lea and Flood 2014)."""
     n, half, low = np.uint64(units), np.uint64(32), np.uint64(0xFFFFFFFF)
-    counts = np.zeros((len(states), units))
+    # Bytes stay in the cache where floats would not. A unit is drawn 256 times with a chance below 1e-500.
+    counts, drawn, times = np.empty((len(states), units)), np.empty(units, np.uint32), np.empty(units, np.uint8)
     for b in range(len(states)):
-        state, row = states[b], counts[b]
-        for _ in range(units):
-            state += np.uint64(0x9E3779B97F4A7C15)
+        first, row = states[b], counts[b]
+        for i in range(units):
+            state = first + np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
             bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             bits ^= bits >> np.uint64(31)
             # The top 64 bits of bits * n, which is uniform on the units.
-            row[((bits >> half) * n + (((bits & low) * n) >> half)) >> half] += 1
+            drawn[i] = ((bits >> half) * n + (((bits & low) * n) >> half)) >> half
+        times[:] = 0
+        for i in range(units):
+            times[drawn[i]] += 1
+        for i in range(units):
+            row[i] = times[i]
     return counts

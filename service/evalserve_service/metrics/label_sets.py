@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
 _CELLS_AT_ONCE = 2**18

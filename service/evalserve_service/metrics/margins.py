@@ -5,13 +5,14 @@ give its gradient. A formula therefore takes no absolute value and compares only
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.sharing import cached_property
 
 Counts = NDArray[Any]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import wraps
 from math import inf
 from typing import Any
 
@@ -15,6 +15,7 @@ from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import Sample, Spread, bessel
 from evalserve_service.metrics.scope import Scope
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Additive, Resamples
 
 _STEP = 1e-20

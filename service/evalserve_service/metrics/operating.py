@@ -1,7 +1,7 @@
 """Rules that pick a point of the threshold table."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from evalserve_service.metrics.estimates import quietly
 from evalserve_service.metrics.intervals import Bounds, critical_value, wilson
 from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.scope import WHOLE, Scope
+from evalserve_service.metrics.sharing import cached_property
 
 # Points that differ by rounding alone are tied, and one that lies on a floor meets it.
 _ROUNDING = 1e-13

@@ -1,7 +1,6 @@
 """Grades that the caller has worked out for each row, and their metrics."""
 
 import math
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from evalserve_service.metrics.means import OfMeans
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.quantile import Quantile
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Statistic
 
 

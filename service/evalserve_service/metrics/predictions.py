@@ -1,7 +1,6 @@
 """One model's predictions beside the truth, with the work that its metrics share. Each task has a subclass."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.scope import Scope
+from evalserve_service.metrics.sharing import cached_property
 
 
 class Predictions:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval, critical_value
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sample import bessel
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Statistic
 from evalserve_service.metrics.thresholds import ThresholdTable
 
@@ -72,5 +72,6 @@ class Quantile(Statistic):
         return Interval(low, high, "woodruff")
 
     def resample(self, resamples: Resamples) -> Floats:
-        tables = (self._with_order.reweighted("", replace(self.sample, weights=row)) for row in resamples.weights)
+        whole = self._with_order
+        tables = (whole.reweighted("", replace(whole.sample, weights=row[whole.order])) for row in resamples.weights)
         return np.concatenate([_quantiles(table, [self.level]) for table in tables])

@@ -2,7 +2,6 @@
 their orders (McSherry and Najork 2008)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.means import merit
 from evalserve_service.metrics.metric_type import Parameter
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.sharing import cached_property
 
 _CURVE_CUTS = (1, 2, 3, 5, 10, 20, 50, 100)
 

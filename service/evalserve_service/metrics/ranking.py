@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options
 from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.scope import Scope, together
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.thresholds import ThresholdTable
 
 
@@ -48,7 +48,7 @@ class Ranking:
         return self.sample.scope.of("ranked by", self.name)
 
     def reweighted(self, sample: Sample) -> "Ranking":
-        table = self.as_sent.reweighted("reweighted", sample.carried_to(self.as_sent.rows))
+        table = self.as_sent.reweighted("reweighted", sample.carried_to(self.as_sent.rows, self.as_sent.order))
         return replace(self, sample=sample, as_sent=table)
 
     def _ranks(self) -> Floats:

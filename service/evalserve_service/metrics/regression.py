@@ -1,6 +1,5 @@
 """Predictions of numbers, and their metrics that are made of means."""
 
-from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -11,6 +10,7 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.means import loss, of_means
 from evalserve_service.metrics.metric_type import Parameter
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.sharing import cached_property
 
 
 class RegressionPredictions(Predictions):

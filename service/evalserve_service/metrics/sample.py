@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +11,12 @@ from numpy.typing import NDArray
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.scope import WHOLE, Scope
+from evalserve_service.metrics.sharing import Value, cached_property, in_threads
 
 # The kurtosis of the squares of normal errors.
 _USUAL_KURTOSIS = 15
+# With fewer rows, threads spend more on waiting for the interpreter's lock than they gain.
+_ROWS_WORTH_A_THREAD = 50_000
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,15 @@ class Sample:
             weights = None if low == high > 0 else weights / scale
         return cls(n, weights, scale, None if groups is None else np.unique(groups, return_inverse=True)[1], scope)
 
-    def carried_to(self, ranked: Scope) -> "Sample":
-        """With the arrays of the rows that are at hand once they are ranked."""
-        if ranked.is_whole:
+    def carried_to(self, ranked: Scope, order: Ints) -> "Sample":
+        """With the arrays of the rows that are at hand once they are ranked, in their `order`."""
+        if ranked.is_whole and self.is_plain:
             return self
+        if ranked.is_whole:
+            arrays = {name: getattr(self, name) for name in ("weights", "groups", "strata")}
+            carried = replace(self, **{name: each.take(order) for name, each in arrays.items() if each is not None})
+            vars(carried)["_sums"] = self._sums
+            return carried
         n, as_sent, classes = ranked.carried()
         weights = None if self.weights is None else np.ones(n) if as_sent is None else as_sent / self.scale
         if self.factors is None or weights is None:
@@ -111,6 +118,12 @@ class Sample:
         squares = self.squared_weights if self.groups is None else self._unit_squares(self.weigh(np.ones(self.n)))
         return float(self.total**2 / squares) if squares else 0.0
 
+    def side_by_side(self, computations: Iterable[Callable[[], Value]]) -> list[Value]:
+        """The value of each computation on these rows, on several cores if that pays."""
+        if self.scope.is_whole and self.n >= _ROWS_WORTH_A_THREAD:
+            return in_threads(list(computations))
+        return [compute() for compute in computations]
+
     def weigh(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.weights is None else values * self.weights
 
@@ -126,13 +139,15 @@ class Sample:
     def squares_by_class(self, values: Floats, classes: Ints, n_classes: int) -> Floats:
         """Of the rows at hand: for each class, the sum of squares of the units' sums of `values`."""
         if self.groups is None:
-            return np.bincount(classes, values**2, n_classes).astype(np.float64)
+            return tally(classes, values, n_classes)[1]
         return np.array([self._unit_squares(values * (classes == code)) for code in range(n_classes)])
 
     def _class_weights(self, classes: Ints, n_classes: int) -> Any:
-        if self.weights is None and n_classes == 2:
+        if self.weights is not None:
+            return tally(classes, self.weights, n_classes)[0]
+        if n_classes == 2:
             return [self.n - (positives := np.count_nonzero(classes)), positives]
-        return np.bincount(classes, self.weights, n_classes)
+        return np.bincount(classes, minlength=n_classes)
 
     def by_class(self, classes: Ints, n_classes: int) -> Floats:
         """The weight of each of the actual classes."""
@@ -143,6 +158,8 @@ class Sample:
         """As `effective_units`. NaN for a class without any weight."""
 
         def sums() -> Any:
+            if self.weights is not None and self.groups is None:
+                return tally(classes, self.weights, n_classes)
             weights = self._class_weights(classes, n_classes)
             if self.is_plain:
                 return weights, weights
@@ -189,6 +206,11 @@ class Sample:
         # that share to the power 3/2. Only tails longer than normal errors give count.
         skew_error = min(max(concentration - _USUAL_KURTOSIS / self.n_units, 0) ** 0.75, abs(skew))
         return Spread(math.sqrt(variance), degrees, skew, skew_error, 1 / concentration if concentration else math.inf)
+
+
+def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
+    """For each code, the sum of its `values` and that of their squares."""
+    return kernels.tally(np.ascontiguousarray(codes, np.uint8 if n_codes <= 256 else np.int32), values, n_codes)
 
 
 def bessel(units: float) -> float:

@@ -19,8 +19,8 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.sorting import falling
 
 Value = TypeVar("Value")
 Merge = Literal["sum", "min", "max", "rows", "powers"]
@@ -79,17 +79,6 @@ class Subset:
         return np.delete(np.arange(n), rows) if self.is_rest else rows
 
 
-def falling(scores: Floats, positive: Bools, keep_order: bool) -> tuple[Floats, Bools, Ints]:
-    """The rows by falling score, and which row each one is. Without that, sorting is several times quicker."""
-    if keep_order:
-        order = np.argsort(-scores)
-        return scores[order], positive[order], order
-    negatives, positives = kernels.split_by_class(scores, positive)
-    negatives.sort()
-    positives.sort()
-    return *kernels.merge_falling(negatives, positives), _NO_ORDER
-
-
 class Scope:
     """This one has all rows at hand. `parts/scopes.py` has those of a table in parts."""
 
@@ -133,7 +122,8 @@ class Scope:
 
         `column` names the scores, and is the same for all rows and for each slice of them.
         """
-        return self, *falling(scores, positive, keep_order)
+        scores, positive, order = falling(scores, positive)
+        return self, scores, positive, order if keep_order else _NO_ORDER
 
     # The others are for the scope that `ranked` gives.
 

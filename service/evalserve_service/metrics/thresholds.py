@@ -13,6 +13,7 @@ from evalserve_service.metrics.sample import Sample
 from evalserve_service.metrics.scope import Scope
 
 NO_WEIGHTS = np.empty(0)
+_AS_THEY_ARE = np.empty(0, np.int64)
 
 
 class Points(NamedTuple):
@@ -25,7 +26,7 @@ class Points(NamedTuple):
 class ThresholdTable:
     """Point k calls the k highest distinct scores positive, so point 0 calls nothing and the `last` calls all.
 
-    `scores`, `positive` and `ranks` describe the rows by falling score. `order` says which row of `sample` each one is;
+    `scores`, `positive`, `ranks` and `sample` describe the rows by falling score. `order` says which row each one was;
     it is empty where nothing needs to know. In parts, the arrays are of one range of the scores, and `tp` and `fp`
     begin at the point `start`. What is summed over the rows is gathered by `rows`, and over the points by `steps`.
     """
@@ -50,11 +51,14 @@ class ThresholdTable:
     def of(cls, sample: Sample, column: str, scores: Floats, positive: Bools, keep_order: bool) -> Self:
         """`column` names the scores."""
         rows, scores, positive, order = sample.scope.ranked(column, scores, positive, keep_order or not sample.is_plain)
-        return cls._counted(scores, positive, kernels.rank_distinct(scores), order, sample.carried_to(rows), rows)
+        ranks = kernels.rank_distinct(scores)
+        return cls._counted(scores, positive, ranks, order, sample.carried_to(rows, order), rows)
 
     @classmethod
     def _counted(cls, scores: Floats, positive: Bools, ranks: Ints, order: Ints, sample: Sample, rows: Scope) -> Self:
-        tp, fp = kernels.cumulate(ranks, positive, NO_WEIGHTS if sample.weights is None else sample.weights, order)
+        tp, fp = kernels.cumulate(
+            ranks, positive, NO_WEIGHTS if sample.weights is None else sample.weights, _AS_THEY_ARE
+        )
         ends = (scores[0], scores[-1]) if len(scores) else (np.nan, np.nan)
         table = cls(scores, positive, ranks, order, sample, rows, rows, tp, fp, 0, len(tp) - 1, tp[-1], fp[-1], *ends)
         return table if rows.is_whole else table._among_ranges()
@@ -84,11 +88,11 @@ class ThresholdTable:
         return replace(self, scores=special.expit(self.scores), rows=rows, steps=steps, highest=highest, lowest=lowest)
 
     def reweighted(self, name: str, sample: Sample) -> Self:
-        """Of a table whose scores are as they were sent. `sample` is of the rows at hand, like its own."""
+        """Of a table whose scores are as they were sent. `sample` is of the sorted rows, like its own."""
         return self._counted(self.scores, self.positive, self.ranks, self.order, sample, self.rows.of(name))
 
     def unsorted(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Values of the sorted rows, in the order of `sample` where that is kept."""
+        """Values of the sorted rows, in the order that they came in, where that is kept."""
         if not len(self.order):
             return values
         rows = np.empty_like(values)

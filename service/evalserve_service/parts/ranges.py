@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.scope import falling
+from evalserve_service.metrics.sorting import falling
 from evalserve_service.scratch import Scratch
 
 # A range's size then has a standard deviation of 7%.
@@ -93,7 +93,7 @@ class Ranges:
         columns = _as_arrays(pa.concat_batches(batches))
         del batches
         keep_order = keep_order or len(columns) > 2
-        scores, positive, order = falling(columns.pop("score"), columns.pop("positive").view(bool), keep_order)
+        scores, positive, order = falling(columns.pop("score"), columns.pop("positive").view(bool))
         columns = {name: values[order] for name, values in columns.items()}
         columns |= {"score": scores, "positive": positive.view(np.uint8)}
         rows = pa.record_batch(
