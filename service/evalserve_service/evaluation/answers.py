@@ -1,10 +1,10 @@
 """The answers to a request's questions, for evaluations and fits alike: metrics, curves, cuts, slices and gates."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from evalserve_service.evaluation.evidence import Evidence
@@ -82,11 +82,15 @@ def _model(name: str, evidence: Evidence, classes: Sequence[str]) -> ModelResult
     if (counts := evidence.confusion_matrix()) is not None:
         threshold = evidence.predictions.threshold
         result.confusion_matrix = ConfusionMatrix(labels=list(classes), counts=counts, threshold=threshold)
-    support = evidence.predictions.support if counts is None else map(np.sum, counts)
-    result.per_class = [
-        ClassResult(label=label, support=weight, metrics=one.metrics(), curves=one.curves())
-        for label, weight, one in zip(classes, support, evidence.per_class(), strict=False)
-    ]
+    support = evidence.predictions.support if counts is None else map(math.fsum, counts)
+    waiting = dict(zip(classes, evidence.per_class(), strict=False))
+
+    def of_class(label: str, weight: float) -> ClassResult:
+        one = waiting.pop(label)  # so that its arrays are freed once it is done
+        return ClassResult(label=label, support=weight, metrics=one.metrics(), curves=one.curves())
+
+    each = (partial(of_class, label, weight) for label, weight in zip(list(waiting), support, strict=False))
+    result.per_class = evidence.predictions.sample.side_by_side(each)
     return result
 
 

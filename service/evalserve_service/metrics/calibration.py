@@ -91,7 +91,7 @@ def _start(scope: Scope, likelihood: _Likelihood, fit_slope: bool, n_rows: int) 
     weights, sums = scope.gather("bins", binned)
     classes, _ = held = np.nonzero(weights > 0)
     fit = _fit(WHOLE, _Likelihood(sums[held] / weights[held], classes == 1, weights[held]), fit_slope)
-    return fit if fit and abs(fit.intercept) + abs(fit.slope) < 10 else None
+    return fit if fit and abs(fit.intercept) + abs(fit.slope) < 50 else None
 
 
 def _overlap(scope: Scope, x: Floats, positive: Bools) -> bool:
@@ -129,8 +129,12 @@ class Calibration(Smooth):
             return _start(shared, likelihood, fit_slope, p.sample.n_rows) if p.sample.n_rows > _BLOCK else None
 
         found: list[Any] = together([exists, start])
-        self.value = math.nan
-        if fit := _fit(self.scope, likelihood, fit_slope, found[1]) if found[0] else None:
+        self.value, fit = math.nan, None
+        if found[0] and found[1]:
+            fit = _fit(self.scope.of("from bins"), likelihood, fit_slope, found[1])
+        if found[0] and not fit:
+            fit = _fit(self.scope, likelihood, fit_slope)
+        if fit:
             self.fit = fit
             self.value = float(self._after_one_step(fit.sums))
 

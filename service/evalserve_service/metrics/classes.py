@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.confusion import Confusion
 from evalserve_service.metrics.inputs import Output, default_threshold
@@ -153,8 +154,12 @@ class MulticlassPredictions(ClassPredictions):
         return np.asarray(special.softmax(self.scores, axis=1)) if self.has_logits else self.scores
 
     @cached_property
+    def _top(self) -> Ints:
+        return kernels.top_classes(self.scores.T)
+
+    @cached_property
     def predicted(self) -> Ints:
-        return self.scores.argmax(1) if self.output.predictions is None else self.output.predictions
+        return self._top if self.output.predictions is None else self.output.predictions
 
     @cached_property
     def class_units(self) -> dict[int, float]:
@@ -168,7 +173,7 @@ class MulticlassPredictions(ClassPredictions):
         if not self.has_logits:
             return self.scores
         shifted = self.scores - self.scores.max(1, keepdims=True)
-        top, log_odds = (np.arange(self.sample.n), shifted.argmax(1)), special.log_softmax(shifted, axis=1)
+        top, log_odds = (np.arange(self.sample.n), self._top), special.log_softmax(shifted, axis=1)
         log_odds -= np.log1p(-self.probabilities.clip(max=0.5))  # only the top class can lie above a half
         shifted[top] = -np.inf
         log_odds[top] = -special.logsumexp(shifted, axis=1)
@@ -201,7 +206,7 @@ class MulticlassPredictions(ClassPredictions):
 
     @cached_property
     def calibrated(self) -> BinaryPredictions:
-        is_right = self.scores.argmax(1) == self.truth.values
+        is_right = self._top == self.truth.values
         return self._binary(is_right, Output(self.probabilities.max(1), "probability", name=f"{self.output.name}/top"))
 
     def against_rest(self, code: int) -> BinaryPredictions:

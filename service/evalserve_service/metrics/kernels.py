@@ -189,6 +189,29 @@ def relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Fl
     return counts[:, :found], sums[:found]
 
 
+@kernel(MATRIX)
+def top_classes(by_class: Floats) -> Ints:
+    """`argmax(0)`, which NumPy would transpose the matrix for."""
+    top, highest = np.zeros(by_class.shape[1], np.int64), by_class[0].copy()
+    for code in range(1, len(by_class)):
+        scores = by_class[code]
+        for i in range(len(scores)):
+            top[i] = code if scores[i] > highest[i] else top[i]
+            highest[i] = max(highest[i], scores[i])
+    return top
+
+
+@kernel(MATRIX, ORDER)
+def squared_distances(by_class: Floats, actual: Ints) -> Floats:
+    """Of each row's probabilities from certainty in its actual class."""
+    sums = np.zeros(len(actual))
+    for code in range(len(by_class)):
+        probabilities = by_class[code]
+        for i in range(len(actual)):
+            sums[i] += (probabilities[i] - (actual[i] == code)) ** 2
+    return sums
+
+
 @kernel([given(numba.uint8), RANKS], FLOATS, int64)
 def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
     found = np.zeros((2, n_codes))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import SMALLEST_PROBABILITY, BinaryPredictions, ClassPredictions
 from evalserve_service.metrics.means import loss
@@ -10,9 +11,7 @@ from evalserve_service.metrics.means import loss
 def _squared_error(p: ClassPredictions) -> Floats:
     if p.probabilities.ndim == 1:
         return np.asarray(np.square(p.probabilities - p.truth.values))
-    errors = p.probabilities.copy(order="K")
-    errors[np.arange(p.sample.n), p.truth.values] -= 1
-    return np.asarray(np.einsum("ij,ij->i", errors, errors))
+    return kernels.squared_distances(np.ascontiguousarray(p.probabilities.T), p.truth.values.astype(np.int64))
 
 
 def _surprise(p: ClassPredictions) -> Floats:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import polars as pl
 from pydantic import BaseModel
@@ -16,6 +16,7 @@ Value = TypeVar("Value")
 _PART_BYTES = 32 * 2**20
 _FEWEST_ROWS = 500  # a part of a wide table costs time for each column
 _MOST_READ_TOGETHER = 500
+_SAMPLE_CELLS, _WORTHWHILE = 20_000, 0.7
 
 Load = Callable[[list[str]], list[bytes]]  # blobs by their names
 
@@ -62,9 +63,19 @@ def by_part_name(name: str, parts: Sequence[Value]) -> dict[str, Value]:
 
 
 def pack_table(table: pl.DataFrame) -> bytes:
-    """As an Arrow stream: Parquet is no smaller on scores, and far slower to write for a small table."""
-    file = io.BytesIO()
-    table.write_ipc_stream(file, compression="lz4")
+    """As an Arrow stream: Parquet is no smaller on scores, and far slower to write for a small table.
+
+    Scores with all their digits hardly shrink, and compressing them takes longer than storing what it saves.
+    """
+    sample = table.head(max(_SAMPLE_CELLS // max(table.width, 1), _FEWEST_ROWS))
+    packed = _stream(sample, "lz4")
+    if sample.height == table.height:
+        return packed
+    return _stream(table, "lz4" if len(packed) < _WORTHWHILE * sum(_column_bytes(sample)) else "uncompressed")
+
+
+def _stream(table: pl.DataFrame, compression: Literal["lz4", "uncompressed"]) -> bytes:
+    table.write_ipc_stream(file := io.BytesIO(), compression=compression)
     return file.getvalue()
 
 
