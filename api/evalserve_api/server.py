@@ -42,4 +42,5 @@ def serve_http(service: Service, host: str, port: int) -> None:
         timeout_graceful_shutdown=20,
     )
     gc.freeze()  # a full collection over the imported libraries would stall a request for a tenth of a second
+    gc.set_threshold(50_000)  # and a result's many small objects would set off one collection after another
     _Server(config, service).run()

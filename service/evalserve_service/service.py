@@ -4,6 +4,8 @@ from evalserve_db import queue
 from evalserve_service.datasets import Datasets
 from evalserve_service.follow_ups import FollowUps
 from evalserve_service.node import Node
+from evalserve_service.processes.forkserver import FITS
+from evalserve_service.processes.overflow import Overflow
 from evalserve_service.settings import Settings
 from evalserve_service.store.datasets import DatasetStore
 from evalserve_service.store.new_runs import NewRuns
@@ -12,24 +14,27 @@ from evalserve_service.store.summaries import Summaries
 from evalserve_service.submissions import Submissions
 from evalserve_service.tables.builtin import BUILT_IN
 
+_MOST_OVERFLOW_CHILDREN = 3  # with more, HTTP and the commits are the limit
+
 
 class Project:
     """What a request can reach. There is no other way to a run or a dataset, so no route can leave its project."""
 
-    def __init__(self, node: Node, name: str) -> None:
+    def __init__(self, node: Node, name: str, overflow: Overflow) -> None:
         database, settings = node.database, node.settings
         self.runs = RunStore(database, node.signals, name)
         self.datasets = Datasets(DatasetStore(database, name, BUILT_IN), settings, settings.sources_of(name))
         self.summaries = Summaries(database, name)
         new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
-        self.submissions = Submissions(settings, new_runs, self.runs, self.datasets)
+        self.submissions = Submissions(settings, new_runs, self.runs, self.datasets, overflow)
         self.follow_ups = FollowUps(settings, self.submissions, self.runs, self.datasets)
 
 
 class Service(Node):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.projects = {name: Project(self, name) for name in settings.access}
+        overflow = Overflow(FITS, min(settings.cores, _MOST_OVERFLOW_CHILDREN) * (settings.cores > 1))
+        self.projects = {name: Project(self, name, overflow) for name in settings.access}
 
     def queue_depth(self) -> dict[str, int]:
         """Over all projects."""

@@ -1,12 +1,8 @@
 """From a request to a stored run: checked, and then computed at once or queued for a worker."""
 
 import hashlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
-import polars as pl
 from pydantic_core import to_json
 
 from evalserve_service.datasets import Datasets
@@ -17,32 +13,23 @@ from evalserve_service.kinds import EVALUATION, RunKind
 from evalserve_service.large_requests import try_to_charge
 from evalserve_service.limits import Limits
 from evalserve_service.parts.accept import accept_in_parts
+from evalserve_service.processes.overflow import Overflow
+from evalserve_service.quick_runs import beside, computed, helpers
 from evalserve_service.schemas.base import RunRequest
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.schemas.rows import Join
 from evalserve_service.store.datasets import Source
 from evalserve_service.store.new_runs import NewRun, NewRuns, Submission
-from evalserve_service.store.packed_tables import pack_in_parts, pack_table
-from evalserve_service.store.packing import pack_result, table_sha256
+from evalserve_service.store.packed_tables import pack_table
+from evalserve_service.store.packing import table_sha256
 from evalserve_service.store.runs import RunDocument, RunStore
 from evalserve_service.table import Table
 from evalserve_service.tables.joins import joined
 from evalserve_service.uploads import Upload
 from evalserve_service.work import Accepted, StoredRun
 
-Value = TypeVar("Value")
-
-# Below this a second thread costs more than it saves.
-_ROWS_WORTH_A_THREAD = 50_000
-_helpers = ThreadPoolExecutor(thread_name_prefix="packing")
-
-
-def _beside(compute: Callable[[pl.DataFrame], Value], frame: pl.DataFrame) -> Callable[[], Value]:
-    """Start `compute` on another core if the table is large. Call what is returned for its value."""
-    if frame.height < _ROWS_WORTH_A_THREAD:
-        return partial(compute, frame)
-    # Two threads on one frame can deadlock between its lock and the GIL. A clone shares the data but not the lock.
-    return _helpers.submit(compute, frame.clone()).result
+# Up to this, most of a run's time is the interpreter's, and its table is quick to send to a child.
+_BRIEF_SECONDS, _BRIEF_BYTES = 0.2, 2**22
 
 
 class Named:
@@ -69,8 +56,11 @@ class Named:
 
 
 class Submissions:
-    def __init__(self, limits: Limits, new_runs: NewRuns, runs: RunStore, datasets: Datasets) -> None:
+    def __init__(
+        self, limits: Limits, new_runs: NewRuns, runs: RunStore, datasets: Datasets, overflow: Overflow
+    ) -> None:
         self._limits, self._new_runs, self._runs, self._datasets = limits, new_runs, runs, datasets
+        self._overflow = overflow
 
     def submit(self, kind: RunKind, request: RunRequest, submission: Submission) -> RunDocument:
         named = Named(self._datasets, self._runs)
@@ -88,7 +78,7 @@ class Submissions:
         return self.start(EVALUATION, self._accept_columns(request, table), source, submission)
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
-        file_sha256 = _helpers.submit(upload.sha256)
+        file_sha256 = helpers.submit(upload.sha256)
         accepted = self._accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)))
         source = Source(file_sha256=file_sha256.result(), name=upload.name)
         return self.start(EVALUATION, accepted, source, submission)
@@ -99,16 +89,12 @@ class Submissions:
         return accept_columns(request, table, self._limits)
 
     def start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
-        frame, plan = accepted.table.read(), accepted.plan
-        digest = _beside(table_sha256, frame)
-        if not (accepted.is_quick and try_to_charge(accepted.cost.n_bytes)):
-            packed_input = pack_table(frame)
+        frame, cost = accepted.table.read(), accepted.cost
+        if not (accepted.is_quick and try_to_charge(cost.n_bytes)):
+            digest, packed_input = beside(table_sha256, frame), pack_table(frame)
             return self._new_runs.enqueue(NewRun(kind.name, accepted, source, digest(), submission), packed_input)
-        # A quick run's predictions are the table that it was given, which can be packed while it is computed.
-        packed_table = _beside(pack_in_parts, frame) if plan.options.store_predictions else None
-        finished = kind.job(plan, accepted.table).finish(())
-        is_same = packed_table and finished.predictions and finished.predictions.table is accepted.table
-        packed = pack_result(
-            finished, kind.headline_of(finished.result, plan), packed_table() if packed_table and is_same else None
-        )
-        return self._new_runs.add_finished(NewRun(kind.name, accepted, source, digest(), submission), packed)
+        compute = partial(computed, kind.name, accepted.plan, frame)
+        with self._overflow.request():
+            is_brief = cost.seconds <= _BRIEF_SECONDS and cost.n_bytes <= _BRIEF_BYTES
+            packed, sha256 = self._overflow.call(compute) if is_brief else compute()
+            return self._new_runs.add_finished(NewRun(kind.name, accepted, source, sha256, submission), packed)

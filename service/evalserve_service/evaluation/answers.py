@@ -83,14 +83,10 @@ def _model(name: str, evidence: Evidence, classes: Sequence[str]) -> ModelResult
         threshold = evidence.predictions.threshold
         result.confusion_matrix = ConfusionMatrix(labels=list(classes), counts=counts, threshold=threshold)
     support = evidence.predictions.support if counts is None else map(math.fsum, counts)
-    waiting = dict(zip(classes, evidence.per_class(), strict=False))
-
-    def of_class(label: str, weight: float) -> ClassResult:
-        one = waiting.pop(label)  # so that its arrays are freed once it is done
-        return ClassResult(label=label, support=weight, metrics=one.metrics(), curves=one.curves())
-
-    each = (partial(of_class, label, weight) for label, weight in zip(list(waiting), support, strict=False))
-    result.per_class = evidence.predictions.sample.side_by_side(each)
+    result.per_class = [
+        ClassResult(label=label, support=weight, metrics=one.metrics(), curves=one.curves())
+        for label, weight, one in zip(classes, support, evidence.per_class(), strict=False)
+    ]
     return result
 
 

@@ -28,7 +28,9 @@ class Slice:
 
     def __init__(self, column: pl.Series, whole: Models, contrasted: list[str]) -> None:
         grouped = column.to_frame("value").with_row_index("row").group_by("value").agg("row")
-        self._rows = {value: rows.to_numpy() for value, rows in zip(grouped["value"], grouped["row"], strict=True)}
+        self._rows = {
+            value: rows.cast(pl.Int64).to_numpy() for value, rows in zip(grouped["value"], grouped["row"], strict=True)
+        }
         self._values = listed_values(grouped["value"])
         self._whole, self._contrasted, self._column = whole, contrasted, column
         self._truth = next(iter(whole.values())).predictions.all_rows[0]

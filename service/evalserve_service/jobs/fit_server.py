@@ -1,5 +1,6 @@
 """The program that forks the children which fit."""
 
+import importlib
 import os
 
 from evalserve_service import allocator
@@ -12,6 +13,5 @@ if __name__ == "__main__":
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX"):
         os.environ[f"{library}_THREADS"] = "1"
 
-    from evalserve_service.jobs.child import serve_orders
-
-    serve_forks(serve_orders)
+    importlib.import_module("evalserve_service.jobs.child")
+    serve_forks()

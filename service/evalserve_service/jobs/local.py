@@ -4,6 +4,7 @@ import threading
 import time
 
 from evalserve_service.jobs import failures
+from evalserve_service.jobs.child import serve_orders
 from evalserve_service.jobs.orders import Finish, Order, Report, RunInput, Watcher, next_batch
 from evalserve_service.processes.forkserver import FITS, Child
 
@@ -12,7 +13,7 @@ _WATCH_SECONDS = 0.05
 
 class _Child(Child):
     def __init__(self) -> None:
-        super().__init__(FITS)
+        super().__init__(FITS, serve_orders)
         self.run_id: str | None = None
 
     def perform(self, run: RunInput, order: Order, watcher: Watcher) -> Report:

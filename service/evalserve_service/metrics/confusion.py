@@ -39,7 +39,8 @@ class Confusion:
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
         found = scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes)
-        self.counts, self._squares = found[0], found[-1]
+        self.counts: Floats = found[0]
+        self._squares: Floats = found[-1]
         self.margins = Margins.of(self.counts)
 
     def _tally(self) -> Any:
@@ -131,7 +132,7 @@ class Confusion:
 
     @cached_property
     def is_right(self) -> Floats:
-        return np.eye(self.n_classes).ravel().take(self.cells)
+        return np.asarray(np.eye(self.n_classes).ravel().take(self.cells))
 
     @cached_property
     def _indicators(self) -> Floats:

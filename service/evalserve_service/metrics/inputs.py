@@ -21,7 +21,7 @@ def default_threshold(score_type: ScoreType | None) -> float:
 
 
 def _take(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
-    return None if values is None else values[rows]
+    return None if values is None else values.take(rows, axis=0)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Truth:
     def take(self, rows: Ints, scope: Scope | None = None) -> Self:
         """`scope` is that of the slice that these rows are."""
         taken: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in ("weights", "groups", "queries")}
-        return replace(self, values=self.values[rows], scope=scope or self.scope, **taken)
+        return replace(self, values=self.values.take(rows, axis=0), scope=scope or self.scope, **taken)
 
     @cached_property
     def sample(self) -> Sample:

@@ -139,7 +139,7 @@ class Sample:
     def squares_by_class(self, values: Floats, classes: Ints, n_classes: int) -> Floats:
         """Of the rows at hand: for each class, the sum of squares of the units' sums of `values`."""
         if self.groups is None:
-            return tally(classes, values, n_classes)[1]
+            return np.asarray(tally(classes, values, n_classes)[1])
         return np.array([self._unit_squares(values * (classes == code)) for code in range(n_classes)])
 
     def _class_weights(self, classes: Ints, n_classes: int) -> Any:

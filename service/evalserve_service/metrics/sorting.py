@@ -43,7 +43,7 @@ def _sort_by_keys(keys: Ints, positive: Bools, items: Ints, low: int, dropped: i
     for place in range(_PASSES):
         free, shift, total = starts[place], below + np.uint64(place) * digit, 0
         for value in range(len(free)):
-            free[value], total = total, total + np.int64(free[value])
+            free[value], total = total, total + int(free[value])
         for i in range(len(items)):
             item = items[i]
             at = free[item >> shift & mask]

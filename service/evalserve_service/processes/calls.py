@@ -61,7 +61,7 @@ class Calls:
             with self._lock:
                 child = self._idle.pop() if self._idle else None
             if child is None or child.is_usable():
-                return child or Child(self._server)
+                return child or Child(self._server, serve_calls)
             child.kill()
 
     def _put_back(self, child: Child, is_worth_keeping: bool) -> None:

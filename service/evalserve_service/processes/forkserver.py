@@ -59,7 +59,8 @@ class ForkServer:
 
 
 class Child:
-    def __init__(self, server: ForkServer) -> None:
+    def __init__(self, server: ForkServer, serve: Callable[[Channel], None]) -> None:
+        """It lives as long as it takes to `serve` its channel."""
         self._server, self.is_killed = server, False
         self.exit_code: int | None = None
         ours, theirs = socket.socketpair()
@@ -69,6 +70,7 @@ class Child:
             ours.close()
             raise ChildProcessError("The fork server has died.")
         self.channel, self._process = Channel(ours), psutil.Process(pid)
+        self.channel.send(serve)
 
     def resident_bytes(self) -> int:
         try:
@@ -89,7 +91,7 @@ class Child:
             self.exit_code = self._server.ask(self._process.pid)
 
 
-def serve_forks(be_a_child: Callable[[Channel], None]) -> None:
+def serve_forks() -> None:
     """Until the process that started this one ends, and its children with it."""
     # A signal to the whole process group must not look like a crash. Children inherit this.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -100,7 +102,7 @@ def serve_forks(be_a_child: Callable[[Channel], None]) -> None:
         while (request := socket.recv_fds(control, _NUMBER.size, 1))[0]:
             if descriptors := request[1]:
                 if not (answer := os.fork()):
-                    _live(be_a_child, control, descriptors[0])
+                    _live(control, descriptors[0])
                 children.add(answer)
                 os.close(descriptors[0])
             elif (pid := _NUMBER.unpack(request[0])[0]) in children:
@@ -115,14 +117,15 @@ def serve_forks(be_a_child: Callable[[Channel], None]) -> None:
     os._exit(0)
 
 
-def _live(be_a_child: Callable[[Channel], None], control: socket.socket, descriptor: int) -> None:
+def _live(control: socket.socket, descriptor: int) -> None:
     exit_code = 1
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), control.fileno())
         with suppress(OSError):  # if Linux runs out of memory, it is to kill a child and not the service
             Path("/proc/self/oom_score_adj").write_text("1000")
         with suppress(EOFError, ConnectionError):
-            be_a_child(Channel(socket.socket(fileno=descriptor)))
+            channel = Channel(socket.socket(fileno=descriptor))
+            channel.receive()(channel)
         exit_code = 0
     finally:
         os._exit(exit_code)

@@ -1,4 +1,4 @@
-"""A slice's value for each row. Where the values have an order of their own, the column is an Enum in that order."""
+"""A slice's value for each row. A column that is an Enum has the values in their order."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -42,7 +42,12 @@ def slice_values(
 
 
 def as_slice(values: pl.Series) -> pl.Series:
-    return values if values.dtype == pl.Enum else as_label_text(values)
+    """As an Enum, whose codes are far quicker to group, hash and store than texts."""
+    if values.dtype == pl.Enum:
+        return values
+    texts = as_label_text(distinct := values.drop_nulls().unique())
+    kind = pl.Enum(sorted_labels(set(texts)))
+    return values.replace_strict(distinct, texts.cast(kind), default=None, return_dtype=kind)
 
 
 def in_order(values: pl.Series) -> list[str]:
