@@ -26,7 +26,7 @@ ENV PATH=/opt/evalserve/bin:$PATH NUMBA_CACHE_DIR=/var/cache/evalserve PYTHONUNB
 USER 10001
 
 # Numba's cache stays writable: on another kind of processor the first start compiles again.
-RUN python -c 'import evalserve_service.metrics.catalogue'
+RUN python -c 'import evalserve_service.kinds'
 
 WORKDIR /data
 EXPOSE 8000

@@ -40,7 +40,7 @@ $(BIN)/python:
 .venv/.service: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing evalserve into .venv; the first time takes a minute or two."
 	$(INSTALL) --editable '.[boosting]'
-	$(BIN)/python -c 'import evalserve_service.metrics.catalogue'
+	$(BIN)/python -c 'import evalserve_service.kinds'
 	@touch $@
 
 .venv/.dev: .venv/.service client/pyproject.toml

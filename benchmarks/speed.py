@@ -7,20 +7,23 @@ A figure is the median over the rounds, after one that warms up. HTTP cases incl
 
 import io
 import json
+import operator
 import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import psutil
 import rapidstats
-from scipy.special import expit
-from sklearn import datasets, model_selection
+from scipy.special import expit, softmax
+from sklearn import datasets, metrics, model_selection
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -36,6 +39,10 @@ COLUMNS = {"labels": "label", "scores": "score"}
 EIGHT_SCORERS = [
     *("accuracy", "balanced_accuracy", "f1", "matthews_corrcoef"),
     *("roc_auc", "average_precision", "neg_brier_score", "neg_log_loss"),
+]
+FIVE_CALLS = [
+    *(metrics.roc_curve, metrics.roc_auc_score, metrics.average_precision_score),
+    *(metrics.brier_score_loss, metrics.log_loss),
 ]
 
 
@@ -135,6 +142,61 @@ def in_process(_, __, seed):
     }
 
 
+def stored(api, table, request):
+    dataset = succeed(api, "datasets", files={"file": ("scores.parquet", parquet(table))}).json()["id"]
+    return partial(succeed, api, f"datasets/{dataset}/evaluations", json=request)
+
+
+def weighted_pair(api, _, seed):
+    rng, table = np.random.default_rng(seed + 1), scored(MILLION, seed)
+    labels, scores = arrays(table)
+    old, weights = scores * rng.uniform(0.5, 1, MILLION), rng.gamma(4, size=MILLION)
+    request = {"labels": "label", "weights": "weight", "models": [{"scores": "score"}, {"scores": "old"}]}
+
+    def five_calls_each():
+        for metric, model in product(FIVE_CALLS, (scores, old)):
+            metric(labels, model, sample_weight=weights)
+
+    return stored(api, table.with_columns(old=old, weight=weights), request), {"scikit-learn": [five_calls_each]}
+
+
+def ten_slices(api, _, seed):
+    table = scored(MILLION, seed).with_columns(region=np.random.default_rng(seed).integers(10, size=MILLION))
+    return stored(api, table, COLUMNS | {"slices": {"region": "region"}}), {"no slices": [stored(api, table, COLUMNS)]}
+
+
+def many_classes(api, _, seed, n=20_000, n_classes=500):
+    rng = np.random.default_rng(seed)
+    is_actual = (labels := rng.permutation(n) % n_classes)[:, None] == np.arange(n_classes)
+    scores = softmax(rng.gumbel(size=is_actual.shape) + 5 * is_actual, axis=1)
+    request = {"labels": "label", "class_scores": (table := pl.DataFrame(scores)).columns}
+
+    def four_calls():
+        for metric in (metrics.roc_auc_score, metrics.average_precision_score):
+            metric(is_actual, scores)
+        metrics.log_loss(labels, scores)
+        metrics.precision_recall_fscore_support(labels, scores.argmax(1), zero_division=0)
+
+    return stored(api, table.with_columns(label=labels), request), {"scikit-learn": [four_calls]}
+
+
+def thousand_classes(api, peer, seed):
+    return many_classes(api, peer, seed, 50_000, 1000)
+
+
+def eight_clients(api, peer, seed):
+    def crowd(client, n_callers):
+        calls = [as_json(client, scored(1000, [seed, number])) for number in range(160)]
+
+        def send_all():
+            with ThreadPoolExecutor(n_callers) as callers:
+                list(callers.map(operator.call, calls))
+
+        return send_all
+
+    return crowd(api, 8), {"the plain service": [crowd(peer, 8)], "one client": [crowd(api, 1)]}
+
+
 def ten_million(api, _, seed):
     return as_file(api, scored(10 * MILLION, seed)), {"one million rows": [as_file(api, scored(MILLION, seed))]}
 
@@ -147,6 +209,11 @@ ROUNDS = {
     cross_validation: 5,
     knn_sweep: 3,
     in_process: 5,
+    weighted_pair: 5,
+    ten_slices: 5,
+    many_classes: 2,
+    thousand_classes: 1,
+    eight_clients: 4,
     ten_million: 3,
 }
 

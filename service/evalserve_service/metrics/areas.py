@@ -39,7 +39,7 @@ class Area(Smooth):
     def _of_ranked_rows(self) -> Floats:
         table = self.table
         factors = np.array([bessel(n) for n in self.ranking.class_units]) / [table.negatives, table.positives]
-        return table.sample.weigh(self.influence(*factors))
+        return table.sample.weighed_in_place(self.influence(*factors))
 
     def contributions(self) -> Floats:
         return self.table.rows.to_rows(type(self).__name__, lambda: self.table.unsorted(self._of_ranked_rows()))

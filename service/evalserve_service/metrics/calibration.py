@@ -151,11 +151,11 @@ class Calibration(Smooth):
         _, _, spread, spread_x, spread_xx = self.fit.sums
         correction = bessel(self.sample.effective_units)
         if not self.fit_slope:
-            return self.sample.weigh(self._residuals * (correction / spread))
+            return self.sample.weighed_in_place(self._residuals * (correction / spread))
         influence = self.logits - spread_x / spread
         influence *= self._residuals
         influence *= correction / (spread_xx - spread_x**2 / spread)
-        return self.sample.weigh(influence)
+        return self.sample.weighed_in_place(influence)
 
     @cached_property
     def _columns(self) -> Floats:

@@ -36,6 +36,7 @@ class Confusion:
 
     def __init__(self, sample: Sample, scope: Scope, actual: Ints, predicted: Ints, n_classes: int) -> None:
         self.sample, self.scope, self.n_classes = sample, scope, n_classes
+        self._actual, self._predicted = actual, predicted
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
         found = scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes)
@@ -132,7 +133,7 @@ class Confusion:
 
     @cached_property
     def is_right(self) -> Floats:
-        return np.asarray(np.eye(self.n_classes).ravel().take(self.cells))
+        return np.asarray(self._actual == self._predicted, np.float64)
 
     @cached_property
     def _indicators(self) -> Floats:

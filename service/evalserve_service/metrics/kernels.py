@@ -14,6 +14,8 @@ from evalserve_service.metrics.compiling import FLAGS, FLOATS, MATRIX, ORDER, PA
 
 Pair = tuple[Any, Any]
 
+_BLOCK = 1024
+
 
 @kernel(FLOATS)
 def rank_distinct(scores: Floats) -> Ints:
@@ -61,12 +63,25 @@ def areas(tp: Floats, fp: Floats, positives: float, negatives: float, max_fpr: f
     return trapezoids / (2 * pairs), steps / positives, partial / pairs
 
 
-@kernel(RANKS, FLAGS, MATRIX, ORDER, float64)
-def resampled_areas(ranks: Ints, positive: Bools, weights: Floats, order: Ints, max_fpr: float) -> Floats:
-    found = np.empty((3, len(weights)))
+@kernel(RANKS, FLAGS, MATRIX, ORDER, MATRIX, float64)
+def resampled_areas(
+    ranks: Ints, positive: Bools, weights: Floats, order: Ints, totals: Floats, max_fpr: float
+) -> Floats:
+    """`areas` of `cumulate`, a few points at a time so that they stay in the cache. `totals` are by class."""
+    found, tp, fp = np.zeros((3, len(weights))), np.empty(_BLOCK + 1), np.empty(_BLOCK + 1)
+    starts = np.searchsorted(ranks, np.arange(0, ranks[-1] + 1 + _BLOCK, _BLOCK).astype(np.int32))
     for b in range(len(weights)):
-        tp, fp = cumulate(ranks, positive, weights[b], order)
-        found[0, b], found[1, b], found[2, b] = areas(tp, fp, tp[-1], fp[-1], max_fpr)
+        own, positives, negatives = weights[b], 0.0, 0.0
+        for block in range(len(starts) - 1):
+            tp[0], fp[0], k = positives, negatives, np.uint64(0)
+            for i in range(np.uint64(starts[block]), np.uint64(starts[block + 1])):
+                weight, k = own[np.uint64(order[i])], np.uint64(ranks[i] - block * _BLOCK + 1)
+                positives += weight * positive[i]
+                negatives += weight - weight * positive[i]
+                tp[k], fp[k] = positives, negatives
+            added = areas(tp[: np.int64(k) + 1], fp[: np.int64(k) + 1], totals[1, b], totals[0, b], max_fpr)
+            for place in range(3):
+                found[place, b] += added[place]
     return found
 
 

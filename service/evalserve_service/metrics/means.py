@@ -52,7 +52,7 @@ class OfMeans(Additive):
             influence = term - mean
             influence *= self._slope(place) * factor
             total = influence if total is None else np.add(total, influence, out=total)
-        return self.sample.weigh(np.asarray(total))
+        return self.sample.weighed_in_place(np.asarray(total))
 
     def skewed_end(self, spread: Spread, confidence: float) -> float:
         """A function of one mean takes that mean's end, so that the ends of rmse are the roots of those of mse."""

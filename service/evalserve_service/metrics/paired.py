@@ -100,8 +100,8 @@ def _mcnemar(a: Predictions, b: Predictions, name: str, difference: float, confi
     sample, one, other = a.sample, statistic_of(a, name).confusion, statistic_of(b, name).confusion
 
     def sums() -> list[float]:
-        gains = sample.by_unit(sample.weigh(one.is_right - other.is_right))
-        return [gains.sum(), np.square(gains).sum()]
+        gains = sample.by_unit(sample.weighed_in_place(one.is_right - other.is_right))
+        return [gains.sum(), np.einsum("i,i", gains, gains)]
 
     (net, squares), units = a.scope_with(b).gather(name, sums).tolist(), sample.effective_units
     degrees = math.inf if sample.is_plain else units - 1

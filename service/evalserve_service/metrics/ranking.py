@@ -78,8 +78,8 @@ class Ranking:
         )
 
     def resampled_areas(self, weights: Floats) -> Floats:
-        table = self.as_sent
-        return kernels.resampled_areas(table.ranks, table.positive, weights, table.order, self.max_fpr)
+        table, totals = self.as_sent, kernels.weighted_sums(np.array([~self.positive, self.positive], float), weights)
+        return kernels.resampled_areas(table.ranks, table.positive, weights, table.order, totals, self.max_fpr)
 
 
 class ClassRankings:

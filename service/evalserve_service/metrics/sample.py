@@ -127,8 +127,14 @@ class Sample:
     def weigh(self, values: NDArray[Any]) -> NDArray[Any]:
         return values if self.weights is None else values * self.weights
 
+    def weighed_in_place(self, values: Floats) -> Floats:
+        return values if self.weights is None else np.multiply(values, self.weights, out=values)
+
+    def weighted_sum(self, values: Floats) -> float:
+        return float(values.sum() if self.weights is None else np.einsum("i,i", values, self.weights))
+
     def means(self, scope: Scope, columns: Iterable[Floats]) -> Floats:
-        return scope.gather("sums", lambda: [self.weigh(column).sum() for column in columns]) / self.total
+        return scope.gather("sums", lambda: list(map(self.weighted_sum, columns))) / self.total
 
     def by_unit(self, values: NDArray[Any]) -> Floats:
         return np.asarray(values if self.groups is None else np.bincount(self.groups, values), np.float64)

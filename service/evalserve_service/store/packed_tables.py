@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import polars as pl
+import pyarrow as pa
 from pydantic import BaseModel
 
 from evalserve_service.large_requests import charge
@@ -71,11 +72,14 @@ def pack_table(table: pl.DataFrame) -> bytes:
     packed = _stream(sample, "lz4")
     if sample.height == table.height:
         return packed
-    return _stream(table, "lz4" if len(packed) < _WORTHWHILE * sum(_column_bytes(sample)) else "uncompressed")
+    return _stream(table, "lz4" if len(packed) < _WORTHWHILE * sum(_column_bytes(sample)) else None)
 
 
-def _stream(table: pl.DataFrame, compression: Literal["lz4", "uncompressed"]) -> bytes:
-    table.write_ipc_stream(file := io.BytesIO(), compression=compression)
+def _stream(table: pl.DataFrame, compression: Literal["lz4"] | None) -> bytes:
+    """Arrow's writer is quicker than that of Polars, and does not cut a column into pieces."""
+    rows, options = table.rechunk().to_arrow(), pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(file := io.BytesIO(), rows.schema, options=options) as writer:
+        writer.write_table(rows)
     return file.getvalue()
 
 
