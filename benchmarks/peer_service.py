@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import threading
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from sklearn import metrics
 
 app = FastAPI()
+WRITING = threading.Lock()
 
 
 @cache
@@ -43,5 +45,6 @@ def is_ready():
 @app.post("/v1/evaluations", status_code=201)
 def report(given: Predictions):
     found = seven_calls(np.array(given.labels), np.array(given.scores))
-    store().execute("INSERT INTO reports VALUES (?)", (json.dumps(found),))
+    with WRITING:
+        store().execute("INSERT INTO reports VALUES (?)", (json.dumps(found),))
     return found

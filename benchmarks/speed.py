@@ -62,7 +62,7 @@ def parquet(table):
 
 
 def succeed(client, route, headers=(), **content):
-    answer = client.post(f"/v1/{route}", headers={"Prefer": "wait=300", **dict(headers)}, **content)
+    answer = client.post(f"/v1/{route}", headers={"Prefer": "wait=300", **dict(headers)}, timeout=300, **content)
     assert answer.status_code == 201, answer.text[:500]
     assert b'"status":"failed"' not in answer.content[:200], answer.text[:500]
     return answer

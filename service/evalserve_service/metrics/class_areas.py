@@ -1,6 +1,7 @@
 """Averages over the classes of the areas under their curves."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,6 @@ from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import MulticlassPredictions
 from evalserve_service.metrics.intervals import Bounds, Interval
-from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.scope import together
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
@@ -21,7 +21,7 @@ class MeanArea(Smooth):
         self.rankings, self.sample = p.class_rankings, p.sample
         self.scope = p.scope.of(type(self).__name__, area.__name__)
         self.areas = together(partial(area, ranking) for ranking in self.rankings.against_rest)
-        self.value = self._mean_of(self.areas)
+        self.value = self._mean_of([each.value for each in self.areas])
 
     def _sizes(self, support: Floats) -> Floats:
         """How much each class counts in the mean."""
@@ -32,16 +32,16 @@ class MeanArea(Smooth):
         sizes = self._sizes(self.rankings.support[self.rankings.present])
         return np.asarray(sizes / sizes.sum())
 
-    def _mean_of(self, areas: list[Area]) -> float:
-        return float(self._shares @ [each.value for each in areas]) if len(areas) > 1 else math.nan
+    def _mean_of(self, values: list[float]) -> float:
+        return float(self._shares @ values) if len(values) > 1 else math.nan
 
-    def _sum_of_contributions(self, areas: list[Area]) -> Floats:
+    def _sum_of_contributions(self, of_class: Callable[[Area], Area] = lambda area: area) -> Floats:
         total = np.zeros(self.sample.n)
 
         def add(share: float, area: Area) -> None:
-            np.add(total, share * area.contributions(), out=total)
+            np.add(total, share * of_class(area).contributions(), out=total)
 
-        together(partial(add, share, each) for share, each in zip(self._shares, areas, strict=True))
+        together(partial(add, share, each) for share, each in zip(self._shares, self.areas, strict=True))
         return total
 
     def _of_each(self, name: str) -> Floats:
@@ -60,7 +60,7 @@ class MeanArea(Smooth):
         return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
 
     def contributions(self) -> Floats:
-        return self._sum_of_contributions(self.areas)
+        return self._sum_of_contributions()
 
     def resample(self, resamples: Resamples) -> Floats:
         support = resamples.once(self.rankings.resampled_support)[:, self.rankings.present].T
@@ -88,14 +88,17 @@ class HandTill(MeanArea):
         super().__init__(p, RocAuc)
         rankings = self.rankings
         self.balanced = self.sample.with_shares(rankings.classes, (rankings.support > 0) / max(len(self.areas), 1))
-        self.balanced_areas = together(partial(self._balanced_area, each) for each in rankings.against_rest)
-        self.value = self._mean_of(self.balanced_areas)
+        self.value = self._mean_of(together(partial(self._balanced_value, each) for each in self.areas))
 
-    def _balanced_area(self, ranking: Ranking) -> Area:
-        return RocAuc(ranking.reweighted(self.balanced))
+    def _balanced_area(self, area: Area) -> Area:
+        """Made anew each time, which costs less than the memory to keep it for every class."""
+        return RocAuc(area.ranking.reweighted(self.balanced))
+
+    def _balanced_value(self, area: Area) -> float:
+        return self._balanced_area(area).value
 
     def contributions(self) -> Floats:
-        return self.balanced.within_strata(self.scope.of("balanced"), self._sum_of_contributions(self.balanced_areas))
+        return self.balanced.within_strata(self.scope.of("balanced"), self._sum_of_contributions(self._balanced_area))
 
     def resample(self, resamples: Resamples) -> Floats:
         support = resamples.once(self.rankings.resampled_support)

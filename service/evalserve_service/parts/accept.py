@@ -23,6 +23,7 @@ from evalserve_service.tasks.inputs import Inputs
 from evalserve_service.work import Plan
 
 _FIRST_ROWS = 100
+_MOST_CLASSES = 200  # in parts, the time grows with their square
 _BYTES_PER_CELL = 24
 _BYTES_PER_REPORT = 130  # for each row, as are the next
 _BYTES_PER_METRIC = 16
@@ -60,16 +61,18 @@ def _first_inputs(request: TableEvaluationRequest, table: Table, limits: Limits)
     return column_inputs(request.model_copy(update={"where": {}}), head, limits)
 
 
-def _bytes_per_row(request: TableEvaluationRequest, widths: list[int]) -> int:
-    """`widths` are the models' numbers of score columns."""
-    reports = sum(2 * width if width > 2 else 1 for width in widths) * (2 if request.prevalence else 1)
+def _bytes_per_row(request: TableEvaluationRequest, widths: list[int], reports_per_class: int = 2) -> int:
+    """`widths` are the models' numbers of score columns. A part keeps twice as much for each class as a whole table."""
+    reports = sum(reports_per_class * width if width > 2 else 1 for width in widths) * (2 if request.prevalence else 1)
     per_report = _BYTES_PER_REPORT + _BYTES_PER_SLICING * len(request.slices)
     per_report += _BYTES_PER_METRIC * (len(named_metrics(request)) + len(request.operating_points))
     return reports * per_report + _BYTES_PER_CELL * (len(named_columns(request)) + sum(widths))
 
 
-def _obstacles(request: TableEvaluationRequest) -> Iterator[tuple[str, str]]:
+def _obstacles(request: TableEvaluationRequest, widths: list[int]) -> Iterator[tuple[str, str]]:
     """What needs all rows at once, and its pointer."""
+    if max(widths) > _MOST_CLASSES:
+        yield f"a score for each of over {_MOST_CLASSES} classes", "/models" if request.models else "/class_scores"
     if not named_task(request).goes_in_parts:
         yield f"a {request.task} task", "/task"
     for name in ("bootstrap", "groups", "join"):
@@ -104,11 +107,11 @@ def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limit
     if not request.join and (listing or any(isinstance(each.class_scores, str) for each in models)):
         widths = [len(each.class_scores) or 1 for each in _first_inputs(request, table, limits).models]
     bytes_per_row = _bytes_per_row(request, widths)
-    fits = table.n_rows * bytes_per_row <= limits.evaluation_memory_mb * 2**20
+    fits = table.n_rows * _bytes_per_row(request, widths, 1) <= limits.evaluation_memory_mb * 2**20
     n_cells = table.n_rows * (len(named_columns(request)) + sum(widths))
     if fits and not (listing and (table.n_rows > limits.max_rows or 8 * n_cells > limits.max_unpacked_bytes)):
         return None
-    for what, pointer in _obstacles(request):
+    for what, pointer in _obstacles(request, widths):
         # An upload was held whole once. Unless the operator has set a bound, it still may be.
         if not listing and "evaluation_memory_mb" not in limits.model_fields_set:
             return None
