@@ -1,5 +1,6 @@
 """The manual is true: its requests succeed, its links lead somewhere, and it names all that a caller can meet."""
 
+import ast
 import json
 import re
 import shlex
@@ -11,6 +12,7 @@ import pytest
 from evalserve_service.metrics.catalogue import METRICS
 from evalserve_service.models.catalogue import model_types
 from evalserve_service.settings import Settings
+from evalserve_service.validation.warnings import NOTES
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
@@ -50,8 +52,12 @@ def test_the_readme_shows_a_true_answer(sqlite_api):
 
 
 def warning_codes():
-    sources = "\n".join(path.read_text() for path in ROOT.glob("service/**/*.py"))
-    return set(re.findall(r'ResultWarning\(\s*code="(\w+)"', sources))
+    """A code that is not written out in its call must be one of the fits' notes."""
+    nodes = (node for path in ROOT.glob("service/**/*.py") for node in ast.walk(ast.parse(path.read_text())))
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "ResultWarning")
+    codes = [next(each.value for each in call.keywords if each.arg == "code") for call in calls]
+    assert [ast.unparse(code) for code in codes if not isinstance(code, ast.Constant)] == ["note"]
+    return {code.value for code in codes if isinstance(code, ast.Constant)} | set(NOTES)
 
 
 NAMES = {

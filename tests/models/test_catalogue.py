@@ -14,6 +14,7 @@ DATASETS = {
     "regression": {"dataset": "diabetes"},
 }
 SCORE_COLUMNS = {"binary": "worst area", "regression": "bmi"}
+TENFOLD_PENALTY = {"alpha": 10} if "alpha" in linear_model.LogisticRegression().get_params() else {"C": 0.1}
 
 
 @pytest.mark.parametrize(("name", "task"), [(name, task) for name in MODEL_TYPES for task in MODEL_TYPES[name].tasks])
@@ -48,7 +49,7 @@ def scaled(estimator):
         ("naive_bayes", {}, naive_bayes.GaussianNB()),
         ("lda", {"shrinkage": "auto"}, discriminant_analysis.LinearDiscriminantAnalysis("lsqr", "auto")),
         ("qda", {"reg_param": 0.2}, scaled(discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=0.2))),
-        ("logistic_regression", {"C": 0.1}, scaled(linear_model.LogisticRegression(C=0.1))),
+        ("logistic_regression", {"C": 0.1}, scaled(linear_model.LogisticRegression(**TENFOLD_PENALTY))),
         ("perceptron", {}, scaled(linear_model.Perceptron(random_state=2))),
         ("sgd", {"loss": "modified_huber"}, scaled(linear_model.SGDClassifier("modified_huber", random_state=2))),
         ("svm", {"kernel": "poly"}, scaled(svm.SVC(kernel="poly"))),

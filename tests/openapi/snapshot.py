@@ -60,10 +60,34 @@ def _choices(kind):
     return {re.sub(r"^array of .*", "array", choice) for choice in kind.split(" | ")}
 
 
+def _is_request(schema):
+    return schema.get("additionalProperties") is False
+
+
+def demands(document):
+    """For each route and type of request, what a caller has to send."""
+    found = {name: set(schema.get("required", ())) for name, schema in document["components"]["schemas"].items()}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            parts = [*operation.get("parameters", []), {"name": "body", **operation.get("requestBody", {})}]
+            found[f"{method.upper()} {path}"] = {part["name"] for part in parts if part.get("required")}
+    return found
+
+
+def _changed_demands(before, now):
+    """A request may not need more, and an answer may not leave out what it always had."""
+    then, schemas = demands(before), before["components"]["schemas"]
+    for place, names in demands(now).items():
+        if place in then and place in schemas and not _is_request(schemas[place]):
+            yield from (f"{place}.{name}: was always there" for name in sorted(then[place] - names))
+        elif place in then:
+            yield from (f"{place}.{name}: is now required" for name in sorted(names - then[place]))
+
+
 def broken_promises(before, now):
     """An answer's field keeps its type. A request's may take more, and the items of its arrays are places too."""
     schemas = before["components"]["schemas"]
-    requests = {name for name, schema in schemas.items() if schema.get("additionalProperties") is False}
+    requests = {name for name, schema in schemas.items() if _is_request(schema)}
     kept = promises(now)
 
     def holds(place, kind):
@@ -75,7 +99,7 @@ def broken_promises(before, now):
         f"{place}: was {kind}, is {kept.get(place, 'gone')}"
         for place, kind in promises(before).items()
         if not holds(place, kind)
-    ]
+    ] + list(_changed_demands(before, now))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,16 @@ import json
 import signal
 from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
 
 from evalserve_service import scratch
-from evalserve_service.errors import ServiceError
+from evalserve_service.errors import InvalidRequest, ServiceError
+from evalserve_service.limits import Limits
+from evalserve_service.parts.accept import accept_in_parts
+from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.table import Table
 from tests import in_process, servers
 from tests.jobs.children import fitting
 from tests.parts.calls import PLAIN, assert_same, files_in, in_memory, in_parts, registered, rows, started, write_days
@@ -144,3 +150,11 @@ def test_the_parts_run_on_dask_and_outlive_a_worker(lake, tmp_path, long_result)
             workers[0].signal_group(signal.SIGKILL)
             assert_same(ended(api, run_id)["result"], long_result)
             eventually(lambda: not files_in(tmp_path / "scratch"), 15)
+
+
+def test_hundreds_of_classes_are_refused_in_parts():
+    frame = pl.DataFrame(np.full((201, 201), 1 / 201))
+    request = TableEvaluationRequest(labels="y", class_scores=frame.columns)
+    table = Table.of(frame.with_columns(y=np.arange(201)))
+    with pytest.raises(InvalidRequest, match="over 200 classes"):
+        accept_in_parts(request, table, Limits(evaluation_memory_mb=1))

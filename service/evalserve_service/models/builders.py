@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.gaussian_process.kernels import RBF
-from sklearn.linear_model import LogisticRegression
 
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.parameters import BadParameter, Params, Shape
@@ -20,10 +19,6 @@ MOST_TERMS = 20_000
 _MOST_OMEGA_CELLS = 1_000_000
 _MOST_FOR_SURGERY = 4_000
 _REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "epsilon_insensitive", "poisson")
-
-
-def logistic_regression(l1_ratio: float = 0.0, **params: Any) -> Any:
-    return LogisticRegression(l1_ratio=l1_ratio, solver="saga" if l1_ratio else "lbfgs", **params)
 
 
 def lda(**params: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 from evalserve_service.models import builders, sweeps
 from evalserve_service.models.explanation import coefficients, prototypes
 from evalserve_service.models.fisher import FisherDiscriminant
+from evalserve_service.models.logistic import logistic_regression
 from evalserve_service.models.lvq import GLVQ, GMLVQ
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
 from evalserve_service.models.model_type import ModelType
@@ -101,7 +102,7 @@ _ENTRIES = [
     ModelType("qda", "Normal classes, each with its own covariance.", builders.qda, None,
               {"reg_param": Param(UnitRange, 0.01, "Shrinks each covariance towards the identity.",
                                   "higher")}, is_quick=True),
-    ModelType("logistic_regression", "A linear model of the log odds.", builders.logistic_regression, None,
+    ModelType("logistic_regression", "A linear model of the log odds.", logistic_regression, None,
               {**_C, "l1_ratio": Param(UnitRange, 0.0, "The share of L1 in the penalty: 0 is ridge, 1 is lasso."),
                "max_iter": Param(Count, 100, "The most steps of the solver."),
                "tol": Param(NonNegative, 1e-4, "The solver's tolerance."), **_INTERCEPT, **_BALANCE},

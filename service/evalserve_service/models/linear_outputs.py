@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 from scipy import special
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.models.inputs import standardising
+from evalserve_service.models.logistic import logistic_regression
 
 
 def log_odds(features: Floats, codes: Ints, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
@@ -21,7 +21,7 @@ def log_odds(features: Floats, codes: Ints, weights: Floats, penalty: float) -> 
     columns = np.column_stack([(features - mean) / spread, np.zeros(len(features))])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the caller has no parameter that would help
-        fitted = LogisticRegression(C=1 / penalty, max_iter=300, tol=1e-6).fit(columns, codes, weights)
+        fitted = logistic_regression(C=1 / penalty, max_iter=300, tol=1e-6).fit(columns, codes, weights)
     coefficients = fitted.coef_[:, :-1] / spread
     return coefficients, fitted.intercept_ - coefficients @ mean
 

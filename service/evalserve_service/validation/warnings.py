@@ -16,7 +16,7 @@ from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 
 _MANY = 5
-_NOTES = {
+NOTES = {
     "not_converged": "the solver reached max_iter before it converged. Raise max_iter, or scale the features.",
     "search_candidate_failed": "some candidates of the search could not be fitted, and were passed over.",
     "search_undecided": "the metric was undefined in all inner folds, so the search took its first candidate.",
@@ -25,9 +25,9 @@ _NOTES = {
 
 
 def note_warnings(model: ModelPlan, notes: Sequence[str]) -> Iterator[ResultWarning]:
-    for code, count in Counter(notes).items():
-        message = f"In {count:,} {'fit' if count == 1 else 'fits'}, {_NOTES[code]}"
-        yield ResultWarning(code=code, message=message, model=model.name)
+    for note, count in Counter(notes).items():
+        message = f"In {count:,} {'fit' if count == 1 else 'fits'}, {NOTES[note]}"
+        yield ResultWarning(code=note, message=message, model=model.name)
 
 
 def _can_go_past(plan: FitPlan, model: ModelPlan, name: str, edge: float, outward: int) -> bool:
