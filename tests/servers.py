@@ -56,6 +56,7 @@ class Process(subprocess.Popen):
 
     def __init__(self, folder, *arguments, **environment):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVALSERVE_")}
+        inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of many processes would compile the source again
         self.log = Path(folder) / f"{arguments[1]}-{secrets.token_hex(3)}.log"
         with self.log.open("wb") as log:
             super().__init__(

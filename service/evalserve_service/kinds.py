@@ -49,7 +49,8 @@ class RunKind:
         """The type of a whole run of this kind."""
         name = f"{self.name.title().replace('_', '')}Run"
         fields: dict[str, Any] = {"kind": Literal[self.name], "result": self.result | None}
-        return create_model(name, __base__=RunBase, **fields)
+        # The search for docstrings in a class without a source would add over a second to each start.
+        return create_model(name, __base__=RunBase, __cls_kwargs__={"use_attribute_docstrings": False}, **fields)
 
     def headline_of(self, result: ResultBase, plan: Plan) -> Headline:
         by_model = self.headline(result, plan.options.metrics)

@@ -1,5 +1,8 @@
 """Everything that the API calls, put together."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
 from evalserve_db import queue
 from evalserve_service.datasets import Datasets
 from evalserve_service.follow_ups import FollowUps
@@ -33,8 +36,13 @@ class Project:
 class Service(Node):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        overflow = Overflow(FITS, min(settings.cores, _MOST_OVERFLOW_CHILDREN) * (settings.cores > 1))
-        self.projects = {name: Project(self, name, overflow) for name in settings.access}
+        self._overflow = Overflow(FITS, min(settings.cores, _MOST_OVERFLOW_CHILDREN) * (settings.cores > 1))
+        self.projects = {name: Project(self, name, self._overflow) for name in settings.access}
+
+    @contextmanager
+    def running(self, with_worker: bool) -> Iterator[None]:
+        with closing(self._overflow), super().running(with_worker):
+            yield
 
     def queue_depth(self) -> dict[str, int]:
         """Over all projects."""

@@ -1,7 +1,12 @@
 """Fits on a real Dask scheduler with two workers. The tests share the cluster, and each leaves it whole."""
 
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
 import pytest
 
+from evalserve_service.jobs.orders import CountSteps, Report, RunInput
 from tests import servers
 from tests.jobs.children import fitting, is_gone
 from tests.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
@@ -48,6 +53,21 @@ def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_resul
         assert without_times(succeeded(cluster.api, "cross-validations", LONGER)["result"]) == local_result
         assert client.run_on_scheduler(scatters) == before + 2  # the input, and the outcomes at the end
         assert servers.eventually(lambda: not any(client.has_what().values()))
+
+
+def test_a_report_that_is_slow_to_fetch_arrives(cluster, monkeypatch):
+    from evalserve_service.jobs import dask
+
+    class SlowToUnpickle:
+        def __reduce__(self):
+            return time.sleep, (0.5,)
+
+    monkeypatch.setattr(dask, "_perform_on_dask_worker", lambda *_: (Report(step_fits=[7]), SlowToUnpickle()))
+    deadline = time.monotonic() + 60
+    watcher = SimpleNamespace(is_stopped=lambda: time.monotonic() > deadline)
+    with closing(dask.DaskExecutor(cluster.address)) as executor:
+        servers.eventually(executor.slots)
+        assert executor.perform(RunInput("run", "", b"", b"", "", 0), CountSteps(), watcher).step_fits == [7]
 
 
 def test_a_search_shows_progress_within_a_split(cluster):

@@ -1,5 +1,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,8 @@ from tests.servers import eventually
 
 
 def test_a_child_helps_only_while_requests_overlap_and_its_death_costs_nothing():
-    overflow, here = Overflow(READERS, 1), os.getpid()
-    with overflow.request():
+    here = os.getpid()
+    with closing(Overflow(READERS, 1)) as overflow, overflow.request():
         with overflow.request():
             child = eventually(lambda: (pid := overflow.call(os.getpid)) != here and pid)
             with pytest.raises(ZeroDivisionError):

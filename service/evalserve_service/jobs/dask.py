@@ -17,6 +17,7 @@ from evalserve_service.jobs.orders import Finish, Order, Report, RunInput, Watch
 _WATCH_SECONDS = 0.1
 _SURVEY_SECONDS = 1
 _CONNECT_SECONDS = 5
+_FETCH_SECONDS = 600
 _PROGRESS = "evalserve-progress"
 
 
@@ -122,10 +123,13 @@ class DaskExecutor:
     def _submit(self, client: Any, watcher: Watcher, arguments: list[Any], **placing: Any) -> tuple[Report, str]:
         future = client.submit(_perform_on_dask_worker, *arguments, pure=False, **placing)
         self._watchers[future.key] = watcher
+        # A timeout in `result` would abort the transfer, and can leave the client unable to fetch any other result.
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
         try:
             while not watcher.is_stopped() and client is self._client:
-                with suppress(TimeoutError):
-                    answer: tuple[Report, str] = future.result(timeout=_WATCH_SECONDS)
+                if done.wait(_WATCH_SECONDS):
+                    answer: tuple[Report, str] = future.result(timeout=_FETCH_SECONDS)
                     return answer
             return Report(), ""
         finally:

@@ -40,6 +40,10 @@ class Overflow:
                     return cast(Value, value)
         return function()
 
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().kill()
+
     def _take(self) -> Child | None:
         with suppress(IndexError):
             return self._idle.pop()
