@@ -22,14 +22,16 @@ def _errors(draw):
     return world
 
 
-def prices(rng, n):
-    expected = rng.normal(0, 0.5, n)
-    return _values(np.exp(expected + rng.normal(0, 0.4, n)), np.exp(expected))
+def journeys(rng, n):
+    """The error grows with the length of the journey."""
+    planned = 5 + rng.gamma(2, 10, n)
+    return _values(planned * rng.wald(1, 8, n), planned)
 
 
-def claims(rng, n):
-    risk = rng.uniform(0.03, 0.2, n)
-    return _values((rng.random(n) < risk) * rng.lognormal(0, 1, n), 1.65 * risk)
+def rainfall(rng, n):
+    """Most days are dry, and a few bring most of the rain."""
+    chance = rng.beta(1.5, 10, n)
+    return _values(rng.binomial(1, chance) * 6 * rng.weibull(0.7, n), 7.6 * chance)
 
 
 def counts(rng, n):
@@ -45,24 +47,27 @@ def calibrated(shift, spread):
     return world
 
 
-def ratings(rng, n):
-    labels = rng.random(n) < 0.3
-    return _scores(labels, rng.normal(2.2 + 1.6 * labels).round().clip(1, 5), 3)
+def checklist(rng, n):
+    """The score is how many of six signs are present, so most rows tie."""
+    ill = rng.binomial(1, 0.35, n)
+    return _scores(ill, rng.binomial(6, np.where(ill, 0.6, 0.25)) + 0.0, 3)
 
 
-def wrong_labels(rng, n):
-    truth = rng.random(n) < 0.5
-    return _scores(truth ^ (rng.random(n) < 0.01), expit(rng.normal(np.where(truth, 9, -9), 3)))
+def mislabelled(rng, n):
+    """The model is all but certain, and right; some labels are not."""
+    logits = rng.choice([-1, 1], n, p=[0.6, 0.4]) * rng.gamma(5, 1.6, n)
+    return _scores(rng.random(n) < expit(logits).clip(0.015, 0.985), expit(logits))
 
 
-def hard_positives(rng, n):
-    labels = rng.random(n) < 0.1
-    return _scores(labels, rng.normal(5 * labels * (rng.random(n) > 0.04)), 2.5)
+def disguised_fraud(rng, n):
+    kind = rng.choice(3, n, p=[0.87, 0.125, 0.005])  # honest, plain fraud, fraud that looks honest
+    return _scores(kind > 0, rng.gumbel(np.where(kind == 1, 9, 0)), 6)
 
 
-def event_weights(rng, n):
-    labels = rng.random(n) < 0.4
-    return _scores(labels, expit(rng.normal(2 * labels - 1, 1.4)), weights=rng.lognormal(0, 1.2, n))
+def survey(rng, n):
+    """Each row stands for one over its chance of being asked."""
+    scores = rng.beta(1.2, 1.8, n)
+    return _scores(rng.binomial(1, scores), scores, weights=1 / rng.beta(1.5, 4, n).clip(0.003))
 
 
 def uneven_groups(rng, n):
@@ -89,26 +94,25 @@ class World(NamedTuple):
 
 
 WORLDS = {
-    "normal errors, 100 rows": World(_errors(lambda rng, n: rng.normal(size=n)), 100, True),
-    "normal errors": World(_errors(lambda rng, n: rng.normal(size=n)), 200, True),
+    "normal errors": World(_errors(lambda rng, n: rng.normal(size=n)), 100, True),
     "Laplace errors": World(_errors(lambda rng, n: rng.laplace(size=n)), 500, True),
     "Poisson counts": World(counts, 500, True),
     "calibrated, 30% positive": World(calibrated(-1.2, 1.3), 300, True),
     "calibrated, 4% positive": World(calibrated(-3.7, 1.1), 2500, True),
     "calibrated, AUC 0.97": World(calibrated(0, 5), 400, True),
-    "five ratings": World(ratings, 400, True),
-    "prices": World(prices, 200),
-    "prices, 2,000 rows": World(prices, 2000),
-    "insurance claims": World(claims, 2000),
+    "a checklist of six signs": World(checklist, 350, True),
+    "journey times": World(journeys, 250),
+    "journey times, 2,500 rows": World(journeys, 2500),
+    "daily rainfall": World(rainfall, 1500),
     "Student's t errors, 3 degrees": World(_errors(lambda rng, n: rng.standard_t(3, n)), 500),
     "Pareto errors, index 3": World(_errors(lambda rng, n: rng.pareto(3, n)), 300),
     "log-normal errors": World(_errors(lambda rng, n: rng.lognormal(0, 1, n) - 1.6), 1000),
     "1% of errors six times as large": World(
         _errors(lambda rng, n: rng.normal(0, np.where(rng.random(n) < 0.01, 6, 1))), 500
     ),
-    "1% of labels wrong": World(wrong_labels, 300),
-    "4% of positives hard": World(hard_positives, 800),
-    "log-normal weights": World(event_weights, 2000),
+    "a sure model, 1.5% of labels wrong": World(mislabelled, 350),
+    "4% of frauds disguised": World(disguised_fraud, 700),
+    "survey weights": World(survey, 1500),
     "groups of 1 to 30": World(uneven_groups, 1000),
     "three classes, 1% of labels wrong": World(sure_classes, 300),
 }

@@ -9,7 +9,10 @@ from benchmarks.worlds import WORLDS
 
 @pytest.mark.parametrize(
     "name",
-    ["normal errors", "five ratings", "prices", "insurance claims", "Pareto errors, index 3", "4% of positives hard"],
+    [
+        *("normal errors", "a checklist of six signs", "journey times", "daily rainfall"),
+        *("Pareto errors, index 3", "4% of frauds disguised"),
+    ],
 )
 def test_no_interval_misses_often_without_a_warning(name):
     coverage, silent, warned = skewed_coverage.simulate(name, trials=400, population=500_000)
