@@ -16,13 +16,13 @@ from evalserve_service.work import Plan
 Value = TypeVar("Value")
 
 # Below this a second thread costs more than it saves.
-_ROWS_WORTH_A_THREAD = 50_000
+_CELLS_WORTH_A_THREAD = 100_000
 helpers = ThreadPoolExecutor(thread_name_prefix="packing")
 
 
 def beside(compute: Callable[[pl.DataFrame], Value], frame: pl.DataFrame) -> Callable[[], Value]:
     """Start `compute` on another core if the table is large. Call what is returned for its value."""
-    if frame.height < _ROWS_WORTH_A_THREAD:
+    if frame.height * frame.width < _CELLS_WORTH_A_THREAD:
         return partial(compute, frame)
     # Two threads on one frame can deadlock between its lock and the GIL. A clone shares the data but not the lock.
     return helpers.submit(compute, frame.clone()).result

@@ -30,10 +30,16 @@ from evalserve_service.tasks.catalogue import TASKS
 
 
 class RowEvidence(Evidence):
-    def __init__(self, predictions: Predictions, selection: Selection, inference: Inference) -> None:
+    def __init__(
+        self,
+        predictions: Predictions,
+        selection: Selection,
+        inference: Inference,
+        chosen: ChosenThreshold | None = None,  # if a rule gave the model its threshold
+        has_unmet_rule: bool = False,
+    ) -> None:
         self._predictions, self.selection, self.inference = predictions, selection, inference
-        self.chosen: ChosenThreshold | None = None  # if a rule gave the model its threshold
-        self.has_unmet_rule = False
+        self.chosen, self._has_unmet_rule = chosen, has_unmet_rule
         self.prevalence: float | None = None  # that the rows are reweighted to
         self._source: RowEvidence | None = None  # that these are a slice of, or a reweighting
         self._rows: Ints | None = None
@@ -45,18 +51,23 @@ class RowEvidence(Evidence):
 
     @property
     def no_threshold(self) -> bool:
-        return self._source.no_threshold if self._source else self.has_unmet_rule
+        return self._has_unmet_rule
+
+    def _derived(self, predictions: Predictions, selection: Selection) -> "RowEvidence":
+        derived = RowEvidence(predictions, selection, self.inference, self.chosen, self.no_threshold)
+        derived._source = self
+        return derived
 
     def take(self, rows: Ints, truth: Truth) -> "RowEvidence":
         """A slice. The models share its `truth`, and with it the work on weights and groups."""
-        part = RowEvidence(self.predictions.take(rows, truth), self.selection, self.inference)
-        part._source, part._rows, part.chosen = self, rows, self.chosen
+        part = self._derived(self.predictions.take(rows, truth), self.selection)
+        part._rows = rows
         return part
 
     def at_prevalence(self, prevalence: float) -> "RowEvidence":
         assert isinstance(self.predictions, BinaryPredictions)
-        moved = RowEvidence(self.predictions.at_prevalence(prevalence), self.selection.at_prevalence(), self.inference)
-        moved._source, moved.prevalence, moved.chosen = self, prevalence, self.chosen
+        moved = self._derived(self.predictions.at_prevalence(prevalence), self.selection.at_prevalence())
+        moved.prevalence = prevalence
         return moved
 
     def only(self, names: list[str]) -> "RowEvidence":
@@ -68,11 +79,8 @@ class RowEvidence(Evidence):
         """One class against the rest, for one metric."""
         if (predictions := self.predictions.against_rest(code)) is self.predictions:
             return self
-        one = RowEvidence(
-            predictions, Selection(self.selection.task.class_task or self.selection.task, [name]), self.inference
-        )
-        one.has_unmet_rule = self.no_threshold
-        return one
+        selection = Selection(self.selection.task.class_task or self.selection.task, [name])
+        return RowEvidence(predictions, selection, self.inference, has_unmet_rule=self.no_threshold)
 
     def per_class(self) -> Iterator["RowEvidence"]:
         if selection := self.selection.of_a_class:
@@ -192,9 +200,7 @@ def row_evidence(
             chosen = ChosenThreshold(predictions, Rule(**dict(model.threshold_rule)), options)
             predictions = predictions.called_as(chosen.applied_to(output))
         selection = select(task, options, model.score_type, also)
-        found[model.name] = RowEvidence(
-            predictions, selection, replace(inference, variance_factor=model.variance_factor)
-        )
-        found[model.name].chosen = chosen
-        found[model.name].has_unmet_rule = not chosen.is_met if chosen else model.has_unmet_rule
+        own = replace(inference, variance_factor=model.variance_factor)
+        has_unmet_rule = not chosen.is_met if chosen else model.has_unmet_rule
+        found[model.name] = RowEvidence(predictions, selection, own, chosen, has_unmet_rule)
     return found

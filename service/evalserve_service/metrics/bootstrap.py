@@ -6,10 +6,11 @@ from typing import TypeVar
 
 import numba
 import numpy as np
+from numba import int64
 from scipy import special
 
-from evalserve_service.metrics import kernels
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.compiling import given, kernel
 from evalserve_service.metrics.intervals import Interval, critical_value
 from evalserve_service.metrics.sample import Sample, bessel
 
@@ -21,6 +22,29 @@ _MOST_UNDEFINED = 0.1
 _FEWEST_UNITS = 10
 
 
+@kernel(given(numba.uint64), int64)
+def _draw_counts(states: Ints, units: int) -> Floats:
+    """How often each unit is drawn in the resample of each state. SplitMix64 (Steele, Lea and Flood 2014)."""
+    n, half, low = np.uint64(units), np.uint64(32), np.uint64(0xFFFFFFFF)
+    # Bytes stay in the cache where floats would not. A unit is drawn 256 times with a chance below 1e-500.
+    counts, drawn, times = np.empty((len(states), units)), np.empty(units, np.uint32), np.empty(units, np.uint8)
+    for b in range(len(states)):
+        first, row = states[b], counts[b]
+        for i in range(units):
+            state = first + np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
+            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            bits ^= bits >> np.uint64(31)
+            # The top 64 bits of bits * n, which is uniform on the units.
+            drawn[i] = ((bits >> half) * n + (((bits & low) * n) >> half)) >> half
+        times[:] = 0
+        for i in range(units):
+            times[drawn[i]] += 1
+        for i in range(units):
+            row[i] = times[i]
+    return counts
+
+
 def resample(
     sample: Sample, compute: Callable[[Floats], dict[Key, Floats]], resamples: int, seed: int
 ) -> dict[Key, Floats]:
@@ -29,7 +53,7 @@ def resample(
     size = max(1, _WEIGHTS_PER_BATCH // sample.n)
 
     def compute_batch(start: int) -> dict[Key, Floats]:
-        counts = kernels.draw_counts(states[start : start + size], sample.n_units)
+        counts = _draw_counts(states[start : start + size], sample.n_units)
         by_row = counts if sample.groups is None else counts.take(sample.groups, axis=1)
         with np.errstate(all="ignore"):
             return compute(sample.restore_shares(sample.weigh(by_row)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
+from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Bools, Floats
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.metric_type import MetricType
@@ -53,7 +53,7 @@ class _Likelihood:
             odds_against = np.multiply(self.x[rows], -slope, out=self._residuals[rows])
             odds_against -= intercept
             np.exp(odds_against, out=odds_against)
-            sums += kernels.logistic_sums(self.x[rows], self.positive[rows], self.weights[rows], odds_against)
+            sums += summing.logistic_sums(self.x[rows], self.positive[rows], self.weights[rows], odds_against)
         return sums
 
     def residuals_at(self, intercept: float, slope: float) -> Floats:
@@ -87,7 +87,7 @@ def _fit(scope: Scope, likelihood: _Likelihood, fit_slope: bool, start: _Fit | N
 def _start(scope: Scope, likelihood: _Likelihood, fit_slope: bool, n_rows: int) -> _Fit | None:
     """A fit to bins of the logits, from which few passes over the rows are needed."""
     count = 256 if n_rows < 500_000 else 2048
-    binned = partial(kernels.logit_bins, likelihood.x, likelihood.positive, likelihood.weights, count)
+    binned = partial(summing.logit_bins, likelihood.x, likelihood.positive, likelihood.weights, count)
     weights, sums = scope.gather("bins", binned)
     classes, _ = held = np.nonzero(weights > 0)
     fit = _fit(WHOLE, _Likelihood(sums[held] / weights[held], classes == 1, weights[held]), fit_slope)
@@ -165,7 +165,7 @@ class Calibration(Smooth):
 
     def resample(self, resamples: Resamples) -> Floats:
         """One Newton step from the full sample's fit (Andrews 2002)."""
-        return np.asarray(self._after_one_step(kernels.weighted_sums(self._columns, resamples.weights)))
+        return np.asarray(self._after_one_step(summing.weighted_sums(self._columns, resamples.weights)))
 
 
 _COEFFICIENT: dict[str, Any] = {

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.compiling import MATRIX, kernel
 from evalserve_service.metrics.confusion import Confusion
 from evalserve_service.metrics.inputs import Output, default_threshold
 from evalserve_service.metrics.predictions import Predictions
@@ -20,6 +20,18 @@ from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.thresholds import Points
 
 SMALLEST_PROBABILITY = 2.0**-52
+
+
+@kernel(MATRIX)
+def _top_classes(by_class: Floats) -> Ints:
+    """`argmax(0)`, which NumPy would transpose the matrix for."""
+    top, highest = np.zeros(by_class.shape[1], np.int64), by_class[0].copy()
+    for code in range(1, len(by_class)):
+        scores = by_class[code]
+        for i in range(len(scores)):
+            top[i] = code if scores[i] > highest[i] else top[i]
+            highest[i] = max(highest[i], scores[i])
+    return top
 
 
 class ClassPredictions(Predictions, ABC):
@@ -155,7 +167,7 @@ class MulticlassPredictions(ClassPredictions):
 
     @cached_property
     def _top(self) -> Ints:
-        return kernels.top_classes(self.scores.T)
+        return _top_classes(self.scores.T)
 
     @cached_property
     def predicted(self) -> Ints:

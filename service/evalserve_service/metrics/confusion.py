@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
+from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.intervals import (
     TOO_FEW,
@@ -126,7 +126,7 @@ class Confusion:
             effect = self.variance(gradient - class_means) / self.variance(gradient)
             gradient = gradient - class_means
         if self.sample.groups is not None:
-            grouped, *_ = kernels.power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
+            grouped, *_ = summing.power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
             grouped *= bessel(self.sample.effective_units) ** 2
             effect *= max(1.0, grouped / (self._squares * gradient**2).sum())
         return effect
@@ -145,13 +145,13 @@ class Confusion:
 
     def resampled_margins(self, weights: Floats) -> Margins:
         if self.n_classes == 2:
-            return Margins.of(kernels.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2))
+            return Margins.of(summing.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2))
         actual, predicted = np.divmod(self.cells, self.n_classes)
         hits, by_actual, by_predicted = (
             np.array([np.bincount(classes, row, self.n_classes) for row in rows])
             for classes, rows in ((actual, weights * self.is_right), (actual, weights), (predicted, weights))
         )
-        return Margins(hits, by_actual, by_predicted, kernels.weighted_sums(self._distances, weights).T)
+        return Margins(hits, by_actual, by_predicted, summing.weighted_sums(self._distances, weights).T)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
-"""The loops that NumPy would need many passes for.
+"""Compiled loops over rows that are sorted by falling score.
 
-Rows come sorted by falling score; `tp[k]` and `fp[k]` count the rows above the k-th distinct score.
+`tp[k]` and `fp[k]` count the rows above the k-th distinct score.
 """
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba import boolean, float64, int64
+from numba import boolean, float64
 
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.compiling import FLAGS, FLOATS, MATRIX, ORDER, PAIR, RANKS, given, kernel
+from evalserve_service.metrics.compiling import FLAGS, FLOATS, MATRIX, ORDER, PAIR, RANKS, kernel
 
 Pair = tuple[Any, Any]
 
@@ -152,168 +151,3 @@ def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets
                 high = k
         found[j] = low
     return found
-
-
-@kernel(FLOATS, FLOATS)
-def by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
-    """The rows by their ranges, from the top, and where each range starts. An edge is in the range above it."""
-    ranges, starts = np.zeros(len(scores), np.uint32), np.zeros(len(edges) + 2, np.int64)
-    for start in range(0, len(scores), 1024):
-        # A binary search for a block of rows at once, so that it is vectorised and has no branch to mispredict.
-        block, reached, left = scores[start : start + 1024], ranges[start : start + 1024], len(edges) + 1
-        while left > 1:
-            half = np.uint32(left // 2)
-            upper = edges[half - 1 :]
-            for i in range(len(block)):
-                reached[i] += half * np.uint32(upper[reached[i]] <= block[i])
-            left -= left // 2
-        for i in range(len(block)):
-            reached[i] = len(edges) - reached[i]
-            starts[reached[i] + np.uint32(1)] += 1
-    starts = starts.cumsum()
-    order, free = np.empty(len(scores), np.int64), starts.copy()
-    for i in range(len(scores)):
-        order[np.uint64(free[ranges[i]])] = i
-        free[ranges[i]] += 1
-    return order, starts
-
-
-@kernel(ORDER, FLOATS, FLOATS)
-def relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Floats]:
-    """The runs of equal scores that hold a relevant item, from the top of each query. NaN is no score.
-
-    Each query's rows begin at its start. For each run: its query, the items above it, its items, the relevant items
-    above it, and its relevant items; and then its gain.
-    """
-    counts, sums, found = np.empty((5, np.count_nonzero(gains)), np.int64), np.empty(np.count_nonzero(gains)), 0
-    for query in range(len(starts) - 1):
-        own, own_gains = scores[starts[query] : starts[query + 1]], gains[starts[query] : starts[query + 1]]
-        falling = -own[~np.isnan(own)]
-        falling = falling[np.argsort(falling, kind="mergesort")]
-        relevant = np.flatnonzero((own_gains > 0) & ~np.isnan(own))
-        before = -1
-        for number, row in enumerate(relevant[np.argsort(-own[relevant], kind="mergesort")]):
-            above = np.searchsorted(falling, -own[row])
-            if above != before:
-                size = np.searchsorted(falling, -own[row], side="right") - above
-                counts[0, found], counts[1, found], counts[2, found] = query, above, size
-                counts[3, found], counts[4, found], sums[found] = number, 0, 0.0
-                found, before = found + 1, above
-            counts[4, found - 1] += 1
-            sums[found - 1] += own_gains[row]
-    return counts[:, :found], sums[:found]
-
-
-@kernel(MATRIX)
-def top_classes(by_class: Floats) -> Ints:
-    """`argmax(0)`, which NumPy would transpose the matrix for."""
-    top, highest = np.zeros(by_class.shape[1], np.int64), by_class[0].copy()
-    for code in range(1, len(by_class)):
-        scores = by_class[code]
-        for i in range(len(scores)):
-            top[i] = code if scores[i] > highest[i] else top[i]
-            highest[i] = max(highest[i], scores[i])
-    return top
-
-
-@kernel(MATRIX, ORDER)
-def squared_distances(by_class: Floats, actual: Ints) -> Floats:
-    """Of each row's probabilities from certainty in its actual class."""
-    sums = np.zeros(len(actual))
-    for code in range(len(by_class)):
-        probabilities = by_class[code]
-        for i in range(len(actual)):
-            sums[i] += (probabilities[i] - (actual[i] == code)) ** 2
-    return sums
-
-
-@kernel([given(numba.uint8), RANKS], FLOATS, int64)
-def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
-    found = np.zeros((2, n_codes))
-    for i in range(len(codes)):
-        found[0, np.uint64(codes[i])] += values[i]
-        found[1, np.uint64(codes[i])] += values[i] * values[i]
-    return found
-
-
-@kernel(FLOATS, any_order=True)
-def power_sums(values: Floats) -> tuple[float, float, float]:
-    """The sum of squares, and the sums of cubes and of fourth powers once the squares sum to 1."""
-    squares = cubes = fourths = 0.0
-    for i in range(len(values)):
-        squares += values[i] * values[i]
-    scale = 1 / np.sqrt(squares)
-    for i in range(len(values)):
-        scaled = values[i] * scale
-        cubes += scaled * scaled * scaled
-        fourths += (scaled * scaled) ** 2
-    return squares, cubes, fourths
-
-
-@kernel(FLOATS, FLAGS, FLOATS, int64)
-def logit_bins(logits: Floats, positive: Bools, weights: Floats, count: int) -> Floats:
-    """The weight and the weighted sum of the logits, by class and by `count` bins from -16 to 16."""
-    sums, per_unit = np.zeros((2, 2, count)), count / 32
-    for i in range(len(logits)):
-        weight, place = (
-            weights[i] if len(weights) else 1.0,
-            np.uint64(min(max((logits[i] + 16) * per_unit, 0), count - 1)),
-        )
-        sums[0, np.uint64(positive[i]), place] += weight
-        sums[1, np.uint64(positive[i]), place] += weight * logits[i]
-    return sums
-
-
-@kernel(FLOATS, FLAGS, FLOATS, float64[::1], any_order=True)
-def logistic_sums(logits: Floats, positive: Bools, weights: Floats, odds_against: Floats) -> Floats:
-    """A logistic regression's gradient (2 sums) and information (3). `odds_against` becomes the residuals."""
-    residual_sum = residual_x = spread_sum = spread_x = spread_xx = 0.0
-    for i in range(len(logits)):
-        x, fitted = logits[i], 1 / (1 + odds_against[i])
-        weight = weights[i] if len(weights) else 1.0
-        odds_against[i] = residual = positive[i] - fitted
-        spread = weight * fitted * (1 - fitted)
-        residual_sum += weight * residual
-        residual_x += weight * residual * x
-        spread_sum += spread
-        spread_x += spread * x
-        spread_xx += spread * x * x
-    return np.array([residual_sum, residual_x, spread_sum, spread_x, spread_xx])
-
-
-@kernel(MATRIX, MATRIX, any_order=True)
-def weighted_sums(columns: Floats, weights: Floats) -> Floats:
-    """`columns @ weights.T` in blocks that stay in the cache, with no BLAS threads to compete with the caller's."""
-    sums = np.zeros((len(columns), len(weights)))
-    for start in range(0, columns.shape[1], 2048):
-        for b in range(len(weights)):
-            block = weights[b, start : start + 2048]
-            for c in range(len(columns)):
-                column, total = columns[c, start : start + 2048], 0.0
-                for i in range(len(block)):
-                    total += block[i] * column[i]
-                sums[c, b] += total
-    return sums
-
-
-@kernel(given(numba.uint64), int64)
-def draw_counts(states: Ints, units: int) -> Floats:
-    """How often each unit is drawn in the resample of each state. SplitMix64 (Steele, Lea and Flood 2014)."""
-    n, half, low = np.uint64(units), np.uint64(32), np.uint64(0xFFFFFFFF)
-    # Bytes stay in the cache where floats would not. A unit is drawn 256 times with a chance below 1e-500.
-    counts, drawn, times = np.empty((len(states), units)), np.empty(units, np.uint32), np.empty(units, np.uint8)
-    for b in range(len(states)):
-        first, row = states[b], counts[b]
-        for i in range(units):
-            state = first + np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15)
-            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            bits ^= bits >> np.uint64(31)
-            # The top 64 bits of bits * n, which is uniform on the units.
-            drawn[i] = ((bits >> half) * n + (((bits & low) * n) >> half)) >> half
-        times[:] = 0
-        for i in range(units):
-            times[drawn[i]] += 1
-        for i in range(units):
-            row[i] = times[i]
-    return counts

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
+from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.intervals import skewed_end
 from evalserve_service.metrics.metric_type import MetricType
@@ -39,7 +39,7 @@ class OfMeans(Additive):
         return np.array([np.ones(self.sample.n), *self.terms])
 
     def resample(self, resamples: Resamples) -> Floats:
-        return np.asarray(self.from_sums(kernels.weighted_sums(self._columns, resamples.weights).T))
+        return np.asarray(self.from_sums(summing.weighted_sums(self._columns, resamples.weights).T))
 
     def _slope(self, place: int) -> np.float64:
         nudged, step = self.means.astype(complex), _STEP * (abs(self.means[place]) or 1)

@@ -2,16 +2,27 @@
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.classes import SMALLEST_PROBABILITY, BinaryPredictions, ClassPredictions
+from evalserve_service.metrics.compiling import MATRIX, ORDER, kernel
 from evalserve_service.metrics.means import loss
+
+
+@kernel(MATRIX, ORDER)
+def _squared_distances(by_class: Floats, actual: Ints) -> Floats:
+    """Of each row's probabilities from certainty in its actual class."""
+    sums = np.zeros(len(actual))
+    for code in range(len(by_class)):
+        probabilities = by_class[code]
+        for i in range(len(actual)):
+            sums[i] += (probabilities[i] - (actual[i] == code)) ** 2
+    return sums
 
 
 def _squared_error(p: ClassPredictions) -> Floats:
     if p.probabilities.ndim == 1:
         return np.asarray(np.square(p.probabilities - p.truth.values))
-    return kernels.squared_distances(np.ascontiguousarray(p.probabilities.T), p.truth.values.astype(np.int64))
+    return _squared_distances(np.ascontiguousarray(p.probabilities.T), p.truth.values.astype(np.int64))
 
 
 def _surprise(p: ClassPredictions) -> Floats:

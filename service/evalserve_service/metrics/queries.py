@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.compiling import FLOATS, ORDER, kernel
 from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.inputs import Options, Output, Truth
 from evalserve_service.metrics.means import merit
@@ -17,6 +17,32 @@ from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sharing import cached_property
 
 _CURVE_CUTS = (1, 2, 3, 5, 10, 20, 50, 100)
+
+
+@kernel(ORDER, FLOATS, FLOATS)
+def _relevant_ties(starts: Ints, scores: Floats, gains: Floats) -> tuple[Ints, Floats]:
+    """The runs of equal scores that hold a relevant item, from the top of each query. NaN is no score.
+
+    Each query's rows begin at its start. For each run: its query, the items above it, its items, the relevant items
+    above it, and its relevant items; and then its gain.
+    """
+    counts, sums, found = np.empty((5, np.count_nonzero(gains)), np.int64), np.empty(np.count_nonzero(gains)), 0
+    for query in range(len(starts) - 1):
+        own, own_gains = scores[starts[query] : starts[query + 1]], gains[starts[query] : starts[query + 1]]
+        falling = -own[~np.isnan(own)]
+        falling = falling[np.argsort(falling, kind="mergesort")]
+        relevant = np.flatnonzero((own_gains > 0) & ~np.isnan(own))
+        before = -1
+        for number, row in enumerate(relevant[np.argsort(-own[relevant], kind="mergesort")]):
+            above = np.searchsorted(falling, -own[row])
+            if above != before:
+                size = np.searchsorted(falling, -own[row], side="right") - above
+                counts[0, found], counts[1, found], counts[2, found] = query, above, size
+                counts[3, found], counts[4, found], sums[found] = number, 0, 0.0
+                found, before = found + 1, above
+            counts[4, found - 1] += 1
+            sums[found - 1] += own_gains[row]
+    return counts[:, :found], sums[:found]
 
 
 @dataclass(frozen=True)
@@ -32,7 +58,7 @@ class Ties:
 
     @classmethod
     def of(cls, starts: Ints, scores: Floats, gains: Floats) -> Self:
-        (query, above, size, relevant_above, relevant), gain = kernels.relevant_ties(starts, scores, gains)
+        (query, above, size, relevant_above, relevant), gain = _relevant_ties(starts, scores, gains)
         return cls(query, above, size, relevant_above, relevant, gain)
 
     def where(self, is_kept: Any) -> Self:

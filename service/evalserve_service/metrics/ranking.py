@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from evalserve_service.metrics import kernels
+from evalserve_service.metrics import kernels, summing
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options
 from evalserve_service.metrics.sample import Sample
@@ -78,7 +78,7 @@ class Ranking:
         )
 
     def resampled_areas(self, weights: Floats) -> Floats:
-        table, totals = self.as_sent, kernels.weighted_sums(np.array([~self.positive, self.positive], float), weights)
+        table, totals = self.as_sent, summing.weighted_sums(np.array([~self.positive, self.positive], float), weights)
         return kernels.resampled_areas(table.ranks, table.positive, weights, table.order, totals, self.max_fpr)
 
 

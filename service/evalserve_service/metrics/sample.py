@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evalserve_service.metrics import kernels
+from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import Value, cached_property, in_threads
@@ -140,7 +140,7 @@ class Sample:
         return np.asarray(values if self.groups is None else np.bincount(self.groups, values), np.float64)
 
     def _unit_squares(self, values: Floats) -> float:
-        return kernels.power_sums(self.by_unit(values))[0]
+        return summing.power_sums(self.by_unit(values))[0]
 
     def squares_by_class(self, values: Floats, classes: Ints, n_classes: int) -> Floats:
         """Of the rows at hand: for each class, the sum of squares of the units' sums of `values`."""
@@ -204,7 +204,7 @@ class Sample:
         The degrees of freedom are Satterthwaite's (1946): few where a few units carry most of the variance.
         """
         variance, skew, concentration = scope.gather(
-            "spread", lambda: kernels.power_sums(self.by_unit(self.within_strata(scope, contributions()))), "powers"
+            "spread", lambda: summing.power_sums(self.by_unit(self.within_strata(scope, contributions()))), "powers"
         ).tolist()
         excess = concentration - 1 / self.n_units
         degrees = min(2 / excess if excess > 0 else math.inf, self.n_units - 1)
@@ -216,7 +216,7 @@ class Sample:
 
 def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
     """For each code, the sum of its `values` and that of their squares."""
-    return kernels.tally(np.ascontiguousarray(codes, np.uint8 if n_codes <= 256 else np.int32), values, n_codes)
+    return summing.tally(np.ascontiguousarray(codes, np.uint8 if n_codes <= 256 else np.int32), values, n_codes)
 
 
 def bessel(units: float) -> float:

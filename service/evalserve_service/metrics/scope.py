@@ -30,7 +30,7 @@ _NO_ORDER = np.empty(0, np.int64)
 
 
 def _merged_powers(one: Floats, other: Floats) -> Floats:
-    """Of two results of `kernels.power_sums`."""
+    """Of two results of `summing.power_sums`."""
     if not (one[0] and other[0]):
         return one if one[0] else other
     squares = one[0] + other[0]

@@ -17,8 +17,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.compiling import FLOATS, kernel
 from evalserve_service.metrics.sorting import falling
 from evalserve_service.scratch import Scratch
 
@@ -26,6 +26,30 @@ from evalserve_service.scratch import Scratch
 SAMPLED_PER_RANGE = 200
 
 Columns = dict[str, NDArray[Any]]
+
+
+@kernel(FLOATS, FLOATS)
+def _by_range(scores: Floats, edges: Floats) -> tuple[Ints, Ints]:
+    """The rows by their ranges, from the top, and where each range starts. An edge is in the range above it."""
+    ranges, starts = np.zeros(len(scores), np.uint32), np.zeros(len(edges) + 2, np.int64)
+    for start in range(0, len(scores), 1024):
+        # A binary search for a block of rows at once, so that it is vectorised and has no branch to mispredict.
+        block, reached, left = scores[start : start + 1024], ranges[start : start + 1024], len(edges) + 1
+        while left > 1:
+            half = np.uint32(left // 2)
+            upper = edges[half - 1 :]
+            for i in range(len(block)):
+                reached[i] += half * np.uint32(upper[reached[i]] <= block[i])
+            left -= left // 2
+        for i in range(len(block)):
+            reached[i] = len(edges) - reached[i]
+            starts[reached[i] + np.uint32(1)] += 1
+    starts = starts.cumsum()
+    order, free = np.empty(len(scores), np.int64), starts.copy()
+    for i in range(len(scores)):
+        order[np.uint64(free[ranges[i]])] = i
+        free[ranges[i]] += 1
+    return order, starts
 
 
 def _digest(name: str) -> int:
@@ -72,7 +96,7 @@ class Ranges:
     def order_of(self, scores: Floats, part: int) -> tuple[Ints, Ints]:
         values, from_part = self.edges.T
         edges = np.where(from_part <= part, values, np.nextafter(values, np.inf))
-        return kernels.by_range(np.ascontiguousarray(scores), edges)
+        return _by_range(np.ascontiguousarray(scores), edges)
 
     def send(self, part: int, scores: Floats, positive: Bools, carried: Columns) -> None:
         order, starts = self.order_of(scores, part)
