@@ -20,6 +20,7 @@ lint: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.validation_speed
+	$(BIN)/python -m benchmarks.task_speed
 	$(BIN)/python -m benchmarks.storage
 
 # Records today's routes and fields as the ones that must be kept.

@@ -9,18 +9,19 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 from evalserve_service.models import mars, pruning
+from evalserve_service.models.booster_types import BOOSTER_TYPES
 from evalserve_service.models.catalogue import MODEL_TYPES
+from evalserve_service.models.classic_types import CLASSIC_TYPES
 from evalserve_service.models.cuts import RectangularCuts
 from evalserve_service.models.fisher import HMatrix
 from evalserve_service.models.likelihood import ProjectiveLikelihood
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
-from evalserve_service.models.more_types import MORE_TYPES
 from evalserve_service.models.training import raw_output
 from tests.models.worlds import events, hinged
 from tests.runs import succeeded
 from tests.validation.calls import X3, Y3, columns, one_model, refusal, run
 
-OWN = [entry.name for entry in MORE_TYPES if not entry.library]
+OWN = [entry.name for entry in CLASSIC_TYPES]
 HOLDOUT = {"cv": {"scheme": "holdout"}}
 X, Y = events("peak", 1200)
 
@@ -204,7 +205,7 @@ def test_size_is_the_parameter_of_a_curve(name, param, values):
     assert result["points"][0]["test"]["value"] < 0.7 < 0.78 < result["points"][1]["test"]["value"]
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in MORE_TYPES])
+@pytest.mark.parametrize("name", [entry.name for entry in CLASSIC_TYPES + BOOSTER_TYPES])
 def test_constant_features_gaps_text_and_a_tiny_class_do_no_harm(name):
     request = columns(X[:120], (np.arange(120) < 4).astype(int), same=np.full(120, 0.1), site=[*"abc"] * 40)
     request["data"]["x0"][::5] = [None] * 24

@@ -180,3 +180,9 @@ def test_extreme_numbers_give_plain_json(sqlite_api, scale):
     for item in sqlite_api.get(path).json()["items"]:
         spec = json.loads(sqlite_api.get(f"{path}/{item['name']}").text, parse_constant=pytest.fail)
         assert "NaN" not in vl_convert.vegalite_to_svg(spec), item["name"]
+
+
+def test_a_plot_that_a_page_must_scroll_has_its_axis_at_the_top(sqlite_api, plots_path):
+    tall, short = (sqlite_api.get(f"{plots_path(case)}/classes").text for case in ("many_classes", "multiclass"))
+    assert '"orient":"top"' in tall.replace(" ", "")
+    assert '"orient":"top"' not in short.replace(" ", "")

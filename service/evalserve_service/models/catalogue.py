@@ -8,13 +8,14 @@ from sklearn import dummy, ensemble, gaussian_process, linear_model, neighbors, 
 from sklearn.naive_bayes import GaussianNB
 
 from evalserve_service.models import builders, sweeps
+from evalserve_service.models.booster_types import BOOSTER_TYPES
+from evalserve_service.models.classic_types import CLASSIC_TYPES
 from evalserve_service.models.explanation import coefficients, prototypes
 from evalserve_service.models.fisher import FisherDiscriminant
 from evalserve_service.models.logistic import logistic_regression
 from evalserve_service.models.lvq import GLVQ, GMLVQ
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
 from evalserve_service.models.model_type import ModelType
-from evalserve_service.models.more_types import MORE_TYPES
 from evalserve_service.models.parameters import (
     STOPPING,
     AtLeastTwo,
@@ -26,13 +27,14 @@ from evalserve_service.models.parameters import (
     ProperFraction,
     UnitRange,
     json_schema,
+    whole,
 )
 from evalserve_service.models.plugin_types import with_plugins
 from evalserve_service.models.polynomial import PolynomialRegression
 from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
 from evalserve_service.schemas.validation_results import ModelTypeInfo
 
-Degree = Annotated[int, Field(ge=0, le=100)]
+Degree = whole(0, 100)
 Units = Annotated[int, Field(ge=1, le=100_000)]
 Penalty = Literal["none", "l2", "l1", "elasticnet"]
 
@@ -221,7 +223,7 @@ _ENTRIES = [
 ]
 # fmt: on
 
-MODEL_TYPES = with_plugins([*_ENTRIES, *MORE_TYPES])
+MODEL_TYPES = with_plugins([*_ENTRIES, *CLASSIC_TYPES, *BOOSTER_TYPES])
 
 
 def model_types() -> list[ModelTypeInfo]:

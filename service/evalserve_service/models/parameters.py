@@ -21,6 +21,10 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 ProperFraction = Annotated[float, Field(gt=0, lt=1)]
 
 
+def whole(least: int, most: int) -> object:
+    return Annotated[int, Field(ge=least, le=most)]
+
+
 class BadParameter(Exception):
     def __init__(self, name: str, detail: str) -> None:
         super().__init__(detail)

@@ -22,6 +22,7 @@ from evalserve_service.plots.style import (
 from evalserve_service.schemas.base import Better
 
 MOST_LINES = 60
+_TALL = 750  # a page scrolls a taller plot, which would hide an axis at its foot
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def interval_chart(
     """A line per name, split by `series` if there are several. An undefined estimate keeps its line and says so."""
     names = list(dict.fromkeys(estimate.name for estimate in estimates))
     series = list(dict.fromkeys(estimate.series for estimate in estimates))
-    x = number("value", x_title, SNUG, axis=TITLE_AT_END)
+    height = max(len(names) * max(32 if "labelOffset" in y_axis else 22, 15 * len(series)), 90)
+    x = number("value", x_title, SNUG, axis=TITLE_AT_END | ({"orient": "top"} if height > _TALL else {}))
     place: Spec = {
         "y": category("name", y_title, names, ticks=False, domain=False, grid=True, labelPadding=6, **y_axis)
     }
@@ -71,9 +73,7 @@ def interval_chart(
     if undefined := [_row(estimate) for estimate in estimates if estimate.value is None]:
         word = {"type": "text", "text": "undefined", "align": "left", "color": GREY, "fontSize": 10}
         layers.append(layer(word, undefined, x={"value": 4}, **place))
-    return chart(
-        layers, *notes, height=max(len(names) * max(32 if "labelOffset" in y_axis else 22, 15 * len(series)), 90)
-    )
+    return chart(layers, *notes, height=height)
 
 
 def _row(estimate: Estimate) -> Row:
