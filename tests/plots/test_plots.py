@@ -183,6 +183,6 @@ def test_extreme_numbers_give_plain_json(sqlite_api, scale):
 
 
 def test_a_plot_that_a_page_must_scroll_has_its_axis_at_the_top(sqlite_api, plots_path):
-    tall, short = (sqlite_api.get(f"{plots_path(case)}/classes").text for case in ("many_classes", "multiclass"))
+    tall, short = (sqlite_api.get(f"{plots_path(case)}/classes").text for case in ("many_classes", "markup"))
     assert '"orient":"top"' in tall.replace(" ", "")
     assert '"orient":"top"' not in short.replace(" ", "")
