@@ -27,11 +27,11 @@ bench: .venv/.bench
 openapi: .venv/.dev
 	$(BIN)/python -m tests.openapi.snapshot
 
-# One version of each package for all supported Pythons. ARGS=--upgrade moves the pins.
+# A package may have a pin for each Python: its last release for 3.11 has no wheels for the newest. ARGS=--upgrade moves them.
 constraints: | $(BIN)/python
 	$(INSTALL) uv
 	$(BIN)/uv pip compile pyproject.toml client/pyproject.toml --all-extras --universal --python-version 3.11 \
-		--fork-strategy fewest --no-annotate --custom-compile-command "make constraints" --quiet \
+		--no-annotate --custom-compile-command "make constraints" --quiet \
 		--output-file constraints.txt $(ARGS)
 
 $(BIN)/python:

@@ -110,6 +110,7 @@ def test_models_give_alone_what_they_give_together():
     ],
     ids=["knn", "pca"],
 )
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # the peer's own C shows that ours still means the same
 def test_nested_search_equals_scikit_learns(spec, pipeline, grid):
     search = ms.GridSearchCV(pipeline, grid, scoring="neg_brier_score", cv=INNER)
     wanted = ms.cross_validate(search, X, Y, cv=STRATA, scoring="roc_auc", return_estimator=True)
