@@ -103,7 +103,7 @@ def _overlap(scope: Scope, x: Floats, positive: Bools) -> bool:
     def ends_at_hand() -> list[float]:
         for rows in (slice(_BLOCK), slice(None)):
             classes = x[rows][positive[rows]], x[rows][~positive[rows]]
-            ends = [end for each in classes for end in (-each.min(initial=np.inf), each.max(initial=-np.inf))]
+            ends = [float(end) for each in classes for end in (-each.min(initial=np.inf), each.max(initial=-np.inf))]
             if overlaps(ends):
                 break
         return ends

@@ -116,11 +116,11 @@ def _histogram_edges(low: float, high: float) -> Floats:
 
 def histogram(values: Floats, sample: Sample) -> Columns:
     """Of all rows at once. A few whole numbers get a bin each."""
-    low, high = values.min(), values.max()
+    low, high = float(values.min()), float(values.max())
     is_whole = high - low <= _HISTOGRAM_BINS and abs(high) < 2**50 and (values == values.round()).all()
-    edges = np.arange(low - 0.5, high + 1) if is_whole else _histogram_edges(low, high)
+    edges = np.arange(low - 0.5, high + 1, dtype=np.float64) if is_whole else _histogram_edges(low, high)
     counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]), weights=sample.weights)[0]
-    return {"edges": edges, "counts": counts * sample.scale}
+    return {"edges": edges, "counts": counts.astype(np.float64) * sample.scale}
 
 
 def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:

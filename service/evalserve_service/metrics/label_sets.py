@@ -185,7 +185,8 @@ def _ranking_precision(p: LabelSets) -> Floats:
     count, found = p.truth.n_classes, []
     step = max(_CELLS_AT_ONCE // count, 1)
     for start in range(0, p.sample.n, step):
-        scores, actual = (np.ascontiguousarray(each[start : start + step]) for each in (p.scores, p.actual))
+        block = slice(start, start + step)
+        scores, actual = np.ascontiguousarray(p.scores[block]), np.ascontiguousarray(p.actual[block])
         order = np.argsort(scores, axis=1)
         scores, actual = np.take_along_axis(scores, order, 1), np.take_along_axis(actual, order, 1)
         is_new = np.diff(scores, axis=1, prepend=-np.inf) > 0

@@ -92,11 +92,12 @@ def _column_profile(column: pl.Series, info: ColumnInfo, weights: Floats | None)
 def _summary(rising: Floats, weights: Floats | None) -> tuple[float, float, Floats]:
     """The mean, the standard deviation and the quartiles."""
     if weights is None:
-        return rising.mean(), rising.std(ddof=1) if len(rising) > 1 else np.nan, np.quantile(rising, _QUARTILES)
+        std = float(rising.std(ddof=1)) if len(rising) > 1 else np.nan
+        return rising.mean(), std, np.quantile(rising, _QUARTILES)
     shares = weights / weights.sum()
     mean, below = float(shares @ rising), np.maximum.accumulate(shares.cumsum())
     with np.errstate(all="ignore"):
-        std = np.sqrt(shares @ np.square(rising - mean) / (1 - shares @ shares))
+        std = float(np.sqrt(shares @ np.square(rising - mean) / (1 - shares @ shares)))
     return mean, std, rising.take(np.searchsorted(below, _QUARTILES), mode="clip")
 
 

@@ -59,15 +59,16 @@ class ClassTask(Task):
         counts, threshold = predictions.confusion_matrix, predictions.threshold
         actual, predicted, total = counts.sum(1), counts.sum(0), counts.sum()
         if actual.max() >= counts.trace() * (1 - 1e-12):
+            largest = classes[int(actual.argmax())]
             message = (
-                f"Always calling {quoted(classes[actual.argmax()])} would be right for {actual.max() / total:.1%} of "
+                f"Always calling {quoted(largest)} would be right for {actual.max() / total:.1%} of "
                 f"the rows; the model is right for {counts.trace() / total:.1%}. "
                 "Look at balanced accuracy or the curves."
             )
             yield ResultWarning(code="accuracy_misleading", message=message, model=model)
         if np.count_nonzero(predicted) == 1:
             cause = "" if threshold is None else f" All scores lie on one side of the threshold {threshold:g}."
-            message = f"Every row is predicted as {quoted(classes[np.abs(predicted).argmax()])}.{cause}"
+            message = f"Every row is predicted as {quoted(classes[int(np.abs(predicted).argmax())])}.{cause}"
             yield ResultWarning(code="constant_prediction", message=message, model=model)
         if len(classes) > 2 and (one_sided := np.flatnonzero((actual == 0) != (predicted == 0))).size:
             message = (

@@ -91,9 +91,10 @@ def column_order_warnings(
 def percent_warnings(model: str, scores: Sequence[Floats], threshold: float | None) -> Iterator[ResultWarning]:
     """For scores beyond [0, 1] whose type was not stated. A threshold above 1 shows that the caller knows."""
     if len(scores) > 1:
-        is_percent = np.allclose(sum(scores), 100, atol=0.5 * len(scores)) and min(each.min() for each in scores) >= 0
+        lowest = float(min(each.min() for each in scores))
+        is_percent = lowest >= 0 and np.allclose(sum(scores), 100, atol=0.5 * len(scores))
     else:
-        low, high = scores[0].min(), scores[0].max()
+        low, high = float(scores[0].min()), float(scores[0].max())
         is_percent = 40 < high <= 100 and 0 <= low <= high / 4 and (threshold is None or threshold <= 1)
     if is_percent:
         message = (

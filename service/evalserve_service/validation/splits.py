@@ -179,7 +179,7 @@ def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
         learn, stop = _without_shared(groups, np.arange(_start_of_time(times, cut - gap)), np.arange(cut, len(rows)))
     else:
         counts = np.unique(y, return_counts=True)[1]
-        stratify = data.classify and counts.min() > 1 and len(counts) <= min(held, len(rows) - held)
+        stratify = data.classify and int(counts.min()) > 1 and len(counts) <= min(held, len(rows) - held)
         learn, stop = _shuffled(share, y, groups, stratify, data.plan.seed)
     return _not_empty((learn, stop[np.isin(y[stop], y[learn])] if data.classify else stop))
 
@@ -199,7 +199,7 @@ def share_of(data: Data, split: Split, size: float) -> Ints:
         return rows[len(rows) - count :]
     random = np.random.default_rng([data.plan.seed, split.repeat, split.fold])
     if (groups := data.truth.groups) is not None:
-        return rows[np.sort(np.argsort(random.random(groups.max() + 1)[groups[rows]], kind="stable")[:count])]
+        return rows[np.sort(np.argsort(random.random(int(groups.max()) + 1)[groups[rows]], kind="stable")[:count])]
     turns = random.random(len(rows))
     if data.classify:
         y = data.y[rows]
