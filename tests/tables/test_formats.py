@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import tracemalloc
+import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -17,6 +19,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from evalserve_service.errors import InvalidRequest, OverLimit, TooLarge
 from evalserve_service.limits import Limits
+from evalserve_service.tables import archives
 from evalserve_service.tables.columns import as_numbers
 from tests.tables.samples import (
     ARFF,
@@ -123,6 +126,26 @@ def test_a_small_file_that_unpacks_to_too_much_is_refused(form):
     assert len(content) < 2**20
     with pytest.raises(TooLarge, match="EVALSERVE_MAX_BODY_MB"):
         read(content, Limits(max_body_mb=1))
+
+
+def test_a_gzip_file_past_the_limit_is_not_held_in_memory():
+    content = gzip.compress(bytes(2**23)) * 50
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge, match="EVALSERVE_MAX_BODY_MB"):
+            read(content, Limits(max_body_mb=20))
+        assert tracemalloc.get_traced_memory()[1] < 100 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_file_that_is_measured_first_is_unpacked_whole(monkeypatch):
+    monkeypatch.setattr(archives, "_KEPT_UNMEASURED", 2**20)
+    content = np.random.default_rng(0).bytes(3 * 2**20 + 5)
+    with zipfile.ZipFile(zipped := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", content)
+    assert archives.gunzip(gzip.compress(content), Limits()) == content
+    assert archives.unzip(zipped.getvalue(), Limits()) == (content, "a.csv")
 
 
 @pytest.mark.parametrize("form", ["parquet", "arrow", "xlsx", "json"])

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import shutil
 import zipfile
 from typing import IO
 
@@ -11,14 +12,21 @@ from evalserve_service.limits import Limits
 from evalserve_service.tables.found import check_unpacked, refusing_damage
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_KEPT_UNMEASURED = 64 * 2**20
 _OF_A_WORKBOOK = {"[content_types].xml", "xl/workbook.xml", "mimetype"}
 _NO_TABLE = re.compile(r"(?i)__macosx/.*|(.*/)?(|\..*|_success|index|(readme|licen[cs]e)(\.txt)?|.*\.(md|names|pdf))")
 
 
 def _unpacked(file: IO[bytes] | gzip.GzipFile, limits: Limits) -> bytes:
-    content = io.BytesIO()
-    while content.write(file.read(2**20)):
-        check_unpacked(content.tell(), limits)
+    """A large file is measured before it is kept, so that one past the limit takes little memory."""
+    content, size = io.BytesIO(), 0
+    while block := file.read(2**20):
+        check_unpacked(size := size + len(block), limits)
+        if size <= _KEPT_UNMEASURED:
+            content.write(block)
+    if size > content.tell():
+        file.seek(content.tell())
+        shutil.copyfileobj(file, content)
     return content.getvalue()
 
 
