@@ -41,3 +41,9 @@ def draw_all_plots(page):
     for figure in figures:
         figure.scroll_into_view_if_needed()
         expect(figure.locator("svg")).to_be_visible()
+
+
+def wait_for_plots(page):
+    """The page also fetches those that are out of view, and would get a 404 if their run went meanwhile."""
+    page.wait_for_load_state()
+    page.evaluate("drawAll(document, MOST_DRAWN_UNASKED)")

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from evalserve_api.pages.examples import EXAMPLES
 from tests import in_process, servers
-from tests.pages.steps import PHONE, choose_file, draw_all_plots, get_report, press
+from tests.pages.steps import PHONE, choose_file, draw_all_plots, get_report, press, wait_for_plots
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 
 pytestmark = pytest.mark.browser
@@ -128,6 +128,7 @@ def test_the_list_is_searched_and_a_run_renamed_and_deleted(page, sqlite_api):
     expect(page.get_by_role("heading", level=1)).to_have_text("Yearly")
     assert sqlite_api.get(f"/v1/runs/{run['id']}").json()["tags"] == {"desk": "Lending", "link": "a:b"}
 
+    wait_for_plots(page)
     sqlite_api.delete(f"/v1/runs/{run['id']}")
     page.go_back()
     expect(page.get_by_text("No run matches.")).to_be_visible()
@@ -176,6 +177,7 @@ def test_the_pages_work_under_a_sub_path(visit, tmp_path):
         page.get_by_label("File", exact=True).set_input_files(file)
         get_report(page, api)
         draw_all_plots(page)
+        wait_for_plots(page)
         page.on("dialog", lambda dialog: dialog.accept())
         page.get_by_role("button", name="Delete run").click()
         page.wait_for_url("**/tools/eval/")
