@@ -67,6 +67,7 @@ def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
 
+    page.wait_for_load_state()
     page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Delete run").click()
     expect(page.locator("#upload")).to_be_visible()

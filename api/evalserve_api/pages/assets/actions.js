@@ -47,7 +47,9 @@ async function act(element, work) {
   element.ariaBusy = "false";
 }
 
+// The form comes with its buttons disabled: sent before this, it would lose what was typed.
 function onSubmit(form, work) {
+  for (const button of form.querySelectorAll("button")) button.disabled = false;
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     act(form, async () => work(event.submitter));
