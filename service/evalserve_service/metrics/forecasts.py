@@ -9,8 +9,9 @@ from evalserve_service.metrics.confusion import Confusion, OfCounts
 from evalserve_service.metrics.counts import RECALL, share_of_rows
 from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.intervals import NoInterval
-from evalserve_service.metrics.means import OfMeans, loss
+from evalserve_service.metrics.means import loss
 from evalserve_service.metrics.metric_type import MetricType, Parameter
+from evalserve_service.metrics.pinball import PINBALL, Pinball
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sharing import cached_property
 
@@ -38,28 +39,20 @@ class Forecasts(Predictions):
         """Shape (n, levels)."""
         return np.asarray(self.output.scores, np.float64).reshape(self.sample.n, len(self.options.levels))
 
-    def pinball(self, place: int) -> Floats:
-        """Koenker and Bassett (1978)."""
-        level, shortfall = self.options.levels[place], self.truth.values - self.predicted[:, place]
-        return np.asarray(np.maximum(level * shortfall, (level - 1) * shortfall))
-
     def ends(self, share: float) -> tuple[Floats, Floats]:
         pair = central_pair(self.options.levels, share)
         assert pair is not None
         return self.predicted[:, pair[0]], self.predicted[:, pair[1]]
 
 
-def _mean_pinball(p: Forecasts) -> Floats:
-    return np.asarray(sum(map(p.pinball, range(len(p.options.levels)))) / len(p.options.levels))
+def _mean_pinball(p: Forecasts) -> Pinball:
+    return Pinball(p, p.options.levels, list(p.predicted.T))
 
 
-def _pinball_at(p: Forecasts, level: float) -> OfMeans:
+def _pinball_at(p: Forecasts, level: float) -> Pinball:
     place = place_of(p.options.levels, level)
     assert place is not None
-    statistic = OfMeans(p.sample, p.scope.of("pinball", place), [p.pinball(place)], lambda mean: mean)
-    # The few rows beyond an outer quantile carry its loss, however short the tails are.
-    statistic.usual_tails = 0.5 / min(level, 1 - level)
-    return statistic
+    return Pinball(p, [p.options.levels[place]], [p.predicted[:, place]])
 
 
 def _is_covered(p: Forecasts, share: float) -> Bools:
@@ -83,7 +76,8 @@ def by_level(p: Forecasts, detail: CurveDetail) -> Columns:
             ends = interval.low, interval.high
         except NoInterval:
             ends = 0, 1
-        rows.append([p.options.levels[place], share.value, *ends, *p.sample.means(scope, [p.pinball(place)])])
+        level = p.options.levels[place]
+        rows.append([level, share.value, *ends, _pinball_at(p, level).value])
     return dict(zip(("level", "observed", "lower", "upper", "pinball"), np.array(rows).T, strict=True))
 
 
@@ -98,11 +92,9 @@ SHARE = Parameter(
 
 # fmt: off
 METRICS = [
-    loss("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, needs="values",
-         aliases=("mean_pinball_loss", "quantile_loss")),
-    MetricType("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, needs="values",
-               bounds=(0, np.inf), direction="lower", test="paired_t", parameter=LEVEL,
-               aliases=("mean_pinball_loss", "quantile_loss")),
+    MetricType("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, **PINBALL),
+    MetricType("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, parameter=LEVEL,
+               **PINBALL),
     share_of_rows("coverage", Forecasts, "The share of rows within the central interval, ends included. Ideally L.",
                   _is_covered, needs="values", parameter=SHARE, direction="none"),
     loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE),

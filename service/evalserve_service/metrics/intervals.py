@@ -86,12 +86,17 @@ def skewed_end(value: float, spread: Spread, confidence: float) -> float:
     return value + math.copysign(reach, spread.skew) * spread.std_error
 
 
+def unseen_share(units: float, confidence: float) -> float:
+    """The largest share of the population that may be of a kind that none of `units` is (Clopper and Pearson 1934)."""
+    return float(1 - ((1 - confidence) / 2) ** (1 / units))
+
+
 def no_spread(value: float, bounds: Bounds, units: float, confidence: float) -> Interval:
-    """Where all `units` agree, the share of the population that may differ is bounded (Clopper and Pearson 1934)."""
+    """Where all `units` agree, the unseen ones may lie at either end of the range."""
     low, high = bounds
     if high - low == math.inf:
         raise NoInterval("All rows give the same value, so its spread cannot be estimated.")
-    agreeing = ((1 - confidence) / 2) ** (1 / units)
+    agreeing = 1 - unseen_share(units, confidence)
     return Interval(low + (value - low) * agreeing, high - (high - value) * agreeing, "no_spread_bound")
 
 

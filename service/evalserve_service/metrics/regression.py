@@ -8,7 +8,8 @@ from scipy import special
 
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.means import loss, of_means
-from evalserve_service.metrics.metric_type import Parameter
+from evalserve_service.metrics.metric_type import MetricType, Parameter
+from evalserve_service.metrics.pinball import PINBALL, Pinball
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sharing import cached_property
 
@@ -120,10 +121,9 @@ METRICS = [
              lambda p: [(np.log1p(p.predicted) - np.log1p(p.actual)) ** 2], np.sqrt, needs="values",
              needs_every_row=True, undefined="An actual or a predicted value is -1 or less.",
              aliases=("root_mean_squared_log_error",)),
-    loss("pinball", RegressionPredictions,
-         "The mean of Q times each shortfall of the prediction, and 1 - Q times each excess.",
-         lambda p, level: np.maximum(-level * p.errors, (1 - level) * p.errors), needs="values", parameter=_LEVEL,
-         aliases=("mean_pinball_loss", "quantile_loss")),
+    MetricType("pinball", RegressionPredictions,
+               "The mean of Q times each shortfall of the prediction, and 1 - Q times each excess.",
+               lambda p, level: Pinball(p, [level], [p.predicted]), parameter=_LEVEL, **PINBALL),
     loss("tweedie_deviance", RegressionPredictions, "The mean deviance of a Tweedie distribution.", _tweedie_deviance,
          needs="values", parameter=_POWER, needs_every_row=True, aliases=("mean_tweedie_deviance",),
          undefined="Unless the power is 0, predictions must lie above 0. From power 1 actual values must be 0 or more, "
