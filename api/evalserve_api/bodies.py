@@ -121,7 +121,7 @@ async def read_form(model: type[Form], request: Request) -> tuple[Form, Upload]:
         for name in parts:
             # A browser sends an empty text for a field that was left alone.
             values = [await v.read() if isinstance(v, UploadFile) else v for v in parts.getlist(name) if v != ""]
-            if name == "missing":
+            if name in ("missing", "text"):
                 fields[name] = values
             elif len(values) > 1:
                 raise InvalidRequest(f"The form has {quoted(name)} more than once.", pointer_to(name))

@@ -15,7 +15,7 @@ import httpx
 from tqdm import tqdm
 
 from evalserve_client.connection import Connection
-from evalserve_client.encoding import to_file, to_json, with_class_columns
+from evalserve_client.encoding import to_file, to_json, with_ordered_classes
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
 from evalserve_client.run import Json, Run
 
@@ -74,7 +74,7 @@ class Client:
         """
         _check_source(data, dataset, read_options)
         fields = _with_join(fields) | _chosen(metrics, curves)
-        request = to_json(with_class_columns({"labels": labels, "scores": scores, **fields}))
+        request = to_json(with_ordered_classes({"labels": labels, "scores": scores, **fields}))
         if data is not None:
             form = _form(data, {**(read_options or {}), "request": request.decode()})
             return self._start("/v1/evaluations/file", wait, idempotency_key, **form)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from evalserve_client.run import Json, Run
 
 _PLAIN_CSV = {"separator": ",", "decimal": ".", "encoding": "utf-8", "skip_rows": 0, "skip_footer": 0}
+_SETTLE_CLASSES = ("classes", "positive_label", "scores", "class_scores")
 
 
 class File(NamedTuple):
@@ -41,7 +42,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "columns"):
-        return _plain(value.to_numpy())
+        is_named = len(value.columns) > 1 and type(value.columns).__name__ != "RangeIndex"
+        # The service pairs named columns with the classes.
+        return {str(name): value[name] for name in value.columns} if is_named else _plain(value.to_numpy())
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not hasattr(value, "index"):
         return value.astype("datetime64[us]").tolist()  # In nanoseconds, NumPy gives integers.
     for method in ("to_list", "tolist", "to_pylist"):
@@ -66,30 +69,15 @@ def _as_decimals(value: Any) -> Any:
     return value
 
 
-def with_class_columns(request: Json) -> Json:
-    """Where a frame's columns are named by the classes, the names decide and not the order."""
-    request = dict(request)
-
-    def names_of(frame: Any) -> dict[str, Any]:
-        is_named = hasattr(frame, "columns") and type(frame.columns).__name__ != "RangeIndex"
-        return {str(name): name for name in frame.columns} if is_named and len(frame.columns) > 1 else {}
-
-    def ordered(fields: Json) -> Json:
-        fields = dict(fields)
-        for role in ("labels", "predictions", "class_scores"):
-            if columns := names_of(fields.get(role)):
-                if request.get("classes") is None and (
-                    is_multilabel if role == "labels" else {str(label) for label in request["labels"]} <= set(columns)
-                ):
-                    request["classes"] = list(columns)
-                classes = [] if request.get("classes") is None else [str(label) for label in request["classes"]]
-                if set(classes) == set(columns):
-                    fields[role] = fields[role][[columns[label] for label in classes]]
-        return fields
-
-    is_multilabel = request.get("task") == "multilabel"
-    request |= {role: value for role, value in ordered(request).items() if role != "classes"}
-    request["models"] = request.get("models") and [ordered(model) for model in request["models"]]
+def with_ordered_classes(request: Json) -> Json:
+    """An ordered category of words gives the order of the classes, unless that would also place columns of scores."""
+    dtype = getattr(request.get("labels"), "dtype", None)
+    is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
+    order = list(getattr(dtype, "categories", ())) if is_ordered else []
+    fields = [request, *(request.get("models") or ())]
+    is_open = all(each.get(name) is None for each in fields for name in _SETTLE_CLASSES)
+    if is_open and len(order) > 2 and all(isinstance(label, str) for label in order):
+        return request | {"classes": order}
     return request
 
 

@@ -19,9 +19,9 @@ from evalserve_service.sources.table import SourceTable
 from evalserve_service.store.datasets import DatasetStore, Source, State
 from evalserve_service.store.idempotency import Idempotency
 from evalserve_service.table import Table
-from evalserve_service.tables.appending import Types, widened
+from evalserve_service.tables.appending import Types, refuse_lost_digits, widened
 from evalserve_service.tables.builtin import BUILT_IN, load_builtin
-from evalserve_service.tables.columns import column_type
+from evalserve_service.tables.columns import as_plain_text, column_type
 from evalserve_service.tables.describe import describe_columns
 from evalserve_service.tables.found import check_unpacked
 from evalserve_service.uploads import InlineRows, PackedRows, Upload
@@ -34,8 +34,12 @@ def _built_in(dataset_id: str) -> Dataset:
 
 
 def _types(state: State) -> Types:
-    n_rows = state.dataset.n_rows
-    return {each.name: state.types[each.name] if each.n_missing < n_rows else None for each in state.dataset.columns}
+    """Later rows need not keep to an ordered category, which so becomes text."""
+    n_rows, types = (
+        state.dataset.n_rows,
+        {column.name: as_plain_text(column).dtype for column in state.types.to_frame()},
+    )
+    return {each.name: types[each.name] if each.n_missing < n_rows else None for each in state.dataset.columns}
 
 
 class Datasets:
@@ -98,7 +102,12 @@ class Datasets:
                 if getattr(given.options, name) in (None, [])
             }
             given = replace(given, options=given.options.model_copy(update=kept))
-        rows = given.packed(_types(before), self._limits)
+        rows = given.packed(types := _types(before), self._limits)
+        # Whole numbers that become fractions are rare, and only then are the stored rows read.
+        wider = widened(types, rows.types, rows.pointer)
+        if changed := [name for name, old in types.items() if old and old.is_integer() and wider[name] == pl.Float64]:
+            for column in self.table(dataset_id)[0].read(changed):
+                refuse_lost_digits(column, rows.pointer)
         return self._store.append(before, rows.table, partial(self._grown, rows), idempotency)
 
     def _grown(self, rows: PackedRows, before: State) -> State:

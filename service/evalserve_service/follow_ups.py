@@ -1,7 +1,4 @@
-"""New questions on stored runs that change only what is asked.
-
-A request with `runs` starts from the defaults. Here each model keeps its threshold, and a run its other options.
-"""
+"""New questions on stored runs that change only what is asked: the run's gates, contrasts and the like stay."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,15 +8,14 @@ import polars as pl
 
 from evalserve_service.datasets import Datasets
 from evalserve_service.errors import InvalidRequest, NotFound, quoted
-from evalserve_service.evaluation.accept import accept_stored, stored_runs
-from evalserve_service.evaluation.stacking import stacked_inputs
-from evalserve_service.evaluation.stored_runs import stored_inputs
+from evalserve_service.evaluation.accept import accept_stored, combined, stored_runs
 from evalserve_service.kinds import EVALUATION
 from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import EvaluationRequest, Questions
+from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationRequest, Questions
 from evalserve_service.schemas.follow_up import FollowUp
 from evalserve_service.schemas.parsing import checked
+from evalserve_service.schemas.questions import Contrast
 from evalserve_service.schemas.results import ResultBase
 from evalserve_service.schemas.rows import Slicing
 from evalserve_service.schemas.runs import RunBase
@@ -31,7 +27,7 @@ from evalserve_service.tables.columns import column_type
 from evalserve_service.tables.slices import slice_values
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.inputs import Column, Inputs
-from evalserve_service.work import Accepted, StoredRun
+from evalserve_service.work import Accepted
 
 _KEPT_OPTIONS = (*Questions.model_fields, "confidence", "metrics", "curves", "auc_interval", "bootstrap", "seed")
 _MOST_PLAIN_VALUES = 12
@@ -49,12 +45,6 @@ def _slicing(column: pl.Series, question: FollowUp) -> Slicing:
         quartiles = (column.filter(column.is_finite()).quantile(share) or 0 for share in (0.25, 0.5, 0.75))
         edges = sorted({float(f"{quartile:.6g}") for quartile in quartiles})
     return checked(lambda: Slicing(column=column.name, edges=edges if kind == "number" else None))
-
-
-def _keep_thresholds(inputs: Inputs, runs: Sequence[StoredRun]) -> None:
-    stored = (model for run in runs for model in run.predictions.layout.models)
-    for model, own in zip(inputs.models, stored, strict=True):
-        model.threshold = own.threshold_rule or own.threshold
 
 
 class FollowUps:
@@ -77,20 +67,17 @@ class FollowUps:
         return self._submissions.start(EVALUATION, self._accept(run, question), source, Submission())
 
     def compare(self, run_ids: Sequence[str], combine: str) -> RunDocument:
-        """Stacked runs take the thresholds of the first, and are tested against each other."""
+        """On the usual metrics. Stacked runs are tested against each other."""
         asked = {"runs": run_ids, "combine": combine, "name": f"Comparison of {len(run_ids)} runs"}
-        request = checked(lambda: EvaluationRequest.model_validate(asked))
-        runs = stored_runs(request, self._named, self._limits)
-        if combine == "paired":
-            inputs, target = stored_inputs(request, runs)
-        else:
-            inputs, target = stacked_inputs(request, runs)
-            task, first = TASKS[target.task], inputs.models[0]
-            metric = task.main_metrics[0] if first.score_columns or not target.classes else task.default_metrics[0]
-            request = EvaluationRequest.model_validate(asked | {"contrasts": [{"by": "run", "metric": metric}]})
-        _keep_thresholds(inputs, runs if combine == "paired" else runs[:1])
-        accepted = accept_stored(inputs, target, request, self._limits)
-        return self._submissions.start(EVALUATION, accepted, Source(), Submission())
+        request = checked(lambda: EvaluationRequest.model_validate(asked | {"metrics": [DEFAULT_METRICS]}))
+        runs = combined(request, stored_runs(request, self._named, self._limits), self._limits)
+        if combine == "stacked":
+            task, first = TASKS[runs.target.task], runs.inputs.models[0]
+            has_scores = first.score_columns or not runs.target.classes
+            runs.request.contrasts = [
+                Contrast(by="run", metric=task.main_metrics[0] if has_scores else task.default_metrics[0])
+            ]
+        return self._submissions.start(EVALUATION, accept_stored(runs, self._limits), Source(), Submission())
 
     def _accept(self, run: RunBase, question: FollowUp) -> Accepted:
         asked = {name: run.request[name] for name in _KEPT_OPTIONS if name in run.request}
@@ -100,17 +87,19 @@ class FollowUps:
         request = checked(lambda: EvaluationRequest.model_validate(asked | {"threshold": question.threshold_asked()}))
         threshold, request.threshold = request.threshold, None
         (stored,) = stored_runs(request, self._named, self._limits)
-        inputs, target = stored_inputs(request, [replace(stored, name=None)])
-        _keep_thresholds(inputs, [stored])
+        inputs = (runs := combined(request, [replace(stored, name=None)], self._limits)).inputs
         for model in inputs.models:
             if threshold is not None and model.score_columns and question.model in (None, model.name):
                 model.threshold = threshold
         if question.slice and (question.slice not in inputs.slices or question.edges or question.every):
-            inputs.slices[question.slice_name] = Column(self._slice(run, question, inputs.rows), "/slice")
-        return accept_stored(inputs, target, request, self._limits)
+            values = self._slice(run, question, inputs)
+            inputs.slices[question.slice_name] = Column(values[: inputs.n_rows], "/slice")
+            if inputs.unscored:
+                inputs.unscored.slices[question.slice_name] = Column(values[inputs.n_rows :], "/slice")
+        return accept_stored(runs, self._limits)
 
-    def _slice(self, run: RunBase, question: FollowUp, rows: pl.Series | None) -> pl.Series:
-        """A dataset only grows at its end, so the run's rows are where they were."""
+    def _slice(self, run: RunBase, question: FollowUp, inputs: Inputs) -> pl.Series:
+        """Of the rows, and then of those without output. A dataset only grows at its end, so none has moved."""
         try:
             table, _ = self._datasets.table(run.provenance.dataset or "")
         except NotFound:
@@ -119,5 +108,8 @@ class FollowUps:
             raise InvalidRequest(f"The dataset has no column {quoted(question.slice)}.", "/slice")
         self._limits.check("max_rows", table.n_rows, "rows", "/slice")
         column = table.read([str(question.slice)]).to_series()
-        column = column if rows is None else column.gather(rows)
-        return slice_values(column.to_frame(), _slicing(column, question), None, "/slice", self._limits)
+        rows = pl.concat([each.rows for each in (inputs, inputs.unscored) if each and each.rows is not None])
+        # Those past its end came from a joined dataset.
+        column = column.gather(rows.set(rows >= (run.provenance.dataset_rows or table.n_rows), None))
+        is_exact = question.slice_name in run.request.get("exact_slices", ())
+        return slice_values(column.to_frame(), _slicing(column, question), None, "/slice", self._limits, is_exact)

@@ -52,8 +52,20 @@ class History:
     def _runs(self, limit: int, place: Place | None, backwards: bool = False) -> list[Summary]:
         return self._summaries.in_time(self._query, [each.name for each in self._metrics], limit, place, backwards)
 
-    def _points(self, runs: Sequence[Summary]) -> Iterator[tuple[int, HistoryPoint, Point | None]]:
-        """Each with its run's position, and on the scale if it has a value."""
+    def _later_twins(self, run: Summary) -> list[Summary]:
+        """The runs that stand for the same time, and were made after it."""
+        found, place = list[Summary](), run.place
+        while batch := [each for each in self._runs(_RUNS_IN_A_ROW, place) if each.place[0] == place[0]]:
+            found += batch
+            place = batch[-1].place
+        return found
+
+    def _points(
+        self, runs: Sequence[Summary], later: Sequence[Summary] = ()
+    ) -> Iterator[tuple[int, HistoryPoint, Point | None]]:
+        """Each with its run's position, and on the scale if it has a value. Of a model's runs for one time only the
+        latest counts, which may be among the `later` ones."""
+        latest = {(run.place[0], model): run.place for run in (*runs, *later) for model in run.models}
         for position, run in enumerate(runs):
             about = {
                 "as_of": run.place[0],
@@ -62,7 +74,7 @@ class History:
                 "verdict": run.headline["verdict"],
             }
             for model, metric in run.models.items():
-                if self._query.model in (None, model):
+                if self._query.model in (None, model) and latest[run.place[0], model] == run.place:
                     value, ci = metric["value"], metric["ci"]
                     point = HistoryPoint(**about, model=model, value=value, ci=ci, reason=metric["reason"])
                     yield position, point, None if value is None else self._scale.point(value, metric["std_error"], ci)
@@ -71,7 +83,7 @@ class History:
         """From the cursor, or else from the first run; or the `latest` runs, with a `next` if any are left out."""
         query = self._query
         start = _place(query.cursor) if query.cursor else None
-        if latest and not start:
+        if latest := latest and not start:
             runs = self._runs(query.limit + 1, None, backwards=True)
             start, runs = (runs[0].place, runs[1:]) if (has_more := len(runs) > query.limit) else (None, runs)
         else:
@@ -79,7 +91,7 @@ class History:
             has_more, runs = len(runs) > query.limit, runs[: query.limit]
         # A point's change must not depend on where a page begins.
         earlier = self._runs(_RUNS_IN_A_ROW, start, backwards=True) if start and query.reference_until else []
-        points = list(self._points(earlier + runs))
+        points = list(self._points(earlier + runs, self._later_twins(runs[-1]) if has_more and not latest else ()))
         if query.reference_until:
             later = [each for each in points if each[1].as_of > query.reference_until]
             self._mark_changes(later, earlier + runs, query.reference_until)

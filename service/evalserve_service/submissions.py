@@ -1,13 +1,15 @@
 """From a request to a stored run: checked, and then computed at once or queued for a worker."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from pydantic_core import to_json
 
 from evalserve_service.datasets import Datasets
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound
-from evalserve_service.evaluation.accept import accept_columns
+from evalserve_service.evaluation.accept import accept_columns, thresholds_named
 from evalserve_service.evaluation.inputs import named_columns
 from evalserve_service.kinds import EVALUATION, RunKind
 from evalserve_service.large_requests import try_to_charge
@@ -24,12 +26,19 @@ from evalserve_service.store.packed_tables import pack_table
 from evalserve_service.store.packing import table_sha256
 from evalserve_service.store.runs import RunDocument, RunStore
 from evalserve_service.table import Table
-from evalserve_service.tables.joins import joined
 from evalserve_service.uploads import Upload
-from evalserve_service.work import Accepted, StoredRun
+from evalserve_service.work import Accepted, StoredRun, UsedThreshold
 
 # Up to this, most of a run's time is the interpreter's, and its table is quick to send to a child.
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.2, 2**22
+
+
+@contextmanager
+def _refusing_at(pointer: str) -> Iterator[None]:
+    try:
+        yield
+    except (NotFound, Conflict) as error:
+        raise InvalidRequest(error.detail, pointer) from None
 
 
 class Named:
@@ -39,20 +48,20 @@ class Named:
         self._datasets, self._runs, self.source = datasets, runs, Source()
 
     def dataset(self, dataset_id: str, pointer: str) -> Table:
-        try:
+        with _refusing_at(pointer):
             table, self.source = self._datasets.table(dataset_id)
-            return table
-        except NotFound as error:
-            raise InvalidRequest(error.detail, pointer) from None
+        return table
 
     def joined(self, join: Join) -> Table:
         return Named(self._datasets, self._runs).dataset(join.dataset, "/join/dataset")
 
     def run(self, run_id: str, pointer: str) -> StoredRun:
-        try:
+        with _refusing_at(pointer):
             return self._runs.with_predictions(run_id)
-        except (NotFound, Conflict) as error:
-            raise InvalidRequest(error.detail, pointer) from None
+
+    def thresholds(self, run_id: str, pointer: str) -> dict[str, UsedThreshold]:
+        with _refusing_at(pointer):
+            return self._runs.thresholds(run_id)
 
 
 class Submissions:
@@ -70,7 +79,8 @@ class Submissions:
     def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         table, source = self._datasets.table(dataset_id)
         table = table if request.join else table.narrowed(request.where)
-        if large := accept_in_parts(request, table, self._limits):
+        thresholds = thresholds_named(request, Named(self._datasets, self._runs))
+        if large := accept_in_parts(request, table, self._limits, thresholds):
             # Nothing has read the rows yet, so what says which they are stands for them.
             which = to_json([dataset_id, large.plan.n_rows, large.plan.columns]) + large.listing
             run = NewRun(EVALUATION.name, large, source, hashlib.sha256(which).hexdigest(), submission)
@@ -84,9 +94,9 @@ class Submissions:
         return self.start(EVALUATION, accepted, source, submission)
 
     def _accept_columns(self, request: TableEvaluationRequest, table: Table) -> Accepted:
-        if join := request.join:
-            table = joined(table, Named(self._datasets, self._runs).joined(join), join, self._limits)
-        return accept_columns(request, table, self._limits)
+        named = Named(self._datasets, self._runs)
+        other = named.joined(request.join) if request.join else None
+        return accept_columns(request, table, self._limits, other, thresholds_named(request, named))
 
     def start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
         frame, cost = accepted.table.read(), accepted.cost

@@ -4,22 +4,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import datetime
 from math import inf
 from typing import Any, ClassVar, Protocol
 
 from pydantic import BaseModel
 
-from evalserve_service.schemas.base import Problem
+from evalserve_service.schemas.base import Better, Problem, ScoreType
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import ResultBase, ResultWarning
 from evalserve_service.schemas.rows import Join
+from evalserve_service.schemas.runs import Provenance
 from evalserve_service.scratch import Scratch
 from evalserve_service.table import Table
 
 _QUICK_SECONDS, _QUICK_BYTES = 10, 2 * 2**30
 
-FORMAT = "0002"  # of plans, predictions and the outcomes of steps
+FORMAT = "0004"  # of plans, predictions and the outcomes of steps
 
 # Called after each fit of a search, as a step of many such fits would show no progress until its end.
 on_inner_fit: ContextVar[Callable[[], None]] = ContextVar("on_inner_fit", default=lambda: None)
@@ -91,6 +93,17 @@ class StoredRun:
     id: str
     name: str | None
     predictions: PredictionTable
+    request: Mapping[str, Any]  # as the run shows it
+    as_of: datetime
+    provenance: Provenance
+
+
+class UsedThreshold(BaseModel):
+    """Of one model of a run. None if there was none, or none that a number can repeat."""
+
+    threshold: float | None
+    score_type: ScoreType | None
+    direction: Better
 
 
 class Storage(Protocol):
@@ -102,6 +115,9 @@ class Storage(Protocol):
         """The dataset that it names."""
 
     def run(self, run_id: str, pointer: str) -> StoredRun: ...
+
+    def thresholds(self, run_id: str, pointer: str) -> dict[str, UsedThreshold]:
+        """By the model's name."""
 
 
 class Job(ABC):

@@ -123,7 +123,7 @@ def test_rows_without_a_match_are_gaps(sqlite_api):
     late = {"id": [2, 1, None, 9], "y": [1, 0, 1, 1]}
     assert "on_missing" in problem(joined(sqlite_api, LOG, late), 422)["detail"]
     result = joined(sqlite_api, LOG, late, on_missing="drop").json()["result"]
-    assert (result["n"], result["n_dropped"]) == (2, 2)
+    assert (result["n"], result["n_dropped"]) == (2, 4)
     assert "many_rows_dropped" in [warning["code"] for warning in result["warnings"]]
 
 
@@ -137,7 +137,7 @@ def test_a_corrected_label_needs_keep(sqlite_api):
 @pytest.mark.parametrize(
     ("right", "says"),
     [
-        ({"id": ["01", "02"], "y": [0, 1]}, "leading zeros"),
+        ({"id": ["01", "02"], "y": [0, 1]}, "may or may not be the text"),
         ({"id": ["a", "b"], "y": [0, 1]}, "No key has a match"),
         ({"key": [1, 2], "y": [0, 1]}, "In the joined table"),
         ({"id": [1, 2, 3, 4], "y": [0, 1, 0, 1], "p": [1, 1, 1, 1]}, "p (1)"),
@@ -159,3 +159,27 @@ def test_a_fit_takes_a_join_and_the_key_is_no_feature(sqlite_api):
     }
     run = succeeded(sqlite_api, "cross-validations", request)
     assert run["request"]["features"] == ["x"]
+
+
+def test_a_fit_on_labels_that_lack_their_features_passes_no_gate(sqlite_api):
+    features = made(sqlite_api, id=list(range(80)), x=[i % 2 + i % 7 / 5 for i in range(80)])
+    labels = made(sqlite_api, id=list(range(100)), y=[i % 2 for i in range(100)])
+    request = {"dataset": features, "target": "y", "features": ["x"], "models": [{"type": "lda"}]}
+    request |= {"gates": [{"metric": "roc_auc", "at_least": 0.6}]}
+    for how, expected in (("full", (20, "inconclusive")), ("left", (0, "pass"))):
+        run = succeeded(
+            sqlite_api, "cross-validations", request | {"join": {"dataset": labels, "on": "id", "how": how}}
+        )
+        assert (run["result"]["n_dropped"], run["result"]["verdict"]) == expected
+
+
+def test_an_append_loses_no_digit(api):
+    dataset = api.post("/v1/datasets", files={"file": f"id\n{2**53 + 1}\n"}).json()["id"]
+    problem(append(api, dataset, id=[0.5]), 422)
+    assert column(api, dataset, "id") == [2**53 + 1]
+
+
+def test_the_read_option_text_holds_for_later_files(api):
+    first = api.post("/v1/datasets", files={"file": "v,n\n3.10,1\n3.20,2\n"}, data={"text": "v"}).json()["id"]
+    api.post(f"/v1/datasets/{first}/rows", files={"file": "v,n\n3.30,1\n"})
+    assert column(api, first, "v") == ["3.10", "3.20", "3.30"]

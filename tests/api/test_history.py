@@ -120,3 +120,53 @@ def test_stacked_runs_are_their_rows_one_after_another(api):
         ]
     for refused, says in (([ids[0], ids[0]], "more than once"), ([ids[0], store(weeks[1], "a")], "same names")):
         assert says in problem(api.post("/v1/evaluations", json={"runs": refused, "combine": "stacked"}), 422)["detail"]
+
+
+def test_a_day_that_is_posted_twice_counts_once_as_the_latest(api, tags):
+    for number, accuracy in enumerate([0.8, 0.81, 0.79, 0.82, 0.78] * 4, 1):
+        day(api, tags, number, accuracy)
+    again = [day(api, tags, 21, 0.755)["id"] for _ in range(3)]
+    day(api, tags, 22)
+    points = history(api, tags, reference_until="2026-11-20").json()["items"]
+    assert [(point["run_id"], point["change"]) for point in points[20:-1]] == [(again[-1], "none")]
+    for limit in (21, 22):
+        first = history(api, tags, reference_until="2026-11-20", limit=limit).json()
+        rest = history(api, tags, reference_until="2026-11-20", cursor=first["next"]).json()
+        assert first["items"] + rest["items"] == points
+
+
+def test_a_question_about_old_runs_stands_at_their_time(api, tags):
+    ids = [day(api, {}, number)["id"] for number in (3, 9)]
+    asked = succeeded(api, "evaluations", {"runs": ids, "combine": "stacked", "tags": tags})
+    assert asked["as_of"] == history(api, tags).json()["items"][0]["as_of"] == "2026-11-09T00:00:00Z"
+
+
+@pytest.mark.parametrize("given", [20270101, "20270101", 2027010100, 1798761600])
+def test_as_of_in_digits(sqlite_api, given):
+    assert succeeded(sqlite_api, "evaluations", SMALL | {"as_of": given})["as_of"] == "2027-01-01T00:00:00Z"
+
+
+@pytest.mark.parametrize("given", [2027, 202701, 46388])
+def test_a_year_or_a_spreadsheets_day_is_no_time(sqlite_api, given):
+    problem(sqlite_api.post("/v1/evaluations", json=SMALL | {"as_of": given}), 422)
+
+
+def test_a_threshold_is_taken_from_the_run_that_chose_it(api):
+    rng = np.random.default_rng(0)
+    data = {"y": (y := rng.integers(0, 2, 200)).tolist(), "a": (y / 4 + rng.random(200) / 2).tolist()}
+    data["b"] = (y + rng.normal(size=200)).tolist()
+    models = [{"name": name, "scores": name} for name in "ab"]
+    dataset = api.post("/v1/datasets", json={"data": data}).json()["id"]
+    route, request = f"datasets/{dataset}/evaluations", {"labels": "y", "models": models}
+    chosen = succeeded(api, route, request | {"threshold": {"rule": "youden"}})
+    taken = {"threshold": {"run": chosen["id"]}}
+
+    def cuts(run):
+        return {model["name"]: model["confusion_matrix"]["threshold"] for model in run["result"]["models"]}
+
+    arrays = {"labels": data["y"], "models": [{"name": name, "scores": data[name]} for name in "ba"]}
+    for run in (succeeded(api, route, request | taken), succeeded(api, "evaluations", arrays | taken)):
+        assert cuts(run) == cuts(chosen)
+    unknown = {"labels": "y", "models": [{"name": "c", "scores": "a"}, {"name": "d", "scores": "b"}]}
+    assert "'c'" in problem(api.post(f"/v1/{route}", json=unknown | taken), 422)["detail"]
+    problem(api.post(f"/v1/{route}", json=request | {"threshold": {"run": "absent"}}), 422)

@@ -244,3 +244,19 @@ def test_periods_keep_their_names(client):
     frame = pd.DataFrame({**COLUMNS, "month": pd.PeriodIndex(["2024-01", "2024-02"] * 40, freq="M")})
     slices = client.evaluate("y", "p", data=frame, slices={"month": "month"}).model()["slices"]
     assert [part["value"] for part in slices] == ["2024-01", "2024-02"]
+
+
+def test_a_frame_of_class_scores_keeps_its_names(client):
+    labels, risk = [0, 0, 1, 1, 0], np.array([0.1, 0.4, 0.35, 0.8, 0.2])
+    for frame in (pd.DataFrame, pl.DataFrame):
+        run = client.evaluate(labels, class_scores=frame({"p_1": risk, "p_0": 1 - risk}))
+        assert run.metric("roc_auc").value == pytest.approx(metrics.roc_auc_score(labels, risk))
+
+
+def test_an_ordered_category_gives_its_order(client):
+    labels, guessed, order = [0, 1, 2, 2, 0, 1], [0, 2, 2, 1, 1, 1], ["low", "medium", "high"]
+    words = [pd.Series(pd.Categorical.from_codes(each, order, ordered=True)) for each in (labels, guessed)]
+    run = client.evaluate(words[0], predictions=words[1], metrics=["kappa_linear"])
+    assert run.metric("kappa_linear").value == pytest.approx(
+        metrics.cohen_kappa_score(labels, guessed, weights="linear")
+    )

@@ -1,18 +1,26 @@
 """An evaluation in process, through the same JSON parsing as over HTTP."""
 
 import json
+import uuid
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept as accept_request
+from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.schemas.evaluation import EvaluationRequest, TableEvaluationRequest
 from evalserve_service.schemas.parsing import parse_json
+from evalserve_service.schemas.runs import Provenance
+from evalserve_service.store.packing import table_sha256
+from evalserve_service.table import Table
 from evalserve_service.work import StoredRun
+from tests.tables.samples import read
 
 
 def accept(runs=None, limits=None, **fields):
@@ -30,8 +38,38 @@ def evaluate(**fields):
     return finish(accept(**fields)).result
 
 
+def table_of(given):
+    """A file's content, or a dict of columns."""
+    return Table.of(pl.DataFrame(given, strict=False) if isinstance(given, dict) else read(given))
+
+
+def accept_file(content, joined=None, **request):
+    other = None if joined is None else table_of(joined)
+    return accept_columns(TableEvaluationRequest(**request), table_of(content), Limits(), other)
+
+
+def from_file(content, joined=None, **request):
+    return finish(accept_file(content, joined, **request)).result
+
+
+def file_refusal(content, joined=None, **request):
+    with pytest.raises(InvalidRequest) as caught:
+        accept_file(content, joined, **request)
+    return caught.value
+
+
 def stored(**fields):
-    return StoredRun("id", fields.get("name"), finish(accept(**fields)).predictions)
+    accepted = accept(**fields)
+    return as_stored(finish(accepted).predictions, accepted)
+
+
+def as_stored(predictions, accepted):
+    options, provenance = (
+        accepted.plan.options,
+        Provenance(versions={}, data_sha256=table_sha256(accepted.table.read())),
+    )
+    as_of = options.as_of or datetime.now(UTC)
+    return StoredRun(uuid.uuid4().hex, options.name, predictions, accepted.request, as_of, provenance)
 
 
 def refusal(**fields):

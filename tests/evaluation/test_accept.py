@@ -12,7 +12,7 @@ from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.table import Table
-from tests.evaluation.calls import accept, calibrated, evaluate, finish, refusal, values
+from tests.evaluation.calls import accept, calibrated, evaluate, file_refusal, finish, refusal, values
 from tests.metrics.oracles import make_case
 
 TWO = {"labels": [0, 1], "scores": [0.2, 0.7]}
@@ -84,7 +84,8 @@ def test_task_and_classes(request_, task, classes):
         ({**TWO, "labels": ["a", "b"], "positive_label": "c"}, "/positive_label", "'a', 'b'"),
         ({**TWO, "labels": ["yes", "yes"], "positive_label": "Yes"}, "/positive_label", "'yes'"),
         ({**TWO, "labels": ["yes", "Yes"], "positive_label": "Yes"}, "/labels", "only in case"),
-        ({**TWO, "labels": [0.5, 1]}, "/scores", "regression"),
+        ({**TWO, "labels": [0.25, 1]}, "/scores", "regression"),
+        ({**TWO, "labels": [0.5, 1]}, "/labels", "ties"),
         ({**TWO, "scores": [0.2, 7], "score_type": "probability"}, "/scores", "Position 1"),
         ({**TWO, "scores": [0.2, 1.7e308]}, "/scores", "Position 1"),
         ({**TWO, "weights": [0, 1]}, "/weights", "class '0'"),
@@ -120,7 +121,7 @@ def test_task_and_classes(request_, task, classes):
             "'s'",
         ),
         ({**TWO, "bootstrap": 10**6}, "/bootstrap", "EVALSERVE_MAX_RESAMPLES"),
-        ({**TWO, "slices": {"s": [1, 2]}, "limits": Limits(max_slice_values=1)}, "/slices", "MAX_SLICE_VALUES"),
+        ({**TWO, "slices": {"s": [1, 2]}, "limits": Limits(max_slice_values=1)}, "/slices/s", "MAX_SLICE_VALUES"),
         ({**TWO, "full_curves": True, "limits": Limits(max_curve_points=1)}, "/full_curves", "MAX_CURVE_POINTS"),
         ({**TWO, "limits": Limits(max_rows=1)}, "/labels", "MAX_ROWS"),
         ({**THREE, "limits": Limits(max_classes=2)}, "/class_scores", "MAX_CLASSES"),
@@ -150,7 +151,7 @@ def test_predictions_decide_the_matrix_unless_a_threshold_is_given():
 
 def test_the_shown_request_has_defaults_and_no_arrays():
     shown = accept(**PAIR, weights=[1, 2], slices={"site": ["a", "b"]}).request
-    assert shown["models"][0] == {"name": "a", "threshold": 0.5, "score_type": "probability"}
+    assert shown["models"][0] == {"name": "a", "threshold": 0.5, "score_type": "probability", "direction": "higher"}
     assert (shown["task"], shown["positive_label"], shown["confidence"]) == ("binary", "1", 0.95)
     assert not {"labels", "weights"} & set(shown)
 
@@ -197,3 +198,7 @@ def test_options_without_a_meaning_are_refused(request_, words):
 def test_a_null_row_of_class_scores_is_a_gap():
     result = evaluate(labels=[1, 0, 1], class_scores=[None, [0.9, 0.1], [0.2, 0.8]], on_missing="drop")
     assert (result.n, result.n_dropped, values(result.models[0])["roc_auc"]) == (2, 1, 1)
+
+
+def test_a_request_that_names_no_column():
+    assert file_refusal({"y": [0, 1]}).pointer == "/labels"

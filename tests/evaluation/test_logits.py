@@ -60,11 +60,10 @@ def test_a_stored_run_keeps_its_logits():
     assert evaluate(runs=[stored(**request)]) == evaluate(**request)
 
 
-def test_one_column_of_log_probabilities_is_warned_of_and_rare_logits_are_not():
-    code = "scores_look_like_log_probabilities"
-    assert code in codes(evaluate(labels=LABELS, scores=special.log_expit(LOGITS), score_type="logit"))
+def test_one_column_of_log_probabilities_is_refused_and_rare_logits_are_not():
+    assert "log-probabilities" in refusal(labels=LABELS, scores=special.log_expit(LOGITS), score_type="logit").detail
     for shift in np.linspace(3, 7, 20):
-        assert code not in codes(evaluate(labels=LABELS, scores=LOGITS - shift, score_type="logit"))
+        assert evaluate(labels=LABELS, scores=LOGITS - shift, score_type="logit").models[0].score_type == "logit"
 
 
 @pytest.mark.parametrize("threshold", [-1, 0, 1, 2])
@@ -72,6 +71,8 @@ def test_a_threshold_on_the_scale_of_the_logits_is_refused(threshold):
     assert refusal(labels=LABELS, scores=LOGITS, score_type="logit", threshold=threshold).pointer == "/threshold"
 
 
-def test_half_of_a_stored_pair_of_columns_is_not_taken_for_logits():
-    run = stored(labels=[0, 0, 1, 1], class_scores=[[5, 1], [9, 7], [0, 1], [-3, -1]])
-    assert refusal(runs=[run], score_type="logit").pointer == "/score_type"
+def test_a_stored_pair_of_columns_gives_logits_only_if_their_difference_was_kept():
+    raw = {"labels": [0, 0, 1, 1], "class_scores": [[5, 1], [9, 7], [0, 1], [-3, -1]]}
+    assert evaluate(runs=[stored(**raw)], score_type="logit") == evaluate(**raw, score_type="logit")
+    shares = stored(labels=[0, 1], class_scores=[[0.8, 0.2], [0.3, 0.7]])
+    assert refusal(runs=[shares], score_type="logit").pointer == "/score_type"

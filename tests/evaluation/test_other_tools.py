@@ -1,4 +1,4 @@
-"""Predictions as other tools write them, and the warnings about those that may be misread."""
+"""Predictions as other tools write them."""
 
 import json
 
@@ -10,13 +10,8 @@ from pydantic import ValidationError
 from sklearn import metrics
 
 from evalserve_service.errors import InvalidRequest
-from evalserve_service.evaluation.accept import accept_columns
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from evalserve_service.table import Table
-from tests.evaluation.calls import codes, evaluate, finish, refusal, stored, values
-from tests.tables.samples import read, written
-from tests.validation.calls import columns, run
+from tests.evaluation.calls import codes, evaluate, from_file, refusal, values
+from tests.tables.samples import written
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(60) % 3
@@ -24,10 +19,6 @@ P = RANDOM.dirichlet([1, 1, 1], 60).round(3)
 P[::7] = [0, 1, 0]
 B, S = Y % 2, P[:, 0]
 ANIMALS = np.array(["cat", "dog", "hen"])
-
-
-def from_file(content, **request):
-    return finish(accept_columns(TableEvaluationRequest(**request), Table.of(read(content)), Limits())).result
 
 
 def as_csv(cells):
@@ -119,83 +110,6 @@ def test_plus_one_is_positive():
     assert values(result.models[0])["f1"] == pytest.approx(metrics.f1_score(B, S > 0.3))
 
 
-@pytest.mark.parametrize("form", ["{}", "p_{}", "P({})", "{} score"])
-@pytest.mark.parametrize("classes", [ANIMALS, np.arange(3), np.array(["cat", "cow", "cub"])], ids=str)
-def test_columns_whose_names_tell_another_order(form, classes):
-    names = [form.format(each) for each in classes]
-    content = pl.DataFrame({"y": classes[Y], **dict(zip(names, P.T, strict=True))}).write_csv()
-    for order, warns in ((names, False), ([names[0], names[2], names[1]], True)):
-        result = from_file(content, labels="y", class_scores=order, classes=classes.tolist())
-        assert ("class_order_assumed" in codes(result)) == warns
-
-
-def test_numbers_as_text_may_have_been_sorted_as_text():
-    def warns(labels, **more):
-        return "class_order_assumed" in codes(evaluate(labels=labels, class_scores=np.eye(len(labels)), **more))
-
-    texts = list(map(str, range(11)))
-    assert (warns(texts), warns(texts, classes=texts), warns(texts[:10]), warns(list(range(11)))) == (1, 0, 0, 0)
-    assert "class_order_assumed" not in codes(evaluate(runs=[stored(labels=Y, class_scores=P, classes=[2, 0, 1])]))
-
-
-@pytest.mark.parametrize(
-    ("labels", "warns"),
-    [
-        (["low", "low.", "high"], True),
-        (["<=50K", "<=50K.", ">50K"], True),
-        (["non-toxic", "non toxic", "toxic"], True),
-        (["A", "\uff21", "B"], True),
-        (["'a'", "a", "b"], True),
-        (["A", "A-", "A+", "A*"], False),
-        (["C", "C#", "C++"], False),
-        (["v1.5", "v15", "1-2 days", "12 days"], False),
-        (["<=50K", ">50K", "50K"], False),
-        (["NN", ".", ",", "?"], False),
-        (["007", "7", "x", "y", "z"], False),
-    ],
-    ids=str,
-)
-def test_similar_labels(labels, warns):
-    assert ("similar_labels" in codes(evaluate(labels=labels, predictions=labels))) == warns
-    assert "similar_labels" not in codes(evaluate(labels=labels, predictions=labels, classes=labels))
-
-
-def test_similar_labels_in_a_fit():
-    request = columns(P, np.array(["low", "low.", "high"])[Y])
-    assert "similar_labels" in {
-        warning["code"] for warning in run(**request, models=[{"type": "naive_bayes"}])["warnings"]
-    }
-
-
-def test_minus_one_beside_zero():
-    for labels, predictions, warns in (
-        (2 * B - 1, B, True),
-        (B, 2 * B - 1, True),
-        (Y - 1, B, False),
-        (B, Y - 1, False),
-    ):
-        assert ("similar_labels" in codes(evaluate(labels=labels, predictions=predictions))) == warns
-
-
-@pytest.mark.parametrize(
-    ("request_", "warns"),
-    [
-        ({"labels": B, "scores": 100 * S}, True),
-        ({"labels": B, "scores": 100 * S, "threshold": 0.5}, True),
-        ({"labels": Y, "class_scores": 100 * P}, True),
-        ({"labels": B, "class_scores": np.c_[70 - 10 * S, 30 + 10 * S]}, True),
-        ({"labels": B, "scores": 100 * S, "threshold": {"rule": "youden"}}, False),
-        ({"labels": B, "scores": 100 * S, "threshold": 50}, False),
-        ({"labels": B, "scores": 100 * S, "score_type": "score"}, False),
-        ({"labels": B, "scores": 10 * S}, False),
-        ({"labels": B, "scores": 40 + 50 * S}, False),
-        ({"labels": B, "scores": 100 * S - 5}, False),
-    ],
-)
-def test_percentages(request_, warns):
-    assert ("scores_look_like_percent" in codes(evaluate(**request_))) == warns
-
-
 def test_neither_an_accountants_minus_nor_a_dotted_name_is_a_list():
     with pytest.raises(InvalidRequest, match=r"\(2\.4\)"):
         from_file("y,p\n1,1.4\n0,(2.4)\n", labels="y", scores="p")
@@ -215,8 +129,13 @@ def test_a_records_keys_name_its_classes(classes):
 
 def test_n_by_1_and_one_hot_in_text_and_json():
     assert from_file("y,p\n1.5,[1.4]\n2.5,[2.]\n", labels="y", predictions="p").task == "regression"
-    table = {"name": ANIMALS[Y, None].tolist(), "hot": np.eye(3, dtype=bool)[Y].tolist(), "p": P.tolist()}
-    assert from_file(json.dumps(table), labels="name", predictions="name").classes == ANIMALS.tolist()
+    table = {
+        "name": ANIMALS[Y, None].tolist(),
+        "called": ANIMALS[Y, None].tolist(),
+        "hot": np.eye(3, dtype=bool)[Y].tolist(),
+        "p": P.tolist(),
+    }
+    assert from_file(json.dumps(table), labels="name", predictions="called").classes == ANIMALS.tolist()
     assert from_file(json.dumps(table), labels="hot", class_scores="p") == evaluate(labels=Y, class_scores=P)
     assert from_file(as_csv(["NA", *P.tolist()[1:]]), labels="y", class_scores="p", on_missing="drop").n == 59
 

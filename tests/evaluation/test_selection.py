@@ -9,7 +9,7 @@ from evalserve_service.errors import OverLimit
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.thresholds import ThresholdTable
 from evalserve_service.tasks.catalogue import TASKS
-from tests.evaluation.calls import accept, calibrated, codes, evaluate, refusal, stored, values
+from tests.evaluation.calls import accept, calibrated, evaluate, refusal, stored, values
 from tests.metrics.oracles import MAX_FPR, PLAIN_TASKS, every_metric, make_case, oracle
 
 LABELS, SCORES = calibrated(300)
@@ -141,13 +141,14 @@ def test_every_metric_works_in_slices_comparisons_and_gates(task, bootstrap):
     assert all(pair.ci for pair in result.comparisons if pair.metric not in untested)
 
 
-def test_an_order_of_classes_that_was_only_assumed_is_warned_of_and_can_be_given_later():
+def test_an_order_of_classes_is_not_assumed_and_can_be_given_later():
     order = ["low", "mid", "high"]
-    request = {"labels": order * 2, "predictions": ["mid", "mid", "high", "low", "high", "mid"], "metrics": ["qwk"]}
-    assert "class_order_assumed" in codes(evaluate(**request))
-    later = evaluate(runs=[stored(**request)], classes=order, metrics=["qwk"])
-    assert later == evaluate(**request, classes=order)
-    assert "class_order_assumed" not in codes(later)
+    request = {"labels": order * 2, "predictions": ["mid", "mid", "high", "low", "high", "mid"]}
+    for asked in (request, {"runs": [stored(**request)]}):
+        assert refusal(**asked, metrics=["qwk"]).pointer == "/classes"
+    right = evaluate(**request, classes=order, metrics=["qwk"])
+    assert evaluate(runs=[stored(**request)], classes=order, metrics=["qwk"]) == right
+    assert evaluate(runs=[stored(**request, classes=order)], metrics=["qwk"]) == right
 
 
 def test_a_top_that_holds_every_class_decides_no_gate():

@@ -7,14 +7,11 @@ from tests.evaluation.calls import calibrated, codes, evaluate
 FIFTY = {"labels": [0, 1] * 50, "scores": [0.2, 0.8] * 50}
 
 
-def pairs(first):
-    return {"labels": [0, 1], "class_scores": [first, [0.25, 0.75]]}
-
-
 @pytest.mark.parametrize(
     ("code", "request_", "near"),
     [
         ("accuracy_misleading", {"labels": [0, 0, 0, 1], "predictions": [0, 0, 1, 1]}, {"predictions": [0, 0, 0, 1]}),
+        ("accuracy_misleading", {"labels": [0, 0, 0, 1], "predictions": [0, 0, 1, 1]}, {"metrics": ["recall"]}),
         ("constant_prediction", {"labels": [0, 1], "scores": [0.6, 0.9]}, {"threshold": 0.7}),
         ("constant_prediction", {"labels": [0.5, 2], "predictions": [1, 1]}, {"predictions": [1, 2]}),
         ("worse_than_chance", {"labels": [0, 1], "scores": [0.6, 0.5]}, {"scores": [0.5, 0.5]}),
@@ -23,14 +20,11 @@ def pairs(first):
         ("few_events", {**FIFTY, "slices": {"a": [1] * 99 + [2]}}, {"slices": {"a": [1] * 100}}),
         ("few_resamples", {**FIFTY, "bootstrap": 79}, {"bootstrap": 80}),
         ("negative_weights", {**FIFTY, "weights": [-1] + [1] * 99}, {"weights": [0] + [1] * 99}),
-        ("probabilities_do_not_sum", pairs([0.6, 0.39]), pairs([0.6667, 0.3334])),
-        ("negative_column_unused", pairs([3, 1]), pairs([3, -2])),
         (
             "undefined_class_metric",
             {"labels": [0, 1, 2], "predictions": [0, 1, 1]},
             {"predictions": [0, 2, 1], "classes": [0, 1, 2, 3]},
         ),
-        ("predictions_look_like_scores", {"labels": [0, 1], "predictions": [0.1, 0.9]}, {"labels": [0, 0.8]}),
         (
             "threshold_chosen_on_same_data",
             {**FIFTY, "operating_points": [{"rule": "youden"}]},

@@ -51,7 +51,11 @@ def test_predictions_equal_the_librarys_with_gaps_and_weights(name, classify):
         1.0 + np.arange(len(y)) % 3,
         {"n_estimators": 15, "reg_lambda": 2.0, "max_depth": 3},
     )
-    request = columns(np.where(np.isnan(x), None, x), y, w=weights) | {"weights": "w", **TWO_FOLDS}
+    request = columns(np.where(np.isnan(x), None, x), y, w=weights) | {
+        "weights": "w",
+        "fit_weights": "as_given",
+        **TWO_FOLDS,
+    }
     found = finished(**request, models=[{"type": name, "params": params}]).predictions.sort("row")
     peers = {
         "xgboost": (xgboost.XGBRegressor, xgboost.XGBClassifier),

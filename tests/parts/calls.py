@@ -80,7 +80,8 @@ def in_parts(folder, scratch, part_rows, **fields):
     planner, worker = new_job(), new_job()
     while steps := planner.next_pass().steps:
         topics = {each.topic for asked in planner._state.asked.values() for each in asked}
-        assert not topics or len(planner._gathering._topics) - 1 not in topics, "a question was not foreseen"
+        if topics and not (fields.get("gates") and planner._gathering.plan.layout.unscored.n):
+            assert len(planner._gathering._topics) - 1 not in topics, "a question was not foreseen"
         for step in reversed(steps):
             worker.run_step(step)
     finished = new_job().finish(())

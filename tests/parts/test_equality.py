@@ -63,6 +63,24 @@ REQUESTS = {
         ],
     },
     "gaps": PLAIN | SITES | {"scores": "gappy", "on_missing": "drop", "weights": "w"},
+    "gaps and gates": SITES
+    | {
+        "labels": "y",
+        "models": [{"name": "a", "scores": "gappy"}, {"name": "b", "scores": "tied"}],
+        "threshold": 0.4,
+        "metrics": ["accuracy"],
+        "curves": [],
+        "on_missing": "drop",
+        "gates": [
+            *({"metric": "roc_auc", "model": "a", "at_least": bound} for bound in (0.5, 0.72)),
+            {"metric": "accuracy", "model": "a", "at_least": 0.65, "slice": {"by": "site"}},
+            {"metric": "roc_auc", "model": "a", "versus": "b", "at_least": 0},
+            {"metric": "recall", "contrast": "difference", "at_least": -0.1, "slice": {"by": "site", "value": "b"}},
+        ],
+    },
+    "lower scores": PLAIN | {"direction": "lower", "threshold": 0.3, "operating_points": RULES[:2]},
+    "two raw columns": {"labels": "y", "class_scores": ["z0", "z1"], "score_type": "score"},
+    "columns in another order": {"labels": "k", "class_scores": ["p2", "p0", "p3", "p1"]},
     "multiclass": CLASSES | {"metrics": ["default", *every_metric("multiclass")]},
     "multiclass pairs": SITES
     | {
@@ -119,14 +137,17 @@ ODD = {
 def test_odd_rows_too(name, tmp_path):
     lake = write_days(tmp_path / "lake", ROWS.with_columns(ODD[name]))
     request = PLAIN | SITES | {"weights": "w", "on_missing": "drop", "operating_points": RULES[:1], "task": "binary"}
-    request |= {"score_type": "logit"} if name == "log-probabilities" else {}
+    request |= {"score_type": "percent"} if name == "percentages" else {}
     assert_same(in_parts(lake, tmp_path / "scratch", 700, **request), in_memory(lake, **request))
 
 
 def test_one_late_label_or_fraction_decides_the_task(tmp_path):
     for task, last in (("multiclass", 2), ("regression", 0.5)):
         frame = ROWS.with_columns(pl.col("called").cast(float).shift(-1, fill_value=last))
-        lake, request = write_days(tmp_path / task, frame), {"labels": "y", "predictions": "called"}
+        lake, request = (
+            write_days(tmp_path / task, frame),
+            {"labels": "k" if last < 1 else "y", "predictions": "called"},
+        )
         found = in_parts(lake, tmp_path / f"scratch of {task}", 500, **request)
         assert_same(found, in_memory(lake, **request))
         assert found[0]["task"] == task
@@ -141,7 +162,7 @@ def test_one_late_label_or_fraction_decides_the_task(tmp_path):
         (PLAIN | {"weights": "logit"}, "/weights", "must sum above 0"),
         (PLAIN | {"where": {"site": ["nowhere"]}}, "/where", "No row"),
         (PLAIN | {"where": {"day": [7]}}, "/where/day", "No row"),
-        (PLAIN | {"slices": {"each": "s"}}, "/slices", "MAX_SLICE_VALUES"),
+        (PLAIN | {"slices": {"each": "s"}}, "/slices/each", "MAX_SLICE_VALUES"),
         (PLAIN | {"metrics": ["rocauc"]}, "/metrics", "Did you mean"),
         (PLAIN | {"bootstrap": 100}, "/bootstrap", "in parts"),
         (PLAIN | {"groups": "site"}, "/groups", "in parts"),

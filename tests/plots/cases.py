@@ -47,6 +47,14 @@ EVALUATIONS = {
     | {"name": MARKUP, "tags": {MARKUP: MARKUP}, "slices": {MARKUP: [MARKUP, "b"] * 30}},
     "no_positives": {"labels": [0, 0, 0, 0], "scores": [0.1, 0.2, 0.3, 0.4], "slices": {"half": [1, 1, 2, 2]}},
     "constant": {"labels": [0, 1, 0, 1], "scores": [3, 3, 3, 3]},
+    "other_scales": {
+        "labels": LABELS.tolist(),
+        "models": [
+            {"name": "percent", "scores": [100 * each for each in scores(2)], "score_type": "percent"},
+            {"name": "distance", "scores": [9 - 5 * each for each in scores(2)], "direction": "lower", "threshold": 7},
+            {"name": "no cut", "scores": [300 + 500 * each for each in scores(1)]},
+        ],
+    },
     "mixed_outputs": {
         "labels": [0, 0, 1, 1],
         "models": [{"name": "perfect", "scores": [0, 0, 1, 1]}, {"name": "hard", "predictions": [0, 0, 0, 0]}],

@@ -48,6 +48,17 @@ def _requests(dataset):
         "contrasts": [{"by": "b", "metric": "roc_auc"}],
         "gates": [{"metric": "brier", "slice": {"by": "b"}, "contrast": "ratio", "at_most": 2}],
     }
+    skipped = {
+        "labels": [0, 1] * 60,
+        "scores": [None if i % 29 == 3 else 70 - 40 * (i % 2) + i % 7 * 4 for i in range(120)],
+        "score_type": "percent",
+        "direction": "lower",
+        "threshold": 55,
+        "on_missing": "drop",
+        "curve_points": 10,
+        "slices": {"site": ["N", "S", None] * 40},
+        "gates": [{"metric": "accuracy", "at_least": bound} for bound in (0.5, 0.95)],
+    }
     return [
         (f"datasets/{dataset}/evaluations", {"labels": "y", "curve_points": 10, "bootstrap": 30_000, **chosen}),
         ("cross-validations", tied | {"target": "kind", "models": [{"type": "svm"}, {"type": "lda"}], "gates": gates}),
@@ -60,6 +71,7 @@ def _requests(dataset):
         ("validation-curves", table | {"model": {"type": "knn"}, "param": "n_neighbors", "values": [9, 3]}),
         ("learning-curves", table | {"model": {"type": "lda"}, "sizes": [0.5, 1]}),
         (f"datasets/{dataset}/evaluations", fair | {"bootstrap": 30_000, "timeout_seconds": 3000}),
+        ("evaluations", skipped),
         ("bias-variance", synthetic | {"param": "degree", "values": [1, 2]}),
     ]
 

@@ -25,7 +25,21 @@ CALLS = np.random.default_rng(0).integers(2, size=(200, 2))
     ids=["numbers", "index", "xlsx", "text"],
 )
 def test_a_row_that_equals_the_header_can_be_data(content):
-    assert read(content).shape == (200, 2)
+    assert read(content, header=True).shape == (200, 2)
+
+
+@pytest.mark.parametrize(
+    "content", ["0,1\n1,1\n0,0\n1,0\n", "0,1\n0,0\n0,0\n", "0,1,2\n2,2,1\n0,0,1\n", "a,b\nb,b\na,a\n"]
+)
+def test_a_first_row_that_counts_the_columns_may_be_classes(content):
+    with pytest.raises(InvalidRequest, match="header"):
+        read(content)
+    assert read(content, header=False).height == content.count("\n")
+
+
+@pytest.mark.parametrize("content", ["0,1\n0.2,0.8\n0.9,0.1\n", "0,1,2\n0,1,0\n1,0,0\n", ",0,1\n0,1,1\n1,0,1\n"])
+def test_a_first_row_that_is_unlike_the_rest_is_pandas_header(content):
+    assert read(content).columns[:2] == ["0", "1"]
 
 
 def test_a_repeated_header_of_a_text_table_is_left_out():

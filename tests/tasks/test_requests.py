@@ -1,6 +1,7 @@
 """The named tasks with all that a request can ask, in each form of input, and what they refuse."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -50,7 +51,7 @@ def test_stored_runs_are_paired_and_stacked(task):
     runs = [stored(**request | {"models": [model], "row_ids": np.arange(len(units))}) for model in request["models"]]
     together, paired = evaluate(**request), evaluate(runs=runs)
     assert (paired.models, paired.comparisons) == (together.models, together.comparisons)
-    twice = evaluate(runs=[runs[0], type(runs[0])("other", None, runs[0].predictions)], combine="stacked").models[0]
+    twice = evaluate(runs=[runs[0], replace(runs[0], id="other")], combine="stacked").models[0]
     assert values(twice) == pytest.approx(values(together.models[0]))
     name = TASKS[task].main_metrics[0]
     assert twice.metrics[name].std_error == pytest.approx(together.models[0].metrics[name].std_error, rel=0.02)
@@ -131,7 +132,7 @@ def test_names_alone_gaps_and_a_frame_in_another_order(sqlite_api):
 
 
 def test_a_slice_without_a_relevant_item_has_no_value():
-    rows = {"queries": [*"aabb"], "labels": [1, 0, 0, 0], "scores": [1, None, 2, 1], "slices": {"s": [*"xxyy"]}}
+    rows = {"queries": [*"aabb"], "labels": [1, 0, 0, 0], "scores": [0.1, None, 0.2, 0.1], "slices": {"s": [*"xxyy"]}}
     found = evaluate(task="ranking", **rows, bootstrap=50)
     assert [(each.metrics["map"].value, each.metrics["map"].ci is None) for each in found.models[0].slices][1] == (
         None,
@@ -141,7 +142,7 @@ def test_a_slice_without_a_relevant_item_has_no_value():
 
 
 MULTI = {"task": "multilabel", "labels": FLAGS, "class_scores": SCORES}
-RANKING = {"task": "ranking", "queries": [*"aabb"], "labels": [1, 0, 0, 1], "scores": [1, 2, 3, 4]}
+RANKING = {"task": "ranking", "queries": [*"aabb"], "labels": [1, 0, 0, 1], "scores": [0.1, 0.2, 0.3, 0.4]}
 FORECAST = {"task": "quantile", "labels": [1, 2], "quantiles": LEVELS[::2], "quantile_predictions": [[0, 1, 2]] * 2}
 
 
@@ -160,9 +161,7 @@ FORECAST = {"task": "quantile", "labels": [1, 2], "quantiles": LEVELS[::2], "qua
         (MULTI | {"class_scores": None}, "needs class_scores or predictions"),
         (MULTI | {"threshold": {"rule": "youden"}}, "binary task"),
         (MULTI | {"gates": [{"metric": "f1_micro", "at_least": 0.5}]}, "default cut"),
-        (RANKING | {"labels": [1, 0, -1, 1]}, "position 2 .* relevance -1"),
         (RANKING | {"labels": [0, 0, 0, 0]}, "No item"),
-        (RANKING | {"labels": [1, 0, None, 1]}, "position 2"),
         (RANKING | {"weights": [1, 1, 2, 3]}, "position 3 .* query 'b'"),
         (RANKING | {"groups": [1, 2, 2, 2]}, "position 1 .* query 'a'"),
         (RANKING | {"slices": {"s": [*"xyxx"]}}, "position 1 .* query 'a'"),

@@ -151,7 +151,7 @@ def test_the_shown_request_has_its_defaults_and_can_be_sent_again():
         "standard",
         1,
     )
-    assert accepted(**shown).plan == first.plan
+    assert accepted(**shown).plan == first.plan.model_copy(update={"are_features_named": True})
 
 
 def test_the_shown_request_holds_no_data():

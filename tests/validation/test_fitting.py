@@ -123,7 +123,8 @@ def test_nested_search_equals_scikit_learns(spec, pipeline, grid):
 def test_weights_reach_the_fit_and_the_scoring():
     weights, wanted = np.random.default_rng(0).exponential(size=200), []
     for train, test in STRATA.split(X, Y):
-        scores = LogisticRegression().fit(X[train], Y[train], weights[train]).predict_proba(X[test])[:, 1]
+        fitted = LogisticRegression().fit(X[train], Y[train], weights[train] / weights[train].mean())
+        scores = fitted.predict_proba(X[test])[:, 1]
         wanted.append(metrics.log_loss(Y[test], scores, sample_weight=weights[test]))
     model = one_model({**LOGISTIC, "scale": "none"}, **columns(X, Y, w=weights), weights="w")
     assert per_fold(model, "log_loss") == pytest.approx(wanted)

@@ -6,10 +6,24 @@ from sklearn import metrics as sk
 from sklearn import model_selection as ms
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from evalserve_service.work import StoredRun
-from tests.evaluation.calls import evaluate
+from tests.evaluation.calls import as_stored, evaluate
 from tests.evaluation.calls import stored as stored_evaluation
-from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, job_of, one_model, per_fold, refusal, run
+from tests.validation.calls import (
+    X3,
+    XR,
+    Y3,
+    YR,
+    X,
+    Y,
+    accepted,
+    columns,
+    finished,
+    job_of,
+    one_model,
+    per_fold,
+    refusal,
+    run,
+)
 
 LDA = {"type": "lda"}
 SITE = np.where(X[:, 0] > 0, "a", "b")
@@ -20,7 +34,9 @@ FIVE = {"features": [f"x{number}" for number in range(5)]}
 
 def stored(**body):
     job = job_of(**body)
-    return StoredRun("id", None, job.finish([job.run_step(step) for step in range(len(job.step_fits))]).predictions)
+    return as_stored(
+        job.finish([job.run_step(step) for step in range(len(job.step_fits))]).predictions, accepted(**body)
+    )
 
 
 def test_a_rule_sees_only_inner_out_of_fold_scores():

@@ -157,7 +157,9 @@ def test_coefficients_give_the_models_scores_from_the_data_as_sent(name, options
     # Both halves hold the same rows, so that either fold's fit is the fit on a copy of the first half.
     x, spec = X * UNITS + 30, {"type": name, "params": {"kernel": "linear"} if name == "svm" else {}, **options}
     twice = columns(np.vstack([x, x]), np.tile(Y, 2), part=[0] * 200 + [1] * 200)
-    scores = finished(**twice, positive_label=0, models=[spec], cv={"column": "part"}).predictions["score"][:200]
+    scores = finished(
+        **twice, positive_label=0, models=[spec], cv={"column": "part", "keep_copies_together": False}
+    ).predictions["score"][:200]
     found = one_model(spec, **columns(x, Y), positive_label=0)["explanation"]
     linear = x @ found["coefficients"] + found["intercept"]
     assert scores.to_numpy() == pytest.approx(1 / (1 + np.exp(-linear)) if name == "logistic_regression" else linear)
@@ -202,7 +204,7 @@ def test_folds_that_agree_pass_a_gate_only_with_enough_rows(rows, verdict, inter
     gates = [{"metric": "accuracy", "at_least": 0.9, "model": "lda"}]
     gates += [{"metric": "accuracy", "at_least": 0.3, "versus": "baseline"}]
     data = columns((100 * y + np.arange(rows) / rows)[:, None], y)
-    result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates, interval=interval)
+    result = run(**data, models=[LDA, {"type": "baseline"}], gates=gates, interval=interval, features=["x0"])
     assert (result["models"][0]["metrics"]["accuracy"]["ci"] == [1, 1]) == (interval == "corrected_t")
     assert [gate["verdict"] for gate in result["gates"]] == [verdict] * 2
 

@@ -55,21 +55,23 @@ CASES = {
         case(y=ROWS // 10 % 2, extra=[f"site {row // 10}" for row in ROWS]),
         case(y=ROWS // 10 % 2, extra=[f"site {row // 10}" for row in ROWS], groups="extra", features=["x0", "extra"]),
     ),
-    "identifier_feature: a count": (
+    "identifier_left_out: a count": (
         case(extra=RANDOM.permutation(200) + 1000),
         case(extra=RANDOM.integers(10**6, size=200)),
     ),
-    "identifier_feature: text": (case(extra=[f"p{row}" for row in ROWS]), case(extra=[f"p{row % 20}" for row in ROWS])),
+    "identifier_left_out: text": (
+        case(extra=[f"p{row}" for row in ROWS]),
+        case(extra=[f"p{row % 20}" for row in ROWS]),
+    ),
     "rare_levels_merged": tuple(
         case([TREE], np.tile(X, (3, 1)), np.tile(Y, 3), [f"z{row % count}" for row in range(600)])
         for count in (201, 200)
     ),
-    "duplicate_rows": (case(x=X[TWICE], y=Y[TWICE]), case(x=X[TWICE[:202]], y=Y[TWICE[:202]])),
-    "duplicate_rows: grouped": (
+    "copies_kept_together": (
         case(x=X[TWICE], y=Y[TWICE]),
-        case(x=X[TWICE], y=Y[TWICE], extra=TWICE, groups="extra"),
+        case(x=X[TWICE], y=Y[TWICE], cv={"keep_copies_together": False}),
     ),
-    "duplicate_rows: coarse features": (case(x=X[TWICE].round(2), y=Y[TWICE]), case(x=X.round())),
+    "copies_kept_together: coarse features": (case(x=X[TWICE].round(2), y=Y[TWICE]), case(x=X.round())),
     "overfitting": (case([TREE]), case([{**TREE, "params": {"max_depth": 2}}])),
     "overfitting: values": (case([TREE], XR, YR), case([{"type": "ridge"}], XR, YR)),
     "no_better_than_baseline": (case(y=RANDOM.permutation(Y)), case([LDA, {"type": "baseline"}])),
@@ -103,7 +105,9 @@ CASES = {
     "no_spread_between_folds": tuple(scored(Y + NOISE / by) | {"interval": "corrected_t"} for by in (9, 3)),
     "heavy_tails": tuple(case([{"type": "ridge"}], y=X[:, 0] + errors) for errors in (1 / NOISE, NOISE)),
     "many_rows_dropped": tuple(case(y=np.where(gaps > ROWS, None, Y), on_missing="drop") for gaps in (11, 10)),
-    "weights_change_penalty": tuple(case([LOGISTIC], extra=(1 + Y) * by, weights="extra") for by in (0.01, 1)),
+    "weights_change_penalty": tuple(
+        case([LOGISTIC], extra=(1 + Y) * by, weights="extra", fit_weights="as_given") for by in (0.01, 1)
+    ),
     "weights_change_penalty: scaled": tuple(
         case([LOGISTIC], extra=100 + Y, weights="extra", fit_weights=how) for how in ("as_given", "mean_one")
     ),
@@ -164,4 +168,4 @@ def test_curves_warn_of_the_data_too():
 def test_copies_are_found_among_rounded_features(load):
     x, y = load(return_X_y=True)
     rows = np.append(np.arange(len(y)), np.arange(0, len(y), 8))
-    assert "duplicate_rows" in codes(run(**case(x=x[rows], y=y[rows])))
+    assert "copies_kept_together" in codes(run(**case(x=x[rows], y=y[rows])))

@@ -40,7 +40,7 @@ def _rows(run: Run, project: Project) -> tuple[pl.DataFrame | None, str]:
         about = "The dataset's columns that the run named, before any row was filtered out or dropped."
     elif project.runs.has_predictions(run.id):
         predictions = project.runs.with_predictions(run.id).predictions
-        table, n_rows = long_table(predictions), predictions.table.n_rows
+        table, n_rows = long_table(predictions), predictions.table.n_rows - predictions.layout.unscored.n
         used = [name for name in table.columns if name not in ("row", "model", "repeat", "fold")]
         about = f"The stored predictions of {predictions.layout.models[0].name}, without the dropped rows."
     else:

@@ -72,7 +72,10 @@ def _model_basis(model: ModelResult, asked: Mapping[str, Any]) -> str:
     threshold = model.confusion_matrix.threshold if model.confusion_matrix else given
     if isinstance(threshold, int | float):
         parts.append(f"threshold {exact(threshold)}")
-    if isinstance(given, dict):
+    parts += ["lower scores come first"] * (model.direction == "lower")
+    if isinstance(given, dict) and "run" in given:
+        parts.append(f"from the run {given['run']}")
+    elif isinstance(given, dict):
         parts.append(f"cut by the rule {words(given['rule'])} {given['value'] or ''}".strip())
     return "; ".join(parts)
 

@@ -37,7 +37,7 @@ def _outputs(task: Task) -> list[Output]:
         return [_BY_CLASS, flags, _LISTS, names]
     if task.fit and task.fit.classify:
         return [_SCORES if task.has_threshold else _BY_CLASS, _CLASSES, _LISTS]
-    if "quantiles" in task.needs:
+    if "quantiles" in task.takes:
         return [
             Output(role="quantile_predictions", layout="per-level", holds="numbers", text="a column for each level")
         ]
@@ -52,6 +52,7 @@ def _choice(task: Task) -> TaskChoice:
         "label-sets": task.has_label_sets,
         "queries": "queries" in task.needs,
         "better": "better" in task.takes,
+        "direction": "direction" in task.takes,
         "classes": has_classes,
         "positive": task.has_threshold,
         "threshold": task.cuts_scores,

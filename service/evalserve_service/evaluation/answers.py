@@ -77,8 +77,9 @@ def answer(
 
 
 def _model(name: str, evidence: Evidence, classes: Sequence[str]) -> ModelResult:
-    score_type = evidence.predictions.output.score_type
-    result = ModelResult(name=name, score_type=score_type, metrics=evidence.metrics(), curves=evidence.curves())
+    output = evidence.predictions.output
+    result = ModelResult(name=name, score_type=output.score_type, metrics=evidence.metrics(), curves=evidence.curves())
+    result.direction = "lower" if output.is_reversed else "higher"
     if (counts := evidence.confusion_matrix()) is not None:
         threshold = evidence.predictions.threshold
         result.confusion_matrix = ConfusionMatrix(labels=list(classes), counts=counts, threshold=threshold)
@@ -96,7 +97,7 @@ def _operating_point(evidence: RowEvidence, rule: OperatingRule) -> OperatingPoi
         point.reason = evidence.no_cut
         return point
     point.threshold, point.objective, point.metrics = cut.chosen.threshold, cut.objective(), cut.metrics()
-    (point.tn, point.fp), (point.fn, point.tp) = cut.called.confusion_matrix.tolist()
+    (point.tn, point.fp), (point.fn, point.tp) = cut.called.counts.tolist()
     if prevalence := evidence.inference.options.prevalence:
         point.metrics_at_prevalence = cut.at_prevalence(prevalence).metrics()
     return point

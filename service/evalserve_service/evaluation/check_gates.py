@@ -39,7 +39,8 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
         )
     for name in filter(None, (*gated_models(gate, list(models), pointer), gate.versus)):
         if lacking := metric.lacking(models[name].score_type, options.max_fpr):
-            raise InvalidRequest(f"{quoted(name)} has no {metric.name}: it needs {lacking}.", f"{pointer}/metric")
+            detail = f"{quoted(name)} has no {metric.name}: it needs {lacking}. {models[name].lacks.get(lacking, '')}"
+            raise InvalidRequest(detail.strip(), f"{pointer}/metric")
         if task.cuts_scores and metric.needs == "labels":
             _check_cut(gate, metric, models[name], pointer)
     reference = _gate_reference(gate, layout, frame, pointer)

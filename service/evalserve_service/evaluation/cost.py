@@ -9,6 +9,7 @@ from evalserve_service.work import Cost
 
 _NAMED_METRICS_PER_REPORT = 5
 _PASSES_FOR_LUCK = 4
+_PASSES_FOR_UNSCORED = 2
 _BYTES_PER_ROW = 100  # of one report
 _BYTES_PER_MATRIX_CELL = 100
 
@@ -30,6 +31,8 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
         values = n_models * frame[layout.slices[by]].n_unique()
         passes += values * is_against_the_rest
         subsets += values * per_model
+    if layout.unscored.n:
+        passes += _PASSES_FOR_UNSCORED * per_model * n_models * len(options.gates)
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
     seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
     return Cost(seconds, reports * n * _BYTES_PER_ROW + n_models * n_classes**2 * _BYTES_PER_MATRIX_CELL)

@@ -69,7 +69,7 @@ class Cut(Evidence):
 
     def objective(self) -> Metric | None:
         rule, inference = self.chosen.rule, self.inference
-        if (found := rule.objective(self.called.confusion_matrix, inference.options.prevalence)) is None:
+        if (found := rule.objective(self.called.counts, inference.options.prevalence)) is None:
             return None
         value = float(found)
         if not inference.resamples:

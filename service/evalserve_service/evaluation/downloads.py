@@ -21,16 +21,13 @@ class _LongPart:
     model: ModelColumns
     part: Part
     first_row: int
+    n_rows: int  # without the rows that lack an output, which end the table
     needed: Sequence[str]  # of the part's columns
     columns: Sequence[str]
 
-    @property
-    def n_rows(self) -> int:
-        return self.part.n_rows
-
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         layout, model, task = self.layout, self.model, TASKS[self.layout.target.task]
-        frame = self.part.read(self.needed)
+        frame = self.part.read(self.needed).head(self.n_rows)
         rows = frame["row"] if "row" in frame else pl.int_range(frame.height, eager=True) + self.first_row
         found = frame.to_dict() | {
             "row": rows.cast(pl.Int64),
@@ -40,7 +37,8 @@ class _LongPart:
         if "prediction" in self.columns:
             truth = Truth(frame["label"].to_numpy(), len(layout.target.classes))
             predicted = task.predictions(truth, output_of(model, frame)).predicted
-            found["prediction"] = decoded(pl.Series(predicted), layout.target)
+            called = decoded(pl.Series(predicted), layout.target)
+            found["prediction"] = called.clear(len(called)) if "labels" in model.lacks else called
         names = task.score_names(layout.target)
         found |= {name: frame[own].fill_nan(None) for name, own in zip(names, model.scores, strict=False)}
         found |= {f"slice_{name}": frame[own].cast(pl.String) for name, own in layout.slices.items()}
@@ -64,9 +62,14 @@ def long_table(predictions: PredictionTable) -> Table:
     ]
     of_models = {column for model in layout.models for column in (*model.scores, model.predictions)}
     starts = list(accumulate((part.n_rows for part in table.parts), initial=0))
+    n_scored = table.n_rows - layout.unscored.n
     parts: list[Part] = []
     for model in layout.models:
         others = of_models - {*model.scores, model.predictions}
         needed = [column for column in table.columns if column not in others]
-        parts += [_LongPart(layout, model, *each, needed, columns) for each in zip(table.parts, starts, strict=False)]
+        parts += [
+            _LongPart(layout, model, part, start, min(part.n_rows, n_scored - start), needed, columns)
+            for part, start in zip(table.parts, starts, strict=False)
+            if start < n_scored
+        ]
     return Table(columns, parts)

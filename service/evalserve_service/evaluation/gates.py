@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
-from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.schemas.base import Verdict
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
-from evalserve_service.tables.slices import matching_value
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
@@ -45,17 +43,13 @@ def judge(gate: Gate, model: str, value: float | None, ci: list[float] | None, r
 
 def withheld(gate: GateResult, layout: Layout) -> GateResult:
     """The gate, without a verdict that the rows at hand cannot back."""
-    shares = layout.unscored.slices.get(gate.slice.by, {}) if gate.slice else {}
-    judged = [
-        gate.slice and matching_value(gate.slice.value, list(shares)),
-        *((gate.reference or shares) if gate.contrast else ()),
-    ]
-    share = max(layout.unscored.share, *(shares.get(str(value), 0) for value in judged))
     if layout.mixed:
         return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
-    if share > MOST_DROPPED and gate.verdict == "pass":
+    if layout.unscored.share and gate.verdict == "pass":
         return undecided(
-            gate, f"{share:.1%} of the rows, of a class or of the weight lacked a model's output and was left out."
+            gate,
+            "Some labelled rows had no output, and are not at hand to be counted at their worst. Send the predictions "
+            'again; or, if a join to the labels is meant to leave those rows out, set its how to "left".',
         )
     return gate
 

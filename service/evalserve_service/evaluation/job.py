@@ -1,14 +1,18 @@
 """From a checked evaluation to its result."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
 from evalserve_service.evaluation.evidence import Inference
 from evalserve_service.evaluation.gates import worst
+from evalserve_service.evaluation.judging import Judge
 from evalserve_service.evaluation.plan import EvaluationPlan
+from evalserve_service.evaluation.predictions import scored
 from evalserve_service.evaluation.row_evidence import row_evidence
 from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.evaluation.unscored import WorstCase
 from evalserve_service.evaluation.warnings import (
     data_warnings,
     dropped_row_warnings,
@@ -17,7 +21,7 @@ from evalserve_service.evaluation.warnings import (
     source_warnings,
 )
 from evalserve_service.metrics.metric_type import MetricType
-from evalserve_service.metrics.scope import WHOLE, Scope
+from evalserve_service.metrics.scope import WHOLE, Scope, together
 from evalserve_service.schemas.predictions import PredictionTable
 from evalserve_service.schemas.results import EvaluationResult
 from evalserve_service.table import Table
@@ -34,16 +38,21 @@ class EvaluationJob(Job):
         return metric.has_own_test or by_bootstrap or metric.name in named_metrics(options)
 
     def count_rows(self) -> int:
-        return int(self.scope.gather("all rows", lambda: self.table.n_rows))
+        return int(self.scope.gather("all rows", lambda: self.table.n_rows)) - self.plan.layout.unscored.n
 
     def result(self) -> EvaluationResult:
-        layout, options, frame = self.plan.layout, self.plan.options, self.table.read()
+        layout, options, frame = self.plan.layout, self.plan.options, scored(table := self.table.read())
         target, models = layout.target, row_evidence(layout, frame, Inference(options), scope=self.scope)
         n = self.count_rows()
         answers = answer(layout, frame, options, models)
+        gates = answers.gates
+        if layout.unscored.n:
+            judge = Judge(list(models), target.classes, options.confidence)
+            worst_case = WorstCase(layout, table, models, judge, self.scope)
+            gates = together(partial(worst_case.checked, gate) for gate in gates)
         first = next(iter(models.values())).predictions
         warnings = [*self.plan.warnings, *data_warnings(first, target.classes), *resample_warnings(options)]
-        warnings += [*dropped_row_warnings(n, layout.n_dropped, layout.unscored), *answers.warnings]
+        warnings += [*dropped_row_warnings(n, layout.n_dropped), *answers.warnings]
         for model in layout.models:
             warnings += model_warnings(model.name, models[model.name], target.classes)
         warnings += source_warnings(layout)
@@ -57,8 +66,8 @@ class EvaluationJob(Job):
             positive_label=target.positive_label,
             models=answers.models,
             comparisons=compare_models(models, self.is_tested),
-            gates=answers.gates,
-            verdict=worst(answers.gates),
+            gates=gates,
+            verdict=worst(gates),
             warnings=warnings,
         )
 

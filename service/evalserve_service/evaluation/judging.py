@@ -24,16 +24,16 @@ class Judge:
         """`reference` is the evidence that a contrast is against. The gate judges `among` values of a slice in all."""
         found = []
         for name in gated_models(gate, self.names, "/gates"):
-            mine = self._side(gate, models.get(name))
+            mine = self.side(gate, models.get(name))
             other = (reference or {}).get(name) if gate.contrast else models.get(gate.versus or "")
-            theirs = self._side(gate, other) if gate.contrast or gate.versus else None
+            theirs = self.side(gate, other) if gate.contrast or gate.versus else None
             if isinstance(mine, str) or isinstance(theirs, str):
                 found.append(judge(gate, name, None, None, mine if isinstance(mine, str) else str(theirs)))
             else:
                 found.append(self._decided(gate, name, mine, theirs, among))
         return found
 
-    def _side(self, gate: Gate, evidence: Evidence | None) -> Evidence | str:
+    def side(self, gate: Gate, evidence: Evidence | None) -> Evidence | str:
         """The evidence that the gate is about, or why there is none."""
         if evidence is None:
             return "A model that this gate needs could not be fitted."

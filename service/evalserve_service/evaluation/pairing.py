@@ -1,17 +1,22 @@
 """Pairs the rows of stored runs, and tells what the pairing loses or blurs."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy import special
 
-from evalserve_service.errors import InvalidRequest, listed
+from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.evaluation.kept_settings import origins
 from evalserve_service.evaluation.predictions import decoded
-from evalserve_service.evaluation.unscored import largest, unscored_of
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.predictions import Layout, Target, Unscored
+from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
+from evalserve_service.work import StoredRun
+
+_ORDERS_BY_CHANCE = 2000
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Held:
     target: Target  # spelled as the first run spells it
     rows: pl.DataFrame
     n_rows: int  # before they were paired
+    unscored: pl.DataFrame  # its other rows, which lack an output
 
     @property
     def is_partial(self) -> bool:
@@ -34,7 +40,12 @@ class Held:
         return replace(self, rows=self.rows[positions])
 
     def spelled(self, column: str) -> pl.Series:
-        return decoded(self.rows[column], self.target)
+        """Labels or predictions, which may have gaps, as the caller spells them."""
+        values = self.rows[column]
+        if not values.has_nulls():
+            return decoded(values, self.target)
+        places = (values.is_not_null().cum_sum().cast(pl.Int64) - 1).set(values.is_null(), None)
+        return decoded(values.drop_nulls(), self.target).gather(places)
 
 
 def pair_by_position(held: list[Held]) -> list[Held]:
@@ -67,20 +78,49 @@ def pair_by_id(held: list[Held], drop: bool) -> list[Held]:
     return [each.take(pairs[str(number)]) for number, each in enumerate(held)]
 
 
-def unscored_in_pairing(whole: list[Held], paired: pl.DataFrame, by_id: bool) -> Unscored:
-    """A row that only some of the runs hold lacks the others' output, unless a fit's splits never tested it."""
-    found = [each.layout.unscored for each in whole]
-    if by_id and any(each.n_rows > paired.height for each in whole):
-        ids, offered = pl.col("row_id").cast(pl.String), [each.rows for each in whole]
-        for fit in (each for each in whole if each.is_partial):
-            offered = [rows.filter(ids.is_in(fit.rows["row_id"].cast(pl.String).implode())) for rows in offered]
-        n_offered = pl.concat(rows.select(ids) for rows in offered).n_unique()
-        found.append(Unscored(share=(n_offered - paired.height) / n_offered))
-        for each, rows in zip(whole, offered, strict=True):
-            lacks = rows.select(~ids.is_in(paired["row_id"].cast(pl.String).implode())).to_series()
-            slices = {name: rows[column] for name, column in each.layout.slices.items()}
-            found.append(unscored_of(lacks, rows["label"], rows.get_column("weight", default=None), slices))
-    return largest(found)
+def left_over(whole: list[Held], paired: pl.DataFrame, by_id: bool) -> tuple[list[Held], int]:
+    """The rows that lack some run's output, side by side with nulls; and how many rows are not paired in all.
+
+    A row that a fit's splits never tested lacks nothing.
+    """
+    key = pl.col("row").cast(pl.String)
+    key = (pl.col("row_id").cast(pl.String).fill_null("\0" + key) if by_id else key).alias("key")
+    offered = [pl.concat([each.rows, each.unscored]).with_columns(key) for each in whole]
+    keys = pl.concat(rows.select("key") for rows in offered).unique(maintain_order=True)
+    keys = keys.join(paired.select(key), on="key", how="anti", maintain_order="left")
+    n_unpaired = keys.height
+    for fit in (each for each in whole if each.is_partial):
+        keys = keys.join(fit.rows.select(key), on="key", how="semi", maintain_order="left")
+    aligned = (keys.join(rows, on="key", how="left", maintain_order="left").drop("key") for rows in offered)
+    return [replace(each, rows=rows) for each, rows in zip(whole, aligned, strict=True)], n_unpaired
+
+
+def refuse_sorted(held: list[Held], runs: list[StoredRun]) -> None:
+    """Each run may have sorted its rows by its own scores, unless all read them from one table."""
+    tables = {run.provenance.dataset or run.provenance.file_sha256 or run.id for run in runs}
+    if len(tables) == 1 or set.intersection(*map(origins, runs)):
+        return
+    for each in held:
+        for model in each.layout.models:
+            if any(_is_sorted(each.rows[column]) for column in _graded_by(model, each.target)):
+                raise InvalidRequest(
+                    f"The rows of this run are in the order of the output of {quoted(model.name)}, so they cannot be "
+                    "paired by position. Give each run row_ids.",
+                    each.pointer,
+                )
+
+
+def _graded_by(model: ModelColumns, target: Target) -> list[str]:
+    """Predicted classes are no scores, and are often in order only because the labels are."""
+    return model.scores or ([] if target.classes or not model.predictions else [model.predictions])
+
+
+def _is_sorted(values: pl.Series) -> bool:
+    """In a way that chance would hardly give."""
+    if values.dtype.is_nested() or not (values.is_sorted() or values.is_sorted(descending=True)):
+        return False
+    ties = values.rle().struct.field("len").to_numpy()
+    return bool(special.gammaln(len(values) + 1) - special.gammaln(ties + 1.0).sum() > math.log(_ORDERS_BY_CHANCE))
 
 
 def _relative_weights(rows: pl.DataFrame) -> Floats:

@@ -5,8 +5,13 @@ import polars as pl
 
 from evalserve_service.metrics.inputs import Output, Truth
 from evalserve_service.metrics.scope import WHOLE, Scope
-from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
+from evalserve_service.schemas.predictions import IS_UNSCORED, Layout, ModelColumns, Target
 from evalserve_service.tasks.catalogue import TASKS
+
+
+def scored(frame: pl.DataFrame) -> pl.DataFrame:
+    """The rows of a table of predictions that count in the metrics."""
+    return frame.filter(~pl.col(IS_UNSCORED)).drop(IS_UNSCORED) if IS_UNSCORED in frame else frame
 
 
 def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth:
@@ -15,17 +20,28 @@ def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth
         len(layout.target.classes),
         frame["weight"].to_numpy() if "weight" in frame else None,
         frame["group"].rank("dense").to_numpy() if "group" in frame else None,
-        scope,
+        scope.over(frame),
         frame["query"].to_physical().to_numpy() if "query" in frame else None,
+        tuple(layout.target.steps),
     )
 
 
 def output_of(model: ModelColumns, frame: pl.DataFrame) -> Output:
     columns = [frame[name].to_numpy() for name in model.scores]
     scores = None if not columns else columns[0] if len(columns) == 1 else np.array(columns).T
-    decides = model.predictions if model.threshold is None else None
-    called = frame[decides].to_numpy() if decides else None
-    return Output(scores, model.score_type, called, model.threshold, name=repr(model.name))
+    called = frame[model.predictions].to_numpy() if model.predictions else None
+    if scores is not None and model.score_type == "confidence":
+        scores = np.where(called == 1, scores, 1 - scores)
+    is_reversed = model.direction == "lower"
+    return Output(
+        -scores if is_reversed and scores is not None else scores,
+        model.score_type,
+        called if model.threshold is None else None,
+        model.threshold,
+        repr(model.name),
+        is_reversed=is_reversed,
+        lacks=model.lacks,
+    )
 
 
 def first_tests(frame: pl.DataFrame) -> pl.DataFrame:

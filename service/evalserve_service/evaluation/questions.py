@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, OverLimit
+from evalserve_service.errors import InvalidRequest, OverLimit, listed
 from evalserve_service.evaluation.check_gates import checked_contrast, checked_gate, needs_bootstrap
 from evalserve_service.evaluation.selection import asked_metrics, check_selection, named_metrics
 from evalserve_service.limits import Limits
@@ -29,7 +29,11 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
             raise InvalidRequest(f"{name} needs scores and a binary task.", f"/{name}")
     if options.prevalence:
         _check_prevalence(task, frame)
-    check_selection(task, options, [model.score_type for model in layout.models])
+    if options.direction and not has_scores:
+        raise InvalidRequest("direction needs scores.", "/direction")
+    if unknown := [name for name in options.exact_slices if name not in layout.slices]:
+        raise InvalidRequest(f"There is no slice named {listed(unknown)}.", "/exact_slices")
+    check_selection(task, options, layout.models)
     options.gates = [
         checked_gate(gate, layout, options, frame, f"/gates/{number}") for number, gate in enumerate(options.gates)
     ]
@@ -40,7 +44,7 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
     asked += [(each.metric, f"/contrasts/{i}/metric") for i, each in enumerate(options.contrasts)]
     asked += [(each.metric, f"/gates/{i}/metric") for i, each in enumerate(options.gates) if each.of_class is None]
     for name, pointer in asked:
-        task.check_metric(task.metric(name), options, pointer)
+        task.check_metric(task.metric(name), layout.target, pointer)
     if layout.n_split is None and any(needs_bootstrap(gate, task) for gate in options.gates):
         options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
     if options.gates and 0 < options.bootstrap < (fewest := fewest_resamples(options.confidence)):

@@ -199,7 +199,7 @@ def row_evidence(
             assert isinstance(predictions, BinaryPredictions)
             chosen = ChosenThreshold(predictions, Rule(**dict(model.threshold_rule)), options)
             predictions = predictions.called_as(chosen.applied_to(output))
-        selection = select(task, options, model.score_type, also)
+        selection = select(task, options, model.score_type, also, model.lacks)
         own = replace(inference, variance_factor=model.variance_factor)
         has_unmet_rule = not chosen.is_met if chosen else model.has_unmet_rule
         found[model.name] = RowEvidence(predictions, selection, own, chosen, has_unmet_rule)

@@ -1,13 +1,13 @@
 """Checks of the rows themselves: their number, gaps, weights and ids."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, NoRowLeft, quoted
-from evalserve_service.evaluation.unscored import largest, unscored_of
-from evalserve_service.labels import as_label_text
 from evalserve_service.limits import Limits
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.sample import tally
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.tasks.inputs import Column, Inputs
@@ -27,13 +27,16 @@ def check_lengths(inputs: Inputs, limits: Limits) -> None:
             )
 
 
-def settle_missing(inputs: Inputs, drop: bool) -> None:
-    """Refuse the first gap, or leave out the rows that have one."""
-    with_gaps = [column for column in inputs.columns() if column.values.has_nulls()]
-    if not with_gaps:
-        return
-    if not drop:
-        values, pointer = with_gaps[0].values, with_gaps[0].pointer
+def _has_gap(columns: Iterable[Column], n: int) -> Bools:
+    has_gap = np.zeros(n, bool)
+    for column in columns:
+        if column.values.has_nulls():
+            has_gap |= column.values.is_null().to_numpy()
+    return has_gap
+
+
+def _refuse_first_gap(inputs: Inputs) -> None:
+    for values, pointer in ((each.values, each.pointer) for each in inputs.columns() if each.values.has_nulls()):
         first = int(values.is_null().arg_true()[0])
         first = first if inputs.rows is None else inputs.rows[first]
         place = f"Column {quoted(values.name)} is empty in data row {first + 1}"
@@ -42,24 +45,35 @@ def settle_missing(inputs: Inputs, drop: bool) -> None:
             f'({values.null_count():,} missing in all). Fill the gaps, or set on_missing: "drop".',
             pointer,
         )
-    is_whole = np.logical_and.reduce([column.values.is_not_null().to_numpy() for column in with_gaps])
-    kept = pl.Series(is_whole).arg_true()
-    if kept.is_empty():
-        raise NoRowLeft("Every row has a missing value, so none is left.", with_gaps[0].pointer)
-    inputs.unscored = largest([inputs.unscored, unscored_of(*lacking_outputs(inputs))])
-    inputs.n_dropped += len(is_whole) - len(kept)
-    inputs.rows = kept if inputs.rows is None else inputs.rows.gather(kept)
-    for column in inputs.columns():
-        column.values = column.values.gather(kept)
 
 
-def lacking_outputs(inputs: Inputs) -> tuple[pl.Series, pl.Series, pl.Series | None, dict[str, pl.Series]]:
-    """Which rows lack a model's output, beside their labels, weights and slices."""
-    lacks = pl.Series(np.zeros(len(inputs.labels.values), bool))
-    for column in inputs.outputs():
-        lacks |= column.values.is_null()
-    slices = {name: each.values for name, each in inputs.slices.items()}
-    return lacks, inputs.labels.values, inputs.weights.values if inputs.weights else None, slices
+def settle_missing(inputs: Inputs, drop: bool) -> Inputs:
+    """Refuses the first gap, or leaves out the rows that have one, which may be all. Those of them that have a label
+    and lack an output become `unscored`. A joined dataset may have such rows without being refused."""
+    if not any(column.values.has_nulls() for column in inputs.columns()):
+        return inputs
+    n = inputs.n_rows
+    lacks_label, lacks_output = _has_gap([inputs.labels], n), _has_gap(inputs.outputs(), n)
+    if not drop:
+        is_excused = (lacks_label | lacks_output) & (inputs.is_unmatched is not None and inputs.is_unmatched.to_numpy())
+        _refuse_first_gap(inputs.take(pl.Series(~is_excused).arg_true()) if is_excused.any() else inputs)
+    kept = set_aside(inputs, ~_has_gap(inputs.columns(), n), lacks_output & ~lacks_label)
+    kept.n_dropped += n - kept.n_rows
+    return kept
+
+
+def set_aside(inputs: Inputs, is_kept: Bools, is_unscored: Bools) -> Inputs:
+    kept = inputs.take(pl.Series(is_kept).arg_true())
+    if is_unscored.any():
+        kept.unscored = inputs.take(pl.Series(is_unscored).arg_true())
+    return kept
+
+
+def without_gaps(inputs: Inputs, drop: bool) -> Inputs:
+    if not (kept := settle_missing(inputs, drop)).n_rows:
+        pointer = next(column.pointer for column in inputs.columns() if column.values.has_nulls())
+        raise NoRowLeft("Every row has a missing value, so none is left.", pointer)
+    return kept
 
 
 def weight_sums(weights: Floats, target: Target, labels: Ints) -> Floats:
@@ -82,19 +96,12 @@ def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:
     return weights
 
 
-def as_keys(values: pl.Series) -> pl.Series:
-    """Ids and groups in a form in which equal labels are equal, without a pass in Python where that can be had."""
-    if values.dtype.is_integer() or values.dtype == pl.String:
-        return values
-    return as_label_text(values)
-
-
 def checked_row_ids(column: Column) -> pl.Series:
-    ids = as_keys(column.values)
-    if ids.n_unique() < len(ids):
+    if (ids := column.values).n_unique() < len(ids):
         raise InvalidRequest(
             f"The row id {quoted(ids.filter(ids.is_duplicated())[0])} occurs more than once. "
-            "Each row needs its own; rows that belong together share a value in groups.",
+            "Each row needs its own, which may span several columns. Rows that belong together share a value in "
+            "groups.",
             column.pointer,
         )
     return ids

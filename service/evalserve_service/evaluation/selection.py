@@ -1,17 +1,15 @@
 """Which metrics and curves are computed for a model: those that the request asks for and that the model can give."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from evalserve_service.errors import InvalidRequest, did_you_mean, listed, pointer_to, quoted
-from evalserve_service.labels import as_number
 from evalserve_service.metrics.catalogue import METRICS, UnknownMetric, declared
 from evalserve_service.metrics.metric_type import can_give
 from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationOptions, TargetOptions
-from evalserve_service.schemas.predictions import Target
-from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.predictions import ModelColumns
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import Task
 
@@ -46,13 +44,19 @@ def asked_metrics(task: Task, options: EvaluationOptions) -> list[str]:
     return [gate.metric for gate in gates] + [each.metric for each in options.contrasts]
 
 
-def select(task: Task, options: EvaluationOptions, score_type: ScoreType | None, also: Sequence[str] = ()) -> Selection:
+def select(
+    task: Task,
+    options: EvaluationOptions,
+    score_type: ScoreType | None,
+    also: Sequence[str] = (),
+    lacks: Collection[str] = (),
+) -> Selection:
     """The metrics of gates and contrasts, and those in `also`, are added. A metric that `options.metrics` names is
-    kept even if this model cannot give it, so that the result says why."""
+    kept even if this model cannot give it, so that the result says why. So is one that needs what it `lacks`."""
     chosen = options.metrics or [DEFAULT_METRICS]
 
     def available(task: Task, names: Iterable[str]) -> list[str]:
-        return [name for name in names if not task.metric(name).lacking(score_type, options.max_fpr)]
+        return [name for name in names if task.metric(name).lacking(score_type, options.max_fpr) in (None, *lacks)]
 
     def curves(task: Task, names: Iterable[str], metrics: Sequence[str]) -> list[str]:
         if options.curves is None:
@@ -90,7 +94,7 @@ def metric_key(task: Task, name: str, pointer: str) -> str:
         raise InvalidRequest(str(error), pointer) from None
 
 
-def check_selection(task: Task, options: EvaluationOptions, score_types: Sequence[ScoreType | None]) -> None:
+def check_selection(task: Task, options: EvaluationOptions, models: Sequence[ModelColumns]) -> None:
     """Puts each metric's key in place of its name, and refuses what none of the models can give."""
     keys = []
     for position, name in enumerate(options.metrics or ()):
@@ -99,9 +103,9 @@ def check_selection(task: Task, options: EvaluationOptions, score_types: Sequenc
             raise InvalidRequest(f"There is no metric {name!r}. Did you mean {DEFAULT_METRICS!r}?", pointer)
         keys.append(key := name if name == DEFAULT_METRICS else metric_key(task, name, pointer))
         if key != DEFAULT_METRICS:
-            lacking = [task.metric(key).lacking(score_type, options.max_fpr) for score_type in score_types]
+            lacking = [task.metric(key).lacking(model.score_type, options.max_fpr) for model in models]
             if all(lacking):
-                raise InvalidRequest(f"{key} needs {lacking[0]}{_how_to_give(lacking[0], score_types)}", pointer)
+                raise InvalidRequest(f"{key} needs {lacking[0]}{_how_to_give(lacking[0], models)}", pointer)
     options.metrics = list(dict.fromkeys(keys)) or None
     of_a_class = {name: task.class_task.curves[name] for name in task.class_curves} if task.class_task else {}
     curves = {**of_a_class, **task.curves}
@@ -112,26 +116,13 @@ def check_selection(task: Task, options: EvaluationOptions, score_types: Sequenc
             raise InvalidRequest(
                 f"A {task.name} task has no curve {quoted(name)}.{hint} It has {listed(curves)}.", pointer
             )
-        if not any(can_give(needs := curves[name].needs, score_type) for score_type in score_types):
-            raise InvalidRequest(f"The curve {name} needs {needs}{_how_to_give(needs, score_types)}", pointer)
+        if not any(can_give(needs := curves[name].needs, model.score_type) for model in models):
+            raise InvalidRequest(f"The curve {name} needs {needs}{_how_to_give(needs, models)}", pointer)
 
 
-def _how_to_give(lacking: str | None, score_types: Sequence[ScoreType | None]) -> str:
+def _how_to_give(lacking: str | None, models: Sequence[ModelColumns]) -> str:
     if lacking == "max_fpr":
         return "."
-    hint = ' For logits, an evaluation takes score_type: "logit".' if "score" in score_types else ""
-    return f", which no model here gives.{hint}"
-
-
-def class_order_warnings(
-    target: Target, options: EvaluationOptions, also: Sequence[str] = ()
-) -> Iterator[ResultWarning]:
-    """For a request that names no classes. `options` have been checked."""
-    asked = dict.fromkeys([*named_metrics(options), *asked_metrics(TASKS[target.task], options), *also])
-    ordinal = [name for name in asked if TASKS[target.task].metric(name).needs_class_order]
-    if ordinal and target.classes == sorted(target.classes) and None in map(as_number, target.classes):
-        message = (
-            f"The classes are taken in the order of the alphabet, {listed(target.classes)}, which decides "
-            f"{' and '.join(ordinal)}. Give their true order in classes."
-        )
-        yield ResultWarning(code="class_order_assumed", message=message)
+    hints = [model.lacks[lacking] for model in models if lacking and lacking in model.lacks]
+    hints += ['For logits, an evaluation takes score_type: "logit".' for model in models if model.score_type == "score"]
+    return " ".join([", which no model here gives.", *hints[:1]])

@@ -10,7 +10,6 @@ from evalserve_service.evaluation.contrasts import Gap, adjusted, contrast_resul
 from evalserve_service.evaluation.gates import gated_models, judge
 from evalserve_service.evaluation.judging import Judge
 from evalserve_service.evaluation.row_evidence import RowEvidence
-from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.evaluation.warnings import HeavyTails, has_few_events
 from evalserve_service.metrics.scope import Subset
 from evalserve_service.schemas.base import Label
@@ -18,7 +17,7 @@ from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate, SliceChoice
 from evalserve_service.schemas.results import ContrastResult, GateResult, ModelResult, SliceResult
-from evalserve_service.tables.slices import listed_values, matching_value
+from evalserve_service.tables.slices import UNKNOWN, listed_values, matching_value
 
 Models = Mapping[str, RowEvidence]
 
@@ -26,7 +25,9 @@ Models = Mapping[str, RowEvidence]
 class Slice:
     """One slice of the rows, by its values."""
 
-    def __init__(self, column: pl.Series, whole: Models, contrasted: list[str]) -> None:
+    def __init__(self, column: pl.Series, whole: Models, contrasted: list[str], with_unknown: bool = False) -> None:
+        """`with_unknown` counts the rows whose value is unknown in the part of each value."""
+        self._unknown = (UNKNOWN,) * with_unknown
         grouped = column.to_frame("value").with_row_index("row").group_by("value").agg("row")
         self._rows = {
             value: rows.cast(pl.Int64).to_numpy() for value, rows in zip(grouped["value"], grouped["row"], strict=True)
@@ -50,10 +51,12 @@ class Slice:
         return {name: each.take(rows, truth) for name, each in self._whole.items()}
 
     def part(self, value: str) -> Models:
-        return self._evidence(Subset(self._column.name, (value,)))
+        return self._evidence(Subset(self._column.name, (value, *self._unknown)))
 
     def against(self, value: str, reference: Sequence[Label] | None) -> Models:
-        subset = Subset(self._column.name, tuple(map(str, reference or [value])), is_rest=reference is None)
+        subset = Subset(
+            self._column.name, tuple(map(str, reference or [value, *self._unknown])), is_rest=reference is None
+        )
         if subset not in self._references:
             # The other rows are nearly the whole table, so only those of the latest value are kept.
             self._references = {key: each for key, each in self._references.items() if not key.is_rest}
@@ -94,10 +97,9 @@ class SliceAnswers:
         for model in self._models:
             model.contrasts += [each for n in range(len(contrasts)) for each in adjusted(families[n, model.name])]
         # A value of which no row is left must not slip through a gate on each value.
-        gone = [value for value, share in layout.unscored.slices.get(by, {}).items() if share > MOST_DROPPED]
         for number, gate in gates.items():
-            for value in judged_values(gate, [value for value in gone if value not in sliced.sizes]):
-                names, reason = gated_models(gate, self._judge.names, ""), "All of its rows were left out."
+            for value in judged_values(gate, layout.unscored.lone_values.get(by, ())):
+                names, reason = gated_models(gate, self._judge.names, ""), "None of its rows has every model's output."
                 self.gates[number] += [judge(_on(gate, by, value), name, None, None, reason) for name in names]
 
     def _describe(self, by: str, value: str, n: int, part: Models) -> None:

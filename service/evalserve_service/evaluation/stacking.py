@@ -1,42 +1,74 @@
 """New questions on stored predictions: the same models' rows from several runs, one after another."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.evaluation.kept_settings import differing, origins
 from evalserve_service.evaluation.pairing import Held
 from evalserve_service.evaluation.predictions import fold_numbers
-from evalserve_service.evaluation.stored_runs import held_runs, model_inputs
-from evalserve_service.evaluation.unscored import largest
+from evalserve_service.evaluation.rows import set_aside
+from evalserve_service.evaluation.stored_runs import held_runs, model_inputs, stored_slice, with_own_columns
 from evalserve_service.evaluation.warnings import folds_differ_warning
+from evalserve_service.labels import two_spellings
+from evalserve_service.limits import Limits
+from evalserve_service.metrics.scale import default_threshold
 from evalserve_service.schemas.evaluation import EvaluationRequest
 from evalserve_service.schemas.predictions import Target
-from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tables.slices import as_slice
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.work import StoredRun
 
 _POINTER = "/runs"
+_FEW_VALUES = 20
 
 
-def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Inputs, Target]:
-    ids = [run.id for run in runs]
-    if twice := [run_id for run_id, count in Counter(ids).items() if count > 1]:
-        raise InvalidRequest(f"runs names {quoted(twice[0])} more than once, so its rows would count twice.", _POINTER)
-    held, target = held_runs(request, runs)
+def _refuse_shared_rows(runs: list[StoredRun]) -> None:
+    holders: dict[str, str] = {}
+    for run in runs:
+        for origin in origins(run):
+            if origin in holders:
+                twice = (
+                    f"names {quoted(run.id)} more than once"
+                    if holders[origin] == run.id
+                    else f"has {quoted(holders[origin])} and {quoted(run.id)}, which were made from the same rows"
+                )
+                raise InvalidRequest(f"runs {twice}, so those rows would count twice.", _POINTER)
+            holders[origin] = run.id
+
+
+def _refuse_copies(runs: list[StoredRun], held: list[Held]) -> None:
+    """Two days can have the same few grades by chance, but not the same many scores."""
+    firsts: dict[tuple[object, ...], str] = {}
+    for run, each in zip(runs, held, strict=True):
+        is_fine = any(
+            each.rows[column].n_unique() > _FEW_VALUES for column in each.rows.columns if column.startswith("model_")
+        )
+        first = firsts.setdefault((run.provenance.data_sha256, is_fine or run.as_of), run.id)
+        if first != run.id and "row_id" not in each.rows:
+            detail = f"The runs {quoted(first)} and {quoted(run.id)} hold the same data, which would count twice."
+            raise InvalidRequest(f"{detail} Leave one out.", _POINTER)
+
+
+def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
+    _refuse_shared_rows(runs)
+    scored, target = held_runs(request, runs)
+    _refuse_copies(runs, scored)
+    held = [replace(each, name=None, rows=pl.concat([each.rows, each.unscored])) for each in scored]
     inputs = Inputs(
-        _stacked([each.spelled("label") for each in held]),
-        _models([replace(each, name=None) for each in held], target, request),
-        slices=_slices(held, ids)
-        | {name: Column(each, pointer_to("slices", name)) for name, each in request.slices.items()},
+        Labels(_stacked([each.spelled("label") for each in held]).values, _POINTER),
+        _models(held, target, request),
+        slices=_slices(held, [run.id for run in runs], request, limits),
         n_dropped=sum(each.layout.n_dropped for each in held),
-        unscored=largest(each.layout.unscored for each in held),
+        lost_share=max(each.layout.unscored.share for each in held),
     )
     if all("row_id" in each.rows for each in held):
         row_ids = _stacked([each.rows["row_id"].cast(pl.String) for each in held])
         # A row that several runs hold is one draw, and not several.
-        is_distinct = row_ids.values.n_unique() == len(row_ids.values)
+        is_distinct = row_ids.values.drop_nulls().n_unique() == row_ids.values.count()
         inputs.row_ids, inputs.groups = (row_ids, None) if is_distinct else (None, row_ids)
     if "query" in held[0].rows:
         # Each run ranks a query anew, but it is the same query.
@@ -52,11 +84,13 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[I
         inputs.groups = _stacked([_groups(each) for each in held])
         inputs.warnings += [folds_differ_warning()] * any(each.layout.folds_differ for each in held)
     for field, column in (("weights", "weight"), ("groups", "group")):
-        if (own := getattr(request, field)) is not None:
-            setattr(inputs, field, Column(own, f"/{field}"))
-        elif len({column in each.rows for each in held}) > 1 or any(field in each.layout.mixed for each in held):
+        is_mixed = len({column in each.rows for each in held}) > 1 or any(field in each.layout.mixed for each in held)
+        if is_mixed and getattr(request, field) is None:
             inputs.mixed.append(field)  # type: ignore[arg-type]
-    return inputs, target
+    is_scored = np.concatenate([np.arange(each.rows.height) < each.n_rows for each in held])
+    if not is_scored.all():
+        inputs = set_aside(inputs, is_scored, ~is_scored)
+    return with_own_columns(inputs, request, limits), target
 
 
 def _stacked(pieces: Sequence[pl.Series]) -> Column:
@@ -71,13 +105,17 @@ def _groups(held: Held) -> pl.Series:
     return f"{held.pointer}/" + own.cast(pl.String)
 
 
-def _slices(held: Sequence[Held], ids: list[str]) -> dict[str, Column]:
+def _slices(held: Sequence[Held], ids: list[str], request: EvaluationRequest, limits: Limits) -> dict[str, Column]:
     """Those that all runs have, and `run`."""
     found = {}
     for name in (name for name in held[0].layout.slices if all(name in each.layout.slices for each in held)):
         pieces = [each.rows[each.layout.slices[name]] for each in held]
-        is_alike = all(piece.dtype == pieces[0].dtype for piece in pieces)
-        found[name] = _stacked(pieces if is_alike else [piece.cast(pl.String) for piece in pieces])
+        if all(piece.dtype == pieces[0].dtype for piece in pieces):
+            found[name] = stored_slice(_stacked(pieces).values, _POINTER, limits)
+        else:  # one run may spell a value otherwise than the next
+            texts = [piece.cast(pl.String) for piece in pieces]
+            is_exact = name in request.exact_slices or any(two_spellings(each.unique()) for each in texts)
+            found[name] = Column(as_slice(_stacked(texts).values, _POINTER, limits, is_exact), _POINTER)
     sizes = (each.rows.height for each in held)
     kind = pl.Enum(ids)
     return found | {
@@ -86,7 +124,7 @@ def _slices(held: Sequence[Held], ids: list[str]) -> dict[str, Column]:
 
 
 def _models(held: Sequence[Held], target: Target, request: EvaluationRequest) -> list[ModelInput]:
-    by_run = [{model.name: model for model in model_inputs(each, target, request.score_type)} for each in held]
+    by_run = [{model.name: model for model in model_inputs(each, target, request)} for each in held]
     for each, models in zip(held, by_run, strict=True):
         if models.keys() != by_run[0].keys():
             raise InvalidRequest(
@@ -108,6 +146,14 @@ def _one_model(parts: Sequence[ModelInput]) -> ModelInput:
                 other.pointer,
             )
 
+        if other.direction != first.direction:
+            raise differing("direction", first.direction, other.direction)
+    given = [part.threshold for part in parts if part.threshold is not None]
+    usual = None if first.predictions else default_threshold(first.score_type)
+    for threshold in (usual if part.threshold is None else part.threshold for part in parts) if given else ():
+        if threshold != given[0]:
+            raise differing("threshold", *(getattr(each, "rule", each) for each in (given[0], threshold)))
+
     def stacked(columns: Sequence[Column | None]) -> Column:
         return _stacked([column.values for column in columns if column])
 
@@ -117,7 +163,9 @@ def _one_model(parts: Sequence[ModelInput]) -> ModelInput:
         scores=first.scores and stacked([part.scores for part in parts]),
         class_scores=list(map(stacked, zip(*(part.class_scores for part in parts), strict=True))),
         predictions=first.predictions and stacked([part.predictions for part in parts]),
+        threshold=given[0] if given else None,
         score_type=first.score_type,
+        direction=first.direction,
         lacks_a_column=any(part.lacks_a_column for part in parts),
         is_out_of_fold=any(part.is_out_of_fold for part in parts),
         variance_factor=max(part.variance_factor for part in parts),

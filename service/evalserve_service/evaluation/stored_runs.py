@@ -1,20 +1,33 @@
 """New questions on stored predictions: the models of several runs, with their rows paired."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
-from evalserve_service.evaluation.inputs import MODEL_ROLES
-from evalserve_service.evaluation.pairing import Held, mixed_fields, pair_by_id, pair_by_position, unscored_in_pairing
+from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.evaluation.inputs import MODEL_ROLES, read_slices
+from evalserve_service.evaluation.pairing import (
+    Held,
+    left_over,
+    mixed_fields,
+    pair_by_id,
+    pair_by_position,
+    refuse_sorted,
+)
 from evalserve_service.evaluation.predictions import first_tests, fold_numbers
+from evalserve_service.evaluation.readers import ArrayReader
+from evalserve_service.evaluation.run_thresholds import same_units
 from evalserve_service.evaluation.warnings import folds_differ_warning
-from evalserve_service.labels import label_text
-from evalserve_service.schemas.base import ScoreType
+from evalserve_service.labels import label_text, sorted_labels
+from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.predictions import Target
+from evalserve_service.schemas.predictions import IS_UNSCORED, ModelColumns, Target
+from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.tables.slices import as_slice
 from evalserve_service.tasks.catalogue import TASKS, task_for_classes
-from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
-from evalserve_service.tasks.labels import spelled_as
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
+from evalserve_service.tasks.labels import class_steps, spelled_as
 from evalserve_service.work import StoredRun
 
 
@@ -22,40 +35,85 @@ def held_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[list[H
     held = [_held(run, f"/runs/{number}", runs[0].predictions.layout.target) for number, run in enumerate(runs)]
     target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
+    classes = target.classes
     if request.classes and target.positive_label is None:
-        target = target.model_copy(update={"classes": [label_text(label) for label in request.classes]})
-    return held, target
-
-
-def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[Inputs, Target]:
-    held, target = held_runs(request, runs)
-    by_id, n_held = all("row_id" in each.rows for each in held), held[0].rows.height
-    if by_id:
-        n_held = pl.concat(each.rows["row_id"].cast(pl.String) for each in held).n_unique()
-    whole, held = held, pair_by_id(held, request.on_missing == "drop") if by_id else pair_by_position(held)
-    first, rows = held[0], held[0].rows
-    for each in held:
-        _check_same_labels(each, first)
-
-    def column(name: str, own: pl.Series | None = None) -> Column | None:
-        if own is not None:
-            return Column(own, f"/{name}s")
-        return Column(rows[name], first.pointer) if name in rows else None
-
-    slices = {name: Column(rows[column], first.pointer) for name, column in first.layout.slices.items()}
-    inputs = Inputs(
-        Column(first.spelled("label"), first.pointer),
-        _numbered([model for each in held for model in model_inputs(each, target, request.score_type)]),
-        column("weight", request.weights),
-        column("group", request.groups),
-        column("row_id"),
-        column("query"),
-        slices | {name: Column(values, pointer_to("slices", name)) for name, values in request.slices.items()},
-        rows["row"],
-        n_held - rows.height,
-        unscored_in_pairing(whole, rows, by_id),
-        mixed_fields(held, request),
+        classes = [label_text(label) for label in request.classes]
+    # Before format 0004 a run kept no steps, but classes that are not sorted can only have been listed so.
+    is_listed = bool(request.classes) or (
+        not target.steps and held[0].target.classes == classes != sorted_labels(classes)
     )
+    steps = class_steps(classes, classes) if is_listed else target.steps or class_steps(classes)
+    steps = steps if len(classes) > 2 else target.steps
+    return held, target.model_copy(update={"classes": classes, "steps": steps, "better": request.better})
+
+
+def with_own_columns(inputs: Inputs, request: EvaluationRequest, limits: Limits) -> Inputs:
+    """The request's weights, groups and slices, which say nothing of the rows without output."""
+    read, unscored = ArrayReader(limits), inputs.unscored
+    if request.weights is not None:
+        inputs.weights = read.numbers(request.weights, "/weights")
+    if request.groups is not None:
+        inputs.groups = read.keys(request.groups, "/groups")
+    inputs.slices |= read_slices(request, read)
+    if unscored:
+        unscored.weights = unscored.weights if request.weights is None else None
+        unscored.groups = unscored.groups if request.groups is None else None
+        unscored.slices = {name: each for name, each in unscored.slices.items() if name not in request.slices}
+    return inputs
+
+
+def stored_slice(values: pl.Series, pointer: str, limits: Limits) -> Column:
+    return Column(values if values.dtype == pl.Enum else as_slice(values, pointer, limits, is_exact=True), pointer)
+
+
+def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, limits: Limits) -> Inputs:
+    """With the first run's labels, weights, groups and slices or, where it lacks a row, another's labels and slices."""
+    first = held[0]
+
+    def known(found: Iterable[pl.Series]) -> pl.Series:
+        values, *others = found
+        for other in others if values.has_nulls() else ():
+            values = pl.select(pl.coalesce(values, other)).to_series()
+        return values
+
+    def column(name: str) -> Column | None:
+        if name not in first.rows:
+            return None
+        holders = held if name in ("row_id", "query") else [first]
+        return Column(known(each.rows[name] for each in holders if name in each.rows), first.pointer)
+
+    slices = {}
+    for name, own in first.layout.slices.items():
+        others = (each.rows[each.layout.slices[name]].cast(pl.String) for each in held if name in each.layout.slices)
+        slices[name] = stored_slice(
+            known(others) if first.rows[own].has_nulls() else first.rows[own], first.pointer, limits
+        )
+    return Inputs(
+        Labels(known(each.spelled("label") for each in held), first.pointer),
+        _numbered([model for each in held for model in model_inputs(each, target, request)]),
+        weights=column("weight"),
+        groups=column("group"),
+        row_ids=column("row_id"),
+        queries=column("query"),
+        slices=slices,
+        rows=known(each.rows["row"] for each in held),
+    )
+
+
+def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
+    whole, target = held_runs(request, runs)
+    if by_id := all("row_id" in each.rows for each in whole):
+        held = pair_by_id(whole, request.on_missing == "drop")
+    else:
+        held = pair_by_position(whole)
+        refuse_sorted(held, runs)
+    for each in held:
+        _check_same_labels(each, held[0])
+    inputs = _side_by_side(held, target, request, limits)
+    if any(each.n_rows > inputs.n_rows or each.unscored.height for each in whole):
+        others, inputs.n_dropped = left_over(whole, held[0].rows, by_id)
+        inputs.unscored = _side_by_side(others, target, request, limits) if others[0].rows.height else None
+    inputs.lost_share, inputs.mixed = max(each.layout.unscored.share for each in held), mixed_fields(held, request)
     if request.groups is None and (unlike := next((each for each in held if each.layout.folds_differ), None)):
         inputs.groups = Column(fold_numbers(unlike.rows), unlike.pointer)
         inputs.warnings.append(folds_differ_warning())
@@ -63,7 +121,7 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[In
         message = "Not every run has row_ids, so rows are paired by position."
         message += " The labels agree in that order." * ("labels" in TASKS[target.task].needs)
         inputs.warnings.append(ResultWarning(code="paired_by_position", message=message))
-    return inputs, target
+    return with_own_columns(inputs, request, limits), target
 
 
 def _held(run: StoredRun, pointer: str, first: Target) -> Held:
@@ -77,7 +135,8 @@ def _held(run: StoredRun, pointer: str, first: Target) -> Held:
     positive = None if own.positive_label is None else spelled_as(own.positive_label, first.classes)
     target = own.model_copy(update={"classes": classes, "positive_label": positive})
     rows = rows.with_columns(pl.col("^query$").cast(pl.String))
-    return Held(run.name, pointer, layout, target, rows, rows.height)
+    rows, n = rows.drop(IS_UNSCORED, strict=False), rows.height - layout.unscored.n
+    return Held(run.name, pointer, layout, target, rows[:n], n, rows[n:])
 
 
 def _shared_target(held: list[Held]) -> Target:
@@ -90,7 +149,8 @@ def _shared_target(held: list[Held]) -> Target:
         return Target(task=task_for_classes(len(classes)).name, classes=classes)
     for other in held:
         theirs = other.target
-        if mine.model_copy(update={"classes": theirs.classes}) != theirs or set(mine.classes) != set(theirs.classes):
+        alike = {name: getattr(theirs, name) for name in ("classes", "steps", "better")}
+        if mine.model_copy(update=alike) != theirs or set(mine.classes) != set(theirs.classes):
             raise InvalidRequest(
                 f"The runs differ in what they predict: {_described(mine)}; {_described(theirs)}.",
                 other.pointer,
@@ -104,8 +164,8 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
     }
     differs["task"] = request.task not in (None, target.task)
     differs["quantiles"] = request.quantiles not in (None, target.quantiles)
-    differs["better"] = request.better not in (None, target.better)
-    differs["score_type"] = bool(request.score_type) and "score_type" not in TASKS[target.task].takes
+    for role in ("better", "score_type", "direction"):
+        differs[role] = bool(getattr(request, role)) and role not in TASKS[target.task].takes
     differs["classes"] = bool(request.classes and {label_text(c) for c in request.classes} != set(target.classes))
     if request.positive_label is not None:
         differs["positive_label"] = (
@@ -137,12 +197,27 @@ def _check_same_labels(other: Held, first: Held) -> None:
 
 def _described(target: Target) -> str:
     positive = f" with positive_label {quoted(target.positive_label)}" if target.positive_label else ""
-    better = f"where {target.better} is better" if target.better else ""
-    return f"{target.task} {listed(target.classes or target.quantiles, 6)}{positive}{better}".strip()
+    return f"{target.task} {listed(target.classes or target.quantiles, 6)}{positive}".strip()
 
 
-def model_inputs(held: Held, target: Target, score_type: ScoreType | None) -> list[ModelInput]:
-    models = []
+def _kept_threshold(model: ModelColumns, request: EvaluationRequest) -> float | OperatingRule | None:
+    """A rule picks the same threshold again, and its intervals so keep their allowance for the choice."""
+    if request.threshold is not None or model.threshold_rule:
+        return None if request.threshold is not None else model.threshold_rule
+    is_rescaled = "logit" in (request.score_type, model.score_type) and not same_units(
+        request.score_type, model.score_type
+    )
+    if model.threshold is not None and request.score_type and is_rescaled:
+        raise InvalidRequest(
+            f"The threshold {model.threshold:g} of {quoted(model.name)} is for the score_type "
+            f"{quoted(model.score_type)}. Give one for the new type.",
+            "/threshold",
+        )
+    return model.threshold
+
+
+def model_inputs(held: Held, target: Target, request: EvaluationRequest) -> list[ModelInput]:
+    models, score_type = [], request.score_type
     for model in held.layout.models:
         if score_type == "logit" and model.lacks_a_column:
             raise InvalidRequest(
@@ -153,14 +228,17 @@ def model_inputs(held: Held, target: Target, score_type: ScoreType | None) -> li
         scores = [Column(held.rows[column].alias(""), held.pointer) for column in model.scores]
         if len(scores) > 1 and target.classes:
             scores = [scores[held.target.classes.index(label)] for label in target.classes]
+        called = None if "labels" in model.lacks else model.predictions
         models.append(
             ModelInput(
                 held.name if held.name and len(held.layout.models) == 1 else model.name,
                 held.pointer,
                 scores=scores[0] if len(scores) == 1 else None,
                 class_scores=scores if len(scores) > 1 else [],
-                predictions=Column(held.spelled(model.predictions), held.pointer) if model.predictions else None,
+                predictions=Column(held.spelled(called), held.pointer) if called else None,
+                threshold=_kept_threshold(model, request),
                 score_type=score_type or model.score_type,
+                direction=(request.direction or model.direction) if scores else None,
                 lacks_a_column=model.lacks_a_column,
                 is_out_of_fold=model.is_out_of_fold,
                 variance_factor=model.variance_factor,

@@ -39,13 +39,17 @@ class ChosenThreshold:
         point = self.chooser.choose(self.rule)
         self.is_met, self.point = point is not None, point or 0
         shown, as_sent = together(
-            partial(table.at, repr(self.rule), np.array([self.point])) for table in (ranking.table, ranking.as_sent)
+            partial(table.at, repr(self.rule), np.array([self.point])) for table in (ranking.by_cut, ranking.as_sent)
         )
-        self.threshold, self._as_sent, self._tp = shown.thresholds.item(), as_sent.thresholds.item(), shown.tp.item()
+        self.threshold = ranking.scale.sign * shown.thresholds.item() + 0.0
+        self._as_sent, self._tp = as_sent.thresholds.item(), shown.tp.item()
 
     def applied_to(self, output: Output) -> Output:
         is_called = np.asarray(output.scores) >= self._as_sent
-        return replace(output, predictions=is_called.view(np.uint8), threshold=self.threshold, cut=repr(self.rule))
+        lacks = {needs: reason for needs, reason in output.lacks.items() if needs != "labels"}
+        return replace(
+            output, predictions=is_called.view(np.uint8), threshold=self.threshold, cut=repr(self.rule), lacks=lacks
+        )
 
     @property
     def is_saturated(self) -> bool:
@@ -53,7 +57,9 @@ class ChosenThreshold:
         whole = self.whole
 
         def differ() -> bool:
-            return not np.array_equal(whole.scores >= self._as_sent, whole.probabilities >= self.threshold)
+            return not np.array_equal(
+                whole.scores >= self._as_sent, whole.output.scale.flags(whole.scores, self.threshold)
+            )
 
         return whole.has_logits and bool(whole.scope.of(repr(self.rule)).gather("saturated", differ))
 

@@ -1,109 +1,133 @@
-"""The rows that a model gave no output for. They are often the hard ones."""
+"""Rows without a model's output count against it, as the rows that a model skips are often the hard ones.
 
-from collections.abc import Iterable, Mapping
-from typing import Self
+A gate that passes is judged again on all rows, with those rows at whichever extreme is worst for it.
+"""
 
-import msgspec
-import numpy as np
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
 import polars as pl
-from scipy import special
 
-from evalserve_service.labels import as_label_text
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.schemas.predictions import Unscored
-
-MOST_DROPPED = 0.05
-_BY_CHANCE = 0.001
-_MOST_CLASSES = 1000
-
-Counts = dict[str, tuple[int, int]]
-
-
-def _surely_over(share: Floats, n: Floats) -> float:
-    """The largest of those shares that gaps at random, within the limit, would hardly give."""
-    chance = special.betainc(share * n, n - share * n + 1, MOST_DROPPED)
-    return float(share[(share > MOST_DROPPED) & (chance < _BY_CHANCE / len(share))].max(initial=0))
+from evalserve_service.evaluation.gates import undecided
+from evalserve_service.evaluation.judging import Judge
+from evalserve_service.evaluation.predictions import output_of, truth_of
+from evalserve_service.evaluation.row_evidence import RowEvidence
+from evalserve_service.evaluation.selection import Selection
+from evalserve_service.evaluation.slicing import Models, Slice
+from evalserve_service.metrics.estimates import value_of
+from evalserve_service.metrics.scope import Scope, together
+from evalserve_service.metrics.sharing import cached_property
+from evalserve_service.schemas.predictions import Layout, ModelColumns
+from evalserve_service.schemas.questions import Gate
+from evalserve_service.schemas.results import GateResult
+from evalserve_service.tables.slices import matching_value
+from evalserve_service.tasks.catalogue import TASKS
 
 
-def _by_value(lacks: pl.Series, values: pl.Series) -> Counts:
-    counts = (
-        pl.DataFrame({"lacks": lacks, "value": values}).drop_nulls().group_by("value").agg(pl.sum("lacks"), pl.len())
-    )
-    texts = counts.with_columns(as_label_text(counts["value"]).alias("value")).group_by("value").sum()
-    return {value: (lacking, n) for value, lacking, n in texts.iter_rows()}
+@dataclass(frozen=True)
+class _Extremes:
+    """One model's evidence for one gate, under each way of filling its gaps."""
+
+    whole: Models
+    sliced: Slice | None
 
 
-def _added(one: Counts, other: Counts) -> Counts:
-    return one | {key: (a + one.get(key, (0, 0))[0], n + one.get(key, (0, 0))[1]) for key, (a, n) in other.items()}
+class WorstCase:
+    def __init__(self, layout: Layout, table: pl.DataFrame, scored: Models, judge: Judge, scope: Scope) -> None:
+        """`table` has all rows, and `scored` is the evidence of those that have every output."""
+        self._layout, self._scored, self._judge, self._scope = layout, scored, judge, scope.of("with unscored")
+        self._table = table.filter(pl.col("weight").ne_missing(0)) if "weight" in table else table
+        self._task = TASKS[layout.target.task]
+        self._latest: dict[tuple[object, ...], _Extremes] = {}
 
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        """A row whose weight is unknown has the largest, and one whose group is unknown is a group of its own."""
+        frame = self._table
+        if "weight" in frame:
+            frame = frame.with_columns(pl.col("weight").fill_null(self._seen("weight")[1]))
+        if "group" in frame:
+            own = pl.len() + 1 + pl.int_range(pl.len())
+            frame = frame.with_columns(pl.col("group").rank("dense").cast(pl.Int64).fill_null(own))
+        return frame
 
-class Tally(msgspec.Struct):
-    """Of the labelled rows: how many lack an output, and how many there are. Those of a table's parts add up."""
+    def _seen(self, column: str) -> tuple[float, float]:
+        return self._scope.extremes(column, self._table[column].drop_nulls().to_numpy())[0]
 
-    rows: tuple[int, int] = (0, 0)
-    classes: Counts | None = {}  # None where the labels are too many to be classes
-    slices: dict[str, Counts] = {}
-    largest_weight: float = 0
-    weights: tuple[float, float, float] = (0, 0, 0)  # in units of the largest: lacking, all, and squares
+    def _with_stand_ins(self, model: ModelColumns) -> pl.DataFrame:
+        """Its gaps hold values that reach no further than the others."""
+        lowest = together(partial(self._seen, column) for column in model.scores)
+        columns = [pl.col(column).fill_null(low) for column, (low, _) in zip(model.scores, lowest, strict=True)]
+        columns += [pl.col(model.predictions).fill_null(pl.col("label"))] if model.predictions else []
+        return self._frame.with_columns(columns)
 
-    @classmethod
-    def of(
-        cls, lacks: pl.Series, labels: pl.Series, weights: pl.Series | None, slices: Mapping[str, pl.Series]
-    ) -> Self:
-        is_labelled = labels.is_not_null()
-        lacks, labels = lacks.filter(is_labelled), labels.filter(is_labelled)
-        are_classes = not labels.dtype.is_nested() and all(
-            each.n_unique() <= _MOST_CLASSES for each in (labels.head(10 * _MOST_CLASSES), labels)
+    def _extremes(self, name: str, gate: Gate) -> _Extremes:
+        key = name, gate.metric, gate.of_class, gate.slice and gate.slice.by
+        if key not in self._latest:
+            self._latest = {other: each for other, each in self._latest.items() if other[1:] == key[1:]}
+            whole = self._filled(name, gate)
+            column = self._frame[self._layout.slices[gate.slice.by]] if gate.slice else None
+            self._latest[key] = _Extremes(whole, None if column is None else Slice(column, whole, [gate.metric], True))
+        return self._latest[key]
+
+    def _filled(self, name: str, gate: Gate) -> Models:
+        model, scored, task = (
+            next(each for each in self._layout.models if each.name == name),
+            self._scored[name],
+            self._task,
         )
-        tally = cls((int(lacks.sum()), len(lacks)), _by_value(lacks, labels) if are_classes else None)
-        tally.slices = {name: _by_value(lacks, values.filter(is_labelled)) for name, values in slices.items()}
-        if weights is not None and (sizes := np.abs(weights.filter(is_labelled).fill_null(0).to_numpy())).any():
-            tally.largest_weight = float(sizes.max())
-            sizes = sizes / tally.largest_weight
-            tally.weights = float(sizes @ lacks.to_numpy()), float(sizes.sum()), float(sizes @ sizes)
-        return tally
-
-    def __add__(self, other: "Tally") -> "Tally":
-        classes = None if self.classes is None or other.classes is None else _added(self.classes, other.classes)
-        largest = max(self.largest_weight, other.largest_weight)
-        weights = sum(
-            np.multiply(each.weights, (each.largest_weight / (largest or 1)) ** np.array([1, 1, 2]))
-            for each in (self, other)
+        gaps = pl.any_horizontal(pl.col(*model.scores, *filter(None, [model.predictions])).is_null())
+        is_unscored = self._frame.select(gaps).to_series().to_numpy()
+        output = output_of(model, self._with_stand_ins(model))
+        output = scored.chosen.applied_to(output) if scored.chosen else output
+        predictions = task.predictions(
+            truth_of(self._layout, self._frame, self._scope), output, scored.predictions.options
         )
-        return Tally(
-            (self.rows[0] + other.rows[0], self.rows[1] + other.rows[1]),
-            classes if len(classes or ()) <= _MOST_CLASSES else None,
-            {by: _added(self.slices.get(by, {}), other.slices.get(by, {})) for by in self.slices | other.slices},
-            largest,
-            tuple(np.asarray(weights).tolist()),
-        )
+        if gate.of_class is not None and task.class_task:
+            predictions = predictions.against_rest(self._layout.target.classes.index(str(gate.of_class)))
+            task = task.class_task
+        by_rank, found = task.metric(gate.metric).by_rank, {}
+        for number, filled in enumerate(predictions.at_extremes(is_unscored, by_rank)):
+            filled = replace(filled, name=f"{filled.name}/extreme {number}{' by rank' * by_rank}")
+            own = task.predictions(predictions.all_rows[0], filled, predictions.options)
+            found[str(number)] = RowEvidence(own, Selection(task, [gate.metric]), scored.inference, scored.chosen)
+        return found
 
-    def unscored(self) -> Unscored:
-        """A few rows can be most of a rare class, or of the weight."""
-        if not self.rows[0]:
-            return Unscored()
-        shares = [self.rows[0] / self.rows[1]]
-        if self.classes:
-            lacking, n = np.array(list(self.classes.values())).T
-            shares.append(_surely_over(lacking / n, n))
-        if self.largest_weight:
-            of_lacking, total, squares = self.weights
-            shares.append(_surely_over(np.array([of_lacking / total]), np.array([total**2 / squares])))
-        by_slice = {by: {value: a / n for value, (a, n) in of.items() if a} for by, of in self.slices.items()}
-        return Unscored(share=max(shares), slices=by_slice)
+    def _pick(self, name: str, result: GateResult, is_reference: bool, lowest: bool) -> RowEvidence:
+        """The extreme at which the gate's metric is lowest, or highest. Being undefined is worse than either."""
+        gate = Gate.taken_from(result)
+        extremes = self._extremes(name, gate)
+        found = extremes.whole
+        if extremes.sliced and gate.slice:
+            if not self._scope.is_whole:  # a slice is ranked with all rows
+                together(partial(value_of, each.predictions, gate.metric) for each in found.values())
+            value = str(matching_value(gate.slice.value, list(extremes.sliced.sizes)))
+            found = extremes.sliced.against(value, gate.reference) if is_reference else extremes.sliced.part(value)
+        candidates = [each.at_prevalence(result.prevalence) if result.prevalence else each for each in found.values()]
+        values = together(partial(self._value, self._as_judged(gate), each) for each in candidates)
+        keys = [-math.inf if value is None else value if lowest else -value for value in values]
+        return candidates[keys.index(min(keys))]
 
+    def _as_judged(self, gate: Gate) -> Gate:
+        return gate.model_copy(update={"of_class": None}) if self._task.class_task else gate
 
-def unscored_of(
-    lacks: pl.Series, labels: pl.Series, weights: pl.Series | None, slices: Mapping[str, pl.Series]
-) -> Unscored:
-    return Tally.of(lacks, labels, weights, slices).unscored() if lacks.any() else Unscored()
+    def _value(self, gate: Gate, evidence: RowEvidence) -> float | None:
+        side = self._judge.side(gate, evidence)
+        return None if isinstance(side, str) else value_of(side.predictions, gate.metric)
 
-
-def largest(parts: Iterable[Unscored]) -> Unscored:
-    found = Unscored()
-    for part in parts:
-        found.share = max(found.share, part.share)
-        for name, shares in part.slices.items():
-            known = found.slices.setdefault(name, {})
-            known |= {value: max(share, known.get(value, 0)) for value, share in shares.items()}
-    return found
+    def checked(self, result: GateResult) -> GateResult:
+        if result.verdict != "pass":
+            return result
+        lowest = result.at_least is not None
+        models = {result.model: self._pick(result.model, result, False, lowest)}
+        if result.versus is not None:
+            models[result.versus] = self._pick(result.versus, result, False, not lowest)
+        reference = {result.model: self._pick(result.model, result, True, not lowest)} if result.contrast else None
+        (worst,) = self._judge.verdicts(self._as_judged(Gate.taken_from(result)), models, reference)
+        if worst.verdict == "pass":
+            return result
+        n = self._layout.unscored.n
+        then = f" The interval would then be {worst.ci[0]:.4g} to {worst.ci[1]:.4g}." if worst.ci else ""
+        rows = "the 1 row without output were at its" if n == 1 else f"the {n:,} rows without output were at their"
+        return undecided(result, f"It would not pass if {rows} worst.{then}")

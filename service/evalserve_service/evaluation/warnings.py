@@ -7,17 +7,17 @@ from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.gates import gated_models
 from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.thresholds import ChosenThreshold
-from evalserve_service.evaluation.unscored import MOST_DROPPED
 from evalserve_service.metrics.bootstrap import fewest_resamples
 from evalserve_service.metrics.estimates import heavy_tailed, value_of
 from evalserve_service.metrics.operating import LEAST_BACKGROUND
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.evaluation import EvaluationOptions
-from evalserve_service.schemas.predictions import Layout, Unscored
+from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import ResultWarning
 
 # From this many effective rows in each class, the intervals keep their coverage in simulation.
 ENOUGH_UNITS = 50
+_MANY_DROPPED = 0.05
 
 
 def has_few_events(predictions: Predictions) -> bool:
@@ -48,7 +48,7 @@ def resample_warnings(options: EvaluationOptions) -> Iterator[ResultWarning]:
 
 def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Iterator[ResultWarning]:
     task = evidence.selection.task
-    yield from task.warnings(name, evidence.predictions, classes)
+    yield from task.warnings(name, evidence.predictions, classes, evidence.selection.metrics)
     # The AUC is not worth a sort that nothing else needs.
     if task.chance_metric and evidence.selection.sorts_scores:
         auc = value_of(evidence.predictions, task.chance_metric)
@@ -66,18 +66,9 @@ def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
         yield ResultWarning(code="few_events", message=message)
 
 
-def dropped_row_warnings(n: int, n_dropped: int, unscored: Unscored) -> Iterator[ResultWarning]:
-    """`unscored` also knows of rows that an earlier run left out."""
-    share, which = n_dropped / (n + n_dropped), None
-    slices = [f"{by}={value}" for by, of in unscored.slices.items() for value in of if of[value] > MOST_DROPPED]
-    if share > MOST_DROPPED:
-        which = f"{share:.1%} of the rows"
-    elif unscored.share > MOST_DROPPED:
-        which = f"{unscored.share:.1%} of the rows, of a class or of the weight"
-    elif slices:
-        which = f"Over {MOST_DROPPED:.0%} of the rows of {listed(sorted(slices))}"
-    if which:
-        message = f"{which} were left out. The result holds for the others only, which may be the easier ones."
+def dropped_row_warnings(n: int, n_dropped: int) -> Iterator[ResultWarning]:
+    if (share := n_dropped / (n + n_dropped)) > _MANY_DROPPED:
+        message = f"{share:.1%} of the rows were left out. The metrics are of the others, which may be the easier ones."
         yield ResultWarning(code="many_rows_dropped", message=message)
 
 

@@ -8,4 +8,4 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-ScoreType = Literal["probability", "score", "logit"]
+ScoreType = Literal["probability", "score", "logit", "percent", "confidence"]

@@ -1,5 +1,6 @@
 """Predictions of two classes, and of more."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,7 +13,8 @@ from scipy import special
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.compiling import MATRIX, kernel
 from evalserve_service.metrics.confusion import Confusion
-from evalserve_service.metrics.inputs import Output, default_threshold
+from evalserve_service.metrics.inputs import Output
+from evalserve_service.metrics.margins import class_distances
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import ClassRankings, Ranking, class_units
 from evalserve_service.metrics.scope import together
@@ -32,6 +34,23 @@ def _top_classes(by_class: Floats) -> Ints:
             top[i] = code if scores[i] > highest[i] else top[i]
             highest[i] = max(highest[i], scores[i])
     return top
+
+
+def beyond_all(p: Predictions) -> tuple[float, float]:
+    """Scores that rank just below and just above all that the model gave."""
+    if p.output.scores is None:
+        return 0.0, 1.0
+    ((lowest, highest),) = p.scope.extremes("scores seen", p.output.scores)
+    return math.nextafter(lowest, -math.inf), math.nextafter(highest, math.inf)
+
+
+def flags_at_extremes(p: Predictions, is_unscored: Bools) -> Iterator[Output]:
+    """Where each score stands for a yes or a no: all wrong, all right, all yes and all no."""
+    actual, (low, high) = np.asarray(p.truth.values == 1), beyond_all(p)
+    for flags in (~actual, actual, np.array(True), np.array(False)):
+        yield replace(p.output, predictions=p.predicted).where(
+            is_unscored, Output(np.where(flags, high, low), None, flags)
+        )
 
 
 class ClassPredictions(Predictions, ABC):
@@ -65,11 +84,16 @@ class ClassPredictions(Predictions, ABC):
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion(self.sample, self.scope, self.truth.values, self.predicted, self.truth.n_classes)
+        truth = self.truth
+        return Confusion(self.sample, self.scope, truth.values, self.predicted, truth.n_classes, truth.steps)
 
     @property
-    def confusion_matrix(self) -> Floats:
+    def counts(self) -> Floats:
         return self.confusion.counts * self.sample.scale
+
+    @property
+    def confusion_matrix(self) -> Floats | None:
+        return None if "labels" in self.output.lacks else self.counts
 
     def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
         if by_rank:
@@ -78,7 +102,7 @@ class ClassPredictions(Predictions, ABC):
                 "ranks differ", lambda: any(together(partial(mine.differs_from, theirs) for mine, theirs in pairs))
             )
         return super().agrees_with(other, on_scores, by_rank) and not (
-            on_scores and self.has_logits != other.has_logits
+            on_scores and self.output.scale != other.output.scale
         )
 
 
@@ -91,7 +115,7 @@ class BinaryPredictions(ClassPredictions):
 
     @cached_property
     def probabilities(self) -> Floats:
-        return np.asarray(special.expit(self.scores)) if self.has_logits else self.scores
+        return self.output.scale.probabilities(self.scores)
 
     @cached_property
     def clipped_logits(self) -> Floats:
@@ -101,15 +125,13 @@ class BinaryPredictions(ClassPredictions):
 
     @property
     def threshold(self) -> float | None:
-        if self.output.threshold is None and self.output.predictions is None:
-            return default_threshold(self.output.score_type)
-        return self.output.threshold
+        return None if "labels" in self.output.lacks else self.output.deciding_threshold
 
     @cached_property
     def predicted(self) -> Ints:
-        if self.output.predictions is not None or self.threshold is None:
+        if self.output.predictions is not None or (threshold := self.output.deciding_threshold) is None:
             return np.asarray(self.output.predictions)
-        return (self.probabilities >= self.threshold).view(np.uint8)
+        return self.output.scale.flags(self.scores, threshold).view(np.uint8)
 
     @cached_property
     def class_units(self) -> dict[int, float]:
@@ -119,7 +141,7 @@ class BinaryPredictions(ClassPredictions):
     def ranking(self) -> Ranking:
         if self._sorted_elsewhere:
             return self._sorted_elsewhere()
-        return Ranking.of(self.sample, self.output.name, self.positive, self.scores, self.has_logits, self.options)
+        return Ranking.of(self.sample, self.output.name, self.positive, self.scores, self.output.scale, self.options)
 
     @cached_property
     def curve_points(self) -> dict[int | None, tuple[Points, Points]]:
@@ -137,13 +159,15 @@ class BinaryPredictions(ClassPredictions):
     def against_rest(self, code: int) -> "BinaryPredictions":
         if code == 1:
             return self
-        scores = self.output.scores
-        scores = None if scores is None else 1 - scores if self.output.score_type == "probability" else -scores
+        scores = None if self.output.scores is None else -self.output.scores
         truth = replace(self.truth, values=(~self.positive).view(np.uint8))
         vars(truth)["sample"] = self.sample
         called, name = (self.predicted == 0).view(np.uint8), f"{self.output.name}/class 0"
-        output = Output(scores, self.output.score_type, called, name=name, cut=self.output.cut)
-        return BinaryPredictions(truth, output, self.options)
+        output = replace(self.output, scores=scores, predictions=called, threshold=None, name=name)
+        return BinaryPredictions(truth, replace(output, is_reversed=not output.is_reversed), self.options)
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        return flags_at_extremes(self, is_unscored)
 
     def called_as(self, output: Output) -> "BinaryPredictions":
         """With the same scores, which are not sorted again, but other calls. `output` is that of `all_rows`."""
@@ -163,7 +187,9 @@ class BinaryPredictions(ClassPredictions):
 class MulticlassPredictions(ClassPredictions):
     @cached_property
     def probabilities(self) -> Floats:
-        return np.asarray(special.softmax(self.scores, axis=1)) if self.has_logits else self.scores
+        if self.has_logits:
+            return np.asarray(special.softmax(self.scores, axis=1))
+        return self.output.scale.probabilities(self.scores)
 
     @cached_property
     def _top(self) -> Ints:
@@ -200,7 +226,7 @@ class MulticlassPredictions(ClassPredictions):
             name, scores = f"{self.output.name}/class {code}", np.ascontiguousarray(self._against_rest[:, code])
             options = replace(self.options, keep_order=True)
             positive = self.truth.values == code
-            self._ranked[code] = Ranking.of(self.sample, name, positive, scores, self.has_logits, options)
+            self._ranked[code] = Ranking.of(self.sample, name, positive, scores, self.output.scale, options)
         return self._ranked[code]
 
     @property
@@ -212,7 +238,7 @@ class MulticlassPredictions(ClassPredictions):
         return ClassRankings(self.sample, self.truth.values, self.rankings)
 
     def _binary(self, is_positive: Bools, output: Output) -> BinaryPredictions:
-        truth = replace(self.truth, values=is_positive.view(np.uint8), n_classes=2)
+        truth = replace(self.truth, values=is_positive.view(np.uint8), n_classes=2, steps=())
         vars(truth)["sample"] = self.sample  # the same rows, so their weights and groups need no second pass
         return BinaryPredictions(truth, output, self.options)
 
@@ -224,9 +250,21 @@ class MulticlassPredictions(ClassPredictions):
     def against_rest(self, code: int) -> BinaryPredictions:
         scores = None if self.output.scores is None else self._against_rest[:, code]
         called, name = (self.predicted == code).view(np.uint8), f"{self.output.name}/class {code}"
-        one = self._binary(self.truth.values == code, Output(scores, self.output.score_type, called, name=name))
+        one = self._binary(
+            self.truth.values == code, replace(self.output, scores=scores, predictions=called, name=name)
+        )
         one._sorted_elsewhere = partial(self._ranking_of, code)
         return one
 
     def per_class(self) -> Iterator[BinaryPredictions]:
         return map(self.against_rest, range(self.truth.n_classes))
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        actual, codes, (low, high) = self.truth.values, np.arange(self.truth.n_classes), beyond_all(self)
+        farthest = class_distances(self.truth.steps or tuple(codes.tolist()))[..., 0].argmax(1)[actual]
+        # Each class is ranked by itself, so there all wrong ones can be on top. Probabilities must share their sum.
+        is_on_top = codes != actual[:, None] if by_rank else codes == farthest[:, None]
+        rest = np.where(codes == actual[:, None], low, math.nextafter(low, math.inf))
+        wrong = Output(np.where(is_on_top, high, rest), None, farthest)
+        right = Output(np.where(codes == actual[:, None], high, low), None, actual)
+        return (replace(self.output, predictions=self.predicted).where(is_unscored, each) for each in (wrong, right))

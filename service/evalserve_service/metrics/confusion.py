@@ -34,15 +34,18 @@ class Confusion:
     """Variances are taken at counts smoothed by two rows in all, half a row per cell of a binary matrix (Gart and
     Zweifel 1967), so that an empty cell claims no certainty."""
 
-    def __init__(self, sample: Sample, scope: Scope, actual: Ints, predicted: Ints, n_classes: int) -> None:
+    def __init__(
+        self, sample: Sample, scope: Scope, actual: Ints, predicted: Ints, n_classes: int, steps: tuple[float, ...] = ()
+    ) -> None:
         self.sample, self.scope, self.n_classes = sample, scope, n_classes
+        self.steps = steps or tuple(range(n_classes))
         self._actual, self._predicted = actual, predicted
         kind = np.min_scalar_type(n_classes**2)
         self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
         found = scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes)
         self.counts: Floats = found[0]
         self._squares: Floats = found[-1]
-        self.margins = Margins.of(self.counts)
+        self.margins = Margins.of(self.counts, self.steps)
 
     def _tally(self) -> Any:
         """Each cell's weight, and then its rows' squared weights, unless those are the same."""
@@ -75,7 +78,7 @@ class Confusion:
 
     @cached_property
     def smooth_margins(self) -> Margins:
-        return Margins.of(self._smooth)
+        return Margins.of(self._smooth, self.steps)
 
     @cached_property
     def smooth_squares(self) -> Floats:
@@ -90,8 +93,9 @@ class Confusion:
         """A copy of the margins for each of a block of their entries, with an imaginary step in that entry."""
         m = self.smooth_margins
         entries = np.concatenate([m.hits, m.actual, m.predicted, m.distances])
-        steps = np.eye(min(_NUDGES_AT_ONCE, len(entries) - start), len(entries), start)
-        return Margins(*self._split(entries + steps * (_STEP * 1j)))
+        nudges = np.eye(min(_NUDGES_AT_ONCE, len(entries) - start), len(entries), start)
+        hits, actual, predicted, distances = self._split(entries + nudges * (_STEP * 1j))
+        return Margins(hits, actual, predicted, distances, self.steps)
 
     @cached_property
     def _first_nudged(self) -> Margins:
@@ -104,7 +108,7 @@ class Confusion:
         by_hit, by_actual, by_predicted, by_distance = self._split(np.concatenate(slopes) / _STEP)
         gradient: Floats = by_actual[:, None] + by_predicted
         gradient.flat[:: self.n_classes + 1] += by_hit
-        return gradient + class_distances(self.n_classes) @ by_distance if any(by_distance.tolist()) else gradient
+        return gradient + class_distances(self.steps) @ by_distance if any(by_distance.tolist()) else gradient
 
     def variance(self, gradient: Floats) -> float:
         return float((self.smooth_squares * gradient**2).sum())
@@ -141,17 +145,17 @@ class Confusion:
 
     @cached_property
     def _distances(self) -> Floats:
-        return np.ascontiguousarray(class_distances(self.n_classes).reshape(-1, 2)[self.cells].T)
+        return np.ascontiguousarray(class_distances(self.steps).reshape(-1, 2)[self.cells].T)
 
     def resampled_margins(self, weights: Floats) -> Margins:
         if self.n_classes == 2:
-            return Margins.of(summing.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2))
+            return Margins.of(summing.weighted_sums(self._indicators, weights).T.reshape(-1, 2, 2), self.steps)
         actual, predicted = np.divmod(self.cells, self.n_classes)
         hits, by_actual, by_predicted = (
             np.array([np.bincount(classes, row, self.n_classes) for row in rows])
             for classes, rows in ((actual, weights * self.is_right), (actual, weights), (predicted, weights))
         )
-        return Margins(hits, by_actual, by_predicted, summing.weighted_sums(self._distances, weights).T)
+        return Margins(hits, by_actual, by_predicted, summing.weighted_sums(self._distances, weights).T, self.steps)
 
 
 @dataclass(frozen=True)
@@ -183,7 +187,7 @@ class OfCounts(Additive):
         return bool(np.min(counts) < -1e-12 * m.actual.sum())
 
     def from_sums(self, sums: Floats) -> Any:
-        return self.formula(Margins.of(sums))
+        return self.formula(Margins.of(sums, self.confusion.steps))
 
     def resample(self, resamples: Resamples) -> Floats:
         return np.asarray(self.formula(resamples.once(self.confusion.resampled_margins)))
@@ -224,7 +228,7 @@ class OfCounts(Additive):
         confusion, hit_unit, miss_unit = self.confusion, 1.0, 1.0
         if not self.sample.is_plain:
             effect = confusion.design_effect(confusion.gradient(formula))
-            squares = Margins.of(confusion.smooth_squares)
+            squares = Margins.of(confusion.smooth_squares, confusion.steps)
             hit_unit = effect * formula.hits(squares) / formula.hits(confusion.smooth_margins)
             miss_unit = effect * formula.misses(squares) / formula.misses(confusion.smooth_margins)
         hits = max(formula.hits(confusion.margins), 0) / hit_unit

@@ -70,7 +70,7 @@ def _kappa(m: Margins) -> Any:
 
 def _weighted_kappa(m: Margins, power: int) -> Any:
     """Cohen (1968)."""
-    by_chance = (m.actual @ class_distances(m.actual.shape[-1])[..., power - 1] * m.predicted).sum(-1)
+    by_chance = (m.actual @ class_distances(m.steps)[..., power - 1] * m.predicted).sum(-1)
     return 1 - m.distances[..., power - 1] * m.actual.sum(-1) / by_chance
 
 
@@ -138,10 +138,10 @@ METRICS = [
               aliases=("matthews_corrcoef", "phi")),
     of_counts("kappa", Classes, "Cohen's kappa: agreement beyond chance, as a share of the most possible.", _kappa,
               bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("cohen_kappa",)),
-    of_counts("kappa_linear", Multiclass, "Kappa where a mistake costs its distance in the order of `classes`.",
+    of_counts("kappa_linear", Multiclass, "Kappa where a mistake costs its distance on the classes' scale.",
               lambda m: _weighted_kappa(m, 1), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, needs_class_order=True),
     of_counts("kappa_quadratic", Multiclass,
-              "Kappa where a mistake costs its squared distance in the order of `classes`.",
+              "Kappa where a mistake costs its squared distance on the classes' scale.",
               lambda m: _weighted_kappa(m, 2), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("qwk",),
               needs_class_order=True),
     of_counts("precision_macro", Multiclass, "The mean precision of the classes present or predicted.",

@@ -70,16 +70,17 @@ def _thinned_points(table: ThresholdTable, most: int | None) -> Ints:
 def _points_of(p: BinaryPredictions, detail: CurveDetail) -> tuple[Points, Points]:
     """Those that the curves keep. The second start at the top score, as above it no row is flagged."""
     if detail.points not in p.curve_points:
-        points = _thinned_points(table := p.ranking.table, detail.points)
+        points = _thinned_points(table := p.ranking.by_cut, detail.points)
         has_top = points[1] == 1
         found = table.at("curves", points if has_top else np.insert(points, 1, 1))
+        found = found._replace(thresholds=p.ranking.scale.sign * found.thresholds + 0.0)
         kept = found if has_top else Points(*(np.delete(column, 1) for column in found))
         p.curve_points[detail.points] = kept, Points(*(column[1:] for column in found))
     return p.curve_points[detail.points]
 
 
 def roc(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
-    if not (table := p.ranking.table).has_both_classes:
+    if not (table := p.ranking.as_sent).has_both_classes:
         return None
     (tp, fp, thresholds), _ = _points_of(p, detail)
     return {"fpr": fp / table.negatives, "tpr": tp / table.positives, "threshold": thresholds}
@@ -93,14 +94,14 @@ def _flagged(p: BinaryPredictions, detail: CurveDetail) -> tuple[Floats, Floats,
 
 
 def precision_recall(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
-    if not (table := p.ranking.table).positives > 0:
+    if not (table := p.ranking.as_sent).positives > 0:
         return None
     tp, flagged, thresholds = _flagged(p, detail)
     return {"recall": tp / table.positives, "precision": tp / flagged, "threshold": thresholds}
 
 
 def gain(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
-    if not (table := p.ranking.table).positives > 0:
+    if not (table := p.ranking.as_sent).positives > 0:
         return None
     tp, flagged, thresholds = _flagged(p, detail)
     recall, share = tp / table.positives, flagged / (table.positives + table.negatives)
@@ -124,11 +125,11 @@ def histogram(values: Floats, sample: Sample) -> Columns:
 
 
 def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:
-    table = p.ranking.table
+    table, sign = p.ranking.by_cut, p.ranking.scale.sign
     edges = _histogram_edges(table.lowest, table.highest)
     above = table.flagged_at("histogram", np.append(edges[:-1], np.inf))
     positive, negative = (above[:, :-1] - above[:, 1:]) * p.sample.scale
-    return {"edges": edges, "negative": negative, "positive": positive}
+    return {"edges": sign * edges[::sign] + 0.0, "negative": negative[::sign], "positive": positive[::sign]}
 
 
 def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:

@@ -60,6 +60,8 @@ def _statistic(predictions: Predictions, metric: MetricType) -> Any:
 def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
     """The value, or why there is none."""
     sample, options = predictions.sample, predictions.options
+    if metric.needs in predictions.output.lacks and not metric.of_labels_alone:
+        return predictions.output.lacks[metric.needs]
     if lacking := metric.lacking(predictions.output.score_type, options.max_fpr):
         return f"It needs {lacking}, which this model does not give."
     if not sample.total > 0:
@@ -74,7 +76,7 @@ def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
             else metric.undefined
         )
     if not low - 1e-9 <= value <= high + 1e-9:
-        cause = "Negative weights" if sample.has_negative_weights else "Probabilities that do not sum to 1"
+        cause = "Negative weights" if sample.has_negative_weights else "Rounded probabilities"
         return f"{cause} push this metric out of its range."
     return float(min(max(value, low), high))
 

@@ -1,6 +1,7 @@
 """Forecasts of several quantiles, and their metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,14 +9,16 @@ from evalserve_service.metrics.arrays import Bools, Floats
 from evalserve_service.metrics.confusion import Confusion, OfCounts
 from evalserve_service.metrics.counts import RECALL, share_of_rows
 from evalserve_service.metrics.curves import Columns, CurveDetail
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.metrics.intervals import NoInterval
 from evalserve_service.metrics.means import loss
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.pinball import PINBALL, Pinball
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.regression import values_at_extremes
 from evalserve_service.metrics.sharing import cached_property
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-7  # of a level that has been held in single precision
 
 
 def place_of(levels: Sequence[float], level: float) -> int | None:
@@ -43,6 +46,14 @@ class Forecasts(Predictions):
         pair = central_pair(self.options.levels, share)
         assert pair is not None
         return self.predicted[:, pair[0]], self.predicted[:, pair[1]]
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        """As for a regression, and also as wide as can be."""
+        *values, lowest, highest = values_at_extremes(self)
+        widest = np.where(np.array(self.options.levels) < 0.5, lowest, highest)
+        output = replace(self.output, scores=self.predicted)
+        for scores in (*(each[..., None] for each in (*values, lowest, highest)), widest):
+            yield output.where(is_unscored, Output(scores))
 
 
 def _mean_pinball(p: Forecasts) -> Pinball:

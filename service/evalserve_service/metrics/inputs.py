@@ -1,23 +1,16 @@
 """What every metric is computed from: the ground truth, and a model's output for the same n rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalserve_service.metrics.arrays import Floats, Ints, ScoreType
+from evalserve_service.metrics.arrays import Bools, Floats, Ints, ScoreType
 from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.scale import ScoreScale, default_threshold
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import cached_property
-
-
-def gives_probabilities(score_type: ScoreType | None) -> bool:
-    return score_type in ("probability", "logit")
-
-
-def default_threshold(score_type: ScoreType | None) -> float:
-    return 0.5 if gives_probabilities(score_type) else 0.0
 
 
 def _take(values: NDArray[Any] | None, rows: Ints) -> NDArray[Any] | None:
@@ -35,6 +28,7 @@ class Truth:
     groups: Ints | None = None
     scope: Scope = WHOLE
     queries: Ints | None = None  # codes from 0
+    steps: tuple[float, ...] = ()  # each class's place on their scale, unless that is its code
 
     def take(self, rows: Ints, scope: Scope | None = None) -> Self:
         """`scope` is that of the slice that these rows are."""
@@ -65,6 +59,30 @@ class Output:
     threshold: float | None = None
     name: str = ""  # of the scores, among those of a run
     cut: str = ""  # the rule that made `predictions` of them
+    is_reversed: bool = False  # lower scores meant positive, and these are their negatives
+    lacks: dict[str, str] = field(default_factory=dict)  # why it gives no "labels", "scores" or "probabilities"
+
+    @property
+    def scale(self) -> ScoreScale:
+        return ScoreScale(self.score_type, self.is_reversed)
+
+    @property
+    def deciding_threshold(self) -> float | None:
+        """Of scores that a threshold can turn into classes."""
+        is_default = self.threshold is None and self.predictions is None
+        return default_threshold(self.score_type) if is_default else self.threshold
+
+    def where(self, is_replaced: Bools, other: "Output") -> Self:
+        """With the other's scores and predictions in those rows. Its arrays need only broadcast to these."""
+
+        def merged(mine: NDArray[Any] | None, theirs: NDArray[Any] | None) -> NDArray[Any] | None:
+            if mine is None or theirs is None:
+                return mine
+            return np.where(is_replaced.reshape(-1, *[1] * (mine.ndim - 1)), theirs, mine).astype(mine.dtype)
+
+        return replace(
+            self, scores=merged(self.scores, other.scores), predictions=merged(self.predictions, other.predictions)
+        )
 
     def take(self, rows: Ints) -> Self:
         return replace(self, scores=_take(self.scores, rows), predictions=_take(self.predictions, rows))

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
 from evalserve_service.metrics.arrays import Bools, Floats
-from evalserve_service.metrics.classes import BinaryPredictions
+from evalserve_service.metrics.classes import BinaryPredictions, flags_at_extremes
 from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.counts import share_of_rows
-from evalserve_service.metrics.inputs import Output, default_threshold
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.metrics.intervals import Bounds, Interval
 from evalserve_service.metrics.margins import Margins
 from evalserve_service.metrics.means import loss, merit, of_means
@@ -21,6 +20,7 @@ from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.scale import ScoreScale
 from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
@@ -40,15 +40,13 @@ class LabelSets(Predictions):
 
     @property
     def threshold(self) -> float | None:
-        if self.output.threshold is None and self.output.predictions is None:
-            return default_threshold(self.output.score_type)
-        return self.output.threshold
+        return None if "labels" in self.output.lacks else self.output.deciding_threshold
 
     @cached_property
     def predicted(self) -> Bools:
-        if self.output.predictions is not None or self.threshold is None:
+        if self.output.predictions is not None or (threshold := self.output.deciding_threshold) is None:
             return np.asarray(self.output.predictions == 1, order="F")
-        return (special.expit(self.scores) if self.output.score_type == "logit" else self.scores) >= self.threshold
+        return self.output.scale.flags(self.scores, threshold)
 
     @cached_property
     def row_counts(self) -> tuple[Floats, Floats, Floats]:
@@ -62,10 +60,11 @@ class LabelSets(Predictions):
     def labels(self) -> list[BinaryPredictions]:
         found = []
         for code in range(self.truth.n_classes):
-            truth = replace(self.truth, values=self.actual[:, code].view(np.uint8), n_classes=2)
+            truth = replace(self.truth, values=self.actual[:, code].view(np.uint8), n_classes=2, steps=())
             vars(truth)["sample"] = self.sample  # the same rows, so their weights and groups need no second pass
             scores, called = None if self.output.scores is None else self.scores[:, code], self.predicted[:, code]
-            output = Output(scores, self.output.score_type, called.view(np.uint8), name=f"{self.output.name}/{code}")
+            name = f"{self.output.name}/{code}"
+            output = replace(self.output, scores=scores, predictions=called.view(np.uint8), threshold=None, name=name)
             found.append(BinaryPredictions(truth, output, replace(self.options, keep_order=True)))
         return found
 
@@ -84,13 +83,18 @@ class LabelSets(Predictions):
     def per_class(self) -> Iterator[BinaryPredictions]:
         return iter(self.labels)
 
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        return flags_at_extremes(self, is_unscored)
+
     @cached_property
     def cells(self) -> Ranking:
         """All pairs of a row and a label, label after label."""
         weights, count = self.sample.weights, self.truth.n_classes
         sample = Sample(self.actual.size, None if weights is None else np.tile(weights, count), self.sample.scale)
         options = replace(self.options, keep_order=True)
-        return Ranking.of(sample, self.output.name, self.actual.ravel("F"), self.scores.ravel("F"), False, options)
+        return Ranking.of(
+            sample, self.output.name, self.actual.ravel("F"), self.scores.ravel("F"), ScoreScale(), options
+        )
 
 
 class _MeanOverLabels(Smooth):

@@ -17,11 +17,11 @@ from evalserve_service.metrics.sharing import cached_property
 Counts = NDArray[Any]
 
 
-@lru_cache(maxsize=2)
-def class_distances(n_classes: int) -> Floats:
-    """How many places two classes lie apart, and the square of that. Shape (classes, classes, 2)."""
-    codes = np.arange(n_classes, dtype=np.float64)
-    return np.abs(codes[:, None] - codes)[..., None] ** [1, 2]
+@lru_cache(maxsize=4)
+def class_distances(steps: tuple[float, ...]) -> Floats:
+    """How far two classes lie apart on their scale, and the square of that. Shape (classes, classes, 2)."""
+    places = np.array(steps, np.float64)
+    return np.abs(places[:, None] - places)[..., None] ** [1, 2]
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,12 @@ class Margins:
     actual: Counts
     predicted: Counts
     distances: Counts  # the two `class_distances` between actual and predicted, summed over the rows
+    steps: tuple[float, ...]  # each class's place on their scale
 
     @classmethod
-    def of(cls, matrix: Counts) -> Self:
-        distances = matrix.reshape(*matrix.shape[:-2], -1) @ class_distances(matrix.shape[-1]).reshape(-1, 2)
-        return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2), distances)
+    def of(cls, matrix: Counts, steps: tuple[float, ...]) -> Self:
+        distances = matrix.reshape(*matrix.shape[:-2], -1) @ class_distances(steps).reshape(-1, 2)
+        return cls(matrix.diagonal(axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2), distances, steps)
 
     @cached_property
     def tp(self) -> Counts:

@@ -7,9 +7,10 @@ from functools import wraps
 from typing import Any, Literal
 
 from evalserve_service.metrics.arrays import ScoreType
-from evalserve_service.metrics.inputs import Options, gives_probabilities
+from evalserve_service.metrics.inputs import Options
 from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.predictions import Predictions
+from evalserve_service.metrics.scale import gives_probabilities
 
 Needs = Literal["labels", "scores", "probabilities", "values"]
 Direction = Literal["higher", "lower", "none"]

@@ -1,15 +1,16 @@
 """Grades that the caller has worked out for each row, and their metrics."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.confusion import Confusion, OfCounts
 from evalserve_service.metrics.counts import RECALL
 from evalserve_service.metrics.curves import Columns, CurveDetail, histogram
-from evalserve_service.metrics.inputs import Truth
+from evalserve_service.metrics.inputs import Output, Truth
 from evalserve_service.metrics.means import OfMeans
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.predictions import Predictions
@@ -35,6 +36,10 @@ class Grades(Predictions):
 
     def by_unit(self, metric: str) -> Floats | None:
         return self.predicted if metric == "mean" else None
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        ends = (0, 1) if self.are_pass_or_fail else self.scope.extremes("grades seen", self.predicted)[0]
+        return (self.output.where(is_unscored, Output(np.array(end))) for end in ends)
 
 
 class _PassRate(OfCounts):

@@ -85,6 +85,13 @@ class Predictions:
         """Each class against the rest, if the task reports on that."""
         return iter(())
 
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        """The output with those rows at their worst, at their best, and at any other extreme that a metric may have.
+
+        No row has the weight 0. `by_rank` is that of the metric.
+        """
+        raise NotImplementedError
+
     def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
         """Whether another model says the same of each row: in its predictions, its scores, or their order."""
         mine, theirs = (self.output.scores, other.output.scores) if on_scores else (self.predicted, other.predicted)

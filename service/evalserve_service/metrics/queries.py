@@ -1,13 +1,14 @@
 """Items ranked for each query, and their metrics. These are trec_eval's, but tied items count by the mean over all of
 their orders (McSherry and Najork 2008)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.compiling import FLOATS, ORDER, kernel
 from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.inputs import Options, Output, Truth
@@ -116,6 +117,12 @@ class Queries(Predictions):
 
     def by_unit(self, metric: str) -> Floats | None:
         return np.asarray(self.statistics[metric].terms[0]) if metric in self.statistics else None
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        truth, output = self.all_rows
+        gains, top = truth.values, np.finfo(np.float64).max
+        for scores in (np.where(gains > 0, np.nan, top), np.where(gains > 0, top / (1 + 1 / (1 + gains)), np.nan)):
+            yield output.where(is_unscored, Output(scores))
 
 
 def _discounted_gain(p: Queries, ties: Ties, cut: float) -> Floats:

@@ -10,6 +10,7 @@ from evalserve_service.metrics import kernels, summing
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options
 from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.scale import ScoreScale
 from evalserve_service.metrics.scope import Scope, together
 from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.thresholds import ThresholdTable
@@ -29,18 +30,27 @@ class Ranking:
     name: str  # of the scores
     positive: Bools
     as_sent: ThresholdTable
-    are_logits: bool
+    scale: ScoreScale
     options: Options
 
     @classmethod
-    def of(cls, sample: Sample, name: str, positive: Bools, scores: Floats, are_logits: bool, options: Options) -> Self:
+    def of(
+        cls, sample: Sample, name: str, positive: Bools, scores: Floats, scale: ScoreScale, options: Options
+    ) -> Self:
         table = ThresholdTable.of(sample, name, scores, positive, options.keep_order)
-        return cls(sample, name, positive, table, are_logits, options)
+        return cls(sample, name, positive, table, scale, options)
 
     @cached_property
     def table(self) -> ThresholdTable:
-        """With logits as probabilities."""
-        return self.as_sent.as_probabilities() if self.are_logits else self.as_sent
+        """With the scores as probabilities, if they give any."""
+        return self.as_sent if self.scale.is_plain else self.as_sent.mapped("probabilities", self.scale.probabilities)
+
+    @cached_property
+    def by_cut(self) -> ThresholdTable:
+        """With the thresholds in the caller's units, but for the scale's sign."""
+        if self.scale.score_type != "logit":
+            return self.as_sent
+        return self.as_sent.mapped("cuts", self.scale.cuts) if self.scale.is_reversed else self.table
 
     @property
     def scope(self) -> Scope:

@@ -1,17 +1,26 @@
 """Predictions of numbers, and their metrics that are made of means."""
 
+from collections.abc import Iterator
 from math import inf
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.metrics.inputs import Output
 from evalserve_service.metrics.means import loss, of_means
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.pinball import PINBALL, Pinball
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.sharing import cached_property
+
+
+def values_at_extremes(p: Predictions) -> list[Floats]:
+    """Among all actual and predicted values: the farthest from each row's own, its own, the lowest and the highest."""
+    lows, highs = zip(*p.scope.extremes("values seen", actual := p.truth.values, p.predicted), strict=True)
+    low, high = min(lows), max(highs)
+    return [np.where(actual - low > high - actual, low, high), actual, np.array(low), np.array(high)]
 
 
 class RegressionPredictions(Predictions):
@@ -40,6 +49,9 @@ class RegressionPredictions(Predictions):
         """The actual and the predicted value that moments are taken about, so that a large mean costs no precision."""
         actual, predicted = self.sample.means(self.scope.of("origin"), (self.actual, self.predicted)).tolist()
         return actual, predicted
+
+    def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
+        return (self.output.where(is_unscored, Output(predictions=values)) for values in values_at_extremes(self))
 
 
 def _moments(values: Floats, origin: float) -> list[Floats]:

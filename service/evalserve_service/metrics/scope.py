@@ -92,6 +92,10 @@ class Scope:
     def within(self, subset: Subset) -> "Scope":
         return self
 
+    def over(self, rows: Any) -> "Scope":
+        """For a table of predictions: the one whose columns go along when its rows are `ranked`."""
+        return self
+
     def gather(self, name: str, compute: Compute, merge: Merge = "sum") -> Floats:
         """`compute` gives numbers from the rows at hand, and these are merged over all parts."""
         return np.asarray(compute(), np.float64)

@@ -1,11 +1,11 @@
 """The one sort: cumulative weighted counts per distinct score."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
@@ -81,11 +81,11 @@ class ThresholdTable:
             counts[-1] = above[run + 1]
         return replace(table, start=int(starts[run]), steps=self.rows.speaking_for(int(places[is_first][run])))
 
-    def as_probabilities(self) -> Self:
-        """A table of logits with its thresholds after the sigmoid. Logits that round to 1 keep their order."""
-        highest, lowest = special.expit([self.highest, self.lowest])
-        rows, steps = self.rows.of("sigmoid"), self.steps.of("sigmoid")
-        return replace(self, scores=special.expit(self.scores), rows=rows, steps=steps, highest=highest, lowest=lowest)
+    def mapped(self, name: str, rising: Callable[[Floats], Floats]) -> Self:
+        """With its thresholds in other units. Scores that round to the same one keep their order."""
+        highest, lowest = rising(np.array([self.highest, self.lowest]))
+        rows, steps = self.rows.of(name), self.steps.of(name)
+        return replace(self, scores=rising(self.scores), rows=rows, steps=steps, highest=highest, lowest=lowest)
 
     def reweighted(self, name: str, sample: Sample) -> Self:
         """Of a table whose scores are as they were sent. `sample` is of the sorted rows, like its own."""

@@ -1,5 +1,6 @@
 """XGBoost and LightGBM on one thread. They are imported when they are first used, as they come with an extra."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,19 @@ from evalserve_service.models.inputs import weighted_rows
 from evalserve_service.models.kinds import ByProbability
 
 Rows = tuple[Floats, Any, Floats | None]
+
+_FAR_FROM_ZERO, _USUAL_SPREAD = 100, 64
+# The power of the target's unit in each setting that has one.
+_UNITS = {"reg_alpha": 1, "gamma": 2, "min_split_gain": 2}
+
+
+def _origin_and_unit(y: Floats) -> tuple[float, float]:
+    """The libraries hold the target in single precision, and pass over gains below a fixed size. A unit that is a
+    power of two changes no digit, so where neither matters the fit is the library's own."""
+    spread = float(y.std()) or 1.0
+    return float(y.mean()) * (abs(y.mean()) > _FAR_FROM_ZERO * spread), 2.0 ** math.floor(
+        math.log2(spread / _USUAL_SPREAD)
+    )
 
 
 class _Booster(BaseEstimator):  # type: ignore[misc]
@@ -56,11 +70,17 @@ class _Booster(BaseEstimator):  # type: ignore[misc]
             if len(self.classes_) < 2:
                 raise ValueError("The rows hold only one class.")
             y_val = None if y_val is None else np.searchsorted(self.classes_, y_val)
+        self.origin_, self.unit_ = (0.0, 1.0) if classify else _origin_and_unit(y)
+        y, y_val = (None if each is None else (each - self.origin_) / self.unit_ for each in (y, y_val))
         stopping = None if X_val is None else (X_val, y_val, sample_weight_val)
         self.booster_, self.n_rounds_ = self._train(
             (x, y, None if sample_weight is None else weights), stopping, len(self.classes_) if classify else 0
         )
         return self
+
+    def _settings(self) -> dict[str, Any]:
+        given = self.settings or {}
+        return given | {name: given[name] / self.unit_**power for name, power in _UNITS.items() if given.get(name)}
 
     def after(self, X: Any, rounds: int | None = None) -> Floats:
         """The probabilities or the values after so many rounds, or after all."""
@@ -68,7 +88,7 @@ class _Booster(BaseEstimator):  # type: ignore[misc]
         x = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         raw = np.asarray(self._predict(x, min(rounds or self.n_rounds_, self.n_rounds_)), np.float64)
         if not is_classifier(self):
-            return raw
+            return raw * self.unit_ + self.origin_
         return np.column_stack([1 - raw, raw]) if raw.ndim == 1 else raw / raw.sum(1, keepdims=True)
 
 
@@ -84,7 +104,7 @@ class _XGBoost(_Booster):
 
         objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(n_classes, "multi:softprob")
         fixed = {"objective": objective, "nthread": 1, "seed": self.random_state or 0, "verbosity": 0}
-        settings = (self.settings or {}) | fixed | ({"num_class": n_classes} if n_classes > 2 else {})
+        settings = self._settings() | fixed | ({"num_class": n_classes} if n_classes > 2 else {})
         if stopping is None:
             return xgboost.train(settings, self._matrix(*rows), self.n_estimators), self.n_estimators
         watched: dict[str, Any] = {"evals": [(self._matrix(*stopping), "validation")], "verbose_eval": False}
@@ -104,7 +124,7 @@ class _LightGBM(_Booster):
         objective = {0: "regression", 2: "binary"}.get(n_classes, "multiclass")
         settings = {"objective": objective, "num_threads": 1, "seed": (self.random_state or 0) % 2**31, "verbosity": -1}
         # Left to itself, it would choose between two ways of building histograms by timing them.
-        settings |= {"deterministic": True, "force_col_wise": True, "subsample_freq": 1, **(self.settings or {})}
+        settings |= {"deterministic": True, "force_col_wise": True, "subsample_freq": 1, **self._settings()}
         settings |= {"num_class": n_classes} if n_classes > 2 else {}
         data = lightgbm.Dataset(rows[0], rows[1], weight=rows[2], categorical_feature=list(self.categories))
         held = [] if stopping is None else [data.create_valid(stopping[0], stopping[1], weight=stopping[2])]

@@ -82,8 +82,9 @@ def booster(estimator: Builder) -> Builder:
 class _Column(BaseEstimator):  # type: ignore[misc]
     """Its one feature is its answer."""
 
-    def __init__(self, column: str | None = None, threshold: float = 0.0) -> None:
+    def __init__(self, column: str | None = None, threshold: float = 0.0, score_type: str | None = None) -> None:
         self.column = column
+        self.score_type = score_type
         self.threshold = threshold
 
     def fit(self, X: Floats, y: Any, sample_weight: Any = None) -> Self:

@@ -7,7 +7,7 @@ from pydantic import Field
 from sklearn import dummy, ensemble, gaussian_process, linear_model, neighbors, svm, tree
 from sklearn.naive_bayes import GaussianNB
 
-from evalserve_service.models import builders, sweeps
+from evalserve_service.models import builders, sweeps, trees
 from evalserve_service.models.booster_types import BOOSTER_TYPES
 from evalserve_service.models.classic_types import CLASSIC_TYPES
 from evalserve_service.models.explanation import coefficients, prototypes
@@ -155,25 +155,25 @@ _ENTRIES = [
               check=builders.check_pruning, sweep=("max_iter", sweeps.over_epochs),
               heeds_weight_scale=builders.with_alpha),
     ModelType("decision_tree", "One tree of cuts.", builders.with_all_features(tree.DecisionTreeClassifier),
-              builders.with_all_features(tree.DecisionTreeRegressor), _TREE,
+              builders.with_all_features(trees.TreeRegressor), _TREE,
               only_for={"class_weight": "classes"}, check=builders.check_loss, scale="none", is_quick=True),
     ModelType("random_forest", "The mean of trees grown on bootstrap samples.",
               builders.with_all_features(ensemble.RandomForestClassifier),
-              builders.with_all_features(ensemble.RandomForestRegressor),
+              builders.with_all_features(trees.ForestRegressor),
               {"n_estimators": Param(Count, 100, "The number of trees.", "lower"),
                "bootstrap": Param(bool, True, "False grows each tree on all rows."), **_TREE},
               only_for={"class_weight": "classes"}, check=builders.check_loss, scale="none",
               sweep=("n_estimators", sweeps.over_trees)),
     ModelType("adaboost", "Small trees, each fitted with more weight on the rows that the earlier ones got wrong.",
               builders.on_trees(ensemble.AdaBoostClassifier, tree.DecisionTreeClassifier, 1),
-              builders.on_trees(ensemble.AdaBoostRegressor, tree.DecisionTreeRegressor, 3),
+              builders.on_trees(ensemble.AdaBoostRegressor, trees.TreeRegressor, 3),
               {"n_estimators": Param(Count, 50, "The most trees.", "lower"),
                "learning_rate": Param(Positive, 1.0, "Scales each tree's say.", "lower"),
                "max_depth": Param(Count, None, "Of the trees: by default 1, or 3 in regression.", "lower")},
               scale="none", sweep=("n_estimators", sweeps.over_adaboost_rounds)),
     ModelType("gradient_boosting", "Gradient-boosted trees on binned features.",
               partial(ensemble.HistGradientBoostingClassifier, early_stopping=False),
-              partial(ensemble.HistGradientBoostingRegressor, early_stopping=False),
+              partial(ensemble.HistGradientBoostingRegressor, early_stopping=False, tol=0),  # tol has a unit
               {"max_iter": Param(Count, 100, "Rounds; all are run unless `early_stopping` is set.", "lower"),
                "learning_rate": Param(Positive, 0.1, "Scales each round's trees.", "lower"),
                "max_leaf_nodes": Param(AtLeastTwo, 31, "Of each tree.", "lower"), "max_depth": _TREE["max_depth"],
@@ -217,9 +217,10 @@ _ENTRIES = [
     ModelType("column", "A column that already holds scores or predictions, scored on the same folds.",
               builders.ColumnClassifier, builders.ColumnRegressor,
               {"column": Param(str, None, "Required: the column's name. It is then no feature."),
-               "threshold": Param(float, None, "By default 0.5 if all scores lie in [0, 1], and else 0.")},
-              only_for={"threshold": "classes"}, scale="none", multiclass=False, top_score_wins=False, is_quick=True,
-              uses_features=False),
+               "threshold": Param(float, None, "By default 0.5 if all scores lie in [0, 1], and else 0."),
+               "score_type": Param(Literal["probability", "percent", "score"], None, "By default, by their range.")},
+              only_for={"threshold": "classes", "score_type": "classes"}, scale="none", multiclass=False,
+              top_score_wins=False, is_quick=True, uses_features=False),
 ]
 # fmt: on
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from pydantic import Field
 
 from evalserve_service.errors import InvalidRequest, NoRowLeft
 from evalserve_service.evaluation.inputs import column_inputs, named_columns, output_width
+from evalserve_service.evaluation.run_thresholds import RunThresholds
 from evalserve_service.evaluation.selection import metric_key, named_metrics
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.catalogue import declared
@@ -40,6 +42,7 @@ class PlanInParts(Plan):
     bytes_per_row: int
     bytes_per_ranked_row: int  # a range holds one column of scores
     limits: Limits
+    thresholds: RunThresholds = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ def _asked_metrics(request: TableEvaluationRequest) -> Iterator[tuple[str, str]]
     yield from ((each.metric, f"/contrasts/{i}/metric") for i, each in enumerate(request.contrasts))
 
 
-def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limits) -> AcceptedInParts | None:
+def accept_in_parts(
+    request: TableEvaluationRequest, table: Table, limits: Limits, thresholds: RunThresholds | None = None
+) -> AcceptedInParts | None:
     """None if it is to be evaluated in memory."""
     limits.check("max_models", len(request.models or ()), "models", "/models")
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
@@ -133,6 +138,7 @@ def accept_in_parts(request: TableEvaluationRequest, table: Table, limits: Limit
         bytes_per_row=bytes_per_row,
         bytes_per_ranked_row=_bytes_per_row(request, [1]),
         limits=limits.without_secrets(),
+        thresholds=thresholds or {},
     )
     shown = request.model_dump(mode="json") | {"store_predictions": False}
     return AcceptedInParts(shown, plan, msgspec.msgpack.encode(listing), request.timeout_seconds)

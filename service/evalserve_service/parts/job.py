@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.evaluation.predictions import scored
 from evalserve_service.evaluation.rows import check_weight_sums, weight_sums
 from evalserve_service.parts.accept import PlanInParts
 from evalserve_service.parts.gathering import Gathering, Shares
 from evalserve_service.parts.reading import Batch, batches_of, copied_table, pieces_of
 from evalserve_service.parts.scopes import PARTS
 from evalserve_service.parts.state import STATE, Encoded, Numbers, State
-from evalserve_service.parts.survey import Survey, Surveyor, encoded
+from evalserve_service.parts.survey import Survey, Surveyor, encoded_batch
 from evalserve_service.schemas.evaluation import TableEvaluationRequest
 from evalserve_service.scratch import lost
 from evalserve_service.sources.listing import Listing
@@ -90,11 +91,11 @@ class EvaluationInParts(JobInPasses):
 
         for batch in self._batches(piece):
             with batch.naming_origin() as frame:
-                rows = encoded(frame, self._request, plan, types, self._plan.limits)
+                rows = encoded_batch(frame, self._request, plan.layout, types, self._plan.limits)
             if held and sum(map(len, held)) + len(rows) > self._state.part_rows:
                 write()
             held += [rows] if len(rows) else []
-            if "weight" in rows and len(rows):
+            if "weight" in rows and len(rows := scored(rows)):
                 sums += weight_sums(rows["weight"].to_numpy(), plan.layout.target, rows["label"].to_numpy())
         if held:
             write()
@@ -129,8 +130,8 @@ class EvaluationInParts(JobInPasses):
             surveyor, state.stage, state.steps = Surveyor(self._request, self._plan.limits), "encode", []
             for step, survey in zip(done.steps, self._outcomes(Survey), strict=True):
                 surveyor.add(survey)
-                state.steps += [step] if survey.n_kept else []
-            state.settled = surveyor.settle()
+                state.steps += [step] if survey.witnesses else []
+            state.settled = surveyor.settle(self._plan.thresholds)
         else:
             if done.stage == "encode":
                 outcomes = list(self._outcomes(Encoded))

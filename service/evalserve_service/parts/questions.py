@@ -1,7 +1,8 @@
 """The questions of an evaluation one by one, so that they share passes and a pass asks only those that are open.
 
 The answers are not kept: once all that they gather is known, the usual job gives the result from no rows. Whatever is
-not listed here would still come out right, at the price of passes of its own.
+not listed here still comes out right, at the price of passes of its own. So it is with a gate's worst case, which is
+asked for only once the gate has passed.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from evalserve_service.evaluation.evidence import Evidence, Inference, curves_of
 from evalserve_service.evaluation.job import EvaluationJob
 from evalserve_service.evaluation.judging import Judge
 from evalserve_service.evaluation.plan import EvaluationPlan
+from evalserve_service.evaluation.predictions import scored
 from evalserve_service.evaluation.row_evidence import RowEvidence, row_evidence
 from evalserve_service.evaluation.selection import Selection, select
 from evalserve_service.evaluation.slicing import Models, Slice, judged_values
@@ -35,7 +37,7 @@ class AtHand:
     """The evidence from one site's rows."""
 
     def __init__(self, plan: EvaluationPlan, frame: pl.DataFrame, scope: Scope) -> None:
-        self.job, self._frame = EvaluationJob(plan, Table.of(frame), scope), frame
+        self.job, self._frame = EvaluationJob(plan, Table.of(frame), scope), scored(frame)
         self._slices: dict[str, Slice] = {}
 
     @cached_property
@@ -141,7 +143,7 @@ def _slice_topics(
 
 def topics_of(plan: EvaluationPlan, no_rows: pl.DataFrame) -> Iterator[Topic]:
     layout, options, task = plan.layout, plan.options, TASKS[plan.layout.target.task]
-    selections = {model.name: select(task, options, model.score_type) for model in layout.models}
+    selections = {model.name: select(task, options, model.score_type, lacks=model.lacks) for model in layout.models}
     judge = Judge(list(selections), layout.target.classes, options.confidence)
     is_tested = EvaluationJob(plan, Table.of(no_rows)).is_tested
     yield Topic(attrgetter("job"), [methodcaller("count_rows")])

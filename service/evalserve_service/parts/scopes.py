@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -49,12 +48,6 @@ class Site:
     _to_send: dict[str, list[Floats]] = field(default_factory=dict)
     _sent_back: dict[tuple[str, int], SentBack] = field(default_factory=dict)
 
-    @cached_property
-    def carried(self) -> Columns:
-        """Of the part's rows that count."""
-        frame = self.frame.filter(pl.col("weight") != 0) if "weight" in self.frame else self.frame
-        return {name: frame[name].to_physical().to_numpy() for name in self.run.carried}
-
     def sorted_range(self, keep_order: bool = True) -> SortedRange:
         if self._range is None:
             ranges = self.run.ranges(self.domain or PARTS)
@@ -97,6 +90,7 @@ class PartScope(Scope):
     speaker: int | None = None
     scores: Floats | None = None  # of the part's rows, in the scope of their ranges
 
+    rows: pl.DataFrame | None = None  # those of the part that the scope is of
     is_whole = False
 
     @property
@@ -116,6 +110,15 @@ class PartScope(Scope):
 
     def within(self, subset: Subset) -> "PartScope":
         return replace(self, subset=subset)
+
+    def over(self, rows: pl.DataFrame) -> "PartScope":
+        return replace(self, rows=rows)
+
+    def _to_carry(self) -> Columns:
+        """Of the rows that count."""
+        assert self.rows is not None
+        rows = self.rows.filter(pl.col("weight") != 0) if "weight" in self.rows else self.rows
+        return {name: rows[name].to_physical().to_numpy() for name in self.site.run.carried}
 
     def speaking_for(self, place: int) -> "PartScope":
         return replace(self, speaker=place)
@@ -147,7 +150,7 @@ class PartScope(Scope):
 
         def send() -> int:
             if whole._is_at_hand:
-                ranges.send(site.place, scores, positive, site.carried)
+                ranges.send(site.place, scores, positive, self._to_carry())
             return 1
 
         whole.gather("sent", send)

@@ -30,10 +30,10 @@ _MOST_PAIRS = 10
 _RESIDUAL = "Residual (predicted minus actual)"
 
 
-def model_plots(model: ModelResult, n_rows: int) -> Iterator[Plot]:
-    if (scores := model.curves.score_distribution) and (matrix := model.confusion_matrix):
+def model_plots(model: ModelResult, n_rows: int, classes: list[str]) -> Iterator[Plot]:
+    if scores := model.curves.score_distribution:
         about = "The scores of each class. The less the two overlap, the better the model tells them apart."
-        draw = partial(_scores, scores, matrix.labels, matrix.threshold)
+        draw = partial(_scores, scores, classes, model.confusion_matrix.threshold if model.confusion_matrix else None)
         yield Plot("score_distribution", "Score distribution", about, draw)
     if isinstance(model, ValidatedModel) and model.overtraining:
         about = "Scores of training and test rows. Where they differ, the model has learned its rows by heart."

@@ -31,7 +31,7 @@ def plots(result: EvaluationResult | CrossValidationResult, request: dict[str, A
     yield from distributions.difference_plots(result.comparisons)
     for place, model in enumerate(result.models, 1):
         own = [*confusion.model_plots(model), *ranking.class_plots(model)]
-        own += distributions.model_plots(model, result.n)
+        own += distributions.model_plots(model, result.n, result.classes or [])
         if isinstance(result, CrossValidationResult) and isinstance(model, ValidatedModel):
             own += insight.model_plots(model, result.metric, bars)
         for plot in own:

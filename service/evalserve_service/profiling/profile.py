@@ -19,7 +19,7 @@ from evalserve_service.schemas.datasets import (
     ValueCount,
 )
 from evalserve_service.table import Overview
-from evalserve_service.tables.columns import as_numbers, find_column, refuse_stray_words
+from evalserve_service.tables.columns import as_numbers, as_plain_text, find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
 from evalserve_service.tasks.catalogue import task_for_classes
 from evalserve_service.tasks.inputs import Column
@@ -45,7 +45,7 @@ def _weights(table: pl.DataFrame, name: str | None) -> Floats | None:
 def profile(table: pl.DataFrame, target: str | None = None, weights: str | None = None) -> Profile:
     labels, given = None if target is None else find_column(table, target, "/target"), _weights(table, weights)
     roles = [find_column(table, name, "").name for name in (target, weights) if name is not None]
-    features = table.select(column for column in table if column.name not in roles)
+    features = table.select(as_plain_text(column) for column in table if column.name not in roles)
     relative = np.ones(table.height) if given is None else given / np.abs(given).mean()
     rows = np.sort(np.random.default_rng(0).choice(table.height, min(table.height, SAMPLE_ROWS), replace=False))
     names, values = standardised([column.gather(rows) for column in features if column.dtype.is_numeric()])

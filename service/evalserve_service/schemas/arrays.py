@@ -1,5 +1,6 @@
 """Arrays in a request. They become Polars series at once, with no Python object kept per value."""
 
+from collections.abc import Callable
 from itertools import chain
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ import polars as pl
 from pydantic import PlainValidator, WithJsonSchema
 
 from evalserve_service.errors import quoted
-from evalserve_service.labels import label_text
+from evalserve_service.labels import EXACT_BELOW, label_text
 
 _NULL = type(None)
 _MOST_SCORES_IN_NULL_ROWS = 20_000_000
@@ -56,6 +57,26 @@ def _flat(values: Any, if_wide: str = "") -> Any:
         if row is not None and not (isinstance(row, list) and len(row) == 1):
             raise ValueError(f"position {position} holds {quoted(row)}, but the others are lists of one value")
     return [row and row[0] for row in values]
+
+
+def _or_named_columns(parse: Callable[[Any], pl.Series], parse_column: Callable[[Any], pl.Series]) -> PlainValidator:
+    """An object of columns, as a data frame gives it, becomes a column of records that keeps their names."""
+
+    def column(name: str, values: Any) -> pl.Series:
+        try:
+            return parse_column(values).alias(name)
+        except ValueError as error:
+            raise ValueError(f"in the column {quoted(name)}, {error}") from None
+
+    def validate(given: Any) -> pl.Series:
+        if not isinstance(given, dict):
+            return parse(given)
+        columns = [column(name, values) for name, values in given.items()]
+        if len(columns) < 2 or len(set(map(len, columns))) > 1:
+            raise ValueError("an object must hold two or more columns of equal length")
+        return pl.DataFrame(columns).to_struct()
+
+    return PlainValidator(validate)
 
 
 def _scores(values: Any) -> pl.Series:
@@ -122,7 +143,7 @@ def _cells(values: Any) -> pl.Series:
         whole = pl.Series(values, dtype=pl.Int64, strict=False)
         if not whole.has_nulls() or whole.null_count() == values.count(None):
             return whole
-    elif kinds <= {int, float}:
+    elif kinds <= {int, float} and not any(type(each) is int and abs(each) >= EXACT_BELOW for each in values):
         return _floats(values)
     if kinds != {str}:
         _floats([value if type(value) is float else None for value in values])
@@ -164,6 +185,10 @@ def _or_rows_of(*types: str) -> dict[str, Any]:
     return {"type": "array", "items": {"anyOf": [*flat["items"]["anyOf"], flat]}}
 
 
+def _or_object(rows: dict[str, Any], *types: str) -> WithJsonSchema:
+    return WithJsonSchema({"anyOf": [rows, {"type": "object", "additionalProperties": _array_of(*types)}]})
+
+
 _CELL_TYPES = ("string", "number", "boolean")
 NumberArray = Annotated[
     pl.Series, PlainValidator(lambda given: _numbers(_flat(given))), WithJsonSchema(_or_rows_of("number"))
@@ -172,10 +197,21 @@ ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_ro
 CellArray = Annotated[
     pl.Series, PlainValidator(lambda given: _cells(_flat(given))), WithJsonSchema(_or_rows_of(*_CELL_TYPES))
 ]
-LabelArray = Annotated[pl.Series, PlainValidator(_labels), WithJsonSchema(_or_rows_of(*_CELL_TYPES))]
+IdArray = Annotated[
+    pl.Series,
+    _or_named_columns(lambda given: _cells(_flat(given)), _cells),
+    _or_object(_or_rows_of(*_CELL_TYPES), *_CELL_TYPES),
+]
+LabelArray = Annotated[
+    pl.Series,
+    _or_named_columns(_labels, lambda given: _numbers(as_grades(given))),
+    _or_object(_or_rows_of(*_CELL_TYPES), "number", "boolean"),
+]
 NumberMatrix = Annotated[
     pl.Series,
-    PlainValidator(_matrix),
-    WithJsonSchema({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}),
+    _or_named_columns(_matrix, _numbers),
+    _or_object({"type": "array", "items": {"anyOf": [_array_of("number"), {"type": "null"}]}}, "number"),
 ]
-ForecastMatrix = Annotated[pl.Series, PlainValidator(_forecasts), WithJsonSchema(_or_rows_of("number"))]
+ForecastMatrix = Annotated[
+    pl.Series, _or_named_columns(_forecasts, _numbers), _or_object(_or_rows_of("number"), "number")
+]

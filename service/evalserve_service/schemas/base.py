@@ -1,7 +1,9 @@
 """What all requests and all answers have in common."""
 
 import json
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from http import HTTPStatus
@@ -25,6 +27,7 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
 from evalserve_service.errors import did_you_mean, quoted
+from evalserve_service.labels import as_number, label_text
 from evalserve_service.metrics.arrays import ScoreType as ScoreType
 from evalserve_service.schemas.faults import MOST_FAULTS, MustBe
 
@@ -46,6 +49,7 @@ TagValue = Annotated[
     str, StringConstraints(max_length=500, pattern=_NO_NUL), MustBe("text of up to 500 characters, without NUL")
 ]
 MOST_TAGS = 50
+_FIRST_TIMESTAMP = 10**8  # in 1973. A smaller number is a year, a month or a spreadsheet's day
 Share = Annotated[float, Field(gt=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
@@ -67,8 +71,16 @@ _IN_SCIKIT_LEARN = {
 
 
 def _compact_date(given: object) -> object:
-    """Pydantic would take 20270101 for seconds since 1970."""
-    return datetime.fromisoformat(given) if isinstance(given, str) and given.isdecimal() else given
+    """Pydantic would take 20270101, as text or as a number, for seconds since 1970."""
+    if isinstance(given, bool) or not isinstance(given, int | float | str):
+        return given
+    digits = label_text(given)
+    if found := re.fullmatch(r"(\d{8})|((?:19|20)\d{6})((?:\d\d){1,3})", digits):
+        with suppress(ValueError):
+            return datetime.fromisoformat(found[1] or f"{found[2]}T{found[3]}")
+    if (number := as_number(digits)) is not None and abs(number) < _FIRST_TIMESTAMP:
+        raise ValueError("must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z")
+    return given
 
 
 def _in_utc(moment: datetime) -> datetime:

@@ -55,6 +55,8 @@ class ReadOptions(Request):
     """A workbook's sheet: its name, or its position counted from 1. Needed if several hold a table."""
     missing: Annotated[list[Name], Field(max_length=50)] = []
     """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
+    text: Annotated[list[Name], Field(max_length=1000)] = []
+    """Columns to keep as they are written, such as versions that all look like 3.10. Repeat the field for each."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February (true) or in January (false)."""
 
@@ -100,6 +102,7 @@ class ReadAs(Answer):
     sheets: list[str] | None = None
     """All of the workbook's sheets."""
     missing: list[str] = []
+    text: list[str] = []
     day_first: bool | None = None
     index_dropped: bool = False
     """Whether an unnamed column of row numbers, as pandas and R write it, was left out."""

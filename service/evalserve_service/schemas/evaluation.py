@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evalserve_service.schemas.arrays import (
     CellArray,
     ForecastMatrix,
+    IdArray,
     LabelArray,
     LabelSets,
     NumberArray,
@@ -43,8 +45,12 @@ Columns = Annotated[str | Annotated[list[str], Field(min_length=1)], MustBe("a c
 DEFAULT_METRICS = "default"
 
 
-def _distinct(levels: list[float]) -> list[float]:
-    if len({round(level, 8) for level in levels}) < len(levels):
+def _as_levels(given: list[float]) -> list[float]:
+    """0.1 in single precision is 0.10000000149, which stands for 0.1 all the same."""
+    levels = [
+        short if np.float32(short := round(each, 6)) == np.float32(each) and short < 1 else each for each in given
+    ]
+    if len({round(level, 7) for level in levels}) < len(levels):
         raise ValueError("a level is listed twice")
     return levels
 
@@ -64,7 +70,8 @@ class TargetOptions(RunRequest):
     positive_label: Label | None = None
     """Needed for a binary task unless the labels lie within 0/1, -1/1 or false/true."""
     classes: Annotated[list[Label], Field(min_length=2)] | None = None
-    """The order of the `class_scores` columns and of a multiclass matrix. Sorted by default."""
+    """All classes, in the order of the `class_scores` columns, of a multiclass matrix and of their scale. By default
+    they are sorted, and columns that are named for them pair by name."""
     on_missing: Literal["error", "drop"] = "error"
     """`drop` leaves out rows with an empty or null value, and counts them."""
     confidence: Annotated[float, Field(ge=0.5, le=0.999999)] = 0.95
@@ -82,10 +89,14 @@ class TargetOptions(RunRequest):
 class ScoreOptions(Request):
     threshold: Threshold | None = None
     """A row is called positive when its score is at least this: by default 0.5 for probabilities, 0 for scores. A rule
-    chooses it for each model, on all rows."""
+    chooses it for each model, on all rows, and `{"run": ID}` takes the one that another run used."""
     score_type: ScoreType | None = None
     """By default `probability` if all scores lie in [0, 1]. With `logit`, thresholds and the metrics of probabilities
-    apply after the sigmoid or the softmax."""
+    apply after the sigmoid or the softmax. With `percent`, thresholds are in percent too. `confidence` is the
+    probability of the class in `predictions`."""
+    direction: Better | None = None
+    """Which scores mean positive or relevant: `higher`, as by default, or `lower`, as with ranks and distances. With
+    `lower`, a row is called positive when its score is at most the threshold."""
 
 
 class Questions(Request):
@@ -98,6 +109,8 @@ class Questions(Request):
     """The share of positives in deployment."""
     contrasts: Annotated[list[Contrast], Field(max_length=100)] = []
     gates: Annotated[list[Gate], Field(max_length=100)] = []
+    exact_slices: Annotated[list[Name], Field(max_length=1000)] = []
+    """The slices in which values that differ only in case or punctuation, such as `Aa` and `aa`, are different."""
 
 
 class EvaluationOptions(Questions, ScoreOptions, TargetOptions):
@@ -109,8 +122,9 @@ class EvaluationOptions(Questions, ScoreOptions, TargetOptions):
     bootstrap: Annotated[int, Field(ge=0), BeforeValidator(_no_boolean)] = 0
     """Resamples of rows, or of groups, that give the intervals instead of the closed forms."""
     seed: Seed = 0
-    quantiles: Annotated[list[Share], Field(min_length=1, max_length=999), AfterValidator(_distinct)] | None = None
-    """For a quantile task: the levels that `quantile_predictions` forecast, in their order."""
+    quantiles: Annotated[list[Share], Field(min_length=1, max_length=999), AfterValidator(_as_levels)] | None = None
+    """For a quantile task: the levels that `quantile_predictions` forecast, in their order. Columns with
+    names such as `q10` or `q0.9` give their own."""
     better: Better | None = None
     """For a per-row task: whether higher scores are better, as by default, or lower ones."""
 
@@ -119,11 +133,11 @@ class ArrayOutputs(ScoreOptions):
     scores: ScoreArray | None = None
     """One score per row; higher means positive. In a ranking, null is an item that was not retrieved."""
     class_scores: NumberMatrix | None = None
-    """One list per row, with a score for each of `classes`."""
+    """One list per row, with a score for each of `classes`; or an object of columns, which pair by name."""
     predictions: LabelArray | None = None
     """Hard labels, or a regression's values."""
     quantile_predictions: ForecastMatrix | None = None
-    """One list per row, with a forecast for each of `quantiles`."""
+    """One list per row, with a forecast for each of `quantiles`; or an object of columns, which pair by name."""
 
 
 class ArrayModel(ArrayOutputs):
@@ -151,8 +165,8 @@ class EvaluationRequest(EvaluationOptions, ArrayOutputs):
     """Sampling weights. With `runs`, these and `groups` take the place of the stored ones."""
     groups: CellArray | None = None
     """Rows with the same value belong together."""
-    row_ids: CellArray | None = None
-    """What pairs these rows with those of other runs."""
+    row_ids: IdArray | None = None
+    """What pairs these rows with those of other runs. An id of several parts is an object of columns."""
     slices: dict[Name, CellArray] = {}
     """A value per row, under a name: the metrics are also given for each value."""
 
@@ -202,7 +216,8 @@ class TableEvaluationRequest(EvaluationOptions, ColumnOutputs):
     models: Annotated[list[ColumnModel], Field(min_length=1)] | None = None
     weights: str | None = None
     groups: str | None = None
-    row_ids: str | None = None
+    row_ids: Columns | None = None
+    """The column that pairs these rows with those of other runs, or several that do so together."""
     slices: Slices = {}
     """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values."""
     where: Where = {}

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from evalserve_service.errors import ServiceError
+from evalserve_service.labels import EXACT_BELOW
 from evalserve_service.schemas.faults import refusal_of
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -37,7 +38,9 @@ def _decode_large(raw: bytes, depth: int = 4) -> Any:
         return from_json(raw)
     kind = pl.Float64 if any(mark in raw for mark in b".eE") else pl.Int64
     numbers = io.BytesIO(raw[1:-1])
-    return pl.read_csv(numbers, has_header=False, eol_char=",", separator=";", schema={"": kind}).to_series()
+    read = pl.read_csv(numbers, has_header=False, eol_char=",", separator=";", schema={"": kind}).to_series()
+    may_have_lost_digits = kind == pl.Float64 and max(-read.to_numpy().min(), read.to_numpy().max()) >= EXACT_BELOW
+    return from_json(raw) if may_have_lost_digits else read
 
 
 def parse_json(model: type[Model], body: bytes) -> Model:

@@ -12,6 +12,7 @@ from evalserve_service.table import Table
 # What fits add to the variance of their out-of-fold rows, as a share of it, where as many rows are tested as trained
 # on. It is a rule of thumb: see docs/cross-validation.md.
 VARIANCE_OF_FITS = 0.5
+IS_UNSCORED = "is_unscored"
 
 
 class Target(BaseModel):
@@ -22,6 +23,8 @@ class Target(BaseModel):
     quantiles: list[float] = []
     """The level of each column of scores."""
     better: Better | None = None
+    steps: list[float] = []
+    """Each class's place on their scale, if they are known to have one."""
 
 
 class ModelColumns(BaseModel):
@@ -29,26 +32,33 @@ class ModelColumns(BaseModel):
     scores: list[str] = []
     """One column for two classes, and else one per class."""
     predictions: str | None = None
+    places: list[int] = []
+    """Of `scores`, among the columns that were sent. Two for one column of scores stand for their difference."""
     score_type: ScoreType | None = None
+    direction: Better = "higher"
+    lacks: dict[str, str] = {}
+    """Why the model gives no `labels`, `scores` or `probabilities`, where a reader would expect them."""
     threshold: float | None = None
     threshold_rule: OperatingRule | None = None
     """What chooses `threshold`, on all rows."""
     has_unmet_rule: bool = False
     """In some folds no threshold met the rule, so `predictions` flags nothing there."""
     lacks_a_column: bool = False
-    """The scores are the positive one of two columns."""
+    """The scores are the positive one of two columns, which is not their difference."""
     is_out_of_fold: bool = False
     variance_factor: float = 1.0
     """The variance of the model's metrics, as a multiple of what these rows would give if they were independent."""
 
 
 class Unscored(BaseModel):
-    """The share of the labelled rows that were left out because a model had no output for them."""
+    """The labelled rows that lack a model's output. They count in no metric, but against each gate."""
 
+    n: int = 0
+    """So many rows end the table. They are marked in the column `is_unscored`, and have null where a value lacks."""
+    lone_values: dict[str, list[str]] = {}
+    """By the slice's name, its values that only these rows have."""
     share: float = 0.0
-    """Of all rows or, where that is surely over the limit, of a class or of the weight."""
-    slices: dict[str, dict[str, float]] = {}
-    """By the slice's name and value, where it is above 0."""
+    """Of any such rows that the table does not hold, as with a fit or before format 0004. No gate can then pass."""
 
 
 class Layout(BaseModel):
@@ -71,6 +81,8 @@ class Layout(BaseModel):
     """A fit's folds differ by far more than their rows explain, so each counts as one group."""
     n_split: int | None = None
     """For a fit: how many rows it split. Each may have been tested once, often or never."""
+    made_from: list[str] = []
+    """The ids of the runs whose rows these are, and of those that they were made from in turn."""
 
 
 @dataclass(frozen=True)

@@ -49,18 +49,26 @@ class OperatingRule(Request):
         return self
 
 
+class RunThreshold(Request):
+    """The threshold that another run used for the model of the same name, such as one chosen on validation rows."""
+
+    run: Name
+
+
 _NUMBER = TypeAdapter(FiniteFloat)
 
 
-def _number_or_rule(given: object) -> float | OperatingRule:
+def _as_threshold(given: object) -> float | OperatingRule | RunThreshold:
     """A union would complain once for each of its sides, at pointers that are not in the request."""
     if isinstance(given, str) and given in get_args(OperatingRule.model_fields["rule"].annotation):
         raise ValueError(f'write a rule as an object: {{"rule": "{given}"}}')
+    if isinstance(given, RunThreshold) or (isinstance(given, dict) and "run" in given):
+        return RunThreshold.model_validate(given)
     is_rule = isinstance(given, dict | OperatingRule)
     return OperatingRule.model_validate(given) if is_rule else _NUMBER.validate_python(given)
 
 
-Threshold = Annotated[float | OperatingRule, BeforeValidator(_number_or_rule)]
+Threshold = Annotated[float | OperatingRule | RunThreshold, BeforeValidator(_as_threshold)]
 
 
 Reference = Annotated[list[Label], Field(min_length=1, max_length=1000)]

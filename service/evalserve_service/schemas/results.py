@@ -91,6 +91,8 @@ class ContrastResult(Answer):
 class ModelResult(Answer):
     name: str
     score_type: ScoreType | None = None
+    direction: Better = "higher"
+    """With `lower`, a row is called positive when its score is at most the threshold."""
     metrics: dict[str, Metric]
     confusion_matrix: ConfusionMatrix | None = None
     curves: Curves = Curves()

@@ -37,6 +37,11 @@ class Join(Request):
     """The key: a column that both tables have, or several."""
     keep: Literal["last"] | None = None
     """`last` takes the latest row of a key that the other dataset has more than once. Without it, that is refused."""
+    how: Literal["full", "left"] = "full"
+    """If the other dataset gives the labels, `full` counts its rows that match nothing as rows without output. `left`
+    leaves them out."""
+    fill: Annotated[dict[str, Label], Field(max_length=1000)] = {}
+    """A column's value in the rows without a match, as when the other dataset lists only the positives."""
 
     @property
     def keys(self) -> list[str]:
@@ -44,7 +49,7 @@ class Join(Request):
 
 
 class Slicing(Request):
-    """How a slice gets its values. A gap is the value `(missing)`, and costs no row."""
+    """How a slice gets its values."""
 
     column: str | None = None
     columns: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None

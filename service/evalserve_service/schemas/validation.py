@@ -6,7 +6,7 @@ from pydantic import Field
 
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Name, Request, Seed, Share, example
-from evalserve_service.schemas.evaluation import Questions, TargetOptions
+from evalserve_service.schemas.evaluation import Columns, Questions, TargetOptions
 from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.questions import Gate, Threshold
 from evalserve_service.schemas.rows import Join, Slices, Where
@@ -52,6 +52,8 @@ class Splitting(Request):
     """For `time_series`: rows left out between training and test; 0 by default."""
     column: str | None = None
     """For `predefined`: the column whose sorted values are the folds."""
+    keep_copies_together: bool = True
+    """False lets rows that are equal in all features fall on both sides of a split, as scikit-learn does."""
 
 
 class InnerSplitting(Request):
@@ -98,7 +100,7 @@ class FitOptions(TargetOptions):
     """Columns of equal length, instead of a dataset."""
     target: str | None = None
     features: Annotated[list[str], Field(min_length=1)] | None = None
-    """By default every column that has no other role and is not in `exclude`."""
+    """By default every column that has no other role, is no identifier and is not in `exclude`."""
     exclude: list[str] = []
     categorical: list[str] = []
     """Features to take as categories, though they hold numbers."""
@@ -122,9 +124,9 @@ class FitOptions(TargetOptions):
     interval: IntervalMethod = "auto"
     """`auto` takes the intervals from the out-of-fold rows. `corrected_t` takes them from the spread between the folds,
     which is too small where a class is rare."""
-    fit_weights: FitWeights = "as_given"
+    fit_weights: FitWeights = "mean_one"
     """The weights in each fit: `mean_one` scales them to a mean of 1, and `balanced` also gives each class the same
-    total. Scoring always uses the weights as given."""
+    total. `as_given` suits weights that count rows. Scoring always uses the weights as given."""
 
 
 class CrossValidationRequest(Questions, FitOptions):
@@ -146,8 +148,8 @@ class CrossValidationRequest(Questions, FitOptions):
     slices: Slices = {}
     """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values.
     The column stays a feature."""
-    row_ids: str | None = None
-    """The column that pairs these rows with those of other runs. It is no feature."""
+    row_ids: Columns | None = None
+    """The column that pairs these rows with those of other runs, or several that do so together. It is no feature."""
 
 
 class CurveOptions(FitOptions):

@@ -18,6 +18,7 @@ from evalserve_service.sources.listing import File, Listing, with_plain_types
 from evalserve_service.sources.roots import Root, changed, tail_checksum
 from evalserve_service.store.packed_tables import as_type, pack_table, unpack_table
 from evalserve_service.table import Overview, Part, Table
+from evalserve_service.tables.appending import refuse_lost_digits
 from evalserve_service.tables.columnar import PARQUET_OPTIONS
 from evalserve_service.tables.columns import meant_columns
 from evalserve_service.tables.filters import rows_where
@@ -76,6 +77,8 @@ class RowGroups:
         found = {column.name: column for column in with_plain_types(pa.Table.from_batches([batch]))}
         for name in self.partition.keys() & names:
             found[name] = pl.repeat(self.partition[name], batch.num_rows, dtype=self.types[name], eager=True)
+        for name in (name for name in names if self.types[name].is_float()):
+            refuse_lost_digits(found[name], "/dataset")
         return pl.DataFrame({name: as_type(found[name], self.types[name]) for name in names})
 
 

@@ -19,14 +19,15 @@ from evalserve_service.errors import Conflict, InvalidRequest, NotFound, quoted
 from evalserve_service.large_requests import charge
 from evalserve_service.schemas.base import MOST_TAGS
 from evalserve_service.schemas.predictions import Layout, PredictionTable
-from evalserve_service.schemas.runs import RunBase, RunChoice, RunPatch, RunQuery
+from evalserve_service.schemas.runs import Provenance, RunBase, RunChoice, RunPatch, RunQuery
 from evalserve_service.signals import Signals
 from evalserve_service.store import format_0001
 from evalserve_service.store.idempotency import Idempotency
 from evalserve_service.store.packed_tables import TableIndex, by_part_name, index_name, stored_table, unpack_table
 from evalserve_service.store.packing import LAYOUT, PLAN, PREDICTIONS, REQUEST, RESULT
+from evalserve_service.store.thresholds import thresholds_of
 from evalserve_service.table import Table
-from evalserve_service.work import StoredRun
+from evalserve_service.work import StoredRun, UsedThreshold
 
 Row = Mapping[Any, Any]
 
@@ -179,10 +180,20 @@ class RunStore:
             table = Table.of(frame := unpack_table(self._blobs(run_id, [PREDICTIONS])[0]))
             charge(int(frame.estimated_size()))
         if layout:
-            return StoredRun(run_id, row["name"], PredictionTable(Layout.model_validate_json(layout), table))
-        if plan is None:  # deleted since its row was read
+            predictions = PredictionTable(Layout.model_validate_json(layout), table)
+        elif plan is None:  # deleted since its row was read
             raise _missing(run_id)
-        return StoredRun(run_id, row["name"], format_0001.current_predictions(plan, table.read()))
+        else:
+            predictions = format_0001.current_predictions(plan, table.read())
+        return StoredRun(
+            run_id, row["name"], predictions, row["request"], row["as_of"], Provenance(**row["provenance"])
+        )
+
+    def thresholds(self, run_id: str) -> dict[str, UsedThreshold]:
+        """They come from the result, so the run need not have kept its predictions."""
+        if (run := self.get(run_id)).status != "succeeded":
+            raise Conflict(f"The status of run {run_id} is {run.status}; only a succeeded run has thresholds.")
+        return thresholds_of(run.body)
 
     def names(self, run_ids: Sequence[str]) -> dict[str, str | None]:
         """Of those that exist."""

@@ -3,8 +3,8 @@
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
-from evalserve_service.labels import as_label_text
-from evalserve_service.tables.columns import as_numbers, as_order, column_type, find_column
+from evalserve_service.labels import EXACT_BELOW, as_label_text
+from evalserve_service.tables.columns import as_numbers, as_order, as_plain_text, column_type, find_column
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 
 Types = dict[str, pl.DataType | None]  # None for a column that has had only gaps
@@ -43,17 +43,29 @@ def _of_kind(column: pl.Series, dtype: pl.DataType | None, pointer: str) -> pl.S
     if kind == "number" and is_text:
         as_numbers(column, pointer)  # which names a cell that is no number
         column = column if (numbers := plain_numbers(column)) is None else numbers
-    if dtype.is_integer() and column.dtype.is_float() and ((column == column.floor()) & (column.abs() < 2**53)).all():
+    if (
+        dtype.is_integer()
+        and column.dtype.is_float()
+        and ((column == column.floor()) & (column.abs() < EXACT_BELOW)).all()
+    ):
         return column.cast(pl.Int64)
-    if dtype.is_float() and column.dtype.is_integer() and (column.cast(pl.Float64).abs() > 2**53).any():
-        raise InvalidRequest(
-            f"Column {quoted(column.name)} holds fractions, so such long numbers would lose digits.", pointer
-        )
+    if dtype.is_float():
+        refuse_lost_digits(column, pointer)
     return column
 
 
+def refuse_lost_digits(column: pl.Series, pointer: str) -> None:
+    """For a column that is to become fractions."""
+    if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= EXACT_BELOW).any():
+        raise InvalidRequest(
+            f"Column {quoted(column.name)} holds fractions in some rows and long whole numbers in others, which would "
+            "lose digits. Write all of it as whole numbers, or as text.",
+            pointer,
+        )
+
+
 def types_of(frame: pl.DataFrame) -> Types:
-    return {column.name: column.dtype if column.count() else None for column in frame}
+    return {column.name: as_plain_text(column).dtype if column.count() else None for column in frame}
 
 
 def widened(old: Types, new: Types, pointer: str) -> Types:

@@ -13,6 +13,7 @@ from evalserve_service.tables.numbers import (
     plain_numbers,
     without_missing_words,
 )
+from evalserve_service.tables.spellings import kept_as_text
 
 _FRACTION = r"^-?(0\.\d+|\d*\.(\d{1,2}|\d{4,}))([eE][-+]?\d+)?$"
 _NUMBER = r"^-?\d*\.?\d{1,25}([eE][-+]?\d+)?$"
@@ -38,16 +39,17 @@ def with_missing(table: pl.DataFrame, missing: list[str]) -> pl.DataFrame:
         return table
     words = pl.Series(missing).str.strip_chars()
     numbers = words.cast(pl.Float64, strict=False).drop_nulls()
-    text, number = pl.col(pl.String), pl.selectors.numeric()
+    text, number = pl.selectors.string() | pl.selectors.enum(), pl.selectors.numeric()
     return table.with_columns(
-        pl.when(~text.is_in(words.implode())).then(text),
+        pl.when(~text.cast(pl.String).is_in(words.implode())).then(text),
         pl.when(~number.cast(pl.Float64).is_in(numbers.implode())).then(number),
     )
 
 
 def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None) -> tuple[pl.DataFrame, DecimalMark]:
     """Each text column as booleans, dates or numbers if all of its cells are that; and the decimal mark used."""
-    columns = {column.name: column for column in with_missing(table, options.missing)}
+    table = with_missing(table, options.missing)
+    columns = {column.name: column for column in table}
     point_seen = pl.Float64 in table.dtypes
     written = []
     for name, cells in columns.items():
@@ -64,6 +66,8 @@ def with_types(table: pl.DataFrame, options: ReadOptions, separator: str | None)
         # In a workbook or JSON, 1.234 is a number of the file's own, whatever mark some text cells have.
         keeps_its_points = separator is None and not options.decimal and column.could_be_thousands(".").any()
         columns[column.written.name] = column.read("." if keeps_its_points else mark)
+    typed_table = pl.DataFrame(columns)
+    columns |= {cells.name: cells for cells in kept_as_text(table, typed_table)}
     return with_missing(pl.DataFrame(columns), options.missing), mark
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.labels import EXACT_BELOW
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
 from evalserve_service.tables.cells import trimmed
@@ -35,8 +36,17 @@ def read_arrow(content: bytes, limits: Limits) -> Found:
 def _found(table: pa.Table, read_as: ReadAs, limits: Limits) -> Found:
     table = flattened(_with_range_index(table))
     check_shape(table.num_rows, table.num_columns, limits)
-    cells = pl.DataFrame({str(i): each for i, each in enumerate(plain_columns(table))})
+    columns = map(_in_its_order, plain_columns(table), table.columns)
+    cells = pl.DataFrame({str(i): each for i, each in enumerate(columns)})
     return Found(table.column_names, cells, read_as, is_typed=True)
+
+
+def _in_its_order(column: pl.Series, values: pa.ChunkedArray) -> pl.Series:
+    """An ordered category of text becomes an Enum."""
+    if not (column.dtype == pl.String and pa.types.is_dictionary(values.type) and values.type.ordered):
+        return column
+    orders = {tuple(trimmed(_plain(column.name, chunk.dictionary)).drop_nulls()) for chunk in values.chunks}
+    return column.cast(pl.Enum(list(dict.fromkeys(orders.pop())))) if len(orders) == 1 else column
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -106,7 +116,7 @@ def _nested(name: str, values: pa.Array) -> pl.Series:
 def _decimals(text: pl.Series, scale: int) -> pl.Series:
     """Long ids keep every digit, as whole numbers or as text."""
     numbers = text.cast(pl.Float64)
-    if scale and not (numbers.abs() >= 2**53).any() and numbers.n_unique() == text.n_unique():
+    if scale and not (numbers.abs() >= EXACT_BELOW).any() and numbers.n_unique() == text.n_unique():
         return numbers
     text = text.str.replace(r"^0E.*", "0").str.replace(r"\.0*$|(\.\d*[1-9])0+$", "$1")
     whole = text.cast(pl.Int64, strict=False)

@@ -1,5 +1,6 @@
 """A table's columns as a request names and uses them."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -10,6 +11,7 @@ from evalserve_service.schemas.datasets import ColumnType
 from evalserve_service.table import Table
 from evalserve_service.tables.dates import date_readings
 from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_number, without_missing_words
+from evalserve_service.tables.spellings import needs_its_zeros
 
 
 def column_type(dtype: pl.DataType) -> ColumnType:
@@ -19,7 +21,18 @@ def column_type(dtype: pl.DataType) -> ColumnType:
         return "boolean"
     if dtype in (pl.Date, pl.Datetime):
         return "date"
-    return "text" if dtype in (pl.String, pl.Null) else "other"
+    return "text" if dtype in (pl.String, pl.Enum, pl.Null) else "other"
+
+
+def as_plain_text(column: pl.Series) -> pl.Series:
+    """A table holds an ordered category as an Enum. For all but its order, it is text like any other."""
+    return column.cast(pl.String) if column.dtype == pl.Enum else column
+
+
+def category_order(table: pl.DataFrame, name: str) -> list[str]:
+    """Of the column with exactly this name. Empty unless it is an ordered category."""
+    dtype = table.schema.get(name)
+    return list(map(label_text, dtype.categories)) if isinstance(dtype, pl.Enum) else []
 
 
 def _loosely(name: str) -> str:
@@ -37,8 +50,8 @@ def meant_columns(columns: Sequence[str], names: Sequence[str]) -> list[str] | N
 
 
 def read_named(table: Table, names: Sequence[str]) -> pl.DataFrame:
-    """The columns that these names may stand for. If one has none, all: its refusal looks at them."""
-    return table.read(meant_columns(table.columns, names))
+    """The columns that these names may stand for. If one has none, or none is named, all: a refusal follows."""
+    return table.read(meant_columns(table.columns, names) or None)
 
 
 def record_fields(table: pl.DataFrame, name: str) -> dict[str, pl.Series]:
@@ -54,6 +67,11 @@ def find_column(table: pl.DataFrame, name: str, pointer: str, may_be_lists: bool
     column: pl.Series | None = table.get_column(name, default=None)
     if column is None:
         close = [other for other in table.columns if _loosely(other) == _loosely(name)]
+        if not close and (twins := [other for other in table.columns if _is_numbered_twin(other, name)])[1:]:
+            detail = (
+                f"{len(twins)} columns are named {quoted(name)}, so they became {listed(twins)}. Name one of these."
+            )
+            raise InvalidRequest(detail, pointer)
         if not close:
             raise InvalidRequest(
                 f"There is no column {quoted(name)}.{did_you_mean(name, table.columns)} "
@@ -69,7 +87,12 @@ def find_column(table: pl.DataFrame, name: str, pointer: str, may_be_lists: bool
         raise InvalidRequest(
             f"Column {quoted(column.name)} holds lists or records. Save it as columns of single values.", pointer
         )
-    return column
+    return as_plain_text(column)
+
+
+def _is_numbered_twin(column: str, name: str) -> bool:
+    numbered = re.fullmatch(r"(?s)(.*) \(\d+\)", column)
+    return numbered is not None and _loosely(numbered[1]) == _loosely(name)
 
 
 def _layout_hint(table: pl.DataFrame, name: str) -> str:
@@ -116,7 +139,7 @@ def stray_word(column: pl.Series, rows: pl.Series | None = None) -> str | None:
     cells = without_missing_words(column)
     if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
         # Codes such as 007 are text on purpose; many different fractions are not.
-        if cells.filter(cells.str.contains(r"\.[0-9]*[1-9]")).n_unique() <= 20:
+        if cells.filter(cells.str.contains(r"\.[0-9]*[1-9]")).n_unique() <= 20 or needs_its_zeros(cells):
             return None
         return f"Column {quoted(column.name)} holds numbers as text. Save it as numbers."
     if _is_code_list(cells):

@@ -11,6 +11,7 @@ from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.rows import Range, Where
 from evalserve_service.tables.columns import as_order, column_type, find_column
 from evalserve_service.tables.dates import as_moment
+from evalserve_service.tables.spellings import refuse_lost_zeros
 
 _MOMENT = pl.Datetime("us")
 
@@ -76,6 +77,8 @@ def _among(column: pl.Series, values: Sequence[Label | None], pointer: str) -> p
     if column.dtype == pl.Boolean:  # The file may have said TRUE.
         wanted = [value and value.lower() for value in wanted]
     _refuse_other_case(cells, wanted, pointer)
+    if column.dtype.is_float():
+        refuse_lost_zeros(pl.Series(wanted, dtype=pl.String), column, pointer)
     return cells.is_in(pl.Series(wanted, dtype=pl.String).implode(), nulls_equal=True)
 
 

@@ -15,7 +15,7 @@ _YEARS = range(1800, 2200)
 def is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """It is if its cells are like those below them: numbers above numbers, and words that come again."""
     if _counts_the_columns(row):
-        return False
+        return _are_classes_too(row, below)
     columns = zip_longest(*(other for other in below if other != row), fillvalue="")
     numbers, comes_again, is_a_class = [], [], False
     for cell, column in zip(row, columns, strict=False):
@@ -48,6 +48,16 @@ def _counts_the_columns(row: Sequence[str]) -> bool:
     """As 0, 1, 2 and a, b, c do."""
     names = [cell.lower() for cell in row if cell]
     return names in ([str(i) for i in range(len(names))], list(ascii_lowercase[: len(names)]))
+
+
+def _are_classes_too(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Above 0s and 1s, the row 0,1 may be a label and its prediction."""
+    held = {cell for other in below for cell in other if cell not in _GAPS}
+    if len(row) < 2 or not (all(row) and held):
+        return False
+    if row[0] != "0":
+        return held >= set(row)
+    return all(cell.isdecimal() and len(cell) < 3 for cell in held) and max(1, *map(int, held)) >= len(row) - 1
 
 
 def _are_names(numbers: Sequence[tuple[str, Sequence[float]]], has_a_word: bool) -> bool:

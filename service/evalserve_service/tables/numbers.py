@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.labels import EXACT_BELOW
 from evalserve_service.schemas.datasets import DecimalMark
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "Null", "#N/A", "<NA>"]
@@ -117,7 +118,11 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
             break
     else:
         return None
-    if dtype is pl.Float64 and (numbers.abs() >= 2**53).any() and cells.str.contains(r"^[-+]?[0-9]+(\.0+)?$").all():
+    if (
+        dtype is pl.Float64
+        and (numbers.abs() >= EXACT_BELOW).any()
+        and cells.str.contains(r"^[-+]?[0-9]+(\.0+)?$").all()
+    ):
         return None
     return numbers
 

@@ -11,6 +11,7 @@ from evalserve_service.schemas.datasets import ReadAs, ReadOptions
 from evalserve_service.tables.archives import GZIP, ZIP, gunzip, unzip
 from evalserve_service.tables.cells import with_dates, with_missing, with_types, without_empty_rows
 from evalserve_service.tables.columnar import ARROW_FILE, ARROW_STREAM, read_arrow, read_parquet
+from evalserve_service.tables.columns import as_plain_text, find_column
 from evalserve_service.tables.delimited import read_delimited
 from evalserve_service.tables.found import Found, check_unpacked
 from evalserve_service.tables.layout import with_names, without_repeated_headers
@@ -26,6 +27,11 @@ _DOCUMENTS = {
     "a web page (HTML)": rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|(html|head|body|table|meta)[\s>])",
     "an XML document": rb"(\xef\xbb\xbf)?\s*<\?xml\s",
     "an RTF document": rb"\{\\rtf",
+}
+_OF_OTHER_PROGRAMS = {
+    "an SPSS file": rb"\$FL[23]@\(#\)",
+    "a Stata file": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\x00",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf|HEADER RECORD\*{7}LIB",
 }
 
 
@@ -55,6 +61,7 @@ def read_table(
     limits.check("max_rows", cells.height, "rows", "/file")
     table, read_as.index_dropped = with_names(cells, found.header)
 
+    as_written = {*as_written, *(find_column(table, name, "/text").name for name in options.text)}
     if found.is_typed:
         table = _with_options(table, options)
     else:
@@ -67,7 +74,7 @@ def read_table(
     if found.is_sheet and options.skip_footer is None:
         refuse_totals(table)
     read_as.gzip, read_as.zip_member, read_as.header = packed, member, has_header if found.is_sheet else None
-    read_as.missing, read_as.day_first = options.missing, options.day_first
+    read_as.missing, read_as.text, read_as.day_first = options.missing, options.text, options.day_first
     read_as.skip_rows_after_header, read_as.skip_footer = above, below
     return table, read_as
 
@@ -81,6 +88,8 @@ def _read_cells(content: bytes, filename: str, options: ReadOptions, limits: Lim
         return read_workbook(content, options, limits)
     if kind := next((kind for kind, start in _DOCUMENTS.items() if re.match(start, content, re.IGNORECASE)), None):
         raise InvalidRequest(f"The file is {kind}, not a table. Export the table as CSV, Excel or Parquet.", "/file")
+    if kind := next((kind for kind, start in _OF_OTHER_PROGRAMS.items() if re.match(start, content)), None):
+        raise InvalidRequest(f"The file is {kind}, which cannot be read here. Export it as CSV or Parquet.", "/file")
     text, encoding = as_text(content, options.encoding)
     if JSON_START.match(text) or filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
         found = read_records(text, options.decimal or ".", limits)
@@ -100,6 +109,7 @@ def _full_size(column: pl.Series) -> int:
         return _full_size(column.explode())
     if column.dtype == pl.Struct:
         return sum(map(_full_size, column.struct.unnest()))
+    column = as_plain_text(column)
     return int(column.str.len_bytes().cast(pl.Int64).sum()) if column.dtype == pl.String else 8 * len(column)
 
 

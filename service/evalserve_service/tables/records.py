@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.labels import EXACT_BELOW
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
 from evalserve_service.tables.cells import trimmed
@@ -131,7 +132,7 @@ def _column(values: list[Any], kinds: set[type], decimal: str) -> pl.Series:
     if kinds == {list}:
         cells = [None if value is None else [_text(item) for item in value] for value in values]
         return pl.Series(cells, dtype=pl.List(pl.String))
-    if kinds and kinds <= {int, float} and all(value is None or abs(value) < 2**53 for value in values):
+    if kinds and kinds <= {int, float} and all(value is None or abs(value) < EXACT_BELOW for value in values):
         return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64, strict=False)
     texts = [_text(value) for value in values]
     if decimal == ",":

@@ -6,13 +6,14 @@ from itertools import pairwise
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import as_label_text, label_text, sorted_labels
+from evalserve_service.labels import as_label_text, label_text, sorted_labels, two_spellings
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.rows import Period, Slicing
 from evalserve_service.tables.columns import as_numbers, as_order, column_type, find_column
 from evalserve_service.tables.dates import as_moment
 
 MISSING = "(missing)"
+UNKNOWN = ""  # a gap in a row without output, which may belong to any value
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 
 
@@ -21,33 +22,37 @@ def slice_columns(slicing: str | Slicing) -> list[str]:
 
 
 def slice_values(
-    table: pl.DataFrame, slicing: str | Slicing, rows: pl.Series | None, pointer: str, limits: Limits
+    table: pl.DataFrame, slicing: str | Slicing, rows: pl.Series | None, pointer: str, limits: Limits, is_exact: bool
 ) -> pl.Series:
-    """Of these `rows` of the table, or of all. A column that is only named keeps its gaps."""
+    """Of these `rows` of the table, or of all."""
 
     def column(name: str, at: str) -> pl.Series:
         values = find_column(table, name, at)
         return values if rows is None else values.gather(rows)
 
     if isinstance(slicing, str):
-        return column(slicing, pointer)
+        return as_slice(column(slicing, pointer), pointer, limits, is_exact)
     if slicing.columns:
-        return _crossed(
-            [column(name, f"{pointer}/columns/{i}") for i, name in enumerate(slicing.columns)], pointer, limits
-        )
+        columns = (column(name, f"{pointer}/columns/{i}") for i, name in enumerate(slicing.columns))
+        return _crossed([as_slice(each, pointer, limits, is_exact) for each in columns], pointer, limits)
     values = column(slicing.names[0], at := f"{pointer}/column")
     if slicing.edges:
         return _binned(as_numbers(values, at, rows), slicing.edges)
-    return _crossed([_periods(values, slicing.every, at) if slicing.every else values], pointer, limits)
+    return as_slice(_periods(values, slicing.every, at) if slicing.every else values, pointer, limits, is_exact)
 
 
-def as_slice(values: pl.Series) -> pl.Series:
-    """As an Enum, whose codes are far quicker to group, hash and store than texts."""
-    if values.dtype == pl.Enum:
-        return values
-    texts = as_label_text(distinct := values.drop_nulls().unique())
-    kind = pl.Enum(sorted_labels(set(texts)))
-    return values.replace_strict(distinct, texts.cast(kind), default=None, return_dtype=kind)
+def as_slice(values: pl.Series, pointer: str, limits: Limits, is_exact: bool) -> pl.Series:
+    """As an Enum, whose codes are far quicker to group, hash and store than texts. A gap is a value too.
+
+    Unless the slice `is_exact`, two spellings of what may be one value are refused.
+    """
+    limits.check("max_slice_values", len(distinct := values.unique()), "slice values", pointer)
+    texts = as_label_text(distinct).replace("", None).fill_null(MISSING)
+    if not is_exact and (doubt := two_spellings(texts)):
+        fix = "Spell them alike or, if they are two values, name the slice in exact_slices."
+        raise InvalidRequest(f"The slice's values {doubt} {fix}", pointer)
+    kind = pl.Enum([*sorted_labels(set(texts) - {MISSING}), *[MISSING] * (MISSING in texts)])
+    return values.replace_strict(distinct, texts.cast(kind), return_dtype=kind)
 
 
 def in_order(values: pl.Series) -> list[str]:
@@ -87,12 +92,7 @@ def _periods(column: pl.Series, period: Period, pointer: str) -> pl.Series:
 
 
 def _crossed(columns: Sequence[pl.Series], pointer: str, limits: Limits) -> pl.Series:
-    parts = []
-    for number, column in enumerate(columns):
-        limits.check("max_slice_values", column.n_unique(), "slice values", pointer)
-        texts = as_label_text(column)
-        order = [*sorted_labels(set(texts.drop_nulls().unique()) - {MISSING}), MISSING]
-        parts.append(texts.fill_null(MISSING).cast(pl.Enum(order)).alias(str(number)))
+    parts = [column.alias(str(number)) for number, column in enumerate(columns)]
     combinations = (table := pl.DataFrame(parts)).unique().sort(pl.all())
     limits.check("max_slice_values", combinations.height, "slice values", pointer)
     names = pl.Series([", ".join(values) for values in combinations.rows()], dtype=pl.String)

@@ -22,27 +22,6 @@ def is_vectors(column: pl.Series) -> bool:
     return 2 * first.str.contains(f"{_LIST}|{_SPARSE}").sum() > len(first)
 
 
-def as_lists(column: pl.Series, pointer: str, rows: pl.Series | None) -> pl.Series:
-    """A column of lists of single values, or of their text: ['a', 'b'] or [a, b]."""
-    if isinstance(dtype := column.dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
-        return column.cast(pl.List(dtype.inner))
-    text = column.cast(pl.String) if not dtype.is_nested() else pl.repeat("", len(column), eager=True)
-    inside = text.str.extract(r"(?s)^(?:\[(.*)\]|\{(.*)\}|\((.*)\))$", 0).str.slice(1).str.head(-1)
-    if (is_bad := inside.is_null() & text.is_not_null()).any():
-        position = int(is_bad.arg_true()[0])
-        raise InvalidRequest(
-            f"In column {quoted(column.name)}, data row {(position if rows is None else rows[position]) + 1} holds "
-            f"{quoted(column[position])}, which is no list. Write it as [a, b], or name a column for each label.",
-            pointer,
-        )
-    # NumPy prints no commas.
-    inside = pl.select(
-        pl.when(inside.str.contains(r"^[-+.\d\s]+$")).then(inside.str.replace_all(r"\s+", ",")).otherwise(inside)
-    ).to_series()
-    items = inside.alias(column.name).str.extract_all(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""")
-    return items.list.eval(pl.element().str.strip_chars().str.replace(r"""^"(.*)"$|^'(.*)'$""", "$1$2"))
-
-
 def spark_vectors(fields: dict[str, pl.Series]) -> pl.DataFrame | None:
     """If a record's fields are those of Spark's VectorUDT. A dense one has no indices."""
     if not {"type", "values"} <= fields.keys() <= {"type", "size", "indices", "values"}:

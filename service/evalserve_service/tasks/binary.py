@@ -1,23 +1,26 @@
 """Two classes, of which one is positive."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.labels import label_text
 from evalserve_service.metrics import curves
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.metrics.arrays import Bools, Floats
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
-from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.classes import ROUNDING, ClassTask
-from evalserve_service.tasks.inputs import ModelInput
-from evalserve_service.tasks.labels import spelled_as
-from evalserve_service.tasks.task import Curve, FitRules, Scores
+from evalserve_service.tasks.classes import ClassTask
+from evalserve_service.tasks.inputs import Column, Labels, ModelInput
+from evalserve_service.tasks.labels import class_codes, spelled_as
+from evalserve_service.tasks.names import words_of
+from evalserve_service.tasks.scores import Scores, is_named_rank, numbers_of, rank_refusal, score_type_of
+from evalserve_service.tasks.task import Curve, FitRules
 
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"))
+_PROBABILITY_OF = [(word,) for word in ("p", "prob", "probs", "proba", "probability", "pred", "score")]
 
 
 class Binary(ClassTask):
@@ -43,46 +46,73 @@ class Binary(ClassTask):
     has_threshold = cuts_scores = True
     chance_metric = "roc_auc"
 
-    def with_classes(self, classes: list[str], options: TargetOptions, pointer: str) -> Target:
+    def with_classes(self, classes: list[str], labels: Labels, options: TargetOptions) -> Target:
         if len(classes) > 2:
             raise InvalidRequest(
-                f"A binary task has two classes, but there are {len(classes)}: {listed(classes)}.", pointer
+                f"A binary task has two classes, but there are {len(classes)}: {listed(classes)}.", labels.pointer
             )
         pair = _negative_and_positive(classes, options)
         return Target(task=self.name, classes=pair, positive_label=pair[1])
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        found = super().scores(model, target, options)
-        negative, positive = found.columns[0], found.columns[-1]
-        if found.score_type == "logit" and model.class_scores:
-            positive = positive - negative
-        elif found.score_type == "logit" and _end_at_zero(positive):
-            message = (
-                "The scores crowd just below 0 and none lies above it, as log-probabilities do. One column is read as "
-                "logits: send the probabilities, or both classes' log-probabilities as class_scores."
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
+        if model.scores:
+            (scores,) = numbers_of([model.scores])
+            if model.predictions and not (model.score_type or model.direction):
+                _refuse_confidence(scores, self.encode(model.predictions, target) == 1, model)
+            if model.direction is None:
+                _refuse_reversed(scores, model, labels, target)
+            return Scores([0], score_type_of([scores], model))
+        found = super().scores(model, labels, target, options)
+        if found.lacks and isinstance(model.threshold, float):
+            raise InvalidRequest(
+                f"{found.lacks['probabilities']} So it is unclear what the threshold is on. Send the positive class's "
+                'column as scores or, to cut the difference of the two, set score_type: "score".',
+                f"{model.pointer}/score_type",
             )
-            found.warnings.append(
-                ResultWarning(code="scores_look_like_log_probabilities", message=message, model=model.name)
-            )
-        elif found.score_type == "score" and model.class_scores and not _mirror(negative, positive):
-            message = (
-                "Only the positive class's column is used, but the two columns do not mirror each other. "
-                'For a pair of logits, set score_type: "logit".'
-            )
-            found.warnings.append(ResultWarning(code="negative_column_unused", message=message, model=model.name))
-        return Scores([positive], found.score_type, found.warnings)
+        return found if found.score_type in ("score", "logit") else replace(found, places=found.places[1:])
+
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        *negative, positive = numbers_of(columns)
+        return [positive - negative[0] if negative else positive]
 
     def below_chance(self, classes: Sequence[str]) -> str:
-        return f"Is {quoted(classes[1])} the class that higher scores stand for?"
+        return (
+            f"Is {quoted(classes[1])} the class that higher scores stand for? If not, set direction or positive_label."
+        )
 
 
-def _mirror(negative: Floats, positive: Floats) -> bool:
-    return bool(np.ptp(negative + positive) <= ROUNDING * np.abs(positive).max())
+def _refuse_confidence(scores: Floats, is_called: Bools, model: ModelInput) -> None:
+    """Rows that are called negative have low scores, or at least lower ones than those that are called positive."""
+    of_negatives, half = scores[~is_called], 0.5 if scores.max() <= 1 else 50
+    if not len(of_negatives) or scores.min() < 0 or scores.max() > 100 or np.mean(of_negatives >= half) < 0.8:
+        return
+    if not is_called.any() or of_negatives.max() > scores[is_called].min():
+        fix = 'set score_type: "confidence"' if half < 1 else 'divide them by 100 and set score_type: "confidence"'
+        raise InvalidRequest(
+            f"The rows that are predicted negative have high scores. If these are the confidence in the predicted "
+            f'class, {fix}. If they are for the positive class, set score_type to "probability", "percent" or "score".',
+            f"{model.pointer}/score_type",
+        )
 
 
-def _end_at_zero(scores: Floats) -> bool:
-    """Logits thin out towards their top, so they hardly ever stop at 0 after 20 values within a quarter of it."""
-    return bool(scores.max() <= 0) and len(np.unique(scores[scores > -0.25])) >= 20
+def _refuse_reversed(scores: Floats, model: ModelInput, labels: Labels, target: Target) -> None:
+    """A column whose name says that it runs the other way, and whose scores do."""
+    assert model.scores is not None
+    words, negative = words_of(model.scores.values.name), words_of(target.classes[0])
+    is_of_negative = words[:1] in _PROBABILITY_OF and words[1:] in (negative, ("class", *negative))
+    if not (is_of_negative or is_named_rank(model.scores)):
+        return
+    is_positive = class_codes(labels, target.classes) == 1
+    if is_positive.all() or not is_positive.any() or scores[is_positive].mean() >= scores[~is_positive].mean():
+        return
+    if not is_of_negative:
+        raise rank_refusal(model)
+    raise InvalidRequest(
+        f"The column {quoted(model.scores.values.name)} is named for the negative class, and is lower for "
+        f'{quoted(target.classes[1])}. Name the positive class\'s column, or set direction: "lower". If it does '
+        'stand for the positive class, set direction: "higher".',
+        f"{model.pointer}/direction",
+    )
 
 
 def _usual_pair(classes: list[str]) -> list[str] | None:

@@ -9,8 +9,14 @@ from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.tasks.binary import BINARY
 from evalserve_service.tasks.classes import ClassTask
-from evalserve_service.tasks.inputs import Column
-from evalserve_service.tasks.labels import find_classes, has_fraction, refuse_scores_as_predictions
+from evalserve_service.tasks.inputs import Column, Labels
+from evalserve_service.tasks.labels import (
+    find_classes,
+    has_fraction,
+    refuse_classes_as_values,
+    refuse_scores_as_predictions,
+    refuse_ties,
+)
 from evalserve_service.tasks.multiclass import MULTICLASS
 from evalserve_service.tasks.multilabel import MULTILABEL
 from evalserve_service.tasks.per_row import PER_ROW
@@ -40,7 +46,7 @@ def task_for_classes(count: int) -> ClassTask:
 
 
 def resolve_target(
-    labels: Column,
+    labels: Labels,
     predictions: Sequence[Column],
     options: TargetOptions,
     limits: Limits,
@@ -49,10 +55,14 @@ def resolve_target(
     """`implied` is what the request's scores, or the models that it fits, say of the labels."""
     if options.classes is None:
         refuse_scores_as_predictions(labels, predictions)
+        wants_classes = implied == "classes" or options.positive_label is not None
+        if TASKS[options.task].has_threshold if options.task else wants_classes:
+            refuse_ties(labels)
     if options.task:
         return TASKS[options.task].target(labels, predictions, options, limits)
-    is_open = options.classes is None and options.positive_label is None
+    is_open = options.classes is None and options.positive_label is None and not labels.classes
     if is_open and (implied == "values" or any(map(has_fraction, (labels, *predictions)))):
+        refuse_classes_as_values(labels, predictions)
         return REGRESSION.target(labels, predictions, options, limits)
     classes = find_classes(labels, predictions, options, limits, may_be_values=is_open and implied is None)
-    return task_for_classes(len(classes)).with_classes(classes, options, labels.pointer)
+    return task_for_classes(len(classes)).with_classes(classes, labels, options)

@@ -9,22 +9,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
-from evalserve_service.labels import label_text, sorted_labels
+from evalserve_service.labels import as_number, label_text, sorted_labels
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import ClassPredictions
-from evalserve_service.schemas.base import ScoreType
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, ModelInput
+from evalserve_service.tasks.inputs import Column, Labels, ModelInput
 from evalserve_service.tasks.labels import class_codes, find_classes
-from evalserve_service.tasks.task import OF_ONE_OUTCOME, Scores, Task
-
-ROUNDING = 1e-6
-# Probabilities saved with three decimals may miss 1 by half a unit of the last place each.
-_SUM_SLACK_PER_CLASS = 5e-4
-LARGEST_SCORE = 1e307
+from evalserve_service.tasks.names import class_places
+from evalserve_service.tasks.scores import Scores, missed_sum, numbers_of, score_type_of
+from evalserve_service.tasks.task import OF_ONE_OUTCOME, Task
 
 
 class ClassTask(Task):
@@ -32,10 +28,10 @@ class ClassTask(Task):
     takes = OF_ONE_OUTCOME
 
     @abstractmethod
-    def with_classes(self, classes: list[str], options: TargetOptions, pointer: str) -> Target: ...
+    def with_classes(self, classes: list[str], labels: Labels, options: TargetOptions) -> Target: ...
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
-        return self.with_classes(find_classes(labels, predictions, options, limits), options, labels.pointer)
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+        return self.with_classes(find_classes(labels, predictions, options, limits), labels, options)
 
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
         return class_codes(column, target.classes)
@@ -43,22 +39,28 @@ class ClassTask(Task):
     def decode(self, values: pl.Series, target: Target) -> pl.Series:
         return pl.Series(values.name, target.classes, pl.String).gather(values)
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        columns = [model.scores] if model.scores else _in_order_of_classes(model, target, options)
-        scores = [column.numbers(LARGEST_SCORE) for column in columns]
-        found = Scores(scores, score_type_of(scores, columns, model.score_type))
-        if found.score_type == "probability" and len(scores) > 1:
-            sums = sum(scores[1:], scores[0])
-            worst = max(sums.min(), sums.max(), key=lambda each: abs(each - 1))
-            if abs(worst - 1) > _SUM_SLACK_PER_CLASS * len(scores) + 1e-12:
-                message = f"The probabilities do not sum to 1: at worst to {worst:.4g}. They are used as given."
-                found.warnings.append(ResultWarning(code="probabilities_do_not_sum", message=message, model=model.name))
-        return found
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
+        """For a column of scores for each class."""
+        places, scores = _places_of_classes(model, labels, target, options), numbers_of(model.class_scores)
+        score_type = score_type_of(scores, model, share_a_sum=True)
+        if score_type not in ("probability", "percent"):
+            return Scores(places, score_type)
+        if (missed := missed_sum(scores, total := 100 if score_type == "percent" else 1)) is not None:
+            reason = f"The class_scores are no probabilities: a row sums to {missed:.4g}, and not to {total}."
+            return Scores(places, "score", {"probabilities": reason})
+        return Scores(places, "score" if model.direction == "lower" and len(places) > 2 else score_type)
 
-    def warnings(self, model: str, predictions: ClassPredictions, classes: Sequence[str]) -> Iterator[ResultWarning]:
-        counts, threshold = predictions.confusion_matrix, predictions.threshold
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        return numbers_of(columns)
+
+    def warnings(
+        self, model: str, predictions: ClassPredictions, classes: Sequence[str], metrics: Sequence[str]
+    ) -> Iterator[ResultWarning]:
+        if (counts := predictions.confusion_matrix) is None:
+            return
+        threshold = predictions.threshold
         actual, predicted, total = counts.sum(1), counts.sum(0), counts.sum()
-        if actual.max() >= counts.trace() * (1 - 1e-12):
+        if "accuracy" in metrics and actual.max() >= counts.trace() * (1 - 1e-12):
             largest = classes[int(actual.argmax())]
             message = (
                 f"Always calling {quoted(largest)} would be right for {actual.max() / total:.1%} of "
@@ -86,28 +88,36 @@ def class_count_refusal(model: ModelInput, classes: Sequence[str]) -> InvalidReq
     )
 
 
-def _in_order_of_classes(model: ModelInput, target: Target, options: TargetOptions) -> list[Column]:
+def _places_of_classes(model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> list[int]:
+    """For each of the target's classes, the place of its column."""
     if not options.classes and target.classes[0] == f"not {target.positive_label}":
         raise InvalidRequest("Only one class occurs, so classes must give the order of the class_scores.", "/classes")
     order = [label_text(label) for label in options.classes] if options.classes else sorted_labels(target.classes)
     if len(order) != len(model.class_scores):
         raise class_count_refusal(model, order)
-    columns = dict(zip(order, model.class_scores, strict=True))
-    return [columns[label] for label in target.classes]
+    places = class_places(model.class_scores, order, bool(options.classes), labels.names)
+    if places is None and not (options.classes or labels.classes):
+        order = _order_of_unnamed(model, labels, order)
+    by_class = dict(zip(order, places or range(len(order)), strict=True))
+    return [by_class[label] for label in target.classes]
 
 
-def score_type_of(scores: list[Floats], columns: list[Column], stated: ScoreType | None) -> ScoreType:
-    """Scores are probabilities if all lie in [0, 1], unless the request has `stated` something else."""
-    if stated in ("score", "logit"):
-        return stated
-    for values, column in zip(scores, columns, strict=True):
-        if values.min() < -ROUNDING or values.max() > 1 + ROUNDING:
-            if stated is None:
-                return "score"
-            position = int(np.argmax((values < -ROUNDING) | (values > 1 + ROUNDING)))
-            raise InvalidRequest(
-                f"Position {position} holds {values[position]}, but a probability lies in [0, 1]. "
-                'Fix it, or set score_type to "score" or "logit".',
-                column.pointer,
-            )
-    return "probability"
+def _order_of_unnamed(model: ModelInput, labels: Labels, by_value: list[str]) -> list[str]:
+    """Libraries agree on the order of numbers and truth values, but not on that of text."""
+    if labels.values.dtype != pl.String:
+        return by_value
+    by_alphabet = sorted(by_value)
+    if set(by_value) <= set(labels.order):
+        # R follows an ordered category, and scikit-learn the alphabet. So the scores must not suit that better.
+        ordered = sorted(by_value, key=labels.order.index)
+        top = np.argmax(np.multiply(numbers_of(model.class_scores), -1 if model.direction == "lower" else 1), 0)
+        own, other = (np.count_nonzero(top == class_codes(labels, each)) for each in (ordered, by_alphabet))
+        if own >= other:
+            return ordered
+    elif by_value == by_alphabet and None not in map(as_number, by_value):
+        return by_value
+    raise InvalidRequest(
+        "With text labels, classes must give the order of the class_scores, unless their columns are named for the "
+        f"classes. scikit-learn would give {listed(by_alphabet)}.",
+        "/classes",
+    )

@@ -1,17 +1,16 @@
 """A request's columns by their roles, before they are checked. Arrays, tables and stored runs all become this."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.metrics.arrays import Floats
-from evalserve_service.schemas.base import Label, ScoreType
-from evalserve_service.schemas.predictions import Unscored
-from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.base import Better, ScoreType
+from evalserve_service.schemas.questions import Threshold
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tables.columns import as_numbers
 
@@ -43,6 +42,18 @@ class Column:
             )
         return numbers
 
+    def take(self, rows: pl.Series) -> Self:
+        return replace(self, values=self.values.gather(rows))
+
+
+@dataclass
+class Labels(Column):
+    """With what the form that they came in says of their classes."""
+
+    classes: list[str] = field(default_factory=list)  # all of them, as one-hot rows or the keys of scores show
+    names: list[str] = field(default_factory=list)  # of a column for each class, if they came so
+    order: list[str] = field(default_factory=list)  # of an ordered category
+
 
 @dataclass
 class ModelInput:
@@ -51,8 +62,9 @@ class ModelInput:
     scores: Column | None = None
     class_scores: list[Column] = field(default_factory=list)
     predictions: Column | None = None
-    threshold: float | OperatingRule | None = None
+    threshold: Threshold | None = None
     score_type: ScoreType | None = None
+    direction: Better | None = None
     lacks_a_column: bool = False
     is_out_of_fold: bool = False
     variance_factor: float = 1.0
@@ -62,26 +74,52 @@ class ModelInput:
     def score_columns(self) -> list[Column]:
         return [self.scores] if self.scores else self.class_scores
 
+    def take(self, rows: pl.Series) -> Self:
+        return replace(
+            self,
+            scores=self.scores and self.scores.take(rows),
+            class_scores=[column.take(rows) for column in self.class_scores],
+            predictions=self.predictions and self.predictions.take(rows),
+        )
+
 
 @dataclass
 class Inputs:
-    labels: Column
+    labels: Labels
     models: list[ModelInput]
     weights: Column | None = None
     groups: Column | None = None
     row_ids: Column | None = None
     queries: Column | None = None
-    slices: dict[str, Column] = field(default_factory=dict)
+    slices: dict[str, Column] = field(default_factory=dict)  # each an Enum without gaps
+    splitting: dict[str, Column] = field(default_factory=dict)  # what a fit's scheme goes by
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
+    is_unmatched: pl.Series | None = None  # the rows that only a joined dataset of labels has
     n_dropped: int = 0
-    unscored: Unscored = field(default_factory=Unscored)
+    unscored: "Inputs | None" = None  # the labelled rows that were left out because they lack a model's output
+    lost_share: float = 0.0  # of such rows that are not at hand
     mixed: list[Literal["weights", "groups"]] = field(default_factory=list)
-    classes: list[Label] | None = None  # those that one-hot rows stand for
     warnings: list[ResultWarning] = field(default_factory=list)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.labels.values)
 
     def outputs(self) -> list[Column]:
         return [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions) if column]
 
     def columns(self) -> Iterator[Column]:
-        of_rows = self.weights, self.groups, self.row_ids, self.queries, *self.slices.values()
+        of_rows = self.weights, self.groups, self.row_ids, self.queries, *self.slices.values(), *self.splitting.values()
         return filter(None, (self.labels, *self.outputs(), *of_rows))
+
+    def take(self, rows: pl.Series) -> "Inputs":
+        single = {role: getattr(self, role) for role in ("labels", "weights", "groups", "row_ids", "queries")}
+        return replace(
+            self,
+            **{role: column and column.take(rows) for role, column in single.items()},
+            models=[model.take(rows) for model in self.models],
+            slices={name: column.take(rows) for name, column in self.slices.items()},
+            splitting={name: column.take(rows) for name, column in self.splitting.items()},
+            rows=rows if self.rows is None else self.rows.gather(rows),
+            is_unmatched=None,
+        )

@@ -79,4 +79,10 @@ class _Sets:
             raise self._refusal(rows[place], f"but {quoted(name)} is not among the classes.{hint}")
         if len(cells) and not (self.classes or texts.cast(pl.Float64, strict=False).has_nulls()):
             raise self._no_flags(rows[flags.is_null().arg_true()[0]])
+        if (repeats := lists.list.n_unique() < lists.list.len()).any():
+            raise self._refusal(
+                repeats.arg_true()[0],
+                "which has a name twice. A row holds a set of labels; for a sequence of tags, send a row for each "
+                "token, and its sentence in groups.",
+            )
         return lists.list.eval(pl.element().replace_strict(distinct, texts, return_dtype=pl.String))

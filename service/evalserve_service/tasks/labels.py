@@ -8,13 +8,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
-from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_number, label_text, sorted_labels
+from evalserve_service.labels import (
+    EXACT_BELOW,
+    MOST_WHOLE_NUMBER_CLASSES,
+    as_label_text,
+    as_number,
+    label_text,
+    sorted_labels,
+    two_spellings,
+)
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.tables.columns import stray_word
-from evalserve_service.tasks.inputs import Column
+from evalserve_service.tables.spellings import refuse_lost_zeros
+from evalserve_service.tasks.inputs import Column, Labels
 
 _FRACTIONS_ARE_NO_CLASSES = "These predictions have fractions, so they are no classes. Send them as scores."
+_TIES = "To leave the ties out, use where or send null for them. To keep them as a class, set classes to [0, 0.5, 1]."
+_PADDING = ("-100", "-99", "-999", "-9999")
 _TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
 
 
@@ -50,16 +61,91 @@ def spelled_as(text: str, classes: Sequence[str]) -> str:
 
 
 def find_classes(
-    labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits, may_be_values: bool = False
+    labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits, may_be_values: bool = False
 ) -> list[str]:
     """Those that the request names, or else those that occur. If the labels `may_be_values`, they must be few."""
     columns = (labels, *predictions)
     found = {each.pointer: _distinct(each.values, each.pointer, options, limits, may_be_values) for each in columns}
-    classes = named_classes(options, limits) or _found_classes(found, labels.pointer)
+    if not (classes := named_classes(options, limits) or labels.classes):
+        _refuse_padding(found[labels.pointer], labels.pointer)
+        _refuse_mixed_codes(found, labels.pointer)
+        for numbers in (each for each in columns if each.values.dtype.is_float()):
+            refuse_lost_zeros(pl.Series(list(set().union(*found.values()))), numbers.values, numbers.pointer)
+        classes = _found_classes(found, labels.pointer)
     limits.check("max_classes", len(classes), "classes", labels.pointer)
     if may_be_values:
         _refuse_many_whole_numbers(len(classes), labels.values)
     return classes
+
+
+def class_steps(classes: Sequence[str], order: Sequence[str] = ()) -> list[float]:
+    """Each class's place in the `order` of their scale, or else its value, so that an unused rating is still a step."""
+    if set(classes) <= set(order):
+        return [float(order.index(label)) for label in classes]
+    values = [number for number in map(as_number, classes) if number is not None and abs(number) < EXACT_BELOW]
+    return values if len(set(values)) == len(classes) else [0.0, 1.0] * (len(classes) == 2)
+
+
+def _refuse_padding(labels: set[str], pointer: str) -> None:
+    for mark in labels.intersection(_PADDING):
+        if len(labels) > 1 and all(label.isdecimal() for label in labels - {mark}):
+            raise InvalidRequest(
+                f"The label {mark} beside classes that count from 0 marks padding, or a row to ignore. Leave those "
+                'rows out: on a table with where: {COLUMN: {"from": 0}}, and in an array with null and '
+                f'on_missing: "drop". If {mark} is a class, list all in classes.',
+                pointer,
+            )
+
+
+def _refuse_mixed_codes(found: dict[str, set[str]], pointer: str) -> None:
+    actual = found[pointer]
+    for where, called in found.items():
+        if sorted(sorted(each - {"1", "+1"}) for each in (actual, called)) == [["-1"], ["0"]]:
+            raise InvalidRequest(
+                f"The labels are {listed(sorted_labels(actual))} and the predictions {listed(sorted_labels(called))}. "
+                "Write the negative class alike or, if -1 and 0 are two classes, list all in classes.",
+                where,
+            )
+
+
+def _few_values(column: Column) -> set[str]:
+    """Empty if they are too many for classes that nobody has named."""
+    for values in (column.values.head(1000), column.values):
+        if len(distinct := _distinct_values(values)) > MOST_WHOLE_NUMBER_CLASSES:
+            return set()
+    return set(as_label_text(distinct))
+
+
+def _has_ties(column: Column) -> bool:
+    return has_fraction(column) and {"0.5"} < _few_values(column) <= {"0", "0.5", "1"}
+
+
+def refuse_ties(labels: Column) -> None:
+    """Where two classes are wanted."""
+    if _has_ties(labels):
+        raise InvalidRequest(f"Some labels are 0.5, as ties are coded, which is neither class. {_TIES}", labels.pointer)
+
+
+def refuse_classes_as_values(labels: Column, predictions: Sequence[Column]) -> None:
+    """Before fractions alone make the task a regression."""
+    actual = _few_values(labels)
+    if actual and any(actual <= pair for pair in ({"0", "1"}, {"-1", "1"}, {"false", "true"})):
+        fix = (
+            f"0.5 may be a tie. {_TIES}"
+            if any(map(_has_ties, predictions))
+            else "If they are scores, send them as scores."
+        )
+        raise InvalidRequest(
+            f"The labels are {listed(sorted_labels(actual))}, but predictions has fractions. {fix} "
+            'If this is a regression, set task: "regression".',
+            "/task",
+        )
+    if None not in map(as_number, actual) and len(set(map(float, actual))) < len(actual):
+        raise InvalidRequest(
+            f"Some of the labels {listed(sorted_labels(actual))} are the same number, but written differently. "
+            'Set task: "multiclass" if they are classes, as versions are, or "regression" if they are amounts.',
+            "/task",
+        )
 
 
 def refuse_scores_as_predictions(labels: Column, predictions: Sequence[Column]) -> None:
@@ -119,9 +205,13 @@ def _found_classes(found: dict[str, set[str]], pointer: str) -> list[str]:
     for where, texts in found.items():
         texts = {spelled_as(text, actual) for text in texts}
         classes |= texts
-        refuse_case_twins(classes, where)
+        refuse_two_spellings(classes, where)
         if any(map(_is_fraction, texts)) and not any(map(_is_fraction, actual)):
-            raise InvalidRequest(_FRACTIONS_ARE_NO_CLASSES, where)
+            are_ties = texts <= {"0", "0.5", "1"}
+            raise InvalidRequest(
+                f"Some predictions are 0.5, as ties are coded. {_TIES}" if are_ties else _FRACTIONS_ARE_NO_CLASSES,
+                where,
+            )
         if len(classes) > 2 and texts.isdisjoint(actual):
             raise InvalidRequest(
                 f"The predictions ({listed(sorted_labels(texts))}) share no class with the labels ({listed(actual)}). "
@@ -135,12 +225,8 @@ def _is_fraction(label: str) -> bool:
     return (as_number(label) or 0) % 1 > 0
 
 
-def refuse_case_twins(labels: set[str], pointer: str) -> None:
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        if (twin := seen.setdefault(label.casefold(), label)) != label:
-            raise InvalidRequest(
-                f"The labels {quoted(twin)} and {quoted(label)} differ only in case. "
-                "Spell them alike or, if they are two classes, list both in classes.",
-                pointer,
-            )
+def refuse_two_spellings(labels: set[str], pointer: str) -> None:
+    if doubt := two_spellings(labels):
+        raise InvalidRequest(
+            f"The labels {doubt} Spell them alike or, if they are two classes, list all in classes.", pointer
+        )

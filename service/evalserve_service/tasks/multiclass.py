@@ -3,12 +3,15 @@
 from evalserve_service.errors import InvalidRequest, listed
 from evalserve_service.metrics import curves
 from evalserve_service.metrics.classes import MulticlassPredictions
+from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.tasks.binary import BINARY
 from evalserve_service.tasks.classes import ClassTask
-from evalserve_service.tasks.inputs import ModelInput
-from evalserve_service.tasks.task import Curve, FitRules, Scores
+from evalserve_service.tasks.inputs import Labels, ModelInput
+from evalserve_service.tasks.labels import class_steps
+from evalserve_service.tasks.scores import Scores, numbers_of, score_type_of
+from evalserve_service.tasks.task import Curve, FitRules
 
 
 class Multiclass(ClassTask):
@@ -29,7 +32,7 @@ class Multiclass(ClassTask):
     class_curves = ("roc", "pr", "calibration")
     chance_metric = "roc_auc_ovr"
 
-    def with_classes(self, classes: list[str], options: TargetOptions, pointer: str) -> Target:
+    def with_classes(self, classes: list[str], labels: Labels, options: TargetOptions) -> Target:
         if options.positive_label is not None:
             raise InvalidRequest(
                 f"positive_label suits a binary task, but there are {len(classes)} classes: {listed(classes)}. "
@@ -38,16 +41,33 @@ class Multiclass(ClassTask):
             )
         if len(classes) < 2:
             raise InvalidRequest(f"The only class is {listed(classes)}. Name the others in classes.", "/classes")
-        return Target(task=self.name, classes=classes)
+        order = classes if options.classes else labels.order
+        classes = sorted(classes, key=order.index) if set(classes) <= set(order) else classes
+        return Target(task=self.name, classes=classes, steps=class_steps(classes, order))
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        if model.scores:
+    def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:
+        if metric.needs_class_order and not target.steps:
             raise InvalidRequest(
-                f"One score per row suits two classes, but there are {len(target.classes)}: {listed(target.classes)}. "
-                "Send class_scores, or fix the labels that do not belong.",
-                model.scores.pointer,
+                f"{metric.name} depends on the order of the classes, which their names do not give: "
+                f"{listed(target.classes)}. List them in classes, from the lowest to the highest.",
+                "/classes",
             )
-        return super().scores(model, target, options)
+
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
+        if not model.scores:
+            return super().scores(model, labels, target, options)
+        if model.score_type == "confidence":
+            score_type_of(numbers_of([model.scores]), model)
+            reason = "The confidence in one of several classes gives no score for the others."
+            return Scores([], None, {"scores": reason, "probabilities": reason})
+        fix = ' If they are the confidence in the predicted class, set score_type: "confidence".' * bool(
+            model.predictions
+        )
+        raise InvalidRequest(
+            f"One score per row suits two classes, but there are {len(target.classes)}: {listed(target.classes)}. "
+            f"Send class_scores, or fix the labels that do not belong.{fix}",
+            model.scores.pointer,
+        )
 
 
 MULTICLASS = Multiclass()

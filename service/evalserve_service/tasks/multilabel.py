@@ -10,17 +10,20 @@ from numpy.typing import NDArray
 from evalserve_service.errors import InvalidRequest, listed
 from evalserve_service.labels import label_text, sorted_labels
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.label_sets import LabelSets
 from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tables.found import check_unpacked
 from evalserve_service.tasks.binary import BINARY
-from evalserve_service.tasks.classes import LARGEST_SCORE, class_count_refusal, score_type_of
-from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tasks.classes import class_count_refusal
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.tasks.label_sets import exploded, flags_or_names
-from evalserve_service.tasks.labels import named_classes, refuse_case_twins
-from evalserve_service.tasks.task import Scores, Task
+from evalserve_service.tasks.labels import named_classes, refuse_two_spellings
+from evalserve_service.tasks.names import class_places
+from evalserve_service.tasks.scores import Scores, numbers_of, score_type_of
+from evalserve_service.tasks.task import Task
 
 
 class Multilabel(Task):
@@ -28,7 +31,7 @@ class Multilabel(Task):
 
     name = "multilabel"
     description = "several labels for each row"
-    takes = ("class_scores", "predictions", "classes", "score_type")
+    takes = ("class_scores", "predictions", "classes", "score_type", "direction")
     has_label_sets = cuts_scores = True
     predictions = LabelSets
     default_metrics = (
@@ -45,15 +48,13 @@ class Multilabel(Task):
     chance_metric = "roc_auc_macro"
 
     def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:
-        classes = [label_text(label) for label in options.classes or ()]
-        for column in filter(None, (inputs.labels, *(model.predictions for model in inputs.models))):
-            column.values = flags_or_names(column, inputs.rows, classes)
-        has_names = inputs.labels.values.dtype == pl.List
-        if has_names and not classes and any(model.class_scores for model in inputs.models):
-            raise InvalidRequest("With lists of names, classes must give the order of the class_scores.", "/classes")
+        classes = [label_text(label) for label in options.classes or inputs.labels.classes]
+        for each in filter(None, (inputs, inputs.unscored)):
+            for column in filter(None, (each.labels, *(model.predictions for model in each.models))):
+                column.values = flags_or_names(column, each.rows, classes)
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
-        classes = named_classes(options, limits) or _found_classes([labels, *predictions])
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+        classes = named_classes(options, limits) or labels.classes or _found_classes([labels, *predictions])
         limits.check("max_classes", len(classes), "classes", labels.pointer)
         check_unpacked(8 * len(classes) * len(labels.values) * (1 + len(predictions)), limits, labels.pointer)
         if len(classes) < 2:
@@ -81,15 +82,24 @@ class Multilabel(Task):
         every = pl.DataFrame({"row": np.arange(len(flags))}).join(held, "row", "left", maintain_order="left")
         return every["name"].fill_null([]).alias(values.name)
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
         if len(model.class_scores) != len(target.classes):
             raise class_count_refusal(model, target.classes)
-        scores = [column.numbers(LARGEST_SCORE) for column in model.class_scores]
-        return Scores(scores, score_type_of(scores, model.class_scores, model.score_type))
+        places = class_places(model.class_scores, target.classes, bool(options.classes), labels.names)
+        if places is None and labels.values.dtype == pl.List and not options.classes:
+            raise InvalidRequest("With lists of names, classes must give the order of the class_scores.", "/classes")
+        return Scores(places or list(range(len(target.classes))), score_type_of(numbers_of(model.class_scores), model))
 
-    def warnings(self, model: str, predictions: LabelSets, classes: Sequence[str]) -> Iterator[ResultWarning]:
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        return numbers_of(columns)
+
+    def warnings(
+        self, model: str, predictions: LabelSets, classes: Sequence[str], metrics: Sequence[str]
+    ) -> Iterator[ResultWarning]:
+        if "labels" in predictions.output.lacks:
+            return
         if not predictions.predicted.any():
-            cause = "" if (cut := predictions.threshold) is None else f" All scores lie below the threshold {cut:g}."
+            cause = "" if (cut := predictions.threshold) is None else f" No score reaches the threshold {cut:g}."
             yield ResultWarning(code="constant_prediction", message=f"No label is predicted.{cause}", model=model)
         if (one_sided := np.flatnonzero(predictions.actual.any(0) != predictions.predicted.any(0))).size:
             message = (
@@ -107,7 +117,7 @@ def _found_classes(columns: Sequence[Column]) -> list[str]:
     if flagged := next((column for column in columns if column.values.dtype == pl.Array), None):
         raise InvalidRequest("With lists of names, classes must give the order of rows of 0 and 1.", flagged.pointer)
     names = {name for column in columns for name in exploded(column.values)[1].unique()}
-    refuse_case_twins(names, columns[0].pointer)
+    refuse_two_spellings(names, columns[0].pointer)
     return sorted_labels(names)
 
 

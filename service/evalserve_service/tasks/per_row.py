@@ -9,8 +9,8 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.per_row import Grades, distribution
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
-from evalserve_service.tasks.inputs import Column, ModelInput
-from evalserve_service.tasks.task import Curve, Scores, Task
+from evalserve_service.tasks.inputs import Column, Labels
+from evalserve_service.tasks.task import Curve, Task
 
 
 class PerRow(Task):
@@ -21,14 +21,11 @@ class PerRow(Task):
     default_metrics = main_metrics = ("mean",)
     curves = {"distribution": Curve(distribution, "values")}
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         return Target(task=self.name, better=getattr(options, "better", None) or "higher")
 
     def encode(self, column: Column, target: Target) -> Floats:
         return np.zeros(len(column.values))
-
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        return Scores([column.numbers() for column in model.score_columns], None)
 
 
 PER_ROW = PerRow()

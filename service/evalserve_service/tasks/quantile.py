@@ -1,6 +1,7 @@
 """A number for each row, and forecasts of several of its quantiles."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,53 +13,83 @@ from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, ModelInput
-from evalserve_service.tasks.task import Curve, Scores, Task
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
+from evalserve_service.tasks.names import level_places, levels_named
+from evalserve_service.tasks.task import Curve, Task
+
+_FAR_APART, _FEWEST_ROWS = 0.2, 10
 
 
 class QuantileForecast(Task):
     name = "quantile"
     description = "amounts, with forecasts of their quantiles"
-    needs = ("labels", "quantiles", "quantile_predictions")
+    needs, takes = ("labels", "quantile_predictions"), ("quantiles",)
     predictions = Forecasts
     default_metrics = ("pinball", "coverage@0.8", "width@0.8")
     main_metrics = ("pinball", *(f"{name}@{share}" for share in (0.8, 0.9, 0.95) for name in ("coverage", "width")))
     curves = {"by_level": Curve(by_level, "values")}
 
     def defaults(self, options: EvaluationOptions) -> Sequence[str]:
-        levels = sorted(options.quantiles or ())
-        central = (f"{name}@{share}" for share in central_shares(levels) for name in ("coverage", "width"))
-        return ["pinball", *(f"pinball@{level}" for level in levels), *central]
+        return _metrics_of(options.quantiles or ())
 
-    def check_metric(self, metric: MetricType, options: EvaluationOptions, pointer: str) -> None:
-        (name, _, argument), levels = metric.name.partition("@"), options.quantiles or ()
+    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:
+        """Puts each model's columns in the order of the levels, which their names may give."""
+        levels = options.quantiles or sorted(levels_named(inputs.models[0].score_columns))
+        if not levels:
+            raise InvalidRequest("A quantile task needs quantiles: the level of each forecast.", "/quantiles")
+        for model in inputs.models:
+            if len(columns := model.score_columns) != len(levels):
+                detail = f"Each row has {len(columns):,} forecasts, but quantiles lists {len(levels):,} levels."
+                raise InvalidRequest(detail, f"{model.pointer}/quantile_predictions")
+            if places := level_places(columns, levels, bool(options.quantiles)):
+                model.class_scores = [columns[place] for place in places]
+            else:
+                _refuse_falling(model, levels)
+        options.quantiles = levels
+
+    def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:
+        (name, _, argument), levels = metric.name.partition("@"), target.quantiles
         if argument and (place_of if name == "pinball" else central_pair)(levels, float(argument)) is None:
-            given = listed(self.defaults(options), 30)
+            given = listed(_metrics_of(levels), 30)
             raise InvalidRequest(f"These quantiles give no {metric.name}. They give {given}.", pointer)
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         return Target(task=self.name, quantiles=getattr(options, "quantiles", []))
 
     def encode(self, column: Column, target: Target) -> Floats:
         return column.numbers()
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        if len(columns := model.score_columns) != len(target.quantiles):
-            detail = f"Each row has {len(columns):,} forecasts, but quantiles lists {len(target.quantiles):,} levels."
-            raise InvalidRequest(detail, f"{model.pointer}/quantile_predictions")
-        return Scores([column.numbers() for column in columns], None)
-
-    def warnings(self, model: str, predictions: Forecasts, classes: Sequence[str]) -> Iterator[ResultWarning]:
+    def warnings(
+        self, model: str, predictions: Forecasts, classes: Sequence[str], metrics: Sequence[str]
+    ) -> Iterator[ResultWarning]:
         rising = predictions.predicted[:, np.argsort(predictions.options.levels)]
         if count := np.count_nonzero((rising[:, 1:] < rising[:, :-1]).any(1)):
             message = (
                 f"In {count:,} of {len(rising):,} rows a higher quantile is forecast below a lower one. They are used "
-                "as given, and an interval whose ends cross covers nothing. Are they in the order of quantiles?"
+                "as given, and an interval whose ends cross covers nothing."
             )
             yield ResultWarning(code="quantiles_cross", message=message, model=model)
 
     def score_names(self, target: Target) -> list[str]:
         return [f"quantile_{level}" for level in target.quantiles]
+
+
+def _metrics_of(levels: Sequence[float]) -> list[str]:
+    central = (f"{name}@{share}" for share in central_shares(levels) for name in ("coverage", "width"))
+    return ["pinball", *(f"pinball@{level}" for level in sorted(levels)), *central]
+
+
+def _refuse_falling(model: ModelInput, levels: Sequence[float]) -> None:
+    """Close levels may cross, but not two that lie far apart, and in nearly every row."""
+    rising = sorted(zip(levels, model.score_columns, strict=True), key=lambda pair: pair[0])
+    for (low, below), (high, above) in (*pairwise(rising), (rising[0], rising[-1])):
+        falls = (above.values < below.values).drop_nulls()
+        if high - low >= _FAR_APART and len(falls) >= _FEWEST_ROWS and falls.sum() >= 0.9 * len(falls):
+            raise InvalidRequest(
+                f"In {falls.sum():,} of {len(falls):,} rows the forecast for {high:g} lies below that for {low:g}. "
+                "List quantiles in the order of the forecasts, or name their columns for the levels, as in q10.",
+                "/quantiles",
+            )
 
 
 QUANTILE = QuantileForecast()

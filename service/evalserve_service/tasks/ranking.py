@@ -12,41 +12,43 @@ from evalserve_service.metrics.queries import Queries, by_k
 from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
 from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, Inputs, ModelInput, place_in_data
-from evalserve_service.tasks.task import Curve, Scores, Task
+from evalserve_service.tables.columns import as_numbers
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, place_in_data
+from evalserve_service.tasks.scores import is_named_rank, rank_refusal
+from evalserve_service.tasks.task import Curve, Task
 
 
 class Ranking(Task):
     name = "ranking"
     description = "the relevance of items to queries"
-    needs = ("labels", "queries", "scores")
+    needs, takes = ("labels", "queries", "scores"), ("direction",)
     predictions = Queries
     default_metrics = ("ndcg@10", "precision@10", "recall@10", "hit_rate@10", "mrr", "map")
     main_metrics = ("ndcg@10", "mrr", "map", "recall@10")
     curves = {"by_k": Curve(by_k, "values")}
 
     def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:
-        """An item without a score is no gap."""
-        for column in inputs.outputs():
-            column.values = column.values.fill_null(np.nan)
+        """An item without a score was not retrieved, and one without a relevance was not judged. Neither is a gap."""
+        inputs.labels.values = as_numbers(inputs.labels.values, inputs.labels.pointer, inputs.rows).fill_null(0)
+        for model in inputs.models:
+            assert model.scores is not None
+            assert inputs.queries is not None
+            if model.direction is None and _are_ranks(model.scores, inputs.queries):
+                raise rank_refusal(model)
+            model.scores.values = model.scores.values.fill_null(np.nan)
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         return Target(task=self.name)
 
     def encode(self, column: Column, target: Target) -> Floats:
-        return column.numbers()
+        """TREC marks junk with a relevance below 0."""
+        return column.numbers().clip(0)
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        return Scores([column.values.to_numpy() for column in model.score_columns], None)
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        return [column.values.to_numpy() for column in columns]
 
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         gains, names = frame["label"].to_numpy(), frame["query"]
-        if gains.min() < 0:
-            row = int((gains < 0).argmax())
-            detail = f"{place_in_data(frame.get_column('row', default=None), row)} has the relevance {gains[row]:g}."
-            raise InvalidRequest(
-                f"{detail} A relevance is 0 or more; write 0 for junk and for unjudged items.", "/labels"
-            )
         roles = {"weight": "/weights", "group": "/groups"}
         for column, pointer in (roles | {own: pointer_to("slices", by) for by, own in layout.slices.items()}).items():
             if column in frame:
@@ -57,6 +59,31 @@ class Ranking(Task):
         if count := np.count_nonzero(~has_relevant):
             message = f"{count:,} of {len(has_relevant):,} queries have no relevant item, and are left out."
             yield ResultWarning(code="queries_without_relevant", message=message)
+
+
+def _are_ranks(scores: Column, queries: Column) -> bool:
+    """Ranks start at 0 or 1, and skip a place for each tie. Ratings and counts have ties, and skip none for them."""
+    if not all((each == each.floor()).all() for each in (scores.values.head(100), scores.values)):
+        return False
+    if is_named_rank(scores):
+        return True
+    score = pl.col("score")
+    by_query = (
+        pl.DataFrame({"query": queries.values, "score": scores.values})
+        .drop_nulls()
+        .group_by("query")
+        .agg(
+            n=pl.len(),
+            low=score.min(),
+            high=score.max(),
+            has_room=(score - score.min() + 1 >= score.rank("min")).all(),
+            distinct=score.n_unique(),
+        )
+        .filter(pl.col("n") > 1)
+    )
+    is_ranked = pl.col("has_room") & (pl.col("high") > 1) & (2 * pl.col("distinct") > pl.col("n"))
+    shares = by_query.select(is_ranked.mean(), pl.col("low").is_in([0.0, 1.0]).mean()).row(0)
+    return by_query.height > 0 and shares[0] >= 0.9 and shares[1] >= 0.5
 
 
 def _check_constant(frame: pl.DataFrame, column: str, pointer: str) -> None:

@@ -10,8 +10,9 @@ from evalserve_service.metrics.regression import RegressionPredictions
 from evalserve_service.schemas.evaluation import TargetOptions
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, ModelInput
-from evalserve_service.tasks.task import OF_ONE_OUTCOME, Curve, FitRules, Scores, Task
+from evalserve_service.tasks.inputs import Column, Labels, ModelInput
+from evalserve_service.tasks.scores import Scores
+from evalserve_service.tasks.task import OF_ONE_OUTCOME, Curve, FitRules, Task
 
 
 class Regression(Task):
@@ -25,7 +26,7 @@ class Regression(Task):
     curves = {"residuals": Curve(curves.residual_plot, "values")}
     fit = FitRules(classify=False, metric="rmse", squared_error="mse", overfitting=("r2", 0.2))
 
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         for name in ("classes", "positive_label"):
             if getattr(options, name) is not None:
                 raise InvalidRequest(f"A regression has no {name}. Leave it out, or change task.", f"/{name}")
@@ -34,7 +35,7 @@ class Regression(Task):
     def encode(self, column: Column, target: Target) -> Floats:
         return column.numbers()
 
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
         raise InvalidRequest(
             "This is a regression, by task or as a label or prediction has a fraction, and it takes no scores. "
             "Send its values as predictions.",
@@ -45,18 +46,12 @@ class Regression(Task):
         return []
 
     def warnings(
-        self, model: str, predictions: RegressionPredictions, classes: Sequence[str]
+        self, model: str, predictions: RegressionPredictions, classes: Sequence[str], metrics: Sequence[str]
     ) -> Iterator[ResultWarning]:
-        actual, scope = predictions.actual, predictions.scope
-        (least, most), (low, high) = scope.extremes("values", actual, predictions.predicted)
-        if least == most:
-            return
-        if low == high:
+        (least, most), (low, high) = predictions.scope.extremes("values", predictions.actual, predictions.predicted)
+        if low == high and least != most:
             message = f"Every row is predicted as {low:g}."
             yield ResultWarning(code="constant_prediction", message=message, model=model)
-        elif low >= 0 and high <= 1 and not scope.gather("not 0 or 1", lambda: ((actual != 0) & (actual != 1)).any()):
-            message = "The labels are 0 and 1, but predictions with fractions make this a regression. Are they scores?"
-            yield ResultWarning(code="predictions_look_like_scores", message=message, model=model)
 
 
 REGRESSION = Regression()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import polars as pl
@@ -14,18 +14,19 @@ from evalserve_service.metrics.catalogue import find_metric
 from evalserve_service.metrics.curves import Columns, CurveDetail
 from evalserve_service.metrics.metric_type import MetricType, Needs
 from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.schemas.base import ScoreType, TaskName
+from evalserve_service.schemas.base import TaskName
 from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
 from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
+from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
+from evalserve_service.tasks.scores import Scores
 
 # The fields of a request that only some tasks have.
 ROLES = (
     *("labels", "queries", "scores", "class_scores", "predictions", "quantile_predictions"),
-    *("classes", "positive_label", "score_type", "quantiles", "better"),
+    *("classes", "positive_label", "score_type", "direction", "quantiles", "better"),
 )
-OF_ONE_OUTCOME = ("scores", "class_scores", "predictions", "classes", "positive_label", "score_type")
+OF_ONE_OUTCOME = ("scores", "class_scores", "predictions", "classes", "positive_label", "score_type", "direction")
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,6 @@ class FitRules:
     metric: str  # ranks the models unless the request names another
     squared_error: str  # the metric that splits into bias and variance
     overfitting: tuple[str, float]  # a metric, and the gap between training and test rows that tells of it
-
-
-@dataclass(frozen=True)
-class Scores:
-    """A model's checked scores, as the columns that are stored."""
-
-    columns: list[Floats]
-    score_type: ScoreType | None  # None for numbers that do not tell classes apart
-    warnings: list[ResultWarning] = field(default_factory=list)
 
 
 class Task(ABC):
@@ -81,7 +73,7 @@ class Task(ABC):
     def defaults(self, options: EvaluationOptions) -> Sequence[str]:
         return self.default_metrics
 
-    def check_metric(self, metric: MetricType, options: EvaluationOptions, pointer: str) -> None:  # noqa: B027
+    def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:  # noqa: B027
         """Refuses one of its own that this request cannot give."""
 
     def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:  # noqa: B027
@@ -96,19 +88,25 @@ class Task(ABC):
         return values
 
     @abstractmethod
-    def target(self, labels: Column, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
+    def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         """What is predicted, as the request's `options` and its columns tell."""
 
     @abstractmethod
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
         """Labels or predictions without gaps, as they are stored."""
 
-    @abstractmethod
-    def scores(self, model: ModelInput, target: Target, options: TargetOptions) -> Scores:
-        """Of a model that has some. Refuses those that do not suit the task."""
+    def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
+        """Of a model that has some. Refuses those that do not suit the task, or that may mean something else."""
+        return Scores(list(range(len(model.score_columns))))
 
-    def warnings(self, model: str, predictions: Any, classes: Sequence[str]) -> Iterator[ResultWarning]:
-        """Where a model's numbers would mislead."""
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        """The columns at the places that `scores` gave, without gaps, as they are stored."""
+        return [column.numbers() for column in columns]
+
+    def warnings(
+        self, model: str, predictions: Any, classes: Sequence[str], metrics: Sequence[str]
+    ) -> Iterator[ResultWarning]:
+        """What a reader of a model's `metrics` should know of its predictions."""
         return iter(())
 
     def below_chance(self, classes: Sequence[str]) -> str:

@@ -8,13 +8,13 @@ import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
 from evalserve_service.evaluation.questions import check_questions, show_checked
-from evalserve_service.evaluation.selection import class_order_warnings, metric_key, named_metrics, select
+from evalserve_service.evaluation.run_thresholds import RunThresholds
+from evalserve_service.evaluation.selection import metric_key, named_metrics, select
 from evalserve_service.evaluation.warnings import dropped_row_warnings
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.arrays import Ints
 from evalserve_service.models.encoding import MOST_LEVELS
 from evalserve_service.schemas.evaluation import EvaluationOptions
-from evalserve_service.schemas.predictions import Unscored
 from evalserve_service.schemas.validation import FitOptions, ModelSpec
 from evalserve_service.table import Table
 from evalserve_service.tasks.catalogue import TASKS
@@ -41,6 +41,7 @@ class Draft(Generic[KindPlan]):
         specs: Mapping[str, ModelSpec],
         columns: Columns,
         limits: Limits,
+        thresholds: RunThresholds | None = None,
     ) -> None:
         self.request, self.limits = request, limits
         self.shown = request.model_dump(mode="json", exclude={"data"})
@@ -57,6 +58,9 @@ class Draft(Generic[KindPlan]):
             features=columns.features,
             n=columns.table.height,
             n_dropped=columns.n_dropped,
+            lost_share=columns.lost_share,
+            groups_are_ties=columns.groups_are_ties,
+            are_features_named=request.features is not None,
             width=sum(min(values.n_unique(), MOST_LEVELS) if values.dtype == pl.String else 1 for values in features),
             metric=metric_key(task, request.metric, "/metric") if request.metric else task.fit.metric,
             slices=columns.slices,
@@ -68,7 +72,7 @@ class Draft(Generic[KindPlan]):
             raise InvalidRequest("A regression has no classes to balance. Use mean_one.", "/fit_weights")
         self.data = Data(self.plan, columns.table)
         named = zip(specs.items(), model_names(list(specs.values())), strict=True)
-        self.checks = [ModelCheck(spec, name, pointer, self.data) for (pointer, spec), name in named]
+        self.checks = [ModelCheck(spec, name, pointer, self.data, thresholds or {}) for (pointer, spec), name in named]
         self.plan.models = [check.model for check in self.checks]
 
     def splits(self) -> list[Split]:
@@ -118,8 +122,7 @@ class Draft(Generic[KindPlan]):
         plan = self.plan
         check_questions(plan.layout(plan.models), plan.options, self.data.table, self.limits)
         show_checked(self.shown, plan.options)
-        if not self.request.classes:
-            plan.warnings += class_order_warnings(plan.target, plan.options, [plan.metric])
+        plan.task.check_metric(plan.task.metric(plan.metric), plan.target, "/metric")
 
     def accepted(self, **shown: Any) -> Accepted:
         """`shown` has the defaults that only this kind of run fills in."""
@@ -127,7 +130,7 @@ class Draft(Generic[KindPlan]):
         plan.warnings += [
             each for check in self.checks for each in weight_warnings(self.data, check.model, check.settings())
         ]
-        plan.warnings += dropped_row_warnings(plan.n, plan.n_dropped, Unscored())
+        plan.warnings += dropped_row_warnings(plan.n, plan.n_dropped)
         filled = {"metric": plan.metric, "data": None, "features": plan.features or None}
         table, timeout = Table.of(self.data.table), self.request.timeout_seconds
         return Accepted(self.shown | filled | shown, plan, table, plan.fits, timeout_seconds=timeout)

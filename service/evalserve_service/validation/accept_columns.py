@@ -1,6 +1,6 @@
 """From a table and the roles of its columns to the checked table of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
-from evalserve_service.evaluation.rows import checked_row_ids, checked_weights, settle_missing
-from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
+from evalserve_service.evaluation.readers import ColumnReader
+from evalserve_service.evaluation.rows import checked_row_ids, checked_weights, without_gaps
+from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_keys
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.arrays import Ints
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
@@ -20,18 +22,16 @@ from evalserve_service.table import Table
 from evalserve_service.tables.columns import (
     as_numbers,
     as_order,
-    column_type,
+    category_order,
     find_column,
-    stray_word,
 )
 from evalserve_service.tables.filters import rows_where
-from evalserve_service.tables.joins import joined
-from evalserve_service.tables.numbers import plain_numbers, without_missing_words
-from evalserve_service.tables.slices import as_slice, slice_values
+from evalserve_service.tables.joins import JoinedRows, TablePair
 from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
-from evalserve_service.tasks.doubts import similar_label_warnings
-from evalserve_service.tasks.inputs import Column, Inputs
+from evalserve_service.tasks.inputs import Column, Inputs, Labels
+from evalserve_service.validation.accept_features import checked_features
 from evalserve_service.validation.accept_models import entry_of, score_column
+from evalserve_service.validation.copies import copies_warning, find_copies, linked
 from evalserve_service.work import Storage
 
 
@@ -44,6 +44,8 @@ class Columns:
     n_dropped: int = 0
     slices: dict[str, str] = field(default_factory=dict)
     warnings: list[ResultWarning] = field(default_factory=list)
+    groups_are_ties: bool = False
+    lost_share: float = 0.0
 
 
 def _inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
@@ -70,13 +72,42 @@ def check_one_source(request: FitOptions, *more: str) -> None:
         raise InvalidRequest(f"Give exactly one of {listed(sources)}.", f"/{named[-1] if named else 'dataset'}")
 
 
+@dataclass(frozen=True)
+class _Source:
+    table: pl.DataFrame
+    rows: pl.Series  # those that `where` keeps
+    positions: Callable[[pl.Series], pl.Series | None]  # of rows, in the caller's data
+    joined: JoinedRows | None = None  # if the target comes from a joined dataset
+    n_unmatched: int = 0  # that dataset's rows that have a target, but no features
+
+
+def _source(request: FitOptions, dataset: Table | None, storage: Storage, limits: Limits) -> _Source:
+    source = dataset or Table.of(_inline_table(request.data or {}, limits))
+    if request.target is None:
+        raise InvalidRequest("target is missing. Name the column to predict.", "/target")
+    if not source.n_rows:
+        raise InvalidRequest("There are no rows.", "/dataset" if request.dataset else "/data")
+    if not request.join:
+        table = (source := source.narrowed(request.where)).read()
+        return _Source(table, rows_where(table, request.where).arg_true(), source.positions)
+    pair = TablePair(source, storage.joined(request.join), request.join, limits)
+    gives_target = True in pair.sides_of([request.target])
+    joined = pair.rows(with_unmatched=gives_target and False in pair.sides_of(request.features or list(pair.sources)))
+    is_kept, is_matched = rows_where(table := joined.table.read(), request.where), joined.left.is_not_null()
+    n_unmatched = int((is_kept & ~is_matched).sum())
+    return _Source(
+        table, (is_kept & is_matched).arg_true(), joined.positions.gather, joined if gives_target else None, n_unmatched
+    )
+
+
 def checked_columns(
     request: FitOptions,
     specs: Mapping[str, ModelSpec],
     storage: Storage,
     limits: Limits,
     slices: Slices | None = None,
-    row_ids: str | None = None,
+    row_ids: Sequence[str] = (),
+    exact_slices: Sequence[str] = (),
 ) -> Columns:
     """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
     slices = slices or {}
@@ -92,26 +123,24 @@ def checked_columns(
     check_one_source(request)
     # The columns of `column` models go by their pointers, which also name them in the new table.
     scores = {key: name for pointer, spec in specs.items() for key, name in score_column(spec, pointer).items()}
-    source = dataset or Table.of(_inline_table(request.data or {}, limits))
-    if request.join:
-        source = joined(source, storage.joined(request.join), request.join, limits)
-    source = source.narrowed(request.where)
-    table = source.read()
-    if request.target is None:
-        raise InvalidRequest("target is missing. Name the column to predict.", "/target")
-    if table.is_empty():
-        raise InvalidRequest("There are no rows.", "/dataset" if request.dataset else "/data")
+    table = (source := _source(request, dataset, storage, limits)).table
+
     cv = request.cv
     roles = {"/target": request.target, "/weights": request.weights, "/groups": request.groups}
-    roles |= {"/cv/order_by": cv.order_by, "/cv/column": cv.column, "/row_ids": row_ids, **scores}
+    roles |= {"/cv/order_by": cv.order_by, "/cv/column": cv.column, **scores}
     found = {pointer: find_column(table, name, pointer) for pointer, name in roles.items() if name is not None}
     for pointer in ("/weights", *scores):
         if pointer in found and found[pointer].name == found["/target"].name:
             raise InvalidRequest(f"{quoted(found[pointer].name)} is the target. Name another column.", pointer)
-    sliced = {pointer_to("slices", name): slicing for name, slicing in slices.items()}
-    inputs = _kept_rows(request, table, {at: found[at] for at in found if at not in scores}, sliced, limits)
+    inputs = _inputs(source, found, row_ids, limits)
+    read = ColumnReader(limits, table, source.rows, has_lists=False)
+    inputs.slices = {
+        name: read.slice(each, pointer_to("slices", name), name in exact_slices) for name, each in slices.items()
+    }
+    inputs = without_gaps(inputs, drop=request.on_missing == "drop")
     rows, labels = inputs.rows, inputs.labels.values
     assert rows is not None
+
     target = resolve_target(inputs.labels, (), request, limits, _implied(labels, entries))
     codes = TASKS[target.task].encode(inputs.labels, target)
     columns: dict[str, Any] = {"row": pl.Series(source.positions(rows)).cast(pl.Int64), "label": codes}
@@ -121,47 +150,65 @@ def checked_columns(
         columns["group"] = inputs.groups.values
     if inputs.row_ids:
         columns["row_id"] = checked_row_ids(inputs.row_ids)
-    columns |= {name: column.values for name, column in inputs.slices.items() if name not in sliced}
+    columns |= {name: column.values for name, column in inputs.splitting.items()}
     slice_columns = {name: f"slice_{number}" for number, name in enumerate(slices)}
-    columns |= {slice_columns[name]: as_slice(inputs.slices[pointer_to("slices", name)].values) for name in slices}
+    columns |= {slice_columns[name]: column.values for name, column in inputs.slices.items()}
     values_in_all = sum(columns[column].n_unique() for column in slice_columns.values())
     limits.check("max_slice_values", values_in_all, "slice values", "/slices")
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
-    features = _features(request, table, found)
-    categories = {
-        find_column(table, name, pointer_to("categorical", i)).name for i, name in enumerate(request.categorical)
-    }
-    for position, (values, pointer) in enumerate(features):
-        kept = values if len(rows) == table.height else values.gather(rows)
-        columns[f"x{position}"] = as_label_text(kept) if values.name in categories else _feature(kept, pointer, rows)
-    names = [values.name for values, _ in features]
-    order = _fit_order(labels, codes, target)
-    doubts = list(similar_label_warnings(target, request, inputs.labels, ()))
-    return Columns(pl.DataFrame(columns), target, order, names, inputs.n_dropped, slice_columns, doubts)
+
+    taken = [*(each.name for each in found.values()), *(find_column(table, name, "/row_ids").name for name in row_ids)]
+    features, warnings = checked_features(request, table, rows, found["/target"].name, taken)
+    coded = pl.DataFrame({f"x{position}": values for position, values in enumerate(features)})
+    copies = find_copies(coded, pl.Series(codes), bool(target.classes)) if cv.keep_copies_together else None
+    shared = source.joined.shared_keys(rows) if source.joined and not inputs.groups else None
+    columns |= _ties(columns["row"], copies, shared, has_groups=bool(inputs.groups))
+    warnings += [copies_warning(copies)] if copies is not None else []
+    return Columns(
+        pl.DataFrame(columns | coded.to_dict()),
+        target,
+        _fit_order(labels, codes, target),
+        [values.name for values in features],
+        inputs.n_dropped + source.n_unmatched,
+        slice_columns,
+        warnings,
+        groups_are_ties="tie" in columns and not inputs.groups,
+        lost_share=source.n_unmatched / (source.n_unmatched + len(rows)),
+    )
 
 
-def _kept_rows(
-    request: FitOptions, table: pl.DataFrame, found: dict[str, pl.Series], sliced: Slices, limits: Limits
-) -> Inputs:
-    rows = rows_where(table, request.where).arg_true()
+def _inputs(source: _Source, found: dict[str, pl.Series], row_ids: Sequence[str], limits: Limits) -> Inputs:
+    rows = source.rows
     columns = {pointer: Column(values.gather(rows), pointer) for pointer, values in found.items()}
     if weights := columns.get("/weights"):
         weights.values = as_numbers(weights.values, weights.pointer, rows)
     if time := columns.get("/cv/order_by"):
         time.values = as_order(time.values, time.pointer)
+    # Numbers and times keep their order, which is that of the folds.
+    for column in filter(None, map(columns.get, ("/groups", "/cv/column"))):
+        keys = as_keys(column.values, column.pointer)
+        column.values = keys if column.values.dtype == pl.String else column.values
     splitting = {"time": time, "part": columns.get("/cv/column")}
-    splitting |= {at: Column(slice_values(table, slicing, rows, at, limits), at) for at, slicing in sliced.items()}
-    inputs = Inputs(
-        labels=columns["/target"],
+    return Inputs(
+        labels=Labels(columns["/target"].values, "/target", order=category_order(source.table, found["/target"].name)),
         models=[],
         weights=weights,
         groups=columns.get("/groups"),
-        row_ids=columns.get("/row_ids"),
-        slices={name: column for name, column in splitting.items() if column},
+        row_ids=ColumnReader(limits, source.table, rows, has_lists=False).keys(list(row_ids), "/row_ids")
+        if row_ids
+        else None,
+        splitting={name: column for name, column in splitting.items() if column},
         rows=rows,
     )
-    settle_missing(inputs, drop=request.on_missing == "drop")
-    return inputs
+
+
+def _ties(positions: pl.Series, copies: Ints | None, keys: pl.Series | None, has_groups: bool) -> dict[str, Any]:
+    """Rows that are copies, or that have their target by the same key. They are the groups if there are no others."""
+    ties, names = copies, None if copies is None else positions.gather(copies)
+    if keys is not None:
+        ties = keys.to_frame("key").with_row_index().select(pl.min("index").over("key")).to_series().to_numpy()
+        ties, names = (ties, keys) if copies is None else (both := linked(ties, copies), pl.Series(both))
+    return {} if ties is None else {"tie": ties} if has_groups else {"tie": ties, "group": names}
 
 
 def _implied(labels: pl.Series, entries: Sequence[ModelType]) -> Literal["classes", "values"] | None:
@@ -196,42 +243,3 @@ def _scores(values: pl.Series, pointer: str, rows: pl.Series) -> Any:
             pointer,
         )
     return Column(numbers, pointer).numbers()
-
-
-def _features(request: FitOptions, table: pl.DataFrame, roles: dict[str, pl.Series]) -> list[tuple[pl.Series, str]]:
-    """Each feature, and where in the request to fix it."""
-    left_out = {
-        name if name in table else find_column(table, name, pointer_to("exclude", position)).name
-        for position, name in enumerate(request.exclude)
-    }
-    if request.features is None:
-        left_out |= {values.name for values in roles.values()}
-        left_out |= {find_column(table, key, "/join/on").name for key in (request.join.keys if request.join else ())}
-        usable = (values for values in table if column_type(values.dtype) != "other" and values.name not in left_out)
-        return [(values, "/dataset" if request.dataset else pointer_to("data", values.name)) for values in usable]
-    features: dict[str, tuple[pl.Series, str]] = {}
-    for position, name in enumerate(request.features):
-        pointer = pointer_to("features", position)
-        values = find_column(table, name, pointer)
-        if values.name == roles["/target"].name:
-            raise InvalidRequest(f"{quoted(name)} is the target, so it cannot be a feature. Leave it out.", pointer)
-        if values.name in features:
-            raise InvalidRequest(f"features names {quoted(name)} more than once.", pointer)
-        features[values.name] = values, pointer
-    return [feature for name, feature in features.items() if name not in left_out]
-
-
-def _feature(values: pl.Series, pointer: str, rows: pl.Series) -> pl.Series:
-    """Text, or numbers with gaps. A date counts in days since 1970."""
-    if column_type(values.dtype) == "date":
-        return values.cast(pl.Datetime("us")).dt.epoch("us") / 86_400e6
-    if values.dtype == pl.String:
-        numbers = plain_numbers(without_missing_words(values))
-        if numbers is None:
-            if complaint := stray_word(values, rows):
-                raise InvalidRequest(f"{complaint} If it is a category, name it in categorical.", pointer)
-            return values
-        values = numbers
-    numbers = as_numbers(values, pointer, rows)
-    Column(numbers.fill_null(0) if numbers.has_nulls() else numbers, pointer).numbers()
-    return numbers

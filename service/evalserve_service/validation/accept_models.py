@@ -7,17 +7,17 @@ from importlib.util import find_spec
 from typing import Any
 
 from evalserve_service.errors import InvalidRequest, OverLimit, did_you_mean, listed, pointer_to, quoted
+from evalserve_service.evaluation.run_thresholds import RunThresholds, check_units, used_threshold
 from evalserve_service.limits import Limits
-from evalserve_service.metrics.inputs import default_threshold
+from evalserve_service.metrics.scale import default_threshold
 from evalserve_service.models.catalogue import MODEL_TYPES
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import BadParameter, Param, Params, Shape
 from evalserve_service.models.preprocessing import STEP_TYPES
-from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.questions import OperatingRule, RunThreshold
 from evalserve_service.schemas.validation import InnerSplitting, ModelSpec, ParamValue
-from evalserve_service.tasks.classes import score_type_of
-from evalserve_service.tasks.doubts import percent_warnings
-from evalserve_service.tasks.inputs import Column
+from evalserve_service.tasks.inputs import Column, ModelInput
+from evalserve_service.tasks.scores import lack_of_a_cut, score_type_of
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.plan import ModelPlan
 
@@ -74,6 +74,7 @@ class ModelCheck:
     name: str
     pointer: str
     data: Data
+    thresholds: RunThresholds
     pointers: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -83,8 +84,6 @@ class ModelCheck:
         self.known = known_params(entry, steps, self.data.classify)
         self.model = ModelPlan(name=self.name, type=spec.type, steps=steps, calibrate=spec.calibrate)
         self.model.scale = (spec.scale or entry.scale) if entry.uses_features else "none"
-        if spec.type == "column":
-            self._take_column()
         self.model.params = {name: param.default for name, param in self.known.items()}
         given = [(name, value, pointer_to("params", name)) for name, value in spec.params.items()]
         for position, step in enumerate(spec.preprocess):
@@ -97,8 +96,13 @@ class ModelCheck:
             if value is not None or name not in entry.params:
                 name = self._known(name, self.pointer + where)
                 self.model.params[name] = self._checked(name, value, self.pointer + where)
-        if spec.params.get("threshold") is None:
-            self.model.threshold = self.data.plan.options.threshold
+        threshold, self._used = self.data.plan.options.threshold if spec.params.get("threshold") is None else None, None
+        if isinstance(threshold, RunThreshold):
+            self._used = used_threshold(threshold, self.name, self.thresholds, "/threshold")
+            threshold = self._used.threshold
+        self.model.threshold = threshold
+        if spec.type == "column":
+            self._take_column()
         if isinstance(self.model.threshold, OperatingRule) and entry.uses_features:
             self.model.inner_folds = InnerSplitting().folds
         if spec.search:
@@ -165,16 +169,21 @@ class ModelCheck:
 
     def _take_column(self) -> None:
         """The column's own scores tell whether they are probabilities, and so the default threshold."""
-        self.model.source = source = f"{self.pointer}/params/column"
-        if self.data.classify:
-            scores = self.data.table[source]
-            score_type = score_type_of([scores.to_numpy()], [Column(scores, source)], None)
-            self.model.is_probability = score_type == "probability"
-            self.known["threshold"] = replace(self.known["threshold"], default=default_threshold(score_type))
-            stated = self.spec.params.get("threshold") or self.data.plan.options.threshold
-            if score_type == "score":
-                threshold = stated if isinstance(stated, int | float) else None
-                self.data.plan.warnings += percent_warnings(self.name, [scores.to_numpy()], threshold)
+        model, params = self.model, self.model.params
+        model.source = source = f"{self.pointer}/params/column"
+        if not self.data.classify:
+            return
+        column = Column(self.data.table[source], source)
+        threshold = model.threshold if params["threshold"] is None else params["threshold"]
+        given = ModelInput(
+            self.name, f"{self.pointer}/params", column, threshold=threshold, score_type=params["score_type"]
+        )
+        score_type = params["score_type"] = score_type_of(scores := [column.numbers()], given)
+        model.is_probability = score_type == "probability"
+        if threshold is None and score_type == "score" and not (model.calibrate or self.spec.search):
+            model.lacks = lack_of_a_cut(scores)
+        if params["threshold"] is None:
+            params["threshold"] = default_threshold(score_type)
 
     def settle_scores(self) -> None:
         """A model gives probabilities only if all its fits do."""
@@ -183,6 +192,8 @@ class ModelCheck:
             self.model.is_probability = all(hasattr(estimator, "predict_proba") for estimator in estimators)
         if self.model.calibrate:
             self.model.calibrates_probabilities, self.model.is_probability = self.model.is_probability, True
+        if self._used:
+            check_units(self._used, self.data.plan.score_type(self.model), "higher", "/threshold")
 
     def check_sizes(self, fewest: int, most: int, limits: Limits) -> None:
         """`fewest` and `most` are the rows of its smallest and largest training sets."""

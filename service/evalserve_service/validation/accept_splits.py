@@ -32,13 +32,13 @@ def _scheme(cv: Splitting, data: Data) -> Scheme:
         return "time_series"
     if cv.test_size is not None:
         return "holdout" if cv.repeats is None else "random_splits"
-    return usual_scheme(data.classify, data.truth.groups is not None)
+    return usual_scheme(data.classify, data.given_groups is not None)
 
 
 def with_defaults(cv: Splitting, data: Data) -> Splitting:
     scheme = _scheme(cv, data)
     options, given = _OPTIONS[scheme], {name: value for name, value in vars(cv).items() if value is not None}
-    given.pop("scheme", None)
+    given = {name: value for name, value in given.items() if name not in ("scheme", "keep_copies_together")}
     for name, value in given.items():
         if name not in options and (name, value) != ("repeats", 1):
             takers = listed(other for other in _OPTIONS if name in _OPTIONS[other])
@@ -57,10 +57,9 @@ def with_defaults(cv: Splitting, data: Data) -> Splitting:
 
 def count_splits(data: Data, rule: SplitRule) -> int:
     """Refuses counts that the rows cannot fill, without making any split."""
-    groups = data.truth.groups
-    units, what = (
-        (int(groups.max()) + 1, "groups") if groups is not None and "group" in rule.scheme else (data.n, "rows")
-    )
+    units, what = (data.n_groups, "groups") if "group" in rule.scheme else (data.n, "rows")
+    if data.plan.groups_are_ties and what == "rows" and rule.scheme != "time_series":
+        units, what = data.n_groups, "distinct rows"
     if rule.scheme == "predefined":
         assert data.parts is not None
         units, what = int(data.parts.max()) + 1, "values in that column"

@@ -93,7 +93,10 @@ class FitJob(SteppedJob, Generic[KindPlan]):
         plan, found = self.plan, [warning for _, outcome in done for warning in outcome.warnings]
         for step, outcome in done:
             if step.kind == "inspect" and outcome.failures:
-                message = f"The data could not be checked for leaks and duplicates. {outcome.failures[0].detail}"
+                message = (
+                    "The data could not be checked for leaks, so no gate passes unless features names the columns. "
+                    f"{outcome.failures[0].detail}"
+                )
                 found.append(ResultWarning(code="data_not_inspected", message=message))
         return {
             "task": plan.target.task,

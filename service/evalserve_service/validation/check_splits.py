@@ -42,7 +42,7 @@ def seconds_to_check(data: Data, rule: SplitRule) -> float:
 
 def seconds_to_check_inside(data: Data, model: ModelPlan, stop_shares: set[float]) -> float:
     """For one training set."""
-    n_ties = data.n_groups or data.n * data.plan.copies_rows
+    n_ties = 0 if data.plan.groups_are_ties else data.n_groups or data.n * data.plan.copies_rows
     searching = _seconds_to_split(
         data,
         usual_scheme(data.classify, n_ties > 0),
@@ -75,7 +75,7 @@ def _refusing_faults(splits: Iterable[Split], rule: SplitRule) -> Iterator[Split
 
 
 def _may_part_groups(data: Data, rule: SplitRule) -> bool:
-    return data.truth.groups is not None and "group" not in rule.scheme and not rule.test_size
+    return data.given_groups is not None and "group" not in rule.scheme and not rule.test_size
 
 
 def _refuse_parted_group(data: Data, rule: SplitRule, split: Split) -> None:

@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from evalserve_service.errors import InvalidRequest, pointer_to
+from evalserve_service.evaluation.inputs import column_names
+from evalserve_service.evaluation.run_thresholds import load_thresholds
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.validation import CrossValidationRequest
@@ -36,8 +38,11 @@ class CrossValidationPlan(FitPlan):
 def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) -> Accepted:
     limits.check("max_models", len(request.models), "models", "/models")
     specs = {pointer_to("models", position): spec for position, spec in enumerate(request.models)}
-    columns = checked_columns(request, specs, storage, limits, request.slices, request.row_ids)
-    draft = Draft(CrossValidationPlan, request, specs, columns, limits)
+    columns = checked_columns(
+        request, specs, storage, limits, request.slices, column_names(request.row_ids), request.exact_slices
+    )
+    thresholds = load_thresholds([("/threshold", request.threshold)], storage)
+    draft = Draft(CrossValidationPlan, request, specs, columns, limits, thresholds)
     if request.threshold is not None and not draft.plan.task.has_threshold:
         raise InvalidRequest("threshold needs scores and a binary task.", "/threshold")
     draft.check_fits(draft.splits())
@@ -75,7 +80,7 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
                 outcome.explanation = insight.explain(self.data, model)
             for split, fold in self.folds(step):
                 where = f"in repeat {split.repeat}, fold {split.fold}"
-                ((_, trial),) = try_variants(fold, model, [{}])
+                ((_, trial),) = try_variants(fold := self._fold_for(model, fold), model, [{}])
                 if isinstance(trial, Exception):
                     raise trial
                 outcome.folds.append(self._scored(split, fold, trial))
@@ -95,8 +100,12 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
             outcome.importance = insight.fold_importance(trial.fitted, split, trial.test)
         return outcome
 
+    def _fold_for(self, model: ModelPlan, fold: Fold) -> Fold:
+        """In leave-one-out a baseline guesses from all rows, as a fold's shares point away from its test row."""
+        guesses_from_all = model.type == self.plan.baseline.type and self.plan.is_leave_one_out
+        return Fold(self.data, np.arange(self.data.n), fold.test) if guesses_from_all else fold
+
     def _baseline(self) -> list[FoldOutcome]:
-        """In leave-one-out it guesses from all rows: each fold's own shares would point away from the row left out."""
         guess, everything, outcomes = self.plan.baseline, np.arange(self.data.n), []
         selection = self.plan.selection(guess)
         whole = [Split(0, 0, self.data.n, everything, everything)]

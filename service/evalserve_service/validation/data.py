@@ -36,11 +36,20 @@ class Data:
     def truth(self) -> Truth:
         target, weights = self.plan.target, self.table["weight"].to_numpy() if "weight" in self.table else None
         labels = self.table["label"].to_numpy(writable=True)
-        return Truth(labels, len(target.classes), weights, self._ranks_of("group"))
+        return Truth(labels, len(target.classes), weights, self._ranks_of("group"), steps=tuple(target.steps))
 
     @property
     def n_groups(self) -> int:
         return 0 if self.truth.groups is None else int(self.truth.groups.max()) + 1
+
+    @property
+    def given_groups(self) -> Ints | None:
+        return None if self.plan.groups_are_ties else self.truth.groups
+
+    @cached_property
+    def ties(self) -> Ints | None:
+        """Rows with the same number are copies, or have their target from the same row of a joined dataset."""
+        return self._ranks_of("tie")
 
     @property
     def classify(self) -> bool:

@@ -76,7 +76,9 @@ def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     scores = np.full((len(prediction.values), len(codes)), unseen, np.float64)
     scores[:, codes[prediction.classes]] = prediction.scores
     scores = scores[:, 1].copy() if fold.data.plan.task.has_threshold else scores
-    output = Output(scores, fold.data.plan.score_type(model), codes[prediction.values].astype(np.int32))
+    output = Output(
+        scores, fold.data.plan.score_type(model), codes[prediction.values].astype(np.int32), lacks=model.lacks
+    )
     return at_threshold(output, model.threshold) if isinstance(model.threshold, float) else output
 
 

@@ -28,7 +28,7 @@ class MeanCurves:
     def add_heights(self, fold: FoldMetrics, predictions: BinaryPredictions, wanted: Sequence[str]) -> None:
         if not set(wanted) & set(MEAN_CURVES):
             return
-        table = predictions.ranking.table
+        table = predictions.ranking.as_sent
         # Negative weights can make the counts fall.
         tp, fp = (np.maximum.accumulate(counts).clip(0, counts[-1]) for counts in (table.tp, table.fp))
         if "roc" in wanted and table.has_both_classes:

@@ -22,7 +22,7 @@ from evalserve_service.schemas.predictions import (
     prediction_column,
     score_column,
 )
-from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.questions import OperatingRule, RunThreshold
 from evalserve_service.schemas.validation import FitWeights, IntervalMethod, Scale, Scheme, Splitting
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import FitRules, Task
@@ -63,6 +63,8 @@ class ModelPlan(BaseModel):
     calibrate: str | None = None
     calibrates_probabilities: bool = False
     """Whether it would give probabilities without `calibrate`."""
+    lacks: dict[str, str] = {}
+    """As in `ModelColumns`."""
     source: str | None = None
     """For the type `column`: where in the table its column is."""
 
@@ -94,7 +96,7 @@ class ModelPlan(BaseModel):
 
 class FitPlan(Plan):
     """What all kinds of fitting run have. The table has `row`, `label`, a column `x0`, `x1`, ... per feature, and
-    `weight`, `group`, `row_id`, `time`, `part` and the slices where they are given."""
+    `weight`, `group`, `tie`, `row_id`, `time`, `part` and the slices where they are given."""
 
     target: Target
     fit_order: list[int] = []
@@ -102,6 +104,11 @@ class FitPlan(Plan):
     features: list[str]
     n: int
     n_dropped: int = 0
+    lost_share: float = 0.0
+    """Of the labelled rows, those that a join found no features for."""
+    groups_are_ties: bool = False
+    """The request names no groups, and the rows that are tied to each other stand for them."""
+    are_features_named: bool = False
     width: int
     """The most columns that the features take when encoded."""
     rule: SplitRule | None = None
@@ -184,13 +191,16 @@ class FitPlan(Plan):
     @property
     def baseline(self) -> ModelPlan:
         classify, threshold = self.fit_rules.classify, self.options.threshold
+        threshold = None if isinstance(threshold, RunThreshold) else threshold
         return ModelPlan(name="baseline", type="baseline", is_probability=classify, threshold=threshold)
 
     def predictions(self, truth: Truth, output: Output, keep_order: bool = False) -> Predictions:
         return self.task.predictions(truth, output, Options(self.options.max_fpr, keep_order=keep_order))
 
     def score_type(self, model: ModelPlan) -> ScoreType | None:
-        return None if not self.fit_rules.classify else "probability" if model.is_probability else "score"
+        if not self.fit_rules.classify:
+            return None
+        return "probability" if model.is_probability else (model.source and model.params.get("score_type")) or "score"
 
     def selection(self, model: ModelPlan) -> Selection:
         return select(self.task, self.options, self.score_type(model), also=[self.metric])
@@ -205,12 +215,17 @@ class FitPlan(Plan):
                 predictions=prediction_column(number),
                 score_type=self.score_type(model),
                 threshold=None if isinstance(model.threshold, OperatingRule) else model.threshold,
+                lacks=model.lacks,
                 is_out_of_fold=True,
                 variance_factor=self.variance_factor(model),
             )
             for number, model in enumerate(models)
         ]
-        return Layout(target=self.target, models=columns, slices=self.slices, n_dropped=self.n_dropped, n_split=self.n)
+        layout = Layout(
+            target=self.target, models=columns, slices=self.slices, n_dropped=self.n_dropped, n_split=self.n
+        )
+        layout.unscored.share = self.lost_share
+        return layout
 
 
 class SweepPlan(FitPlan):

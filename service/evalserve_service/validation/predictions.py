@@ -27,12 +27,16 @@ def prediction_table(
         "fold": np.repeat([fold.fold for fold in first], sizes),
         **{name: data.table[name].gather(rows) for name in (*_OF_ROWS, *layout.slices.values()) if name in data.table},
     }
+    guessers = {model.name for model in models if model.type == data.plan.baseline.type}
     for model in layout.models:
         outputs: list[Any] = [fold.output for fold in folds[model.name]]
         columns[str(model.predictions)] = np.concatenate([output.predictions for output in outputs])
         model.has_unmet_rule = any(output.threshold == np.inf for output in outputs)
         if model.scores:
             scores = np.concatenate([output.scores for output in outputs]).reshape(len(rows), -1)
+            if model.name in guessers:
+                # Its folds' class shares differ a little, in a way that would rank their rows together backwards.
+                scores = scores if (scores == scores[0]).all() else np.broadcast_to(scores.mean(0), scores.shape)
             columns |= dict(zip(model.scores, np.ascontiguousarray(scores.T), strict=True))
     return PredictionTable(layout, Table.of(pl.DataFrame(columns)))
 

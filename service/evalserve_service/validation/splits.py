@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import model_selection
@@ -78,8 +78,34 @@ def _in_time(times: Ints, folds: int, gap: int) -> Iterator[TrainTest]:
         yield np.arange(trained), np.arange(first, end)
 
 
+def _by_ties(ties: Ints, rows: Ints) -> Ints:
+    """All rows of the ties with these places among the distinct ones."""
+    return np.flatnonzero(np.isin(ties, rows, kind="table"))
+
+
 def _one_repeat(data: Data, rule: SplitRule, repeat: int, random: np.random.RandomState) -> list[Split]:
-    n, y, groups = data.n, data.y, data.truth.groups
+    """Tied rows go as one where the scheme is free to choose. Elsewhere those of a test row are not trained on."""
+    if (ties := data.ties) is None:
+        return _splits_of(data, rule, repeat, random, data.y, data.truth.groups)
+    if data.plan.groups_are_ties and rule.scheme not in ("time_series", "predefined") and "group" not in rule.scheme:
+        splits = _splits_of(data, rule, repeat, random, data.y[np.unique(ties, return_index=True)[1]], None)
+        return [Split(repeat, split.fold, data.n, _by_ties(ties, split.test)) for split in splits]
+    splits = _splits_of(data, rule, repeat, random, data.y, data.truth.groups)
+    return [_untied(split, ties) for split in splits]
+
+
+def _untied(split: Split, ties: Ints) -> Split:
+    if len(train := _without_shared(ties, split.train, split.test)[0]) == split.n_train:
+        return split
+    if not len(train):
+        raise ValueError("Every training row of a split is a copy of a test row")
+    return replace(split, chosen=train)
+
+
+def _splits_of(
+    data: Data, rule: SplitRule, repeat: int, random: np.random.RandomState, y: Ints, groups: Ints | None
+) -> list[Split]:
+    n = len(y)
     if rule.scheme in K_FOLDS:
         folds = _k_fold(rule.scheme, rule.folds, y, groups, random)
         return [Split(repeat, fold, n, test) for fold, (_, test) in enumerate(folds)]
@@ -133,7 +159,8 @@ def bootstrap_split(data: Data, round_number: int) -> Split:
     n_units = int(units.max()) + 1
     drawn = np.random.default_rng([data.plan.seed, round_number]).integers(n_units, size=n_units)
     counts = np.bincount(drawn, minlength=n_units)[units]
-    return Split(round_number, 0, data.n, np.flatnonzero(counts == 0), np.repeat(np.arange(data.n), counts))
+    train = np.repeat(np.arange(data.n), counts)
+    return Split(round_number, 0, data.n, _without_shared(data.ties, np.flatnonzero(counts == 0), train)[0], train)
 
 
 def _ties(data: Data, rows: Ints) -> Ints | None:
@@ -165,9 +192,13 @@ def inner_splits(data: Data, rows: Ints, folds: int) -> list[TrainTest]:
     if (gap := _time_gap(data)) is not None:
         cuts = _in_time(data.times[rows], folds, gap)
         splits = [_without_shared(groups, *cut) for cut in cuts]
+    elif data.plan.groups_are_ties and groups is not None:
+        _, firsts, ties = np.unique(groups, return_index=True, return_inverse=True)
+        distinct = _k_fold(usual_scheme(data.classify, False), folds, y[firsts], None, data.plan.seed)
+        splits = [(_by_ties(ties, train), _by_ties(ties, test)) for train, test in distinct]
     else:
         splits = list(_k_fold(usual_scheme(data.classify, groups is not None), folds, y, groups, data.plan.seed))
-    return [_not_empty((rows[train], rows[test])) for train, test in splits]
+    return [_not_empty(_without_shared(data.ties, rows[train], rows[test])) for train, test in splits]
 
 
 def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
@@ -181,6 +212,7 @@ def stopping_split(data: Data, rows: Ints, share: float) -> TrainTest:
         counts = np.unique(y, return_counts=True)[1]
         stratify = data.classify and int(counts.min()) > 1 and len(counts) <= min(held, len(rows) - held)
         learn, stop = _shuffled(share, y, groups, stratify, data.plan.seed)
+    learn, stop = _without_shared(None if data.ties is None else data.ties[rows], learn, stop)
     return _not_empty((learn, stop[np.isin(y[stop], y[learn])] if data.classify else stop))
 
 

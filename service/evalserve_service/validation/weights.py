@@ -47,7 +47,7 @@ def weight_warnings(data: Data, model: ModelPlan, settings: Sequence[Params]) ->
         if is_far and any(entry.heeds_weight_scale(params, mean) for params in settings):
             message = (
                 f"The mean weight is {mean:.3g}. This type sets the sum of its weighted losses against a fixed "
-                f'penalty or step, so the weights\' unit changes the fit. Set fit_weights: "mean_one", unless a '
+                f"penalty or step, so the weights' unit changes the fit. Leave fit_weights out, unless a "
                 "weight really counts rows."
             )
             yield ResultWarning(code="weights_change_penalty", message=message, model=model.name)

@@ -46,8 +46,8 @@ function guessModels(output, classes, positive, candidates) {
   return named.filter((column) => !isOfOtherClass(column)).slice(0, output.layout === "per-model" ? MOST_MODELS_GUESSED : Infinity);
 }
 
-// q0.1, q10 and p10 are all the level 0.1.
+// q0.1, q0_1, q10 and p10 are all the level 0.1.
 function guessLevel(name) {
-  const number = Number(name.match(/(\d*\.?\d+)%?$/)?.[1]);
+  const number = Number(name.replace(/(?<!\d)0_(?=\d+$)/, "0.").match(/(\d*\.?\d+)%?$/)?.[1]);
   return number > 0 && number < 100 ? (number < 1 ? number : Number((number / 100).toPrecision(12))) : "";
 }

@@ -17,7 +17,7 @@ const valuesIn = (id) => [...form.querySelectorAll(`#${id} input`)].map((input) 
 
 function evaluation() {
   const { role, layout, holds } = output();
-  const request = { labels: given("labels"), queries: given("queries"), better: given("better"), score_type: given("score_type") };
+  const request = Object.fromEntries(["labels", "queries", "better", "score_type", "direction"].map((name) => [name, given(name)]));
   if (has("label-sets")) {
     const named = atLeastOne("label_columns", "column of true labels");
     request.labels = named.length === 1 ? named[0] : named;
