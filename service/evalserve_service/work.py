@@ -104,6 +104,7 @@ class UsedThreshold(BaseModel):
     threshold: float | None
     score_type: ScoreType | None
     direction: Better
+    positive_label: str | None = None
 
 
 class Storage(Protocol):

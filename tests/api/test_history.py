@@ -167,6 +167,33 @@ def test_a_threshold_is_taken_from_the_run_that_chose_it(api):
     arrays = {"labels": data["y"], "models": [{"name": name, "scores": data[name]} for name in "ba"]}
     for run in (succeeded(api, route, request | taken), succeeded(api, "evaluations", arrays | taken)):
         assert cuts(run) == cuts(chosen)
+    only_a_point = succeeded(api, route, request | {"operating_points": [{"rule": "youden"}]})["id"]
+    for refused in ({"threshold": {"run": only_a_point}}, taken | {"positive_label": 0}):
+        problem(api.post(f"/v1/{route}", json=request | refused), 422)
     unknown = {"labels": "y", "models": [{"name": "c", "scores": "a"}, {"name": "d", "scores": "b"}]}
     assert "'c'" in problem(api.post(f"/v1/{route}", json=unknown | taken), 422)["detail"]
     problem(api.post(f"/v1/{route}", json=request | {"threshold": {"run": "absent"}}), 422)
+
+
+def test_a_question_on_a_leaking_fit_passes_no_gate(sqlite_api):
+    data = {
+        "y": [0, 1] * 60,
+        "refund": [i % 2 * (5 + i / 99) for i in range(120)],
+        "x": [i * 7 % 11 for i in range(120)],
+    }
+    fit = succeeded(sqlite_api, "cross-validations", {"data": data, "target": "y", "models": [{"type": "lda"}]})
+    gates = [{"metric": "roc_auc", "at_least": 0.8}]
+    (gate,) = succeeded(sqlite_api, "evaluations", {"runs": [fit["id"]], "gates": gates})["result"]["gates"]
+    assert (gate["verdict"], "refund" in gate["reason"]) == ("inconclusive", True)
+
+
+def test_runs_on_one_dataset_stack_unless_they_share_rows(sqlite_api):
+    data = {"y": [0, 1] * 60, "p": [i / 120 for i in range(120)], "day": [1, 1, 2, 2] * 30}
+    route = f"datasets/{sqlite_api.post('/v1/datasets', json={'data': data}).json()['id']}/evaluations"
+    asked = [{"where": {"day": [1]}}, {"where": {"day": [2]}}, {}, {"slices": {"day": "day"}}]
+    ids = [succeeded(sqlite_api, route, {"labels": "y", "scores": "p"} | each)["id"] for each in asked]
+    answers = [
+        sqlite_api.post("/v1/evaluations", json={"runs": ids[i : i + 2], "combine": "stacked"}) for i in range(3)
+    ]
+    assert answers[0].json()["result"]["n"] == 120
+    assert all("twice" in problem(each, 422)["detail"] for each in answers[1:])

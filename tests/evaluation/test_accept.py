@@ -63,7 +63,7 @@ def test_the_spelling_and_order_of_classes_change_no_metric():
         ({"labels": [0, 1], "predictions": [0, 1], "task": "multiclass"}, "multiclass", ["0", "1"]),
         ({"labels": list("aAb"), "predictions": list("aAb"), "classes": list("abA")}, "multiclass", list("abA")),
         ({"labels": [0.5, 1, 1.5], "predictions": [1, 1, 1], "task": "multiclass"}, "multiclass", ["0.5", "1", "1.5"]),
-        ({"labels": [1, 2], "predictions": [1.5, 2]}, "regression", None),
+        ({"labels": [1, 3], "predictions": [1.5, 2]}, "regression", None),
         ({"labels": ["1.5", "2"], "predictions": [1, 2]}, "regression", None),
         ({"labels": list(range(30)), "predictions": [1] * 30, "task": "regression"}, "regression", None),
     ],

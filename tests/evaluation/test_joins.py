@@ -32,6 +32,7 @@ def test_where_applies_to_the_labels_without_a_prediction():
 
 def test_fill_gives_a_label_to_the_rows_that_are_not_listed():
     frauds = {"id": IDS[Y == 1], "y": Y[Y == 1]}
+    assert file_refusal({"id": IDS, "p": P}, frauds, **request(), on_missing="drop").pointer == "/join/fill"
     result = from_file({"id": IDS, "p": P}, frauds, **request(fill={"y": 0}))
     assert values(result.models[0])["roc_auc"] == pytest.approx(metrics.roc_auc_score(Y, P))
 

@@ -29,6 +29,8 @@ def first(result):
         ((0, 1), ("p_0", "p_1")),
         ((0, 1), ("prob0", "prob1")),
         ((0, 1), ("p_neg", "p_pos")),
+        ((0, 1), ("p_not_fraud", "p_fraud")),
+        ((-1, 1), ("X.1", "X1")),
         ((False, True), ("p_False", "p_True")),
         ((-1, 1), ("p_-1", "p_1")),
         (("No", "Yes"), (".pred_No", ".pred_Yes")),
@@ -48,6 +50,7 @@ def test_two_columns_pair_by_name(classes, names, order):
         (("cat", "dog", "fox"), ("pred_cat", "pred_dog", "pred_fox")),
         (("cat", "wild cat", "dog"), ("P(cat)", "P(wild cat)", "P(dog)")),
         (("Iris-setosa", "Iris-versicolor", "Iris-virginica"), ("setosa", "versicolor", "virginica")),
+        ((-1, 0, 1), ("negative", "neutral", "positive")),
         (("1", "2", "10"), ("p1", "p2", "p10")),
         (("a", "A", "b"), ("p_a", "p_A", "p_b")),
         (("low", "very low", "high"), ("probLow", "probVeryLow", "probHigh")),
@@ -74,10 +77,11 @@ def test_classes_that_contradict_the_names_are_refused():
     assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(Y, P))
 
 
-def test_the_negative_class_is_not_taken_for_the_scores():
-    data = {"y": Y, "p_0": 1 - P}
-    assert "direction" in file_refusal(data, labels="y", scores="p_0").detail
-    found = first(from_file(data, labels="y", scores="p_0", direction="lower"))
+@pytest.mark.parametrize("name", ["p_0", "predict_proba_0", "y_0_PREDICTION", "LABEL_0", "0"])
+def test_the_negative_class_is_not_taken_for_the_scores(name):
+    data = {"y": Y, name: 1 - P}
+    assert "direction" in file_refusal(data, labels="y", scores=name).detail
+    found = first(from_file(data, labels="y", scores=name, direction="lower"))
     assert (found["roc_auc"], found["brier"]) == pytest.approx(
         (metrics.roc_auc_score(Y, P), metrics.brier_score_loss(Y, P))
     )
@@ -114,6 +118,14 @@ def test_levels_that_contradict_the_names_are_refused(levels):
     data = {"y": ACTUAL, **dict(zip(["q10", "q50", "q90"], QUANTILES.values(), strict=True))}
     request = {"task": "quantile", "labels": "y", "quantile_predictions": ["q10", "q50", "q90"]}
     assert file_refusal(data, **request, quantiles=levels).pointer == "/quantiles"
+
+
+@pytest.mark.parametrize("names", [("Q1", "median", "Q3"), ("q01", "q05", "q09"), ("Lo 80%", "Point", "Hi 80%")])
+def test_names_that_leave_doubt_need_quantiles(names):
+    given = {"task": "quantile", "labels": ACTUAL}
+    given["quantile_predictions"] = dict(zip(names, QUANTILES.values(), strict=True))
+    assert refusal(**given).pointer == "/quantiles"
+    assert first(evaluate(**given, quantiles=list(QUANTILES)))["pinball"] == pytest.approx(PINBALL)
 
 
 def test_levels_in_single_precision_are_the_levels_meant():

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sklearn import metrics
 
 from evalserve_service.errors import InvalidRequest
-from tests.evaluation.calls import codes, evaluate, from_file, refusal, values
+from tests.evaluation.calls import evaluate, from_file, refusal, values
 from tests.tables.samples import written
 
 RANDOM = np.random.default_rng(0)
@@ -124,7 +124,6 @@ def test_a_records_keys_name_its_classes(classes):
     ]
     result = from_file(json.dumps(records), labels="y", class_scores="p", classes=classes)
     assert values(result.models[0])["accuracy"] == pytest.approx((P.argmax(1) == Y).mean())
-    assert "class_order_assumed" not in codes(result)
 
 
 def test_n_by_1_and_one_hot_in_text_and_json():

@@ -115,3 +115,19 @@ def test_a_column_named_rank_needs_a_direction():
 def test_a_relevance_below_0_counts_as_0():
     given = {"task": "ranking", "queries": [1, 1, 1, 2, 2], "scores": [0.9, 0.5, 0.1, 0.7, 0.2]}
     assert first(labels=[-2, 1, 0, -1, 2], **given) == first(labels=[0, 1, 0, 0, 2], **given)
+
+
+@pytest.mark.parametrize("ranks", [[1, 2.5, 2.5, 4, 5, 6, 7, 8], [1.5, 1.5, 3, 4, 5, 6, 7, 8], [1, 2, 3] + [999] * 5])
+def test_ranks_with_ties_or_a_mark_for_the_rest(ranks):
+    given = {"task": "ranking", "labels": Y[:80], "queries": np.arange(80) // 8}
+    assert refusal(**given, scores=ranks * 10).pointer == "/direction"
+
+
+@pytest.mark.parametrize("scores", [np.log(1 - P)[:40], np.log(1 - P).round(1)])
+def test_few_or_rounded_log_probabilities(scores):
+    assert refusal(labels=Y[: len(scores)], scores=scores, score_type="logit").pointer == "/score_type"
+
+
+def test_a_threshold_on_another_scale_than_the_scores():
+    assert refusal(labels=Y, scores=35 * P, threshold=0.5).pointer == "/score_type"
+    assert refusal(labels=Y, scores=P, threshold=50).pointer == "/threshold"

@@ -135,3 +135,15 @@ def test_a_file_is_refused_for_its_real_cause(content, says):
 
 def test_a_column_that_is_there_twice_is_named():
     assert "2 columns are named" in file_refusal(b"y,p,p\n1,0.9,0.1\n0,0.2,0.8\n", labels="y", scores="p").detail
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_labels_that_count_from_1_beside_predictions_that_count_from_0(count):
+    codes = np.arange(50) % count
+    assert "classes" in refusal(labels=codes + 1, predictions=codes).detail
+    assert first(evaluate(labels=codes + 1, predictions=codes, classes=list(range(count + 1))))["accuracy"] == 0
+
+
+def test_names_with_separators_in_an_array():
+    given = {"task": "multilabel", "classes": ["a", "b"], "predictions": [["a", "b"], ["b"], []]}
+    assert first(evaluate(**given, labels=["a|b", "b", ""]))["subset_accuracy"] == 1

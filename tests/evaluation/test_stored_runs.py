@@ -202,3 +202,15 @@ def test_an_id_may_span_several_columns():
     as_arrays = part(ORDER, row_ids={"user": ORDER // 10, "item": (ORDER % 10).astype(float)})
     assert {row.difference for row in evaluate(runs=[run_of(IDS), run_of(ORDER), as_arrays]).comparisons} == {0}
     assert evaluate(labels=[0, 1], scores=[0, 1], row_ids={"a": ["x, y", "x"], "b": ["z", "y, z"]}).n == 2
+
+
+def test_runs_that_are_sorted_within_each_class_do_not_pair_by_position():
+    labels, rng = np.repeat([0, 1], 20), np.random.default_rng(0)
+    runs = [stored(labels=labels, scores=np.sort(rng.random((2, 20))).ravel()) for _ in range(2)]
+    assert "row_ids" in refusal(runs=runs).detail
+
+
+def test_the_parts_of_an_id_must_come_in_one_order():
+    table = {"user": [1, 1, 2, 2], "item": [1, 2, 1, 2], "grade": [0.1, 0.9, 0.3, 0.4]}
+    both = [accept_file(table, task="per_row", scores="grade", row_ids=["user", "item"][::turn]) for turn in (1, -1)]
+    assert "one order" in refusal(runs=[as_stored(finish(each).predictions, each) for each in both]).detail

@@ -2,7 +2,9 @@
 
 import os
 import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 import sqlalchemy as sa
 
@@ -37,7 +39,11 @@ def one_core(tmp_path):
 
 def own_fitting():
     """Other tests' servers are also descendants of this process."""
-    return [child for child in fitting() if child.parent().ppid() == os.getpid()]
+    found = []
+    for child in fitting():
+        with suppress(psutil.NoSuchProcess):  # it has just been killed
+            found += [child] * ((parent := child.parent()) is not None and parent.ppid() == os.getpid())
+    return found
 
 
 @pytest.mark.parametrize(("method", "suffix"), [("POST", "/cancel"), ("DELETE", "")])

@@ -38,6 +38,21 @@ def test_copies_of_the_rare_class_alone_are_found():
     assert auc(run(**columns(NOISE[rows], rare[rows]), models=[NEAREST])) < 0.65
 
 
+@pytest.mark.parametrize(("width", "n_values"), [(6, 5), (5, 5), (8, 3), (10, 2), (12, 2), (4, 10)])
+def test_copies_are_found_among_scales_and_flags(width, n_values):
+    rng = np.random.default_rng(1)
+    x, y = rng.integers(0, n_values, (300, width)), (rng.random(300) < 0.2).astype(int)
+    rows = np.append(np.arange(300), rng.choice(np.flatnonzero(y), 180))
+    assert auc(run(**columns(x[rows], y[rows]), models=[NEAREST])) < 0.65
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.8])
+def test_answers_that_go_together_are_no_copies(correlation):
+    mixed = np.sqrt(correlation) * RNG.normal(size=(900, 1)) + np.sqrt(1 - correlation) * RNG.normal(size=(900, 6))
+    x = np.digitize(mixed, [-1.2, -0.4, 0.4, 1.2])
+    assert "copies_kept_together" not in codes(run(**columns(x, (x.sum(1) > 14).astype(int)), models=[TREE]))
+
+
 @pytest.mark.parametrize("n_values", [2, 4, 9])
 def test_rows_that_are_alike_by_chance_are_no_copies(n_values):
     x = RNG.integers(0, n_values, (600, 3))
@@ -50,6 +65,8 @@ def test_rows_that_are_alike_by_chance_are_no_copies(n_values):
     "identifier",
     [
         {"id": np.arange(150)},
+        {"SK_ID_CURR": 100_002 + np.sort(RNG.choice(9000, 150, replace=False))},
+        {"MRN": 13 * np.arange(150)},
         {"__index_level_0__": np.arange(150) * 7},
         {"Unnamed: 0": np.arange(150)},
         {"customer_id": 10_000 + 37 * np.arange(150)},

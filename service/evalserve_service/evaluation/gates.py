@@ -45,6 +45,9 @@ def withheld(gate: GateResult, layout: Layout) -> GateResult:
     """The gate, without a verdict that the rows at hand cannot back."""
     if layout.mixed:
         return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
+    doubt = next((model.doubt for model in layout.models if model.name == gate.model), None)
+    if doubt and gate.verdict == "pass":
+        return undecided(gate, doubt)
     if layout.unscored.share and gate.verdict == "pass":
         return undecided(
             gate,

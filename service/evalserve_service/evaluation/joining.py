@@ -26,11 +26,23 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     rows = rows_where(frame, request.where).arg_true()
     inputs = frame_inputs(request, frame, rows, limits, joined.is_absent)
     inputs.rows, inputs.is_unmatched = joined.positions.gather(rows), joined.left.gather(rows).is_null()
+    if of_labels == {True} and joined.right.gather(rows).has_nulls():
+        _refuse_one_class(inputs.labels)
     # Where there are no labels, the grades are what such rows share.
     shares_labels = True in (of_outputs if request.labels is None else of_labels) and request.queries is None
     if request.groups is None and shares_labels and (shared := joined.shared_keys(rows)) is not None:
         inputs.groups = Column(shared, "/join/on")
     return inputs
+
+
+def _refuse_one_class(labels: Column) -> None:
+    """Without the rows that it does not list, a list of frauds would make every alarm right."""
+    if labels.values.has_nulls() and labels.values.count() > 1 and labels.values.drop_nulls().n_unique() == 1:
+        raise InvalidRequest(
+            "The joined dataset gives only one label, and some rows have no match. If those have the other label, "
+            "give it in fill. To judge the listed rows alone, pick them with where.",
+            "/join/fill",
+        )
 
 
 def _judged_run(request: TableEvaluationRequest, pair: TablePair, query_key: int, limits: Limits) -> Inputs:

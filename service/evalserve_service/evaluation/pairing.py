@@ -61,6 +61,15 @@ def pair_by_position(held: list[Held]) -> list[Held]:
     return held
 
 
+def refuse_turned_ids(runs: list[StoredRun]) -> None:
+    """The parts of an id pair by their place."""
+    first, *others = (run.request.get("row_ids") for run in runs)
+    for number, other in enumerate(others, 1):
+        if isinstance(first, list) and isinstance(other, list) and first != other and sorted(first) == sorted(other):
+            detail = f"One run has the row_ids {listed(first)}, and this one {listed(other)}. List them in one order."
+            raise InvalidRequest(detail, f"/runs/{number}")
+
+
 def pair_by_id(held: list[Held], drop: bool) -> list[Held]:
     def positions(number: int) -> pl.DataFrame:
         return held[number].rows.select(pl.col("row_id").cast(pl.String)).with_row_index(str(number))
@@ -102,7 +111,7 @@ def refuse_sorted(held: list[Held], runs: list[StoredRun]) -> None:
         return
     for each in held:
         for model in each.layout.models:
-            if any(_is_sorted(each.rows[column]) for column in _graded_by(model, each.target)):
+            if any(_is_sorted(each, column) for column in _graded_by(model, each.target)):
                 raise InvalidRequest(
                     f"The rows of this run are in the order of the output of {quoted(model.name)}, so they cannot be "
                     "paired by position. Give each run row_ids.",
@@ -115,12 +124,22 @@ def _graded_by(model: ModelColumns, target: Target) -> list[str]:
     return model.scores or ([] if target.classes or not model.predictions else [model.predictions])
 
 
-def _is_sorted(values: pl.Series) -> bool:
-    """In a way that chance would hardly give."""
-    if values.dtype.is_nested() or not (values.is_sorted() or values.is_sorted(descending=True)):
-        return False
+def _orders(values: pl.Series) -> float:
+    """The logarithm of how many orders they could have had; minus infinity unless they are sorted."""
+    if not (values.is_sorted() or values.is_sorted(descending=True)):
+        return -math.inf
     ties = values.rle().struct.field("len").to_numpy()
-    return bool(special.gammaln(len(values) + 1) - special.gammaln(ties + 1.0).sum() > math.log(_ORDERS_BY_CHANCE))
+    return float(special.gammaln(len(values) + 1) - special.gammaln(ties + 1.0).sum())
+
+
+def _is_sorted(held: Held, column: str) -> bool:
+    """As a whole or within each class, in a way that chance would hardly give."""
+    if (values := held.rows[column]).dtype.is_nested():
+        return False
+    has_classes = held.target.classes and not held.rows["label"].dtype.is_nested()
+    classes = held.rows.select("label", column).partition_by("label") if has_classes else []
+    within = sum(_orders(each[column]) - math.log(2) for each in classes)
+    return max(_orders(values), within) > math.log(_ORDERS_BY_CHANCE)
 
 
 def _relative_weights(rows: pl.DataFrame) -> Floats:

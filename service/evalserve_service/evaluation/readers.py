@@ -39,9 +39,8 @@ class ArrayReader:
         return [cells.gather_every(width, place) for place in range(width)]
 
     def keys(self, given: Any, pointer: str) -> Column:
-        return Column(
-            joint_keys(self._split(given, pointer) if given.dtype == pl.Struct else [given], pointer), pointer
-        )
+        parts = self._split(given, pointer) if given.dtype == pl.Struct else [given]
+        return Column(joint_keys(parts, pointer), pointer)
 
     def numbers(self, given: Any, pointer: str) -> Column:
         return Column(given, pointer)
@@ -65,6 +64,8 @@ class ArrayReader:
 
     def label_sets(self, given: Any, pointer: str, classes: Sequence[str]) -> Column | list[Column]:
         """A column of lists, or a named column of 0 and 1 for each label."""
+        if given.dtype == pl.String:
+            return Column(as_lists(given, classes, pointer, None), pointer)
         if not given.dtype.is_nested():
             raise InvalidRequest("Each row must be a list: of 0 and 1 for each label, or of names.", pointer)
         return self.class_scores(given, pointer) if given.dtype == pl.Struct else Column(given, pointer)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.base import Better, ScoreType
+from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.questions import RunThreshold, Threshold
 from evalserve_service.work import Storage, UsedThreshold
 
@@ -27,7 +28,7 @@ def used_threshold(asked: RunThreshold, name: str, found: RunThresholds, pointer
     if models[name].threshold is None:
         raise InvalidRequest(
             f"That run has no one threshold for {quoted(name)} that can be repeated: predictions decided, each fold "
-            "chose its own, or its rule found none. Give a number or a rule.",
+            "chose its own, or no rule in its threshold found one. Give a number or a rule.",
             pointer,
         )
     return models[name]
@@ -38,7 +39,12 @@ def same_units(one: ScoreType | None, other: ScoreType | None) -> bool:
     return one == other or ("percent" not in (one, other) and {one, other} != {"logit", "score"})
 
 
-def check_units(used: UsedThreshold, score_type: ScoreType | None, direction: Better, pointer: str) -> None:
+def check_units(
+    used: UsedThreshold, score_type: ScoreType | None, direction: Better, target: Target, pointer: str
+) -> None:
+    if used.positive_label in target.classes and used.positive_label != target.positive_label:
+        detail = f"That run's threshold is for the positive_label {quoted(used.positive_label)}. Set the same here."
+        raise InvalidRequest(detail, pointer)
     if used.direction != direction or not same_units(used.score_type, score_type):
         raise InvalidRequest(
             f"That run's threshold is for the score_type {quoted(used.score_type)} and the direction "

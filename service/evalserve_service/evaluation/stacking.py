@@ -44,19 +44,34 @@ def _refuse_copies(runs: list[StoredRun], held: list[Held]) -> None:
     """Two days can have the same few grades by chance, but not the same many scores."""
     firsts: dict[tuple[object, ...], str] = {}
     for run, each in zip(runs, held, strict=True):
-        is_fine = any(
-            each.rows[column].n_unique() > _FEW_VALUES for column in each.rows.columns if column.startswith("model_")
-        )
-        first = firsts.setdefault((run.provenance.data_sha256, is_fine or run.as_of), run.id)
+        outputs = each.rows.select("^model_.*$")
+        is_fine = any(column.n_unique() > _FEW_VALUES for column in outputs)
+        content = outputs.with_columns(each.rows["label"]).hash_rows().to_numpy().tobytes()
+        first = firsts.setdefault((hash(content),) if is_fine else (run.provenance.data_sha256, run.as_of), run.id)
         if first != run.id and "row_id" not in each.rows:
             detail = f"The runs {quoted(first)} and {quoted(run.id)} hold the same data, which would count twice."
             raise InvalidRequest(f"{detail} Leave one out.", _POINTER)
+
+
+def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
+    """Between runs that read their labels, or their grades, from the same column of one table."""
+    seen: dict[str, pl.Series] = {}
+    for run, each in zip(runs, held, strict=True):
+        table, asked = run.provenance.dataset or run.provenance.file_sha256, run.request
+        if table and "row_id" not in each.rows:
+            read = asked.get("labels") or asked.get("target") or [asked.get("scores"), asked.get("models")]
+            earlier = seen.get(key := repr((table, read)), each.rows["row"].clear())
+            if count := each.rows["row"].is_in(earlier.implode()).sum():
+                detail = f"{count:,} rows of this run are also in an earlier one, and would count twice."
+                raise InvalidRequest(f"{detail} Leave one out, or give each run row_ids.", each.pointer)
+            seen[key] = pl.concat([earlier, each.rows["row"]])
 
 
 def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
     _refuse_shared_rows(runs)
     scored, target = held_runs(request, runs)
     _refuse_copies(runs, scored)
+    _refuse_overlaps(runs, scored)
     held = [replace(each, name=None, rows=pl.concat([each.rows, each.unscored])) for each in scored]
     inputs = Inputs(
         Labels(_stacked([each.spelled("label") for each in held]).values, _POINTER),
@@ -170,6 +185,7 @@ def _one_model(parts: Sequence[ModelInput]) -> ModelInput:
         is_out_of_fold=any(part.is_out_of_fold for part in parts),
         variance_factor=max(part.variance_factor for part in parts),
         has_unmet_rule=any(part.has_unmet_rule for part in parts),
+        doubt=next(filter(None, (part.doubt for part in parts)), None),
     )
 
 

@@ -13,6 +13,7 @@ from evalserve_service.evaluation.pairing import (
     pair_by_id,
     pair_by_position,
     refuse_sorted,
+    refuse_turned_ids,
 )
 from evalserve_service.evaluation.predictions import first_tests, fold_numbers
 from evalserve_service.evaluation.readers import ArrayReader
@@ -103,6 +104,7 @@ def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, 
 def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
     whole, target = held_runs(request, runs)
     if by_id := all("row_id" in each.rows for each in whole):
+        refuse_turned_ids(runs)
         held = pair_by_id(whole, request.on_missing == "drop")
     else:
         held = pair_by_position(whole)
@@ -243,6 +245,7 @@ def model_inputs(held: Held, target: Target, request: EvaluationRequest) -> list
                 is_out_of_fold=model.is_out_of_fold,
                 variance_factor=model.variance_factor,
                 has_unmet_rule=model.has_unmet_rule,
+                doubt=model.doubt,
             )
         )
     return models

@@ -89,6 +89,8 @@ class LabelSets(list[Any]):
 
 def _label_sets(rows: LabelSets) -> pl.Series:
     """Rows of numbers of one length become a column of arrays, and others one of lists of text."""
+    if isinstance(_first(rows), str):  # as a table's cells would hold them
+        return _cells(list(rows))
     _kinds(rows, {list}, "a list of labels")
     kinds = set(map(type, chain.from_iterable(filter(None, rows))))
     if (

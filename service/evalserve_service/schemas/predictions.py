@@ -43,6 +43,8 @@ class ModelColumns(BaseModel):
     """What chooses `threshold`, on all rows."""
     has_unmet_rule: bool = False
     """In some folds no threshold met the rule, so `predictions` flags nothing there."""
+    doubt: str | None = None
+    """Why the model may pass no gate: it may have seen its target."""
     lacks_a_column: bool = False
     """The scores are the positive one of two columns, which is not their difference."""
     is_out_of_fold: bool = False

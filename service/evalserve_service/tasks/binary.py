@@ -20,7 +20,10 @@ from evalserve_service.tasks.scores import Scores, is_named_rank, numbers_of, ra
 from evalserve_service.tasks.task import Curve, FitRules
 
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("-1", "+1"), ("false", "true"))
-_PROBABILITY_OF = [(word,) for word in ("p", "prob", "probs", "proba", "probability", "pred", "score")]
+_ABOUT_SCORES = {
+    *("p", "prob", "probs", "proba", "probability", "pred", "predict", "predicted", "prediction", "score", "scores"),
+    *("class", "label", "target", "x", "y"),
+}
 
 
 class Binary(ClassTask):
@@ -98,8 +101,11 @@ def _refuse_confidence(scores: Floats, is_called: Bools, model: ModelInput) -> N
 def _refuse_reversed(scores: Floats, model: ModelInput, labels: Labels, target: Target) -> None:
     """A column whose name says that it runs the other way, and whose scores do."""
     assert model.scores is not None
-    words, negative = words_of(model.scores.values.name), words_of(target.classes[0])
-    is_of_negative = words[:1] in _PROBABILITY_OF and words[1:] in (negative, ("class", *negative))
+    words, negative = (
+        [word for word in words_of(name) if word not in _ABOUT_SCORES]
+        for name in (model.scores.values.name, target.classes[0])
+    )
+    is_of_negative = bool(negative) and words == negative
     if not (is_of_negative or is_named_rank(model.scores)):
         return
     is_positive = class_codes(labels, target.classes) == 1

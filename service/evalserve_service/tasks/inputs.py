@@ -69,6 +69,7 @@ class ModelInput:
     is_out_of_fold: bool = False
     variance_factor: float = 1.0
     has_unmet_rule: bool = False
+    doubt: str | None = None
 
     @property
     def score_columns(self) -> list[Column]:

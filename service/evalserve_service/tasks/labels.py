@@ -100,6 +100,13 @@ def _refuse_padding(labels: set[str], pointer: str) -> None:
 def _refuse_mixed_codes(found: dict[str, set[str]], pointer: str) -> None:
     actual = found[pointer]
     for where, called in found.items():
+        counts = [{str(start + code) for code in range(len(actual))} for start in (0, 1)]
+        if len(actual) > 1 and [actual, called] in (counts, counts[::-1]):
+            raise InvalidRequest(
+                f"The labels are {listed(sorted_labels(actual))} and the predictions {listed(sorted_labels(called))}, "
+                "so one counts from 0 and the other from 1. Count alike or, if they are right, list all in classes.",
+                where,
+            )
         if sorted(sorted(each - {"1", "+1"}) for each in (actual, called)) == [["-1"], ["0"]]:
             raise InvalidRequest(
                 f"The labels are {listed(sorted_labels(actual))} and the predictions {listed(sorted_labels(called))}. "
@@ -129,7 +136,7 @@ def refuse_ties(labels: Column) -> None:
 def refuse_classes_as_values(labels: Column, predictions: Sequence[Column]) -> None:
     """Before fractions alone make the task a regression."""
     actual = _few_values(labels)
-    if actual and any(actual <= pair for pair in ({"0", "1"}, {"-1", "1"}, {"false", "true"})):
+    if actual and any(actual <= pair for pair in ({"0", "1"}, {"-1", "1"}, {"1", "2"}, {"false", "true"})):
         fix = (
             f"0.5 may be a tie. {_TIES}"
             if any(map(_has_ties, predictions))

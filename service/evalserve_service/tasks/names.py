@@ -13,6 +13,7 @@ Words = tuple[str, ...]
 
 _WORD = re.compile(r"(?<![^\W_])-\d+|\d+(?:\.\d+)?|[^\W\d_]+")
 _NO, _YES = ("0", "-1", "false", "no", "neg", "negative"), ("1", "true", "yes", "pos", "positive")
+_SIGNS = (("-1", "neg", "negative"), ("0", "neu", "neutral"), ("1", "pos", "positive"))
 _NEGATIONS = ("not", "non", "no")
 _LEVEL = re.compile(
     r"(?<![a-z])(?:q|p|pct|perc|percentile|quant|quantile|tau)[\W_]?(?P<marked>\d+(?:[._p]\d+)?)"
@@ -61,6 +62,7 @@ def classes_named(names: Sequence[str], classes: Sequence[str]) -> list[int | No
     """For each column, the place in `classes` of the one that its name holds."""
     if len(set(names)) < len(names) or len(names) != len(classes):
         return [None] * len(names)
+    names = [re.sub(r"^X\.(?=\d+$)", "X -", name) for name in names]  # as R writes a name that begins with a minus
     spellings: tuple[Callable[[str], str], ...] = (str, lambda name: "".join(words_of(name)))
     for spelled in spellings:
         ours, theirs = (_telling_parts(list(map(spelled, each))) for each in (names, classes))
@@ -69,10 +71,16 @@ def classes_named(names: Sequence[str], classes: Sequence[str]) -> list[int | No
     if _counted(names):  # they number the columns, or else they would have matched
         return [None] * len(names)
     known = {words: code for code, label in enumerate(classes) if (words := words_of(label))}
-    for synonyms in (_NO, _YES) if len(classes) == 2 else ():
+    are_signs = len(classes) == 3 and {"-1", "0"} < set(classes) <= {"-1", "0", "1", "+1"}
+    for synonyms in (_NO, _YES) if len(classes) == 2 else _SIGNS if are_signs else ():
         same = [code for code, label in enumerate(classes) if label.casefold().lstrip("+") in synonyms]
         known = {(word,): code for word in synonyms for code in same} | known
     every = list(map(words_of, names))
+    if len(classes) == 2 and (no := known.get(("no",))) is not None and known.get(("yes",)) == 1 - no:
+        for place, (words, other) in enumerate(zip(every, every[::-1], strict=True)):  # as p_not_fraud and p_fraud
+            rest = tuple(word for word in words if word not in _NEGATIONS)
+            if rest == other != words and not known.keys() & {(word,) for word in rest}:
+                return [1 - no, no] if place else [no, 1 - no]
     shared = set.intersection(*map(set, every)) - {word for words in known for word in words if not word.isdigit()}
     found = [_class_in(tuple(word for word in words if word not in shared), known, len(classes)) for words in every]
     found = [code if found.count(code) == 1 else None for code in found]
@@ -140,9 +148,15 @@ def levels_named(columns: Sequence[Column]) -> list[float]:
     """Empty unless the names leave no doubt."""
     names = [column.values.name for column in columns]
     readings = list(map(_levels_in, names))
-    if not all(readings) or _are_numbered(names) or all(each[0] < 0.1 and each[1:] > [each[0]] for each in readings):
+    if not all(readings) or _are_numbered(names):
         return []
     levels = [each[0] for each in readings]
+    if (
+        all(level < 0.1 or level == 0.5 for level in levels)
+        and min(levels) < 0.1
+        and not re.search(r"[.%]|0_", names[0])
+    ):
+        return []  # Q1 may be a quartile, and q01 a decile
     return levels if len(set(levels)) == len(levels) else []
 
 
@@ -156,8 +170,8 @@ def level_places(columns: Sequence[Column], levels: Sequence[float], are_stated:
     ]
     if len(set(names)) == len(names) == len(set(found) - {None}):
         return _places([place or 0 for place in found], columns, "quantiles", levels if are_stated else ())
-    is_misplaced = any(own and at != place for place, (own, at) in enumerate(zip(readings, found, strict=True)))
-    if is_misplaced and len(set(names)) == len(names) and not _are_numbered(names):
+    is_misplaced = any(at not in (None, place) and found.count(at) == 1 for place, at in enumerate(found))
+    if levels_named(columns) or (is_misplaced and len(set(names)) == len(names) and not _are_numbered(names)):
         raise InvalidRequest(
             f"The names of the columns {listed(names)} give other levels than quantiles does: {listed(levels)}. "
             "List the level of each column, or rename the columns.",

@@ -62,27 +62,31 @@ class Ranking(Task):
 
 
 def _are_ranks(scores: Column, queries: Column) -> bool:
-    """Ranks start at 0 or 1, and skip a place for each tie. Ratings and counts have ties, and skip none for them."""
-    if not all((each == each.floor()).all() for each in (scores.values.head(100), scores.values)):
+    """Ranks start at 0 or 1, and skip a place for each tie. Ratings and counts have ties, and skip none for them.
+
+    Tied ranks may be their mean, as 2.5 is, and one far number such as 999 may stand for all that are not listed.
+    """
+    if not all((2 * each % 1 == 0).all() for each in (scores.values.head(100), scores.values)):
         return False
-    if is_named_rank(scores):
+    if is_named_rank(scores) or scores.values.name.casefold() == "pos":
         return True
     score = pl.col("score")
     by_query = (
         pl.DataFrame({"query": queries.values, "score": scores.values})
         .drop_nulls()
+        .filter(score <= (3 * score.filter(score < score.max()).max()).clip(10).fill_null(0))
         .group_by("query")
         .agg(
             n=pl.len(),
             low=score.min(),
             high=score.max(),
-            has_room=(score - score.min() + 1 >= score.rank("min")).all(),
+            has_room=(score - score.min().floor() + 1 >= score.rank("min")).all(),
             distinct=score.n_unique(),
         )
         .filter(pl.col("n") > 1)
     )
     is_ranked = pl.col("has_room") & (pl.col("high") > 1) & (2 * pl.col("distinct") > pl.col("n"))
-    shares = by_query.select(is_ranked.mean(), pl.col("low").is_in([0.0, 1.0]).mean()).row(0)
+    shares = by_query.select(is_ranked.mean(), pl.col("low").is_in([0.0, 1.0, 1.5]).mean()).row(0)
     return by_query.height > 0 and shares[0] >= 0.9 and shares[1] >= 0.5
 
 

@@ -83,7 +83,8 @@ def _look_like_percent(scores: Sequence[Floats], threshold: Threshold | None, sh
     if threshold is not None and not (isinstance(threshold, float) and threshold <= 1):
         return False
     low, high = min(each.min() for each in scores), max(each.max() for each in scores)
-    return bool(high > 40 and low <= high / 4)
+    is_cut_too_low = isinstance(threshold, float) and 0 < threshold < 1 and high > 10 and np.median(scores) > 1
+    return bool(is_cut_too_low or (high > 40 and low <= high / 4))
 
 
 def _refuse_share_as_percent(scores: Sequence[Floats], threshold: Threshold | None, pointer: str) -> None:
@@ -98,8 +99,9 @@ def _refuse_share_as_percent(scores: Sequence[Floats], threshold: Threshold | No
 
 
 def _refuse_log_probabilities(scores: Sequence[Floats], model: ModelInput) -> None:
-    """Logits thin out towards their top, so they hardly ever stop at 0 after 20 values within a quarter of it."""
-    if all(each.max() <= 0 for each in scores) and any(len(np.unique(each[each > NEAR_ZERO])) >= 20 for each in scores):
+    """Logits thin out towards their top, so they hardly ever stop at 0 after 8 values within a quarter of it."""
+    near = (each[each > NEAR_ZERO] for each in scores)
+    if all(each.max() <= 0 for each in scores) and any(len(each) >= 8 and len(np.unique(each)) >= 3 for each in near):
         raise InvalidRequest(
             "The scores crowd just below 0 and none lies above it, so they are log-probabilities and no logits. Send "
             'the probabilities, or every class\'s log-probability as class_scores; or set score_type: "score".',
@@ -120,7 +122,7 @@ def missed_sum(scores: Sequence[Floats], total: float) -> float | None:
 
 
 def is_named_rank(column: Column) -> bool:
-    return words_of(column.values.name)[-1:] in (("rank",), ("ranks",), ("position",))
+    return not {"rank", "ranks", "ranking", "position"}.isdisjoint(words_of(column.values.name))
 
 
 def rank_refusal(model: ModelInput) -> InvalidRequest:

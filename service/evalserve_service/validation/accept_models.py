@@ -193,7 +193,9 @@ class ModelCheck:
         if self.model.calibrate:
             self.model.calibrates_probabilities, self.model.is_probability = self.model.is_probability, True
         if self._used:
-            check_units(self._used, self.data.plan.score_type(self.model), "higher", "/threshold")
+            check_units(
+                self._used, self.data.plan.score_type(self.model), "higher", self.data.plan.target, "/threshold"
+            )
 
     def check_sizes(self, fewest: int, most: int, limits: Limits) -> None:
         """`fewest` and `most` are the rows of its smallest and largest training sets."""

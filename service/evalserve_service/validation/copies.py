@@ -10,6 +10,7 @@ from evalserve_service.schemas.results import ResultWarning
 _COARSE_VALUES, _FINE_VALUES = 15, 50
 _MOST_COPIES, _MOST_COPIES_SHARE = 20, 0.05  # more equal rows than both are a common case, such as all zeros
 _BY_CHANCE = 0.001
+_FEWEST_COPIED, _COLUMNS_TRIED = 10, 8
 
 
 def _kinds(features: pl.DataFrame) -> Ints:
@@ -41,15 +42,18 @@ def _exceed_chance(features: pl.DataFrame, kinds: Ints, n_tests: int) -> bool:
     return False
 
 
-def _have_few_values(features: pl.DataFrame, n_kinds: int) -> bool:
-    """Coarse columns that go together repeat more than independent ones. But then many rows also differ in just one."""
-    if any(column.n_unique() > _COARSE_VALUES for column in features):
+def _lack_neighbours(features: pl.DataFrame, is_counted: Bools) -> bool:
+    """Coarse columns that go together repeat more than independent ones. But then many rows also differ in just one
+    column, which copies do not."""
+    sizes = np.bincount(kinds := _kinds(features))[kinds]
+    if features.width == 1 or len(np.unique(kinds[is_counted & (sizes > 1)])) < _FEWEST_COPIED:
         return False
-    if features.width == 1 or features.height > 10 * n_kinds:
-        return True
-    columns = np.random.default_rng(0).permutation(features.width)[:5]
-    near = sorted(n_kinds - features.drop(features.columns[column]).n_unique() for column in columns)
-    return 20 * near[(len(near) - 1) // 2] >= min(features.height - n_kinds, n_kinds)
+    near = expected = 0.0
+    for place in np.random.default_rng(0).permutation(features.width)[:_COLUMNS_TRIED]:
+        others = _kinds(features.drop(features.columns[place]))
+        near += (np.bincount(others)[others] - sizes)[is_counted].sum()
+        expected += (sizes - 1)[is_counted].sum() * (1 / _chance_of_a_match(features[:, int(place)]) - 1)
+    return 5 * near < expected
 
 
 def find_copies(features: pl.DataFrame, target: pl.Series, classify: bool) -> Ints | None:
@@ -57,19 +61,22 @@ def find_copies(features: pl.DataFrame, target: pl.Series, classify: bool) -> In
     if not features.width:
         return None
     sizes = np.bincount(kinds := _kinds(features))
-    is_repeated = (sizes[kinds] > 1) & (sizes[kinds] <= max(_MOST_COPIES, _MOST_COPIES_SHARE * len(kinds)))
-    if not (is_repeated.any() and _share_their_target(kinds, target, is_repeated)) or _have_few_values(
-        features, len(sizes)
-    ):
+    is_counted = sizes[kinds] <= max(_MOST_COPIES, _MOST_COPIES_SHARE * len(kinds))
+    is_repeated = is_counted & (sizes[kinds] > 1)
+    if not (is_repeated.any() and _share_their_target(kinds, target, is_repeated)):
         return None
-    if classify:  # a rare class is the one that gets oversampled
-        codes = target.to_numpy()
-        classes = [codes == code for code in np.unique(codes[is_repeated])]
-        are_copies = any(
-            _exceed_chance(features.filter(own), kinds[own & is_repeated], len(classes)) for own in classes
-        )
-    else:
-        are_copies = _exceed_chance(features.with_columns(target.alias("target")), kinds[is_repeated], 1)
+    # A rare class is the one that gets oversampled.
+    codes = target.to_numpy() if classify else np.zeros(len(kinds))
+    classes, columns = (
+        np.unique(codes[is_repeated]),
+        features if classify else features.with_columns(target.alias("target")),
+    )
+    is_coarse = all(column.n_unique() <= _COARSE_VALUES for column in features)
+    are_copies = any(
+        _exceed_chance(columns.filter(own), kinds[own & is_repeated], len(classes))
+        and (not is_coarse or _lack_neighbours(features.filter(own), is_counted[own]))
+        for own in (codes == code for code in classes)
+    )
     # A lone column explains all of its own repeats.
     if not (are_copies or (features.width == 1 and len(sizes) > _FINE_VALUES and 2 * is_repeated.sum() > len(kinds))):
         return None

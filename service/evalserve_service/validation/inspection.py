@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from evalserve_service.errors import listed, quoted
-from evalserve_service.evaluation.gates import undecided
 from evalserve_service.evaluation.warnings import data_warnings
 from evalserve_service.metrics.inputs import Output
 from evalserve_service.models.encoding import MOST_LEVELS
-from evalserve_service.schemas.results import GateResult, ResultWarning
+from evalserve_service.schemas.predictions import Layout
+from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.validation.data import Data
 from evalserve_service.validation.leakage import giveaways
 from evalserve_service.validation.plan import FitPlan
@@ -53,9 +53,10 @@ def _level_findings(data: Data) -> Iterator[ResultWarning]:
             yield ResultWarning(code="rare_levels_merged", message=message)
 
 
-def unless_leaking(gate: GateResult, plan: FitPlan, warnings: Sequence[ResultWarning]) -> GateResult:
-    """A model that may have seen its target does not pass, unless the caller has vouched for its features."""
-    doubts = [each.message for each in warnings if each.code in ("target_leakage", "data_not_inspected")]
-    uses_features = any(model.entry.uses_features for model in plan.models if model.name == gate.model)
-    is_withheld = doubts and uses_features and gate.verdict == "pass" and not plan.are_features_named
-    return undecided(gate, doubts[0]) if is_withheld else gate
+def mark_leaks(layout: Layout, plan: FitPlan, warnings: Sequence[ResultWarning]) -> None:
+    """A model that may have seen its target passes no gate, unless the caller has vouched for its features."""
+    doubts = (each.message for each in warnings if each.code in ("target_leakage", "data_not_inspected"))
+    doubt = None if plan.are_features_named else next(doubts, None)
+    learners = {model.name for model in plan.models if model.entry.uses_features}
+    for model in layout.models:
+        model.doubt = doubt if model.name in learners else None

@@ -28,7 +28,7 @@ from evalserve_service.validation.evidence import (
     on_training_rows,
     out_of_fold_rows,
 )
-from evalserve_service.validation.inspection import unless_leaking
+from evalserve_service.validation.inspection import mark_leaks
 from evalserve_service.validation.out_of_fold import OutOfFoldEvidence
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
@@ -46,6 +46,7 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         raise all_failed(list(problems.values()))
     tests = {name: [fold.test for fold in own if fold.test] for name, own in folds.items()}
     predictions = prediction_table(data, plan.models, tests)
+    mark_leaks(predictions.layout, plan, found)
     frame = first_tests(predictions.table.read())
     rows = first = evidence_of_rows(plan, predictions.layout, frame)
     if frame["repeat"].max():
@@ -83,15 +84,14 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
     found += warnings.design_warnings(plan, sum(m.type != "baseline" and not m.error for m in models), "models")
     values = [None if model.error else model.metrics[plan.metric].value for model in models]
     best = best_position(plan.task.metric(plan.metric), values)
-    gates = [unless_leaking(gate, plan, found) for gate in answers.gates]
     report = CrossValidationResult(
         **head,
         models=models,
         baseline=Baseline(metrics=as_fold_metrics(baseline.metrics(), plan) if baseline else {}),
         best_model=None if best is None else models[best].name,
         comparisons=_comparisons(plan, fitted),
-        gates=gates,
-        verdict=worst(gates),
+        gates=answers.gates,
+        verdict=worst(answers.gates),
     )
     return Finished(report, as_stored(predictions))
 
