@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from scipy import special, stats
+from scipy import signal, special, stats
 
 from evalserve_service.engine import evaluate
 from evalserve_service.metrics.changes import Scale, Usual
@@ -56,6 +56,12 @@ def _normal(rng, size):
     return rng.normal(size=size)
 
 
+def _following(correlation, rng, size):
+    """Each day keeps this share of the day before."""
+    noise = rng.normal(size=size) * np.sqrt(1 - correlation**2)
+    return signal.lfilter([1], [1, -correlation], noise, zi=[correlation * rng.normal()])[0]
+
+
 # A steady accuracy, the days' standard deviation around it, their shape, and each day's rows.
 DAYS = {
     "days alike, 1,000 rows": (0.85, 0, _normal, lambda rng, size: np.full(size, 1000)),
@@ -63,6 +69,10 @@ DAYS = {
     "days differ five times as much": (0.85, 0.018, _normal, lambda rng, size: np.full(size, 10_000)),
     "500 to 5,000 rows a day": (0.85, 0.015, _normal, lambda rng, size: rng.integers(500, 5000, size)),
     "accuracy 0.98, 500 rows": (0.98, 0.003, _normal, lambda rng, size: np.full(size, 500)),
+    **{
+        f"days correlated at {each}": (0.85, 0.018, partial(_following, each), lambda rng, size: np.full(size, 10_000))
+        for each in (0.7, 0.9)
+    },
     "Student's t days, 8 degrees": (
         0.85,
         0.018,
@@ -77,8 +87,8 @@ def changes(name, trials):
     level, between, shape, sizes = DAYS[name]
     rng, scale, alarms, found = np.random.default_rng(list(name.encode())), Scale((0, 1)), 0, 0
 
-    def points(mean, size):
-        values, errors = _accuracies(rng, mean + between * shape(rng, size), sizes(rng, size))
+    def points(means):
+        values, errors = _accuracies(rng, means, sizes(rng, len(means)))
         return [scale.point(value, error, (value - 0.01, 1)) for value, error in zip(values, errors, strict=True)]
 
     def is_worse(usual, runs):
@@ -86,9 +96,10 @@ def changes(name, trials):
 
     spread = _accuracies(rng, level + between * shape(rng, 100_000), sizes(rng, 100_000))[0].std()
     for _ in range(trials):
-        usual = Usual.of(points(level, REFERENCE_RUNS))
-        alarms += is_worse(usual, points(level, STRETCH))
-        found += is_worse(usual, points(level - DROP * spread, 3))
+        reference, later = np.split(level + between * shape(rng, REFERENCE_RUNS + STRETCH), [REFERENCE_RUNS])
+        usual = Usual.of(points(reference))
+        alarms += is_worse(usual, points(later))
+        found += is_worse(usual, points(later[:3] - DROP * spread))
     return 100 * alarms / trials, 100 * found / trials
 
 

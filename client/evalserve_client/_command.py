@@ -15,7 +15,9 @@ from evalserve_client.errors import EvalserveError
 from evalserve_client.run import Json, Run
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 2, "error": 3}
-_OUTCOMES = {"worse": "fail", "better": "pass", "none": "pass", None: "inconclusive"}
+_OUTCOMES = {"better": "pass", "none": "pass", None: "inconclusive"} | dict.fromkeys(
+    ("worse", "higher", "lower"), "fail"
+)
 _FILTERS = ("name", "kind", "q", "as_of_after", "as_of_before", "created_after", "created_before")
 _FIELDS = ("labels", "scores", "predictions", "target", "positive_label", "name", "as_of")
 
@@ -82,7 +84,9 @@ def _parser() -> _Parser:
             "--report", type=_report, action="append", default=[], metavar="OUT.html|OUT.md", help="may be repeated"
         )
     history = command(
-        "history", "Follow a metric over the runs; fail if the latest is worse", "model", "reference_until", *_FILTERS
+        "history",
+        "Follow a metric over the runs; fail if the latest is worse",
+        *("model", "slice", "reference_until", *_FILTERS),
     )
     history.add_argument("--metric", required=True)
     history.add_argument("--plot", type=Path, metavar="OUT.svg|OUT.png")
@@ -115,7 +119,7 @@ def _judge(client: Client, options: argparse.Namespace) -> list[Case]:
 
 
 def _history(client: Client, options: argparse.Namespace) -> list[Case]:
-    filters = {"tags": dict(options.tag), **_given(options, "model", "reference_until", *_FILTERS)}
+    filters = {"tags": dict(options.tag), **_given(options, "model", "slice", "reference_until", *_FILTERS)}
     points = list(client.history(options.metric, **filters))
     rows = (
         [each["as_of"], each["model"], each["n"], estimate(each["value"], each["ci"]), each["change"]]

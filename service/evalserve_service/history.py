@@ -14,6 +14,11 @@ from evalserve_service.store.summaries import Place, Summaries, Summary
 
 _MOST_REFERENCE_RUNS = 500
 _RUNS_IN_A_ROW = 20  # a model's point follows another if that is no more runs back than this
+_CHANGES: dict[str, tuple[Change, ...]] = {
+    "higher": ("worse", "none", "better"),
+    "lower": ("better", "none", "worse"),
+    "none": ("lower", "none", "higher"),
+}
 _LAST_ID = "g"  # it sorts after all ids
 
 
@@ -50,7 +55,8 @@ class History:
         )
 
     def _runs(self, limit: int, place: Place | None, backwards: bool = False) -> list[Summary]:
-        return self._summaries.in_time(self._query, [each.name for each in self._metrics], limit, place, backwards)
+        keys = [each.name for each in self._metrics]
+        return self._summaries.in_time(self._query, keys, limit, place, backwards, self._query.slice)
 
     def _later_twins(self, run: Summary) -> list[Summary]:
         """The runs that stand for the same time, and were made after it."""
@@ -70,13 +76,19 @@ class History:
             about = {
                 "as_of": run.place[0],
                 "run_id": run.place[1],
-                "n": run.headline["n"],
                 "verdict": run.headline["verdict"],
             }
             for model, metric in run.models.items():
                 if self._query.model in (None, model) and latest[run.place[0], model] == run.place:
                     value, ci = metric["value"], metric["ci"]
-                    point = HistoryPoint(**about, model=model, value=value, ci=ci, reason=metric["reason"])
+                    point = HistoryPoint(
+                        **about,
+                        n=metric.get("n", run.headline["n"]),
+                        model=model,
+                        value=value,
+                        ci=ci,
+                        reason=metric["reason"],
+                    )
                     yield position, point, None if value is None else self._scale.point(value, metric["std_error"], ci)
 
     def page(self, latest: bool = False) -> HistoryPage:
@@ -118,9 +130,5 @@ class History:
             then, before = last.get(point.model, (position, None))
             last[point.model] = position, scaled
             point.expected = list(map(self._scale.back, usual[point.model].band(scaled)))
-            if self.metric.direction == "none":
-                point.reason = f"Neither more nor less {self.metric.name} is better. Compare it with expected."
-                continue
             shift = usual[point.model].shift(scaled, before if position - then <= _RUNS_IN_A_ROW else None)
-            changes: dict[int, Change] = {-1: "worse", 0: "none", 1: "better"}
-            point.change = changes[shift * self.metric.directed(runs[position].headline.get("better")).sign]
+            point.change = _CHANGES[self.metric.directed(runs[position].headline.get("better")).direction][shift + 1]

@@ -89,7 +89,7 @@ def test_a_change_that_cannot_be_told_has_a_reason(api, tags):
         day(api, tags, number)
     assert "needs 3 runs" in history(api, tags, reference_until="2026-11-02").json()["items"][-1]["reason"]
     last = history(api, tags, "prevalence", reference_until="2026-11-04").json()["items"][-1]
-    assert (last["change"], last["expected"][0] < 0.5 < last["expected"][1]) == (None, True)
+    assert (last["change"], last["expected"][0] < 0.5 < last["expected"][1]) == ("none", True)
     assert "Did you mean" in problem(api.get("/v1/history?metric=acuracy"), 422)["detail"]
     problem(api.get("/v1/history", params={"metric": "accuracy", "cursor": "9" * 52}), 422)
 
@@ -197,3 +197,23 @@ def test_runs_on_one_dataset_stack_unless_they_share_rows(sqlite_api):
     ]
     assert answers[0].json()["result"]["n"] == 120
     assert all("twice" in problem(each, 422)["detail"] for each in answers[1:])
+
+
+def test_a_history_follows_one_slice_and_a_share(api, tags):
+    labels, region = np.arange(1000) // 2 % 2, ["east", "we:st"] * 500
+    for number, wrong in enumerate([100, 110, 90, 105, 95] * 3 + [300], 1):
+        called = np.where(np.arange(1000) < np.tile([100, wrong], 500), 1, labels).tolist()
+        fields = {"labels": labels.tolist(), "predictions": called, "slices": {"region": region}}
+        day(api, tags, number, **fields, metrics=["accuracy", "selection_rate"])
+
+    def latest(metric="accuracy", **query):
+        return history(api, tags, metric, reference_until="2026-11-15", **query).json()["items"][-1]
+
+    assert [latest(slice=f"region:{value}")["change"] for value in region[:2]] == ["none", "worse"]
+    assert (latest(slice="region:we:st")["n"], latest(slice="region:we:st")["value"]) == (
+        500,
+        pytest.approx(0.85, abs=0.003),
+    )
+    assert latest("selection_rate", slice="region:we:st")["change"] == "higher"
+    assert history(api, tags, slice="region:north").json()["items"] == []
+    problem(api.get("/v1/history", params={"metric": "accuracy", "slice": "region"}), 422)

@@ -148,7 +148,7 @@ def test_gates_on_a_point_a_slice_and_another_model_keep_their_order():
     ]
     assert result.gates[0].value == pytest.approx(sk.roc_auc_score(LABELS[1::2], SCORES[1::2]))
     assert "threshold_chosen_on_same_data" in codes(result)
-    assert accept(**request).request["bootstrap"] == 1000
+    assert accept(**request).request["bootstrap"] == 0
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,8 @@ def test_a_difference_at_such_a_floor_is_open_too_unless_the_models_agree():
     gate["operating_point"] = {"rule": "specificity_at_least", "value": 0.9999}
     same = [{"name": name, "scores": SCORES} for name in ("new", "old")]
     assert evaluate(**TWO, gates=[gate], bootstrap=100).verdict == "inconclusive"
-    assert evaluate(labels=LABELS, models=same, gates=[gate], bootstrap=100).gates[0].ci == [0, 0]
+    low, high = evaluate(labels=LABELS, models=same, gates=[gate], bootstrap=100).gates[0].ci
+    assert -0.1 < low < 0 < high < 0.1
 
 
 def test_a_slice_is_gated_at_the_threshold_of_all_rows():

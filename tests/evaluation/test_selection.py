@@ -134,7 +134,8 @@ def test_every_metric_works_in_slices_comparisons_and_gates(task, bootstrap):
     )
     half, rows = result.models[0].slices[1], np.arange(n // 2)
     assert values(half) == pytest.approx(oracle(task, truth.take(rows), output.take(rows)), abs=1e-7)
-    assert [gate.ci for gate in result.gates] == [half.metrics[name].ci or "missing" for name in gated]
+    for gate, name in zip(result.gates, gated, strict=True):  # a gate's is exact where a share has few misses
+        assert gate.ci == pytest.approx(half.metrics[name].ci, abs=0.025 * (task == "binary"))
     assert [pair.metric for pair in result.comparisons] == [name for name in names if name != "prevalence"]
     untested = {pair.metric for pair in result.comparisons if pair.p_value is None and pair.reason}
     assert untested == {*names} - {*gated} | ({*names} & {"median_absolute_error"} if not bootstrap else set())

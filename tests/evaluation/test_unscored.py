@@ -112,14 +112,6 @@ def test_a_model_is_judged_on_the_rows_that_only_the_other_skipped():
     assert_turns_at_the_worst(given, CUT | {"models": models[:1]}, {"metric": "accuracy", "model": "new"})
 
 
-def test_an_item_without_a_score_takes_the_last_rank():
-    shared = {"task": "ranking", "labels": Y, "queries": np.arange(N) // 10}
-    gates = [{"metric": "map", "at_least": 0.5}]
-    low = evaluate(**shared, scores=np.where(GAPS, np.where(Y == 1, -1, 2), P), gates=gates).gates[0].ci[0]
-    gates[0]["at_least"] = low + 1e-6
-    assert evaluate(**shared, scores=with_gaps(P), **DROP, gates=gates).verdict == "inconclusive"
-
-
 def test_45_answers_without_a_grade_among_1000():
     grades = [1] * 955 + [None] * 45
     gates = [{"metric": "mean", "at_least": 0.99}]

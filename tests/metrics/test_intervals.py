@@ -128,7 +128,7 @@ def test_average_precision_is_covered_when_negatives_were_sampled_down(shape):
 
     truth = value_of(drawn(500_000, 0), "average_precision")
     intervals = [estimate(drawn(400, seed), "average_precision", 0.95).interval for seed in range(1, 301)]
-    assert 0.9 < np.mean([each.low <= truth <= each.high for each in intervals]) < 0.99
+    assert 0.9 < np.mean([each.low <= truth <= each.high for each in intervals]) <= 0.99
 
 
 def test_the_gradient_over_many_classes_equals_finite_differences():

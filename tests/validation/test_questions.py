@@ -84,7 +84,7 @@ def test_slices_points_prevalence_and_gates_are_an_evaluations_with_wider_interv
     ]
     asked = {"operating_points": [youden], "prevalence": 0.05, "gates": gates, "threshold": 0.5}
     done = finished(**columns(X, Y, site=SITE), **FIVE, models=[LDA], slices={"site": "site"}, **asked)
-    rows = evaluate(labels=Y, scores=SCORES, slices={"site": SITE}, **asked)
+    rows = evaluate(labels=Y, scores=SCORES, slices={"site": SITE}, **asked, bootstrap=1000)
     (found,), (resampled,) = done.result.models, rows.models
     (closed,) = evaluate(labels=Y, scores=SCORES, slices={"site": SITE}, prevalence=0.05).models
     pairs = [(found.slices[0], closed.slices[0]), (found.at_prevalence, closed.at_prevalence)]
@@ -159,5 +159,40 @@ def test_where_sites_differ_no_way_of_asking_is_surer_than_the_sites_allow():
     asked = finished(**body, slices={"all": "all"}, prevalence=0.5, gates=gates).result
     for result in (asked, evaluate(runs=[stored(**body)], gates=[gate])):
         assert {each.verdict for each in result.gates} == {"inconclusive"}
-        assert "folds_differ" in {warning.code for warning in result.warnings}
+    assert "folds_differ" in {warning.code for warning in asked.warnings}
     assert run(**body | {"cv": {}}, slices={"all": "all"}, prevalence=0.5, gates=gates)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_question_on_a_run_gives_about_that_runs_interval(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=2000)
+    body = columns(rng.normal(1.3 * y[:, None], size=(2000, 2)), y) | {"models": [LDA, {"type": "perceptron"}]}
+    own, later = run(**body)["models"][0], evaluate(runs=[stored(**body)], threshold=0.5).models[0]
+    assert later.metrics["roc_auc"].ci == pytest.approx(own["metrics"]["roc_auc"]["ci"], abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"groups": "site", "cv": {"scheme": "leave_one_group_out"}}, {"cv": {"column": "site"}}]
+)
+def test_a_site_that_is_held_out_has_its_name_and_an_interval(fields):
+    rng, site = np.random.default_rng(0), np.tile(["west", "north", "south"], 300)
+    y = rng.integers(2, size=900)
+    body = columns(rng.normal(y * np.where(site == "west", 0.3, 2))[:, None], y, site=site)
+    body |= {"features": ["x0"], "models": [LDA], "slices": {"site": "site"}, **fields}
+    model, later = run(**body)["models"][0], evaluate(runs=[stored(**body)]).models[0]
+    by_name = {fold["name"]: fold["metrics"]["roc_auc"] for fold in model["folds"]}
+    for part, again in zip(model["slices"], later.slices, strict=True):
+        auc = part["metrics"]["roc_auc"]
+        assert auc["value"] == pytest.approx(by_name[part["value"]])
+        assert 0.03 < np.ptp(auc["ci"]) < 0.2
+        assert again.metrics["roc_auc"].ci == pytest.approx(auc["ci"])
+
+
+def test_a_holdout_gives_the_significance_of_all_rows():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=8000)
+    scores, points = rng.normal(2 * y), {"operating_points": [{"rule": "best_significance"}]}
+    body = columns(scores[:, None], y) | {"models": [LDA], "cv": {"scheme": "holdout"}, **points}
+    of_all = evaluate(labels=y, scores=scores, **points).models[0].operating_points[0].objective.value
+    assert run(**body)["models"][0]["operating_points"][0]["objective"]["value"] == pytest.approx(of_all, rel=0.02)

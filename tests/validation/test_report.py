@@ -22,7 +22,7 @@ STRATA = ms.StratifiedKFold(5, shuffle=True, random_state=0)
 def test_corrected_interval_test_and_gates():
     gates = [
         {"metric": "accuracy", "at_least": 0.5, "model": "lda"},
-        {"metric": "brier", "at_least": 0, "model": "lda", "versus": "decision_tree"},
+        {"metric": "brier", "at_least": 0.05, "model": "lda", "versus": "decision_tree"},
     ]
     cv = {"scheme": "random_splits", "test_size": 0.3}
     result = run(

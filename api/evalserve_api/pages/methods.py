@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _DELONG = "The variance of DeLong, DeLong and Clarke-Pearson (1988), over groups Obuchowski's (1997)"
-_DELTA = "The delta method on each row's or group's influence, allowing for skew (Hall 1992)"
+_DELTA = "The delta method on each row's or group's influence, with room for unseen ones (after Gaffke 2005)"
 METHODS = {
     "wilson": "Wilson's (1927) interval for a share",
     "wilson_effective": "Wilson's (1927) interval on the effective counts, under weights or groups",
@@ -22,7 +22,7 @@ METHODS = {
     "corrected_t": "Student's t over the folds, with Nadeau and Bengio's (2003) correction",
     "delong": "DeLong's paired test of two areas",
     "mcnemar": "McNemar's exact test, with Bonett and Price's (2012) interval",
-    "mcnemar_adjusted": "McNemar's test under weights or groups (Durkalski et al. 2003)",
+    "mcnemar_adjusted": "McNemar's test under weights or groups (Obuchowski 1998)",
     "paired_t": "The t test on each row's or group's difference",
     "paired_bootstrap": "Both models on the same resamples",
     "paired_delta": "The delta method on each row's or group's difference in influence",

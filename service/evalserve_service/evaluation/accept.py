@@ -157,6 +157,8 @@ def accept_inputs(
 
     layout = layout or Layout(target=_target(inputs, options, limits), models=[])
     layout.n_dropped, layout.mixed, layout.unscored.share = inputs.n_dropped, inputs.mixed, inputs.lost_share
+    if layout.n_split is None:
+        layout.folds_are_periods, layout.tested_share = inputs.folds_are_periods, inputs.tested_share
     layout.slices = {name: f"slice_{number}" for number, name in enumerate(inputs.slices)}
     add_models(layout, inputs, options, thresholds or {})
     frame = encoded(inputs, layout)

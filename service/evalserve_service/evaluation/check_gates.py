@@ -22,7 +22,9 @@ def _task_of(gate: Gate, task: Task) -> Task:
 
 
 def needs_bootstrap(gate: Gate, task: Task) -> bool:
-    return bool(gate.operating_point or (gate.versus and not _task_of(gate, task).metric(gate.metric).has_own_test))
+    return bool(
+        gate.operating_point or (gate.versus and _task_of(gate, task).metric(gate.metric).test == "paired_bootstrap")
+    )
 
 
 def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: pl.DataFrame, pointer: str) -> Gate:
@@ -88,13 +90,13 @@ def _held_value(asked: Label, held: list[str], by: str, pointer: str) -> str:
 
 
 def _checked_reference(asked: list[Label] | None, held: list[str], by: str, pointer: str) -> list[str] | None:
-    """As the slice spells them."""
+    """As the slice spells them. A slice may hold just one value on some day, and its contrast then has a reason."""
+    if len(held) == 1:
+        return list(dict.fromkeys(matching_value(each, held) or label_text(each) for each in asked or ())) or None
     values = [_held_value(each, held, by, f"{pointer}/reference/{i}") for i, each in enumerate(asked or ())]
-    if len(held) <= max(len(set(values)), 1):
-        left = "reference names them all" if asked else "there is nothing to set it against"
-        raise InvalidRequest(
-            f"The slice {quoted(by)} holds only {listed(held)}, and {left}.", f"{pointer}{'/reference' * bool(asked)}"
-        )
+    if len(set(values)) == len(held):
+        detail = f"The slice {quoted(by)} holds only {listed(held)}, and reference names them all."
+        raise InvalidRequest(detail, f"{pointer}/reference")
     return list(dict.fromkeys(values)) or None
 
 

@@ -18,6 +18,7 @@ class Gap:
     part: Evidence
     reference: Evidence
     metric: str
+    for_gate: bool = False
 
     @cached_property
     def _estimates(self) -> tuple[Metric, Metric]:
@@ -41,6 +42,11 @@ class Gap:
             if found.value is None or not ends:
                 return None
             sides.append(Side(found.value, ends[0], ends[1]))
+        level = confidence or self.part.inference.options.confidence
+        if kind == "difference" and (
+            paired := self.part.gap_within_groups(self.reference, self.metric, level, self.for_gate)
+        ):
+            return paired
         return (difference_interval if kind == "difference" else ratio_interval)(sides[0], sides[1], self._correlation)
 
     def reason(self, kind: str) -> str | None:

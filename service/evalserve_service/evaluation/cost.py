@@ -35,4 +35,6 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
         passes += _PASSES_FOR_UNSCORED * per_model * n_models * len(options.gates)
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
     seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
+    if not options.bootstrap:
+        seconds += layout.gate_resamples * (n_models * len(options.gates) * n * 2e-8 + subsets * 2e-5)
     return Cost(seconds, reports * n * _BYTES_PER_ROW + n_models * n_classes**2 * _BYTES_PER_MATRIX_CELL)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from evalserve_service.metrics.bootstrap import percentile_interval, resample
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, point_estimate, quietly, statistic_of
 from evalserve_service.metrics.intervals import Bounds
-from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested
+from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested, with_unseen_rows
 from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.unpaired import correlation_of_resamples
 from evalserve_service.schemas.results import Metric
@@ -31,13 +31,16 @@ class Cut(Evidence):
     called: BinaryPredictions
     selection: Selection
     inference: Inference
-    matrices: Callable[[], Floats]  # the confusion matrix in each resample
+    resampled: Callable[[int], Floats]  # the confusion matrix in each of so many resamples
     beyond: Floats | None  # the matrix past the last score, if the rows are too few to rule out a threshold there
     prevalence: float | None = None
 
     @property
     def predictions(self) -> BinaryPredictions:
         return self.called
+
+    def matrices(self) -> Floats:
+        return self.resampled(self.inference.resamples)
 
     def at_prevalence(self, prevalence: float) -> "Cut":
         return replace(self, called=self.called.at_prevalence(prevalence), prevalence=prevalence)
@@ -69,12 +72,15 @@ class Cut(Evidence):
 
     def objective(self) -> Metric | None:
         rule, inference = self.chosen.rule, self.inference
-        if (found := rule.objective(self.called.counts, inference.options.prevalence)) is None:
+        objective = partial(
+            rule.objective, prevalence=inference.options.prevalence, tested_share=inference.tested_share
+        )
+        if (found := objective(self.called.counts)) is None:
             return None
         value = float(found)
         if not inference.resamples:
             return Metric(value=value, reason=_NEEDS_BOOTSTRAP)
-        resampled = np.asarray(rule.objective(self.matrices() * self.called.sample.scale, inference.options.prevalence))
+        resampled = np.asarray(objective(self.matrices() * self.called.sample.scale))
         interval = percentile_interval(resampled, inference.level, self.called.fewest_units)
         metric = inference.metric(Estimate(value, interval and interval.reaching(value), _NO_SPREAD))
         self._allow_for_luck(metric, resampled, rule.objective_bounds)
@@ -86,13 +92,15 @@ class Cut(Evidence):
             optimism = RESAMPLED_OPTIMISM * (float(np.nanmean(resampled.clip(low, high))) - (metric.value or 0))
             _stretch(metric, float(np.clip((low if optimism > 0 else high) - optimism, *bounds)), "bootstrap_optimism")
 
-    def minus(self, other: Self, name: str) -> Difference:
+    def minus(self, other: Self, name: str, for_gate: bool = False) -> Difference:
         inference = self.inference.paired_with(other.inference)
         if not inference.resamples:
             return untested(self.called, other.called, name, "paired_bootstrap", _NEEDS_BOOTSTRAP)
         with np.errstate(invalid="ignore"):
             gaps = self._values_of(self.matrices(), name) - other._values_of(other.matrices(), name)
         found = inference.difference(compare(self.called, other.called, name, inference.level, gaps))
+        if for_gate:
+            found = with_unseen_rows(found, self.called, other.called, name, inference.level)
         if found.ci == (0, 0) or (self.beyond is None and other.beyond is None):
             return found
         ci = range_of_difference(self.metric(name).ci, other.metric(name).ci)
@@ -115,11 +123,11 @@ def cut_at(
     called, beyond = BinaryPredictions(truth, output), None
 
     @cache
-    def matrices() -> Floats:
+    def matrices(count: int) -> Floats:
         def compute(weights: Floats) -> dict[None, Floats]:
             return {None: chosen.chooser.resample(rule, weights, within)}
 
-        return resample(whole.sample, compute, inference.resamples, inference.options.seed)[None]
+        return resample(whole.sample, compute, count, inference.options.seed)[None]
 
     if chosen.may_lie_beyond:
         flags_all = rule.rule == "recall_at_least"

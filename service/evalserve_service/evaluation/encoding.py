@@ -43,7 +43,7 @@ def encoded(inputs: Inputs, layout: Layout) -> pl.DataFrame:
         columns["row"] = inputs.rows
     if inputs.weights:
         (columns["weight"],) = around_gaps(lambda whole: [whole[0].numbers()], [inputs.weights])
-    keys = {"group": inputs.groups, "query": inputs.queries, "row_id": inputs.row_ids}
+    keys = {"group": inputs.groups, "query": inputs.queries, "row_id": inputs.row_ids, "split": inputs.splits}
     columns |= {name: column.values for name, column in keys.items() if column}
     columns |= {own: inputs.slices[name].values for name, own in layout.slices.items() if name in inputs.slices}
     for model, own in zip(inputs.models, layout.models, strict=True):

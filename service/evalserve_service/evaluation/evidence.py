@@ -31,6 +31,8 @@ class Inference:
     test_resamples: int = 0  # for a metric without a test of its own, if the request has no bootstrap
     spare_resamples: int = 0  # the same, for what has no closed form at all
     variance_factor: float = 1.0
+    gate_resamples: int = 0  # the same again, for gates alone
+    tested_share: float = 1.0
 
     @property
     def level(self) -> float:
@@ -40,6 +42,9 @@ class Inference:
     @property
     def resamples(self) -> int:
         return self.options.bootstrap or self.spare_resamples
+
+    def for_gates(self) -> "Inference":
+        return replace(self, spare_resamples=self.spare_resamples or self.gate_resamples)
 
     def paired_with(self, other: "Inference") -> "Inference":
         """Pairing takes out the noise that the rows share, but not what each model's fits add."""
@@ -76,8 +81,8 @@ class Evidence(ABC):
     def metric(self, name: str) -> Metric: ...
 
     @abstractmethod
-    def minus(self, other: Self, name: str) -> Difference:
-        """The paired difference to another model on the same rows."""
+    def minus(self, other: Self, name: str, for_gate: bool = False) -> Difference:
+        """The paired difference to another model on the same rows. A gate's has room for unseen rows."""
 
     @property
     def no_threshold(self) -> bool:
@@ -99,6 +104,10 @@ class Evidence(ABC):
         """With the estimate of the same model on other rows."""
         return correlation_by_group(self.predictions, other.predictions, name)
 
+    def gap_within_groups(self, other: Self, name: str, confidence: float, for_gate: bool) -> Bounds | None:
+        """The interval of the difference to the same model on other rows of the same groups, if they are."""
+        return None
+
     def metrics(self) -> dict[str, Metric]:
         return {name: self.metric(name) for name in self.selection.metrics}
 
@@ -107,7 +116,7 @@ class Evidence(ABC):
         if versus is None:
             metric = self.metric(name)
             return metric.value, metric.ci, metric.reason
-        gap = self.minus(versus, name)
+        gap = self.minus(versus, name, for_gate=True)
         return gap.value, gap.ci and list(gap.ci), gap.reason
 
     def confusion_matrix(self) -> list[list[float]] | None:

@@ -163,7 +163,7 @@ def _collected(request: AnyRequest, read: ArrayReader) -> Inputs:
         None if request.groups is None else read.keys(request.groups, "/groups"),
         None if request.row_ids is None else read.keys(request.row_ids, "/row_ids"),
         None if request.queries is None else read.keys(request.queries, "/queries"),
-        read_slices(request, read),
+        slices=read_slices(request, read),
     )
 
 

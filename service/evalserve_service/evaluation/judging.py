@@ -1,7 +1,7 @@
 """A gate put to each model's evidence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalserve_service.evaluation.contrasts import Gap
 from evalserve_service.evaluation.evidence import Evidence
@@ -38,13 +38,14 @@ class Judge:
         if evidence is None:
             return "A model that this gate needs could not be fitted."
         if gate.operating_point and isinstance(evidence, RowEvidence):
-            return evidence.cut(gate.operating_point) or evidence.no_cut
+            cut = evidence.cut(gate.operating_point)
+            return replace(cut, inference=cut.inference.for_gates()) if cut else evidence.no_cut
         if gate.of_class is not None and isinstance(evidence, RowEvidence):
             return evidence.of_class(self.classes.index(str(gate.of_class)), gate.metric)
         return evidence
 
     def _decided(self, gate: Gate, name: str, mine: Evidence, theirs: Evidence | None, among: int) -> GateResult:
-        gap = Gap(mine, theirs, gate.metric) if gate.contrast and theirs else None
+        gap = Gap(mine, theirs, gate.metric, for_gate=True) if gate.contrast and theirs else None
         if gap and (kind := gate.contrast):
             ci = gap.interval(kind)
             result = judge(gate, name, gap.value(kind), ci and list(ci), gap.reason(kind))

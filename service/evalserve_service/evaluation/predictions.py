@@ -23,6 +23,8 @@ def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth
         scope.over(frame),
         frame["query"].to_physical().to_numpy() if "query" in frame else None,
         tuple(layout.target.steps),
+        frame["split"].fill_null(0).to_numpy() if "split" in frame else None,
+        layout.folds_are_periods,
     )
 
 
@@ -49,9 +51,12 @@ def first_tests(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(pl.col("row").is_first_distinct())
 
 
-def fold_numbers(frame: pl.DataFrame) -> pl.Series:
-    """Of a fit's table: a number for each split."""
-    return frame.select(pl.struct("repeat", "fold").rank("dense")).to_series()
+def split_numbers(frame: pl.DataFrame) -> pl.Series | None:
+    """A number for each split, if the rows are out of folds that hold several."""
+    if "fold" not in frame:
+        return frame.get_column("split") if "split" in frame.columns else None
+    numbers = frame.select(split=pl.struct("repeat", "fold").rank("dense")).to_series().cast(pl.Int64)
+    return numbers if 1 < numbers.n_unique() < len(numbers) else None
 
 
 def decoded(values: pl.Series, target: Target) -> pl.Series:

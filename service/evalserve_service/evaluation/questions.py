@@ -19,8 +19,7 @@ RESAMPLES_FOR_GATES = 1000
 
 
 def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFrame, limits: Limits) -> None:
-    """`frame` has the labels and the slices. In `options`, each metric's key takes the place of its name, and the
-    bootstrap is turned on if a gate needs it."""
+    """`frame` has the labels and the slices. In `options`, each metric's key takes the place of its name."""
     task = TASKS[layout.target.task]
     has_scores = any(model.scores for model in layout.models)
     suits = {"threshold": task.cuts_scores, "max_fpr": task.has_threshold, "operating_points": task.has_threshold}
@@ -46,10 +45,11 @@ def check_questions(layout: Layout, options: EvaluationOptions, frame: pl.DataFr
     for name, pointer in asked:
         task.check_metric(task.metric(name), layout.target, pointer)
     if layout.n_split is None and any(needs_bootstrap(gate, task) for gate in options.gates):
-        options.bootstrap = options.bootstrap or min(RESAMPLES_FOR_GATES, limits.max_resamples)
-    if options.gates and 0 < options.bootstrap < (fewest := fewest_resamples(options.confidence)):
+        layout.gate_resamples = min(RESAMPLES_FOR_GATES, limits.max_resamples)
+    resamples = options.bootstrap or layout.gate_resamples
+    if options.gates and 0 < resamples < (fewest := fewest_resamples(options.confidence)):
         raise InvalidRequest(
-            f"{options.bootstrap:,} resamples cannot decide a gate at this confidence. Ask for {fewest:,} or more.",
+            f"{resamples:,} resamples cannot decide a gate at this confidence. Ask for {fewest:,} or more.",
             "/bootstrap",
         )
     limits.check("max_resamples", options.bootstrap, "resamples", "/bootstrap")

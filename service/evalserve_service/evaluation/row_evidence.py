@@ -19,7 +19,7 @@ from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, m
 from evalserve_service.metrics.inputs import Options, Truth
 from evalserve_service.metrics.intervals import Bounds, p_value_of, raised_level
 from evalserve_service.metrics.operating import Rule
-from evalserve_service.metrics.paired import Difference, compare
+from evalserve_service.metrics.paired import Difference, compare, with_unseen_rows, within_groups
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import cached_property
@@ -97,15 +97,22 @@ class RowEvidence(Evidence):
             return 0.0
         return self.chosen.optimism(statistic_of(self.predictions, name), self.prevalence)
 
-    def _estimate(self, name: str, level: float) -> Estimate:
-        found = estimate(self.predictions, name, level, self._resampled.get(name))
+    def _estimate(self, name: str, confidence: float, for_gate: bool = False) -> Estimate:
+        resampled, factor = self._resampled.get(name), self.inference.variance_factor
+        found = estimate(self.predictions, name, confidence, resampled, for_gate, factor)
         if (interval := found.interval) and (optimism := self._optimism(name)):
             ends = np.clip([interval.low - optimism, interval.high - optimism], *bounds_of(self.predictions, name))
             found = replace(found, interval=interval.reaching(*ends.tolist()))
         return found
 
     def metric(self, name: str) -> Metric:
-        return self.inference.metric(self._estimate(name, self.inference.level))
+        return self.inference.metric(self._estimate(name, self.inference.options.confidence))
+
+    def gated(self, name: str, versus: Self | None) -> tuple[float | None, list[float] | None, str | None]:
+        if versus is not None:
+            return super().gated(name, versus)
+        metric = self.inference.metric(self._estimate(name, self.inference.options.confidence, for_gate=True))
+        return metric.value, metric.ci, metric.reason
 
     def metrics(self) -> dict[str, Metric]:
         """Those that sort the scores share little with the others, so a second core can take one of the two sets."""
@@ -122,8 +129,14 @@ class RowEvidence(Evidence):
     def bounds_at(self, name: str, confidence: float) -> Bounds | None:
         if name in self._resampled:  # the resamples end before the far tail does
             return super().bounds_at(name, confidence)
-        interval = self._estimate(name, raised_level(confidence, self.inference.variance_factor)).interval
+        interval = self._estimate(name, confidence).interval
         return (interval.low, interval.high) if interval else None
+
+    def gap_within_groups(self, other: Self, name: str, confidence: float, for_gate: bool) -> Bounds | None:
+        if self.predictions.truth.groups is None or self.predictions.truth.folds is not None or self._optimism(name):
+            return None
+        level = raised_level(confidence, self.inference.variance_factor)
+        return within_groups(self.predictions, other.predictions, name, level, for_gate)
 
     def _resampled_for_test(self, name: str, count: int) -> Floats:
         options = self.inference.options
@@ -132,14 +145,17 @@ class RowEvidence(Evidence):
         )
         return found.get(name, np.array([np.nan]))
 
-    def minus(self, other: Self, name: str) -> Difference:
+    def minus(self, other: Self, name: str, for_gate: bool = False) -> Difference:
         inference, metric, gaps = self.inference.paired_with(other.inference), metric_of(self.predictions, name), None
+        inference = inference.for_gates() if for_gate else inference
         count = inference.options.bootstrap or inference.test_resamples
         count = count or inference.spare_resamples * (metric.test == "paired_bootstrap")
         if count and not metric.has_own_test:
             with np.errstate(invalid="ignore"):
                 gaps = self._resampled_for_test(name, count) - other._resampled_for_test(name, count)
         found = inference.difference(compare(self.predictions, other.predictions, name, inference.level, gaps))
+        if for_gate:
+            found = with_unseen_rows(found, self.predictions, other.predictions, name, inference.options.confidence)
         if found.value is None or found.ci is None or found.ci == (0, 0):
             return found
         # Either model's luck may be all there, or not there at all.
@@ -189,8 +205,11 @@ def row_evidence(
 ) -> dict[str, RowEvidence]:
     """For each model of a table of predictions. `also` names metrics to compute besides those of the request."""
     task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame, scope), inference.options, {}
+    inference = replace(inference, gate_resamples=layout.gate_resamples, tested_share=layout.tested_share)
     has_rule = any(model.threshold_rule for model in layout.models)
-    keep_order = bool(inference.resamples or options.prevalence or has_rule or len(layout.models) > 1)
+    keep_order = bool(
+        inference.resamples or layout.gate_resamples or options.prevalence or has_rule or len(layout.models) > 1
+    )
     how = Options(options.max_fpr, options.auc_interval == "wald", keep_order, tuple(layout.target.quantiles))
     for model in layout.models:
         output, chosen = output_of(model, frame), None

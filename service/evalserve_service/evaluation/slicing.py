@@ -6,6 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
+from evalserve_service.errors import quoted
 from evalserve_service.evaluation.contrasts import Gap, adjusted, contrast_result
 from evalserve_service.evaluation.gates import gated_models, judge
 from evalserve_service.evaluation.judging import Judge
@@ -15,7 +16,7 @@ from evalserve_service.metrics.scope import Subset
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.evaluation import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
-from evalserve_service.schemas.questions import Gate, SliceChoice
+from evalserve_service.schemas.questions import Contrast, Gate, SliceChoice
 from evalserve_service.schemas.results import ContrastResult, GateResult, ModelResult, SliceResult
 from evalserve_service.tables.slices import UNKNOWN, listed_values, matching_value
 
@@ -85,12 +86,16 @@ class SliceAnswers:
         judged = {number: set(judged_values(gate, sliced.sizes)) for number, gate in gates.items()}
         for value, size in sliced.sizes.items():
             self._describe(by, value, size, part := sliced.part(value))
-            for number, asked in enumerate(contrasts):
+            if len(sliced.sizes) == 1:
+                self._add_without_reference(
+                    by, value, contrasts, {n: each for n, each in gates.items() if each.contrast}
+                )
+            for number, asked in enumerate(contrasts if len(sliced.sizes) > 1 else ()):
                 for name in () if value in (asked.reference or ()) else part:
                     gap = Gap(part[name], sliced.against(value, asked.reference)[name], asked.metric)
                     families[number, name].append(contrast_result(asked, value, gap))
             for number, gate in gates.items():
-                if value in judged[number]:
+                if value in judged[number] and (len(sliced.sizes) > 1 or not gate.contrast):
                     reference = sliced.against(value, gate.reference) if gate.contrast else None
                     among = len(judged[number])
                     self.gates[number] += self._judge.verdicts(_on(gate, by, value), part, reference, among)
@@ -101,6 +106,19 @@ class SliceAnswers:
             for value in judged_values(gate, layout.unscored.lone_values.get(by, ())):
                 names, reason = gated_models(gate, self._judge.names, ""), "None of its rows has every model's output."
                 self.gates[number] += [judge(_on(gate, by, value), name, None, None, reason) for name in names]
+
+    def _add_without_reference(
+        self, by: str, value: str, contrasts: Sequence[Contrast], gates: Mapping[int, Gate]
+    ) -> None:
+        reason = f"All rows have the value {quoted(value)}, so there are none to set them against."
+        for model in self._models:
+            model.contrasts += [
+                ContrastResult(by=by, value=value, metric=each.metric, difference=None, ratio=None, reason=reason)
+                for each in contrasts
+            ]
+        for number, gate in gates.items():
+            names = gated_models(gate, self._judge.names, "")
+            self.gates[number] += [judge(_on(gate, by, value), name, None, None, reason) for name in names]
 
     def _describe(self, by: str, value: str, n: int, part: Models) -> None:
         for model in self._models:

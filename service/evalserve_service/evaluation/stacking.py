@@ -9,10 +9,9 @@ import polars as pl
 from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.evaluation.kept_settings import differing, origins
 from evalserve_service.evaluation.pairing import Held
-from evalserve_service.evaluation.predictions import fold_numbers
+from evalserve_service.evaluation.predictions import split_numbers
 from evalserve_service.evaluation.rows import set_aside
 from evalserve_service.evaluation.stored_runs import held_runs, model_inputs, stored_slice, with_own_columns
-from evalserve_service.evaluation.warnings import folds_differ_warning
 from evalserve_service.labels import two_spellings
 from evalserve_service.limits import Limits
 from evalserve_service.metrics.scale import default_threshold
@@ -95,9 +94,11 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Li
         inputs.weights = _stacked(
             [each.rows.get_column("weight", default=one) for each, one in zip(held, ones, strict=True)]
         )
-    if any("group" in each.rows or each.layout.folds_differ for each in held):
+    if any("group" in each.rows for each in held):
         inputs.groups = _stacked([_groups(each) for each in held])
-        inputs.warnings += [folds_differ_warning()] * any(each.layout.folds_differ for each in held)
+    if any(split_numbers(each.rows) is not None for each in held):
+        inputs.splits = Column(_stacked(list(map(_splits, held))).values.rank("dense").cast(pl.Int64), _POINTER)
+        inputs.folds_are_periods = any(each.layout.folds_are_periods for each in held)
     for field, column in (("weights", "weight"), ("groups", "group")):
         is_mixed = len({column in each.rows for each in held}) > 1 or any(field in each.layout.mixed for each in held)
         if is_mixed and getattr(request, field) is None:
@@ -113,11 +114,18 @@ def _stacked(pieces: Sequence[pl.Series]) -> Column:
 
 
 def _groups(held: Held) -> pl.Series:
-    """A group's name means the same group in every run. A fold, or a row without a group, is its run's own."""
-    if "group" in held.rows and not held.layout.folds_differ:
+    """A group's name means the same group in every run. A row without a group is its run's own."""
+    if "group" in held.rows:
         return held.rows["group"].cast(pl.String)
-    own = fold_numbers(held.rows) if held.layout.folds_differ else held.rows["query" if "query" in held.rows else "row"]
-    return f"{held.pointer}/" + own.cast(pl.String)
+    return f"{held.pointer}/" + held.rows["query" if "query" in held.rows else "row"].cast(pl.String)
+
+
+def _splits(held: Held) -> pl.Series:
+    """A run without folds is one."""
+    own = split_numbers(held.rows)
+    return f"{held.pointer}/" + (pl.zeros(held.rows.height, eager=True) if own is None else own.fill_null(0)).cast(
+        pl.String
+    )
 
 
 def _slices(held: Sequence[Held], ids: list[str], request: EvaluationRequest, limits: Limits) -> dict[str, Column]:

@@ -15,10 +15,9 @@ from evalserve_service.evaluation.pairing import (
     refuse_sorted,
     refuse_turned_ids,
 )
-from evalserve_service.evaluation.predictions import first_tests, fold_numbers
+from evalserve_service.evaluation.predictions import first_tests, split_numbers
 from evalserve_service.evaluation.readers import ArrayReader
 from evalserve_service.evaluation.run_thresholds import same_units
-from evalserve_service.evaluation.warnings import folds_differ_warning
 from evalserve_service.labels import label_text, sorted_labels
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.evaluation import EvaluationRequest
@@ -116,9 +115,9 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Lim
         others, inputs.n_dropped = left_over(whole, held[0].rows, by_id)
         inputs.unscored = _side_by_side(others, target, request, limits) if others[0].rows.height else None
     inputs.lost_share, inputs.mixed = max(each.layout.unscored.share for each in held), mixed_fields(held, request)
-    if request.groups is None and (unlike := next((each for each in held if each.layout.folds_differ), None)):
-        inputs.groups = Column(fold_numbers(unlike.rows), unlike.pointer)
-        inputs.warnings.append(folds_differ_warning())
+    splits = (Column(found, each.pointer) for each in held if (found := split_numbers(each.rows)) is not None)
+    inputs.splits, inputs.folds_are_periods = next(splits, None), any(each.layout.folds_are_periods for each in held)
+    inputs.tested_share = min(each.layout.tested_share for each in held)
     if len(held) > 1 and not by_id:
         message = "Not every run has row_ids, so rows are paired by position."
         message += " The labels agree in that order." * ("labels" in TASKS[target.task].needs)

@@ -31,7 +31,7 @@ def data_warnings(predictions: Predictions, classes: Sequence[str]) -> Iterator[
         code, units = min(predictions.class_units.items(), key=lambda item: item[1])
         whose = f"The class {quoted(classes[code])} has" if classes else "There are"
         unit = "effective " * (not sample.is_plain) + (predictions.unit if sample.groups is None else "groups")
-        message = f"{whose} {units:.3g} {unit}. Below {ENOUGH_UNITS}, intervals and tests may claim too much."
+        message = f"{whose} {units:.3g} {unit}. Below {ENOUGH_UNITS}, intervals are wide and tests are rough."
         yield ResultWarning(code="few_events", message=message)
     if negative := sample.n_negative_weights:
         message = (
@@ -61,7 +61,7 @@ def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
     if thin:
         message = (
             f"These slices, or a class in them, have fewer than {ENOUGH_UNITS} effective rows or queries, "
-            f"so intervals may claim too much: {listed(thin)}."
+            f"so their intervals are wide: {listed(thin)}."
         )
         yield ResultWarning(code="few_events", message=message)
 
@@ -70,14 +70,6 @@ def dropped_row_warnings(n: int, n_dropped: int) -> Iterator[ResultWarning]:
     if (share := n_dropped / (n + n_dropped)) > _MANY_DROPPED:
         message = f"{share:.1%} of the rows were left out. The metrics are of the others, which may be the easier ones."
         yield ResultWarning(code="many_rows_dropped", message=message)
-
-
-def folds_differ_warning() -> ResultWarning:
-    message = (
-        "The folds differ by far more than their rows explain, as sites, periods and erratic fits do. "
-        "So where their rows are taken together, each fold counts as one group, and the intervals are wide."
-    )
-    return ResultWarning(code="folds_differ", message=message)
 
 
 def source_warnings(layout: Layout) -> Iterator[ResultWarning]:
@@ -117,8 +109,8 @@ class HeavyTails:
         for metrics, where in ((self.overall, ""), (sliced, f" in {listed(self.on_slices)}")):
             if metrics:
                 message = (
-                    f"A few rows carry much of {listed(metrics, len(metrics))}{where}, so the intervals and tests of "
-                    "these may claim too much. Look at the largest errors and weights, or judge by a bounded metric "
+                    f"A few rows carry much of {listed(metrics, len(metrics))}{where}, so their intervals are wide "
+                    "and their tests are rough. Look at the largest errors and weights, or judge by a bounded metric "
                     "or a median."
                 )
                 yield ResultWarning(code="heavy_tails", message=message, model=model)

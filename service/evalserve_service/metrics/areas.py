@@ -14,10 +14,12 @@ from evalserve_service.metrics.intervals import Bounds, Interval, critical_value
 from evalserve_service.metrics.metric_type import ONE_CLASS, MetricType
 from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.sample import Spread, bessel, tally
+from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Rescaled, Smooth
 
 # Where no row of a kind was seen, Jeffreys' (1946) prior expects half of one.
 _UNSEEN_ROWS = 0.5
+_ENOUGH_POSITIVES = 20_000  # from here on the bias of average precision is below 0.0005
 
 
 class Area(Smooth):
@@ -51,12 +53,15 @@ class Area(Smooth):
         return self._spread
 
     @property
-    def caution(self) -> float:
-        """The factor that lowers an interval's lower end for heavy rows that were not drawn."""
-        return 1.0
+    @abstractmethod
+    def by_chance(self) -> float: ...
 
-    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        return super().widened(interval.reaching(interval.low * self.caution), bounds, confidence)
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return self.by_chance, bounds[1]
+
+    @property
+    def units_at_risk(self) -> float:
+        return min(self.limiting_units, self.ranking.heavy_units)
 
     def resample(self, resamples: Resamples) -> Floats:
         return np.asarray(resamples.once(self.ranking.resampled_areas)[self.place])
@@ -72,20 +77,27 @@ class RocAuc(Area):
         totals, factors = (table.negatives, table.positives), (per_negative, per_positive)
         return kernels.auc_influence(table.ranks, table.positive, table.tp, table.fp, totals, self.value, factors)
 
-    def spread(self) -> Spread:
-        spread = super().spread()
-        return Spread(spread.std_error, math.inf) if self.sample.is_plain else spread
+    @property
+    def by_chance(self) -> float:
+        return 0.5
+
+    @property
+    def degrees(self) -> float:
+        return math.inf if self.sample.is_plain else super().degrees
 
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         interval = super().interval(bounds, confidence)
         if self.ranking.options.wald_auc and interval.std_error:
-            half = critical_value(confidence, self.spread().degrees) * interval.std_error
+            half = critical_value(confidence, self.degrees) * interval.std_error
             return Interval(self.value - half, self.value + half, "delong_wald", interval.std_error)
         return interval
 
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
         """Wald's interval is asked for to match other tools, so it stays as it is."""
         return interval if interval.method == "delong_wald" else super().widened(interval, bounds, confidence)
+
+    def for_gate(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        return super().widened(interval, bounds, confidence) if interval.method == "delong_wald" else interval
 
 
 class AveragePrecision(Area):
@@ -100,25 +112,48 @@ class AveragePrecision(Area):
         return given(below)[0]
 
     @property
-    def caution(self) -> float:
-        """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck,
-        which neither influences nor resamples can see. So part of that extra weight is put above all rows."""
+    def by_chance(self) -> float:
+        return float(self.table.positives / (self.table.positives + self.table.negatives))
+
+    def _unseen_negatives(self) -> float:
+        """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck. So
+        part of that extra weight is put above all rows."""
         table, weights = self.table, self.sample.weights
-        if weights is None or not table.has_both_classes:
-            return 1.0
+        if weights is None:
+            return 0.0
         squares = self.scope.gather(
             "squared weights", lambda: tally(self.ranking.positive.view(np.uint8), weights, 2)[1]
         )
         negative, positive = squares / [table.negatives, table.positives]
-        unseen = _UNSEEN_ROWS * max(negative - positive, 0)
-        lowered = table.steps.gather(
-            "caution", lambda: kernels.areas(table.tp, table.fp + unseen, table.positives, table.negatives, 0.0)[1]
-        )
-        return float(np.fmin(1, lowered / self.value))
+        return float(_UNSEEN_ROWS * max(negative - positive, 0))
+
+    @cached_property
+    def bias(self) -> float:
+        """Each positive row counts itself in the precision at its own score. Without itself, that is unbiased."""
+        table = self.table
+        if not table.has_both_classes or (self.sample.weights is None and table.positives > _ENOUGH_POSITIVES):
+            return 0.0
+        (second_tp,), (second_fp,), _ = table.at("second", np.array([min(2, table.last)]))
+        unseen = self._unseen_negatives()
+
+        def without_themselves() -> float:
+            rows = np.flatnonzero(table.positive)
+            own = np.ones(len(rows)) if table.sample.weights is None else table.sample.weights[rows]
+            points = table.ranks[rows] + 1
+            hits, misses = table.tp[points] - own, table.fp[points]
+            is_alone = (points + table.start == 1) & (np.abs(hits + misses) <= 1e-9 * np.abs(own))
+            hits, misses = np.where(is_alone, second_tp - own, hits), np.where(is_alone, second_fp, misses)
+            return float(own @ np.nan_to_num(hits / (hits + misses + unseen)).clip(0, 1))
+
+        return max(self.value - float(table.rows.gather("unbiased", without_themselves) / table.positives), 0.0)
 
 
 class PartialAuc(Area):
     place = 2
+
+    @property
+    def by_chance(self) -> float:
+        return self.ranking.max_fpr**2 / 2
 
     def influence(self, per_negative: float, per_positive: float) -> Floats:
         """A positive row adds the width to its right; a negative one takes away the height between it and the cut."""

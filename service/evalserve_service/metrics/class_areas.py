@@ -9,7 +9,7 @@ import numpy as np
 from evalserve_service.metrics.areas import Area, AveragePrecision, RocAuc, area
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.classes import MulticlassPredictions
-from evalserve_service.metrics.intervals import Bounds, Interval
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.scope import together
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
@@ -53,11 +53,18 @@ class MeanArea(Smooth):
 
     @property
     def units_at_risk(self) -> float:
-        return float((self._of_each("limiting_units") / self._shares).min())
+        return min(float((self._of_each("units_at_risk") / self._shares).min()), self.sample.effective_units)
 
-    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        caution = float(self._of_each("caution").mean())
-        return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
+    @property
+    def degrees(self) -> float:
+        return self.units_at_risk - 1
+
+    @property
+    def bias(self) -> float:
+        return float(self._shares @ self._of_each("bias"))
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return float(self._shares @ self._of_each("by_chance")), bounds[1]
 
     def contributions(self) -> Floats:
         return self._sum_of_contributions()
@@ -109,14 +116,14 @@ class HandTill(MeanArea):
 # fmt: off
 METRICS = [
     area("roc_auc_ovr", MulticlassPredictions, "The mean AUC of each present class against the rest.",
-         lambda p: MeanArea(p, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc"),
+         lambda p: MeanArea(p, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc", is_macro=True),
     area("roc_auc_ovr_weighted", MulticlassPredictions, "The AUC of each class against the rest, weighted by support.",
          lambda p: AreaBySupport(p, RocAuc), per_class="roc_auc"),
     area("roc_auc_ovo", MulticlassPredictions,
          "The mean AUC over all ordered pairs of present classes (Hand and Till 2001).",
-         lambda p: HandTill(p), aliases=("hand_till",)),
+         lambda p: HandTill(p), aliases=("hand_till",), is_macro=True),
     area("average_precision_macro", MulticlassPredictions,
          "The mean average precision of each present class against the rest.",
-         lambda p: MeanArea(p, AveragePrecision), per_class="average_precision"),
+         lambda p: MeanArea(p, AveragePrecision), per_class="average_precision", is_macro=True),
 ]
 # fmt: on

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Floats, Ints
@@ -19,14 +20,16 @@ from evalserve_service.metrics.intervals import (
     wilson,
 )
 from evalserve_service.metrics.margins import Margins, class_distances
-from evalserve_service.metrics.sample import Sample, Spread, bessel, tally
+from evalserve_service.metrics.sample import Sample, Spread, bessel, kish, tally
 from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.sharing import cached_property
-from evalserve_service.metrics.statistic import Additive, Resamples
+from evalserve_service.metrics.statistic import Additive, Resamples, Statistic
 
 Formula = Callable[[Margins], Any]
 
 _STEP = 1e-30
+_FEW = 12  # hits, from which Wilson's lower end at 95% misses in under 5% of samples
+_ROWS_THAT_TELL = 5  # what the rows of their cell weigh
 _NUDGES_AT_ONCE = 64  # all at once would take memory by the square of the classes
 
 
@@ -57,9 +60,27 @@ class Confusion:
 
     @cached_property
     def _row_weights(self) -> Floats:
-        """The typical weight of a row of each actual class, as a column."""
-        actual, squares = self.margins.actual, self._squares.sum(1)
-        return np.asarray(np.where(actual > 0, squares / actual, squares.sum() / actual.sum()))[:, None]
+        """The weight that an unseen row would have in each cell.
+
+        Rows may have been sampled by their label or by their prediction. A wrong row then weighs as the right ones of
+        its actual or of its predicted class do, and the mistakes the other way round show which.
+        """
+        if self.sample.weights is None:
+            return np.ones_like(self.counts)
+        factors = np.ones(self.n_classes) if self.sample.factors is None else self.sample.factors
+        counts, squares = self.counts / factors[:, None], self._squares / factors[:, None] ** 2
+
+        def typical(of_squares: Any, of_counts: Any) -> Any:
+            return np.where(of_counts > 0, of_squares / of_counts, np.nan)
+
+        own, is_wrong = typical(squares, counts), ~np.eye(self.n_classes, dtype=bool)
+        right = own.diagonal()
+        for instead in (typical(squares.sum(1), counts.sum(1)), typical(squares.sum(), counts.sum())):
+            right = np.where(np.isnan(right), instead, right)
+        light, heavy = np.minimum.outer(right, right), np.maximum.outer(right, right)
+        guess = np.outer(right, right / typical((squares * is_wrong).sum(1), (counts * is_wrong).sum(1)))
+        guess = np.where(np.isnan(guess), np.where(counts >= _ROWS_THAT_TELL * own, own, heavy), guess)
+        return np.asarray(np.fmax(own, guess.clip(light, heavy)) * factors[:, None])
 
     @cached_property
     def _added(self) -> Floats:
@@ -82,7 +103,8 @@ class Confusion:
 
     @cached_property
     def smooth_squares(self) -> Floats:
-        return self._squares + self._added * self._row_weights
+        """A cell's rows may be light by luck, so they count as no lighter than an unseen one."""
+        return np.asarray(np.maximum(self._squares, self.counts * self._row_weights) + self._added * self._row_weights)
 
     def _split(self, sums: Any) -> list[Any]:
         """The four margins, from their entries side by side."""
@@ -120,6 +142,12 @@ class Confusion:
     def unseen_variance(self, gradient: Floats) -> float:
         """That of two more rows which only one of two models gets right, as Bonett and Price (2012) add."""
         return float(2 * (self._added * self._row_weights * (gradient - gradient.diagonal()[:, None]) ** 2).sum())
+
+    def unseen_pulls(self, gradient: Floats) -> Bounds:
+        """The most that one row can lower and raise a metric by, if a model gives it another class."""
+        moves = (gradient - gradient.diagonal()[:, None]) * self._row_weights
+        most = float(np.abs(moves[self._added.diagonal() > 0]).max())
+        return -most, most
 
     def design_effect(self, gradient: Floats) -> float:
         """The variance as a multiple of what independent rows would give (Kish 1965). Groups never lower it."""
@@ -214,27 +242,67 @@ class OfCounts(Additive):
             raise NoInterval(TOO_FEW)
         return on_open_scale(float(self.formula(confusion.smooth_margins)), spread, bounds, confidence, "delta")
 
+    @cached_property
+    def limiting_units(self) -> float:
+        """Of a share, the groups that have rows of its kind; else as with a mean over the classes."""
+        confusion, formula, sample = self.confusion, self.formula, self.sample
+        if sample.groups is None:
+            return sample.effective_units
+        if isinstance(formula, Proportion):
+            is_counted = confusion.gradient(lambda m: formula.hits(m) + formula.misses(m)).ravel()
+            return kish(sample.by_unit(sample.weigh(is_counted[confusion.cells])))
+        units = sample.effective_by_class(self.scope, confusion.cells // confusion.n_classes, confusion.n_classes)
+        return min(float(np.nanmin(units)) * np.count_nonzero(units > 0), sample.effective_units)
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        """From a model without skill, which tosses a coin or always calls one class, to a perfect one."""
+        actual, count = self.confusion.margins.actual, self.confusion.n_classes
+        calls = (np.full(count, 1 / count), *np.eye(count)[np.array([actual.argmin(), actual.argmax(), -1])])
+        values = self.from_sums(np.array([np.diag(actual), *(np.outer(actual, each) for each in calls)]))
+        return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+    def class_range(self, bounds: Bounds) -> Bounds:
+        return bounds
+
+    def unseen_gaps(self, bounds: Bounds) -> Bounds:
+        down, up = self.confusion.unseen_pulls(self.confusion.gradient(self.formula))
+        groups = (0, 0) if self.sample.groups is None else self.unseen_distances(bounds)
+        return min(down * self.units_at_risk, groups[0]), max(up * self.units_at_risk, groups[1])
+
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        """Wilson's interval and the smoothed counts allow for skew and for unseen rows already."""
-        return interval
+        """Wilson's interval and the smoothed counts allow for unseen rows already, but not for unseen groups."""
+        interval = Statistic.widened(self, interval, bounds, confidence)
+        return interval if self.sample.groups is None else interval.reaching(*self.unseen_ends(bounds, confidence))
+
+    def for_gate(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        """On a few hits Wilson's lower end lies too high, so Clopper and Pearson's (1934) stands in. So for misses."""
+        if not isinstance(self.formula, Proportion):
+            return interval
+        hits, misses, odds = self._effective(self.formula)
+        ends = [special.betaincinv(hits, misses + 1, (1 - confidence) / 2)] * (0 < hits < _FEW)
+        ends += [special.betaincinv(hits + 1, misses, (1 + confidence) / 2)] * (0 < misses < _FEW)
+        return interval.reaching(*(odds * end / (odds * end + 1 - end) for end in ends))
 
     @property
     def has_heavy_tails(self) -> bool:
         return False
 
-    def _wilson(self, formula: Proportion, z: float) -> Interval:
-        """Wilson's interval on effective counts. Hits and misses each have their own typical weight, since one false
-        positive may stand for a thousand rows where a true positive stands for one."""
+    def _effective(self, formula: Proportion) -> tuple[float, float, float]:
+        """The effective hits and misses, and what a hit counts against a miss. Each has its own typical weight, since
+        one false positive may stand for a thousand rows where a true positive stands for one."""
         confusion, hit_unit, miss_unit = self.confusion, 1.0, 1.0
         if not self.sample.is_plain:
             effect = confusion.design_effect(confusion.gradient(formula))
             squares = Margins.of(confusion.smooth_squares, confusion.steps)
             hit_unit = effect * formula.hits(squares) / formula.hits(confusion.smooth_margins)
             miss_unit = effect * formula.misses(squares) / formula.misses(confusion.smooth_margins)
-        hits = max(formula.hits(confusion.margins), 0) / hit_unit
-        misses = max(formula.misses(confusion.margins), 0) / miss_unit
-        odds = formula.factor * hit_unit / miss_unit
-        low, high = (odds * end / (odds * end + 1 - end) for end in wilson(hits, misses, z))
-        value = odds * hits / (odds * hits + misses)
+        hits = float(max(formula.hits(confusion.margins), 0) / hit_unit)
+        misses = float(max(formula.misses(confusion.margins), 0) / miss_unit)
+        return hits, misses, formula.factor * hit_unit / miss_unit
+
+    def _wilson(self, formula: Proportion, z: float) -> Interval:
+        hits, misses, odds = self._effective(formula)
+        low, high = (odds * end / (odds * end + 1 - end) for end in wilson(np.float64(hits), misses, z))
+        value = odds * hits / np.float64(odds * hits + misses)
         std_error = value * (1 - value) * math.sqrt(1 / hits + 1 / misses) if hits and misses else None
         return Interval(low, high, "wilson" if self.sample.is_plain else "wilson_effective", std_error)

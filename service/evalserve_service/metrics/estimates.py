@@ -19,7 +19,8 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.bootstrap import percentile_interval, resample
 from evalserve_service.metrics.catalogue import find_metric
 from evalserve_service.metrics.confusion import OfCounts
-from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval
+from evalserve_service.metrics.folds import ends_between_folds, spread_between_folds
+from evalserve_service.metrics.intervals import TOO_FEW, Bounds, Interval, NoInterval, critical_value, raised_level
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.statistic import Resamples
@@ -104,9 +105,17 @@ def values_of(predictions: Predictions, names: Iterable[str]) -> Values:
 
 
 @quietly
-def estimate(predictions: Predictions, name: str, confidence: float, resampled: Floats | None = None) -> Estimate:
-    """The interval comes from the `resampled` values where they give one, and else from the closed form."""
-    metric = metric_of(predictions, name)
+def estimate(
+    predictions: Predictions,
+    name: str,
+    confidence: float,
+    resampled: Floats | None = None,
+    for_gate: bool = False,
+    variance_factor: float = 1,
+) -> Estimate:
+    """The interval comes from the `resampled` values where they give one, and else from the closed form. It has
+    `variance_factor` times the variance of the rows, but for the room that unseen ones need."""
+    metric, level = metric_of(predictions, name), raised_level(confidence, variance_factor)
     if isinstance(value := _checked_value(predictions, metric), str):
         return Estimate(None, reason=value)
     if metric.no_interval:
@@ -115,14 +124,37 @@ def estimate(predictions: Predictions, name: str, confidence: float, resampled: 
         return Estimate(value, reason=f"The {name} is given, not estimated.")
     statistic, bounds = _statistic(predictions, metric), metric.bounds_for(type(predictions), predictions.options)
     try:
-        interval = None if resampled is None else percentile_interval(resampled, confidence, predictions.fewest_units)
-        interval = statistic.widened(interval or statistic.interval(bounds, confidence), bounds, confidence)
+        interval = None if resampled is None else percentile_interval(resampled, level, predictions.fewest_units)
+        interval = statistic.widened(interval or statistic.interval(bounds, level), bounds, confidence)
+        interval = statistic.for_gate(interval, bounds, confidence) if for_gate else interval
+        of_rows = interval.std_error or (interval.high - interval.low) / 2 / critical_value(level)
+        if between := spread_between_folds(predictions, statistic.pulls, of_rows):
+            interval = interval.reaching(*ends_between_folds(value, between, bounds, level))
+        if metric.is_macro:
+            interval = interval.reaching(*with_unseen_classes(predictions, name, interval.low, interval.high))
         if not math.isfinite(interval.low + interval.high + (interval.std_error or 0)):
             raise NoInterval(TOO_FEW)
     except NoInterval as refusal:
         return Estimate(value, reason=str(refusal))
     low, high = max(bounds[0], min(interval.low, value)), min(bounds[1], max(interval.high, value))
     return Estimate(value, Interval(float(low), float(high), interval.method, interval.std_error))
+
+
+def with_unseen_classes(predictions: Predictions, name: str, low: float, high: float) -> Bounds:
+    """A mean over the classes that have rows says nothing of the others, which may be at chance or perfect."""
+    share = predictions.unseen_classes
+    worst, best = statistic_of(predictions, name).class_range(bounds_of(predictions, name))
+    return low + share * min(worst - low, 0), high + share * (best - high)
+
+
+@quietly
+def cautious_value(predictions: Predictions, name: str) -> float | None:
+    """The value without what few rows are expected to add to it."""
+    metric, value = metric_of(predictions, name), value_of(predictions, name)
+    if value is None or metric.no_interval:
+        return value
+    value -= statistic_of(predictions, name).bias
+    return with_unseen_classes(predictions, name, value, value)[0] if metric.is_macro else value
 
 
 @quietly

@@ -29,10 +29,19 @@ class Truth:
     scope: Scope = WHOLE
     queries: Ints | None = None  # codes from 0
     steps: tuple[float, ...] = ()  # each class's place on their scale, unless that is its code
+    folds: Ints | None = None  # of out-of-fold rows that count together
+    folds_are_periods: bool = False
 
     def take(self, rows: Ints, scope: Scope | None = None) -> Self:
         """`scope` is that of the slice that these rows are."""
-        taken: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in ("weights", "groups", "queries")}
+        arrays = ("weights", "groups", "queries", "folds")
+        taken: dict[str, Any] = {name: _take(getattr(self, name), rows) for name in arrays}
+        if (
+            scope
+            and len(rows)
+            and all(taken[name] is not None and not np.ptp(taken[name]) for name in ("groups", "folds"))
+        ):
+            taken["groups"] = None  # a site that was held out is judged for itself, on its rows
         return replace(self, values=self.values.take(rows, axis=0), scope=scope or self.scope, **taken)
 
     @cached_property

@@ -72,32 +72,15 @@ def is_flat(value: float, spread: Spread) -> bool:
     return spread.std_error <= 1e-13 * abs(value)
 
 
-def skewed_end(value: float, spread: Spread, confidence: float) -> float:
-    """The end on the side of the long tail, by the cubic that takes the skew out of Student's t (Hall 1992).
-
-    A sample that lacks the rare large rows has both a low mean and a low standard error, so this is where Wald's
-    interval misses. Hall's other end moves inward, which only holds if the sample's skew is right, so it is not used.
-    """
-    if not (skew := abs(spread.skew)) > 1e-6:
-        return value
-    critical = critical_value(confidence, spread.degrees) + skew / 6
-    skew = min(skew, 9 / 8 / critical)  # past this the cubic's end would come back in
-    reach = 3 / skew * (1 - math.cbrt(1 - skew * critical))
-    return value + math.copysign(reach, spread.skew) * spread.std_error
-
-
 def unseen_share(units: float, confidence: float) -> float:
     """The largest share of the population that may be of a kind that none of `units` is (Clopper and Pearson 1934)."""
     return float(1 - ((1 - confidence) / 2) ** (1 / units))
 
 
-def no_spread(value: float, bounds: Bounds, units: float, confidence: float) -> Interval:
-    """Where all `units` agree, the unseen ones may lie at either end of the range."""
-    low, high = bounds
-    if high - low == math.inf:
-        raise NoInterval("All rows give the same value, so its spread cannot be estimated.")
-    agreeing = 1 - unseen_share(units, confidence)
-    return Interval(low + (value - low) * agreeing, high - (high - value) * agreeing, "no_spread_bound")
+def no_spread(value: float, distances: Bounds, units: float, confidence: float) -> Interval:
+    """Where all `units` agree, the unseen ones may lie at these `distances` from them."""
+    share = unseen_share(units, confidence)
+    return Interval(value + share * distances[0], value + share * distances[1], "no_spread_bound")
 
 
 def on_open_scale(value: float, spread: Spread, bounds: Bounds, confidence: float, method: str) -> Interval:

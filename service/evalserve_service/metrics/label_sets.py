@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,19 @@ from evalserve_service.metrics.classes import BinaryPredictions, flags_at_extrem
 from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.counts import share_of_rows
 from evalserve_service.metrics.inputs import Output
-from evalserve_service.metrics.intervals import Bounds, Interval
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.margins import Margins
-from evalserve_service.metrics.means import loss, merit, of_means
+from evalserve_service.metrics.means import OfMeans, loss, merit
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.ranking import Ranking
-from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.sample import Sample, Spread, bessel, kish
 from evalserve_service.metrics.scale import ScoreScale
 from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Resamples, Smooth
 
 _CELLS_AT_ONCE = 2**18
+_SHARE: dict[str, Any] = {"needs": "labels", "bounds": (0, 1), "direction": "higher", "test": "paired_delta"}
 
 
 class LabelSets(Predictions):
@@ -119,6 +121,11 @@ class _MeanOfCounts(_MeanOverLabels):
 
         each = (OfCounts(one.confusion, one.scope.of(name), formula) for one in p.labels)
         super().__init__(p, name, [one for one in each if math.isfinite(one.value)])
+        self._fewest = max(p.fewest_units, 1)
+
+    @property
+    def limiting_units(self) -> float:
+        return min(self._fewest * len(self.each), self.sample.effective_units)
 
     def spread(self) -> Spread:
         """With the variance that smoothing adds to each label's counts, as a rare label's rows show too little."""
@@ -148,12 +155,19 @@ class _MeanOfAreas(_MeanOverLabels):
         return float(min(one.limiting_units for one in self.each))
 
     @property
-    def units_at_risk(self) -> float:
-        return min(self.limiting_units * len(self.each), self.sample.effective_units)
+    def degrees(self) -> float:
+        return self.units_at_risk - 1
 
-    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        caution = float(np.mean([one.caution for one in self.each]))
-        return super().widened(interval.reaching(interval.low * caution), bounds, confidence)
+    @property
+    def units_at_risk(self) -> float:
+        return min(*(one.units_at_risk * len(self.each) for one in self.each), self.sample.effective_units)
+
+    @property
+    def bias(self) -> float:
+        return float(np.mean([one.bias for one in self.each]))
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return float(np.mean([one.by_chance for one in self.each])), bounds[1]
 
 
 class _AreaOfCells(Smooth):
@@ -167,6 +181,13 @@ class _AreaOfCells(Smooth):
     @property
     def limiting_units(self) -> float:
         return min(self.area.limiting_units, self.sample.effective_units)
+
+    @property
+    def bias(self) -> float:
+        return self.area.bias
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return self.area.group_range(bounds)
 
     def contributions(self) -> Floats:
         return np.asarray(
@@ -203,29 +224,27 @@ def _ranking_precision(p: LabelSets) -> Floats:
     return np.concatenate(found)
 
 
+class _ShareOfLabels(OfMeans):
+    @cached_property
+    def limiting_units(self) -> float:
+        """Only the rows with such labels tell anything."""
+        return kish(self.sample.by_unit(self.sample.weigh(self.terms[1])))
+
+
 def _micro(name: str, definition: str, among: Callable[[Floats, Floats], Floats], undefined: str) -> MetricType:
     """The right labels as a share of some count of the actual and the predicted ones."""
 
-    def terms(p: LabelSets) -> list[Floats]:
+    def statistic(p: LabelSets) -> _ShareOfLabels:
         hits, actual, predicted = p.row_counts
-        return [hits, among(actual, predicted)]
+        return _ShareOfLabels(p.sample, p.scope.of(name, "micro"), [hits, among(actual, predicted)], np.divide)
 
-    share: dict[str, Any] = {"needs": "labels", "bounds": (0, 1), "direction": "higher", "undefined": undefined}
-    return of_means(f"{name}_micro", LabelSets, definition, terms, np.divide, per_class=name, **share)
+    return MetricType(f"{name}_micro", LabelSets, definition, statistic, per_class=name, undefined=undefined, **_SHARE)
 
 
 def _macro(name: str, definition: str, per_class: Callable[[Margins], Any]) -> MetricType:
+    statistic = partial(_MeanOfCounts, name=name, per_class=per_class)
     return MetricType(
-        f"{name}_macro",
-        LabelSets,
-        definition,
-        lambda p: _MeanOfCounts(p, name, per_class),
-        needs="labels",
-        bounds=(0, 1),
-        direction="higher",
-        test="paired_delta",
-        per_class=name,
-        undefined=_NO_LABELS,
+        f"{name}_macro", LabelSets, definition, statistic, per_class=name, undefined=_NO_LABELS, is_macro=True, **_SHARE
     )
 
 
@@ -253,11 +272,12 @@ METRICS = [
     area("roc_auc_micro", LabelSets, "The AUC of all pairs of a row and a label.", lambda p: _AreaOfCells(p, RocAuc),
          per_class="roc_auc", undefined=_ALL_ALIKE),
     area("roc_auc_macro", LabelSets, "The mean AUC of the labels that some rows have and some lack.",
-         lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", undefined=_ALL_ALIKE),
+         lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", is_macro=True, undefined=_ALL_ALIKE),
     area("average_precision_micro", LabelSets, "The average precision of all pairs of a row and a label.",
          lambda p: _AreaOfCells(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL),
     area("average_precision_macro", LabelSets, "The mean average precision of each present class against the rest.",
-         lambda p: _MeanOfAreas(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL),
+         lambda p: _MeanOfAreas(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL,
+         is_macro=True),
     merit("label_ranking_average_precision", LabelSets,
           "For each label of a row, the share of right ones among those that score as high; 1 for a row without any.",
           _ranking_precision, needs="scores", aliases=("lrap",)),

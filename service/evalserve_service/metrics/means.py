@@ -10,13 +10,14 @@ import numpy as np
 
 from evalserve_service.metrics import summing
 from evalserve_service.metrics.arrays import Floats
-from evalserve_service.metrics.intervals import skewed_end
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.metric_type import MetricType
 from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.metrics.sample import Sample, Spread, bessel
+from evalserve_service.metrics.sample import Sample, bessel
 from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.sharing import cached_property
 from evalserve_service.metrics.statistic import Additive, Resamples
+from evalserve_service.metrics.unseen import ends_with_unseen
 
 _STEP = 1e-20
 _USUAL: dict[str, Any] = {"bounds": (0, inf), "direction": "lower", "test": "paired_delta"}
@@ -54,13 +55,19 @@ class OfMeans(Additive):
             total = influence if total is None else np.add(total, influence, out=total)
         return self.sample.weighed_in_place(np.asarray(total))
 
-    def skewed_end(self, spread: Spread, confidence: float) -> float:
-        """A function of one mean takes that mean's end, so that the ends of rmse are the roots of those of mse."""
-        if len(self.terms) > 1:
-            return super().skewed_end(spread, confidence)
-        (mean,), slope = self.means, self._slope(0)
-        of_mean = replace(spread, std_error=spread.std_error / abs(slope), skew=spread.skew * np.sign(slope))
-        return float(self.formula(np.float64(skewed_end(mean, of_mean, confidence))))
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return (0, 1) if bounds == (-1, 1) else bounds  # a correlation
+
+    def unseen_ends(self, bounds: Bounds, confidence: float) -> Bounds:
+        """A function of one mean takes that mean's ends, so that the ends of rmse are the roots of those of mse."""
+        if len(self.terms) > 1 or self.value == self.means[0]:
+            return super().unseen_ends(bounds, confidence)
+        (mean,), slope, spread = self.means, self._slope(0), self.spread()
+        up = self.unseen_distances(bounds)[1] / slope
+        of_mean = replace(spread, std_error=spread.std_error / slope)
+        ends = ends_with_unseen(mean, of_mean, (-mean, up), self.units_at_risk, confidence)
+        low, high = (float(self.formula(np.float64(max(end, 0)))) for end in ends)
+        return low, high
 
 
 def of_means(

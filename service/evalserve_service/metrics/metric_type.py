@@ -54,6 +54,7 @@ class MetricType:
     aliases: tuple[str, ...] = ()
     narrower: Callable[[type[Predictions], Options], Bounds] | None = None  # the range, where that varies
     per_class: str | None = None  # the metric of one class against the rest that this one averages
+    is_macro: bool = False  # each class counts the same, so one that has no row leaves a part of it unknown
     by_rank: bool = False  # it sorts the scores
     needs_max_fpr: bool = False
     needs_every_row: bool = False  # one row can make it undefined, so a mean over folds may skip no fold

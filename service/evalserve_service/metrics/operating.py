@@ -9,7 +9,8 @@ import numpy as np
 from evalserve_service.metrics import kernels
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.estimates import quietly
-from evalserve_service.metrics.intervals import Bounds, critical_value, wilson
+from evalserve_service.metrics.floors import is_surely_above, risk_of_each_try
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.ranking import Ranking
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import cached_property
@@ -34,8 +35,11 @@ class Rule:
         return self.rule not in ("specificity_at_least", "recall_at_least", "flag_at_most", "equal_error")
 
     @quietly
-    def objective(self, matrices: Floats, prevalence: float | None) -> Floats | None:
-        """What the rule makes best, for each of a stack of confusion matrices. A floor or a cap has none."""
+    def objective(self, matrices: Floats, prevalence: float | None, tested_share: float = 1) -> Floats | None:
+        """What the rule makes best, for each of a stack of confusion matrices. A floor or a cap has none.
+
+        A significance is that of all rows, of which a holdout has only its `tested_share`.
+        """
         (tn, fp), (fn, tp) = np.moveaxis(matrices, (-2, -1), (0, 1))
         fnr, fpr, share = fn / (tp + fn), fp / (tn + fp), prevalence or (tp + fn) / (tp + fn + tn + fp)
         objectives = {
@@ -43,7 +47,7 @@ class Rule:
             "closest_to_corner": np.hypot(fnr, fpr),
             "equal_error": (fnr + fpr) / 2,
             "best_f1": 2 * tp / (2 * tp + fp + fn),
-            "best_significance": tp / np.sqrt(tp + fp),
+            "best_significance": _significance(1 - fnr, fpr, share) * np.sqrt((tp + fn + tn + fp) / tested_share),
             "lowest_cost": (self.cost_fp or 0) * (1 - share) * fpr + (self.cost_fn or 0) * share * fnr,
         }
         return objectives.get(self.rule)
@@ -63,7 +67,6 @@ class Chooser:
     def __init__(self, ranking: Ranking, confidence: float, prevalence: float | None) -> None:
         self.table, self.sample = ranking.as_sent, ranking.sample
         self.class_units = ranking.class_units
-        self.z = critical_value(confidence)
         self.confidence = confidence
         self.prevalence = prevalence
 
@@ -108,7 +111,7 @@ class Chooser:
             case "best_f1":
                 return [2 * tp / (tp + fp + positives)]
             case "best_significance":
-                return [np.where(tp + fp > 0, self._has_background, np.nan), tp / np.sqrt(tp + fp)]
+                return [np.where(tp + fp > 0, self._has_background, np.nan), _significance(recall, fpr, share)]
             case "lowest_cost":
                 missed = (positives - tp) / positives
                 return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
@@ -134,20 +137,23 @@ class Chooser:
         return not self.table.steps.gather(f"background at {point}", lambda: self._has_background[at_hand].any())
 
     def _floored(self, rule: Rule, recall: Floats, fpr: Floats, share: Any) -> tuple[Floats, Floats]:
-        """For a floor: what to maximise, and what is held to the floor."""
-        negatives, positives = self.class_units
-
-        def held(hits: Floats, misses: Floats) -> Any:
-            return wilson(hits, misses, self.z)[0] if rule.bound == "lower_ci" else hits / (hits + misses)
-
+        """For a floor: what to maximise, and what is held to the floor. With a bound, that is NaN unless it is sure."""
+        (negatives, positives), floor, risk = self.class_units, np.float64(rule.value or 0), (1 - self.confidence) / 2
         if rule.rule == "recall_at_least":
-            return 1 - fpr, held(recall * positives, (1 - recall) * positives)
-        if rule.rule == "specificity_at_least":
-            return recall, held((1 - fpr) * negatives, fpr * negatives)
-        # The precision of the effective rows, with its odds moved to the prevalence.
-        precision = held(recall * positives, fpr * negatives)
-        hits, misses = precision * share / positives, (1 - precision) * (1 - share) / negatives
-        return recall, np.where((precision >= 0) & (precision <= 1), hits / (hits + misses), np.nan)
+            aim, held, hits, misses = 1 - fpr, recall, recall * positives, (1 - recall) * positives
+        elif rule.rule == "specificity_at_least":
+            aim, held, hits, misses = recall, 1 - fpr, (1 - fpr) * negatives, fpr * negatives
+        else:
+            aim, hits, misses = recall, recall * positives, fpr * negatives
+            held = recall * share / (recall * share + fpr * (1 - share))
+            held = np.where((held >= 0) & (held <= 1), held, np.nan)
+            # The floor for the effective rows, whose classes have other shares.
+            usual = self.prevalence or self.table.positives / (self.table.positives + self.table.negatives)
+            floor = 1 / (1 + (1 - floor) / floor * usual / (1 - usual) * negatives / positives)
+            risk = risk_of_each_try(float(floor), positives, risk)
+        return aim, np.where(
+            is_surely_above(hits, misses, floor, risk), held, np.nan
+        ) if rule.bound == "lower_ci" else held
 
     def may_lie_beyond(self, rule: Rule, tp: float) -> bool:
         """Whether a floor allows so few errors that a sample of this size might well hold none of them.
@@ -188,6 +194,11 @@ class Chooser:
 
 def _matrices(tp: Floats, fp: Floats, positives: Any, negatives: Any) -> Floats:
     return np.stack([negatives - fp, fp, positives - tp, tp], axis=-1).reshape(*tp.shape, 2, 2)
+
+
+def _significance(recall: Any, fpr: Any, share: Any) -> Floats:
+    """s / sqrt(s + b), for a total weight of 1."""
+    return np.asarray(recall * share / np.sqrt(recall * share + fpr * (1 - share)))
 
 
 def _where_met(aim: Floats, held: Floats, floor: float) -> Floats:

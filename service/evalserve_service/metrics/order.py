@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.metric_type import MetricType, without_interval
 from evalserve_service.metrics.quantile import Quantile
 from evalserve_service.metrics.regression import RegressionPredictions
@@ -45,6 +46,9 @@ class Spearman(Smooth):
         influence -= _sum_below(self.places[0], shares * (y - self.value * x)) / x_deviation
         influence -= _sum_below(self.places[1], shares * (x - self.value * y)) / y_deviation
         return np.asarray(shares * (influence - (shares * influence).sum()) * bessel(self.sample.effective_units))
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return 0, 1
 
     def resample(self, resamples: Resamples) -> Floats:
         return np.array([self._under(weights) for weights in resamples.weights])

@@ -11,6 +11,7 @@ from evalserve_service.metrics.confusion import Confusion, OfCounts
 from evalserve_service.metrics.counts import RECALL
 from evalserve_service.metrics.curves import Columns, CurveDetail, histogram
 from evalserve_service.metrics.inputs import Output, Truth
+from evalserve_service.metrics.intervals import Bounds
 from evalserve_service.metrics.means import OfMeans
 from evalserve_service.metrics.metric_type import MetricType, Parameter
 from evalserve_service.metrics.predictions import Predictions
@@ -57,9 +58,22 @@ class _PassRate(OfCounts):
     def unseen_variance(self) -> float:
         return 0.0
 
+    def row_range(self, bounds: Bounds) -> Bounds:
+        return 0, 1
+
+
+class _MeanGrade(OfMeans):
+    def row_range(self, bounds: Bounds) -> Bounds:
+        """Grades that are never below 0 may be 0, and those that never pass 1 may be 1."""
+        ((low, high),) = self.scope.extremes("grades", self.terms[0])
+        return bounds if low < 0 else (0, 1 if high <= 1 else math.inf)
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        return (0, 1) if self.row_range(bounds) == (0, 1) else bounds
+
 
 def _mean(p: Grades) -> Statistic:
-    mean = OfMeans(p.sample, p.scope.of("mean"), [p.predicted], lambda mean: mean)
+    mean = _MeanGrade(p.sample, p.scope.of("mean"), [p.predicted], lambda mean: mean)
     return _PassRate(p, mean) if p.are_pass_or_fail else mean
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalserve_service.metrics.arrays import Floats
-from evalserve_service.metrics.intervals import Bounds, Interval, unseen_share
+from evalserve_service.metrics.intervals import Bounds, unseen_share
 from evalserve_service.metrics.means import OfMeans
 from evalserve_service.metrics.predictions import Predictions
 
@@ -36,20 +36,14 @@ class Pinball(OfMeans):
         self._most_beyond = float(self.beyond.max()) or 0.5  # the levels 0 and 1 say nothing of it
         self.usual_tails = 0.5 / self._most_beyond
 
-    def _standard_deviations(self) -> Floats:
-        """Of each forecast's errors."""
-        powers = ((self.actual - forecast) ** power for forecast in self.forecasts for power in (1, 2))
-        mean, mean_square = self.sample.means(self.scope.of("errors"), powers).reshape(-1, 2).T
-        return np.asarray(np.sqrt((mean_square - mean**2).clip(0)))
-
-    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        """A sample that drew few rows beyond a forecast has both a low loss and a low standard error.
-
-        So this leaves room for the unseen ones, at one standard deviation beyond it: the mean of an exponential tail.
-        """
-        unseen = np.minimum(self.beyond, unseen_share(self.limiting_units, confidence))
-        room = float(np.mean(unseen * (1 - self.beyond) * self._standard_deviations()))
-        return super().widened(interval, bounds, confidence).reaching(self.value + room)
+    def unseen_distances(self, bounds: Bounds) -> Bounds:
+        """A sample may hold no row beyond an outer forecast. An unseen one is taken to lie half as far beyond it as
+        the forecast lies from the mean row, but not below 0 if no row does."""
+        mean, *forecasts = self.sample.means(self.scope.of("means"), (self.actual, *self.forecasts))
+        ((lowest, _),) = self.scope.extremes("actual", self.actual)
+        gaps = [min(abs(each - mean) / 2, abs(each) if lowest >= 0 and each < mean else inf) for each in forecasts]
+        down, up = super().unseen_distances(bounds)
+        return down, max(up, float(np.mean((1 - self.beyond) * gaps)) * self.sample.units_per_row)
 
     @property
     def has_heavy_tails(self) -> bool:

@@ -60,6 +60,16 @@ class Predictions:
         return min(self.class_units.values())
 
     @property
+    def unseen_classes(self) -> float:
+        """The share of the classes that no row has. Where no scores show them all, about as many are taken to be
+        unseen as have just one row (Burnham and Overton 1978)."""
+        units = [each for each in self.class_units.values() if each]
+        unseen = self.truth.n_classes - len(units)
+        if self.output.scores is None and self.truth.n_classes > 2:
+            unseen = max(unseen, sum(each < 1 + 1e-9 for each in units))
+        return unseen / (unseen + len(units))
+
+    @property
     def threshold(self) -> float | None:
         """The cut that decides the classes, if one does."""
         return None

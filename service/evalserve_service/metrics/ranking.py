@@ -1,7 +1,9 @@
 """Rows in the order of their scores, with what the metrics and curves of that order share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from evalserve_service.metrics import kernels, summing
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
 from evalserve_service.metrics.inputs import Options
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.metrics.sample import Sample, tally
 from evalserve_service.metrics.scale import ScoreScale
 from evalserve_service.metrics.scope import Scope, together
 from evalserve_service.metrics.sharing import cached_property
@@ -77,6 +79,33 @@ class Ranking:
     @cached_property
     def class_units(self) -> tuple[float, float]:
         return class_units(self.sample, self.name, self.positive)
+
+    @cached_property
+    def heavy_units(self) -> float:
+        """The weight of a class, in rows of the weight that an unseen one may have; the smaller of the two.
+
+        Where rows were sampled by score, the negatives at the bottom weigh far more than those among the positives.
+        A positive down there would then weigh more by as much. The same holds the other way round.
+        """
+        table, weights = self.as_sent, self.as_sent.sample.weights
+        if weights is None or not table.has_both_classes or self.sample.has_negative_weights:
+            return math.inf
+        totals, shares = np.array([table.negatives, table.positives]), np.array([1e-12, 0.75, 0.25, 1 - 1e-12])
+        by_fp, by_tp = together(
+            [
+                partial(table.first_reaching, "heavy negatives", shares * table.negatives, fp=True),
+                partial(table.first_reaching, "heavy positives", shares * table.positives, tp=True),
+            ]
+        )
+
+        def sums() -> list[Floats]:
+            top, bottom = table.rows_above(np.array([max(by_fp[0], by_tp[1]), min(by_fp[2], by_tp[3]) - 1]))
+            classes = table.positive.view(np.uint8)
+            return [tally(classes[rows], weights[rows], 2) for rows in (slice(None), slice(top), slice(bottom, None))]
+
+        typical, at_top, at_bottom = (squares / weight for weight, squares in table.rows.gather("heavy rows", sums))
+        factors = np.fmax([typical[1] / at_bottom[1], typical[0] / at_top[0]], 1)
+        return float((totals / np.minimum(typical * factors, typical.max())).min())
 
     @cached_property
     def areas(self) -> list[float]:

@@ -13,8 +13,6 @@ from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import Value, cached_property, in_threads
 
-# The kurtosis of the squares of normal errors.
-_USUAL_KURTOSIS = 15
 # With fewer rows, threads spend more on waiting for the interpreter's lock than they gain.
 _ROWS_WORTH_A_THREAD = 50_000
 
@@ -24,12 +22,8 @@ class Spread:
     std_error: float
     degrees: float
     skew: float = 0.0  # of the estimate, which is that of the units over the root of their number
-    skew_error: float = 0.0
     carriers: float = math.inf  # how many equal units would make up the variance
-
-    def at_most_skew(self) -> "Spread":
-        """A sample from a long tail shows too little of its skew, so this has two standard errors more."""
-        return replace(self, skew=self.skew + math.copysign(2 * self.skew_error, self.skew))
+    pulls: tuple[float, float] = (0.0, 0.0)  # the most that one unit lowers and raises the estimate by
 
 
 @dataclass(frozen=True)
@@ -118,6 +112,11 @@ class Sample:
         squares = self.squared_weights if self.groups is None else self._unit_squares(self.weigh(np.ones(self.n)))
         return float(self.total**2 / squares) if squares else 0.0
 
+    @cached_property
+    def units_per_row(self) -> float:
+        """The share of its unit that a typical row is."""
+        return 1.0 if self.groups is None else float(self.effective_units * self.squared_weights / self.total**2)
+
     def side_by_side(self, computations: Iterable[Callable[[], Value]]) -> list[Value]:
         """The value of each computation on these rows, on several cores if that pays."""
         if self.scope.is_whole and self.n >= _ROWS_WORTH_A_THREAD:
@@ -203,15 +202,17 @@ class Sample:
 
         The degrees of freedom are Satterthwaite's (1946): few where a few units carry most of the variance.
         """
-        variance, skew, concentration = scope.gather(
-            "spread", lambda: summing.power_sums(self.by_unit(self.within_strata(scope, contributions()))), "powers"
-        ).tolist()
+
+        def sums() -> list[float]:
+            pulls = self.by_unit(self.within_strata(scope, contributions()))
+            return [*summing.power_sums(pulls), -pulls.min(initial=0), pulls.max(initial=0)]
+
+        variance, skew, concentration, down, up = scope.gather("spread", sums, "powers").tolist()
+        if not variance:
+            return Spread(0.0, self.n_units - 1)
         excess = concentration - 1 / self.n_units
         degrees = min(2 / excess if excess > 0 else math.inf, self.n_units - 1)
-        # The largest unit has about the root of `concentration` as its share of the variance, and moves the skew by
-        # that share to the power 3/2. Only tails longer than normal errors give count.
-        skew_error = min(max(concentration - _USUAL_KURTOSIS / self.n_units, 0) ** 0.75, abs(skew))
-        return Spread(math.sqrt(variance), degrees, skew, skew_error, 1 / concentration if concentration else math.inf)
+        return Spread(math.sqrt(variance), degrees, skew, 1 / concentration if concentration else math.inf, (-down, up))
 
 
 def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
@@ -222,3 +223,8 @@ def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
 def bessel(units: float) -> float:
     """The factor by which a standard error from this many units falls short; NaN where there is none to be had."""
     return math.sqrt(units / (units - 1)) if units > 1 + 1e-9 else math.nan
+
+
+def kish(weights: Floats) -> float:
+    """How many equal units these weights are worth (Kish 1965)."""
+    return float(np.nan_to_num(weights.sum() ** 2 / np.einsum("i,i", weights, weights)))

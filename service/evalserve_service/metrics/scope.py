@@ -30,12 +30,12 @@ _NO_ORDER = np.empty(0, np.int64)
 
 
 def _merged_powers(one: Floats, other: Floats) -> Floats:
-    """Of two results of `summing.power_sums`."""
+    """Of two results of `summing.power_sums`, each followed by any maxima."""
     if not (one[0] and other[0]):
         return one if one[0] else other
-    squares = one[0] + other[0]
-    powers = np.array([0, 1.5, 2])
-    return np.asarray(one * (one[0] / squares) ** powers + other * (other[0] / squares) ** powers)
+    squares, powers = one[0] + other[0], np.array([0, 1.5, 2])
+    sums = one[:3] * (one[0] / squares) ** powers + other[:3] * (other[0] / squares) ** powers
+    return np.append(sums, np.fmax(one[3:], other[3:]))
 
 
 MERGES: dict[Merge, Callable[[Floats, Floats], Floats]] = {

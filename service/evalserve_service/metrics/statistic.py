@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from evalserve_service.metrics.arrays import Floats
@@ -14,10 +15,10 @@ from evalserve_service.metrics.intervals import (
     is_flat,
     no_spread,
     on_open_scale,
-    skewed_end,
 )
 from evalserve_service.metrics.sample import Sample, Spread
 from evalserve_service.metrics.scope import Scope
+from evalserve_service.metrics.unseen import ends_with_unseen, tail_stretch
 
 Shared = TypeVar("Shared")
 
@@ -50,6 +51,11 @@ class Statistic(ABC):
 
     value: float
 
+    @property
+    def bias(self) -> float:
+        """How much too high so few rows are expected to make the value."""
+        return 0.0
+
     @abstractmethod
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         """Within the metric's range, `bounds`. Raises `NoInterval` with the reason if there is none."""
@@ -63,7 +69,14 @@ class Statistic(ABC):
         """How each row pulls the value up or down, in any unit. Shape (n,)."""
 
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        """A closed-form or a bootstrap interval, with room for what the rows at hand cannot show."""
+        """A closed-form or a bootstrap interval, with room for what neither rows nor resamples can show."""
+        if not interval.method.startswith("bootstrap"):
+            return interval
+        closed = self.interval(bounds, confidence)
+        return interval.reaching(closed.low, closed.high)
+
+    def for_gate(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        """An interval that is given to equal other tools' may miss too often on one side, which a gate must not."""
         return interval
 
     @property
@@ -106,12 +119,52 @@ class Smooth(Statistic):
         value, spread = self.value, self.spread()
         if math.isnan(spread.std_error):
             raise NoInterval(TOO_FEW)
-        if is_flat(value, spread) or min(abs(value - end) for end in bounds) <= 1e-13 * abs(value):
-            return no_spread(value, bounds, self.limiting_units, confidence)
-        return on_open_scale(value, spread, bounds, confidence, self.method)
+        if not (is_flat(value, spread) or min(abs(value - end) for end in bounds) <= 1e-13 * abs(value)):
+            return on_open_scale(value, replace(spread, degrees=self.degrees), bounds, confidence, self.method)
+        if bounds[1] - bounds[0] == math.inf:
+            raise NoInterval("All rows give the same value, so its spread cannot be estimated.")
+        return no_spread(value, self.unseen_distances(bounds), min(self.limiting_units, self.units_at_risk), confidence)
 
-    def skewed_end(self, spread: Spread, confidence: float) -> float:
-        return skewed_end(self.value, spread, confidence)
+    def row_range(self, bounds: Bounds) -> Bounds:
+        """The values that the metric could have on one unseen row."""
+        return bounds
+
+    def group_range(self, bounds: Bounds) -> Bounds:
+        """The same for a whole unseen group. A model of scores is taken to do no worse there than chance."""
+        return bounds
+
+    def class_range(self, bounds: Bounds) -> Bounds:
+        """The same for an unseen class, in a mean over the classes."""
+        return self.group_range(bounds)
+
+    def unseen_distances(self, bounds: Bounds) -> Bounds:
+        """How far below and above the value an unseen unit may lie: as far as the ranges allow, and as the farthest
+        one that was seen. Where nothing is known of a row, the tail is taken to go on beyond that."""
+        spread, sample, units, found = self.spread(), self.sample, self.units_at_risk, []
+        groups = bounds if sample.groups is None else self.group_range(bounds)
+        for sign, row, group, pull in zip((-1, 1), self.row_range(bounds), groups, spread.pulls, strict=True):
+            seen = sign * pull * units * (1 if math.isfinite(row) else tail_stretch(spread, sample.n_units))
+            known = sign * (row - self.value) * sample.units_per_row, sign * (group - self.value)
+            found.append(sign * max(0, *filter(math.isfinite, (seen, *known))))
+        return found[0], found[1]
+
+    def unseen_ends(self, bounds: Bounds, confidence: float) -> Bounds:
+        (down, up), units = self.unseen_distances(bounds), self.units_at_risk
+        low, high = ends_with_unseen(self.value, self.spread(), (down, up), units, confidence)
+        # Near the top of its range a metric has no long tail upward, which the usual interval would miss.
+        is_near_top = up < -down and math.isfinite(bounds[1])
+        return low, no_spread(self.value, (down, up), units, confidence).high if is_near_top else high
+
+    def unseen_gaps(self, bounds: Bounds) -> Bounds:
+        """How far the model may fall behind another on an unseen unit, and get ahead. Where a loss has no limit, by two
+        standard deviations of a unit's own."""
+        usual = 2 * self.spread().std_error * math.sqrt(self.units_at_risk)
+        (down, up), (low, high) = self.unseen_distances(bounds), self.row_range(bounds)
+        return down if math.isfinite(low) else -usual, up if math.isfinite(high) else usual
+
+    @property
+    def degrees(self) -> float:
+        return self.limiting_units - 1
 
     @property
     def units_at_risk(self) -> float:
@@ -119,13 +172,9 @@ class Smooth(Statistic):
         return self.limiting_units
 
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
-        if interval.std_error is None:
-            return interval
-        if bounds[1] - bounds[0] == math.inf:
-            return interval.reaching(self.skewed_end(self.spread().at_most_skew(), confidence))
-        # Rows that show a little spread rule out no more of a rare, unseen kind than rows that show none.
-        unseen = no_spread(self.value, bounds, self.units_at_risk, confidence)
-        return interval.reaching(self.skewed_end(self.spread(), confidence), unseen.low, unseen.high)
+        if interval.std_error is not None:
+            interval = interval.reaching(*self.unseen_ends(bounds, confidence))
+        return interval.reaching(interval.low * (1 - bias / self.value)) if (bias := self.bias) else interval
 
     @property
     def has_heavy_tails(self) -> bool:
@@ -153,12 +202,24 @@ class Rescaled(Smooth):
     def contributions(self) -> Floats:
         return self.slope * self.base.contributions()
 
+    @property
+    def units_at_risk(self) -> float:
+        return self.base.units_at_risk
+
+    def unseen_gaps(self, bounds: Bounds) -> Bounds:
+        down, up = self.base.unseen_gaps(self.base_bounds)
+        return self.slope * down, self.slope * up
+
     def interval(self, bounds: Bounds, confidence: float) -> Interval:
         return _mapped(self.base.interval(self.base_bounds, confidence), self.offset, self.slope)
 
     def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
         of_base = _mapped(interval, -self.offset / self.slope, 1 / self.slope)
         return _mapped(self.base.widened(of_base, self.base_bounds, confidence), self.offset, self.slope)
+
+    def for_gate(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        of_base = _mapped(interval, -self.offset / self.slope, 1 / self.slope)
+        return _mapped(self.base.for_gate(of_base, self.base_bounds, confidence), self.offset, self.slope)
 
     def resample(self, resamples: Resamples) -> Floats:
         return self.offset + self.slope * self.base.resample(resamples)

@@ -84,7 +84,7 @@ def _obstacles(request: TableEvaluationRequest, widths: list[int]) -> Iterator[t
     for number, gate in enumerate(request.gates):
         if gate.operating_point:
             yield "a gate at an operating point, which takes the bootstrap,", f"/gates/{number}/operating_point"
-        if gate.versus and not all(metric.has_own_test for metric in declared(gate.metric)):
+        if gate.versus and any(metric.test == "paired_bootstrap" for metric in declared(gate.metric)):
             yield f"a gate on the difference in {gate.metric}, which takes the bootstrap,", f"/gates/{number}/metric"
     for pointer, model in [("", request), *((f"/models/{i}", each) for i, each in enumerate(request.models or ()))]:
         if isinstance(rule := model.threshold, OperatingRule) and Rule(**dict(rule)).picks_the_luckiest:

@@ -135,9 +135,17 @@ def _slice_topics(
         (gate, set(judged_values(gate, values))) for gate in plan.options.gates if gate.slice and gate.slice.by == by
     ]
     for value in values:
-        contrasts = (each for each in plan.options.contrasts if each.by == by and value not in (each.reference or ()))
+        contrasts = (
+            each
+            for each in plan.options.contrasts
+            if each.by == by and len(values) > 1 and value not in (each.reference or ())
+        )
         own = [partial(_contrast, name, asked, value) for asked in contrasts for name in selections]
-        own += [partial(_slice_verdicts, judge, gate, value, len(judged)) for gate, judged in gates if value in judged]
+        own += [
+            partial(_slice_verdicts, judge, gate, value, len(judged))
+            for gate, judged in gates
+            if value in judged and (len(values) > 1 or not gate.contrast)
+        ]
         yield Topic(partial(_part, by, value), usual + own)
 
 

@@ -62,8 +62,9 @@ def history_spec(
     dots = {"type": "circle", "size": 30, "opacity": int(len(rows) <= _MOST_DOTS)}
     line = layer({"type": "line", "strokeWidth": 1.5}, x=x, y=y, color=by_model)
     layers.append(group(rows, line, layer(dots, x=x, y=y, color=by_model, tooltip=tips)))
-    if changed := [row for row in rows if row["change"] in ("worse", "better")]:
-        shapes = {"domain": ["worse", "better"], "range": ["square", "diamond"]}
+    if changed := [row for row in rows if row["change"] not in ("", "none")]:
+        kinds = ["worse", "better"] if changed[0]["change"] in ("worse", "better") else ["lower", "higher"]
+        shapes = {"domain": kinds, "range": ["square", "diamond"]}
         shape = {"field": "change", "type": "nominal", "title": None, "scale": shapes}
         layers.append(
             layer(

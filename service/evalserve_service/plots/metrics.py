@@ -173,7 +173,13 @@ def _by_part(parts: Parts, what: str, bars: str, metric: str, better: Better | N
 def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
     most = max(_MOST_FOLDS // len(models), 1)
     rows = [
-        {"model": model.name, "rows": side, "repeat": fold.repeat, "fold": fold.fold, "value": values[metric]}
+        {
+            "model": model.name,
+            "rows": side,
+            "repeat": fold.repeat,
+            "fold": fold.name or fold.fold,
+            "value": values[metric],
+        }
         for model in models
         for fold in model.folds[:most]
         for side, values in (("test", fold.metrics), ("training", fold.train_metrics))

@@ -10,13 +10,15 @@ from evalserve_service.schemas.faults import MustBe
 from evalserve_service.schemas.results import Bounds
 from evalserve_service.schemas.runs import PageSize, RunChoice
 
-Change = Literal["worse", "better", "none"]
+Change = Literal["worse", "better", "higher", "lower", "none"]
 
 
 class HistoryQuery(RunChoice):
     metric: Name
     model: Name | None = None
     """By default each model of each run."""
+    slice: Annotated[str, StringConstraints(pattern=":", max_length=2000), MustBe("NAME:VALUE")] | None = None
+    """`NAME:VALUE`: the metric on these rows of each run. Runs that lack them are left out."""
     reference_until: Moment | None = None
     """The runs up to this time show what is usual, and each later point gets a `change`."""
     limit: PageSize = 1000
@@ -40,7 +42,7 @@ class HistoryPoint(Answer):
     verdict: Verdict | None
     """That of the run's gates."""
     change: Change | None = None
-    """Against the reference runs."""
+    """Against the reference runs. `higher` and `lower` are for a metric with no better direction."""
     expected: Bounds | None = None
     """The band that the reference runs lead one to expect. One point outside it is a change; so are two in a row
     beyond about two thirds of it."""

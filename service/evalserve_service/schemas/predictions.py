@@ -67,8 +67,8 @@ class Layout(BaseModel):
     """Which columns of the table hold what.
 
     Besides those named here it has `label` and, where they apply, `row` (the position in the caller's data), `row_id`,
-    `weight`, `group` and `query`. A fit adds `repeat` and `fold`. Classes are held as their codes or, where a row may
-    have several, as an array of 0 and 1.
+    `weight`, `group` and `query`. A fit adds `repeat` and `fold`, and a question on it has `split`, which numbers
+    those. Classes are held as their codes or, where a row may have several, as an array of 0 and 1.
     """
 
     target: Target
@@ -79,10 +79,13 @@ class Layout(BaseModel):
     unscored: Unscored = Unscored()
     mixed: list[Literal["weights", "groups"]] = []
     """What differs between the runs that the models come from. The table has that of one."""
-    folds_differ: bool = False
-    """A fit's folds differ by far more than their rows explain, so each counts as one group."""
+    folds_are_periods: bool = False
+    tested_share: float = 1.0
+    """Of the weight of all rows that a fit split, the share that is in this table."""
     n_split: int | None = None
     """For a fit: how many rows it split. Each may have been tested once, often or never."""
+    gate_resamples: int = 0
+    """For the gates that have no closed form, if the request has no `bootstrap`."""
     made_from: list[str] = []
     """The ids of the runs whose rows these are, and of those that they were made from in turn."""
 

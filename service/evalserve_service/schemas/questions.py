@@ -27,7 +27,7 @@ class OperatingRule(Request):
     value: Annotated[float, Field(ge=0, le=1)] | None = None
     """The limit of a rule that ends in `at_least` or `at_most`."""
     bound: Literal["estimate", "lower_ci"] = "estimate"
-    """`lower_ci` holds a floor to the lower end of Wilson's interval."""
+    """`lower_ci` holds a floor on new rows too, but for a risk of (1 - `confidence`) / 2."""
     cost_fp: Cost | None = None
     """For `lowest_cost`: the cost of a false positive; 1 by default."""
     cost_fn: Cost | None = None

@@ -18,6 +18,8 @@ class FoldMetric(Metric):
 class Fold(Answer):
     repeat: int
     fold: int
+    name: str | None = None
+    """The value that was held out, under `leave_one_group_out` and `predefined`."""
     n_train: int
     n_test: int
     metrics: dict[str, float | None]

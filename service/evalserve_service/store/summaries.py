@@ -23,6 +23,22 @@ _RUNS_AT_ONCE = 200
 _SUMMARY = msgspec.json.Decoder(dict[str, dict[str, msgspec.Raw]])
 
 
+class _Slice(msgspec.Struct):
+    by: str
+    value: str
+    n: int
+    metrics: dict[str, msgspec.Raw]
+
+
+class _Model(msgspec.Struct):
+    name: str
+    slices: list[_Slice] = []
+
+
+class _Sliced(msgspec.Struct):
+    models: list[_Model] = []
+
+
 @dataclass(frozen=True)
 class Summary:
     place: Place
@@ -37,16 +53,25 @@ class Summaries:
         self._database, self._project = database, project
 
     def in_time(
-        self, choice: RunChoice, keys: Sequence[str], limit: int, place: Place | None, backwards: bool = False
+        self,
+        choice: RunChoice,
+        keys: Sequence[str],
+        limit: int,
+        place: Place | None,
+        backwards: bool = False,
+        of_slice: str | None = None,
     ) -> list[Summary]:
-        """Oldest first, with the metric that has one of these `keys`."""
+        """Oldest first, with the metric that has one of these `keys`, on all rows or on the slice NAME:VALUE."""
         if choice.status not in (None, "succeeded"):
             return []
         wanted = wanted_runs(self._project, choice.model_copy(update={"status": None}))
         with self._database.read() as connection:
             rows = runs.in_time(connection, wanted, limit, place, backwards)
         batches = (rows[start : start + _RUNS_AT_ONCE] for start in range(0, len(rows), _RUNS_AT_ONCE))
-        found = [each for batch in batches for each in self._summaries(batch, keys)]
+        if of_slice is None:
+            found = [each for batch in batches for each in self._summaries(batch, keys)]
+        else:
+            found = [self._of_slice(row, keys, of_slice) for row in rows]
         return found[::-1] if backwards else found
 
     def _summaries(self, rows: Sequence[sa.Row[Any]], keys: Sequence[str]) -> Iterator[Summary]:
@@ -56,6 +81,19 @@ class Summaries:
             models = _SUMMARY.decode(stored.get((row.id, SUMMARY)) or self._summarise(row))
             chosen = {name: msgspec.json.decode(own[key]) for name, own in models.items() for key in keys if key in own}
             yield Summary((row.as_of, row.id), row.headline, chosen)
+
+    def _of_slice(self, row: sa.Row[Any], keys: Sequence[str], wanted: str) -> Summary:
+        """From the result, as a summary would grow with the slices. The metric comes with the slice's `n`."""
+        with self._database.read() as connection:
+            result = run_parts.read(connection, row.id, RESULT) or b"{}"
+        chosen = {
+            model.name: msgspec.json.decode(each.metrics[key]) | {"n": each.n}
+            for model in msgspec.json.decode(result, type=_Sliced).models
+            for each in model.slices
+            for key in keys
+            if f"{each.by}:{each.value}" == wanted and key in each.metrics
+        }
+        return Summary((row.as_of, row.id), row.headline, chosen)
 
     def _summarise(self, row: sa.Row[Any]) -> bytes:
         """Of a run from before format 0003, once."""

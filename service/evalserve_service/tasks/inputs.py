@@ -92,6 +92,7 @@ class Inputs:
     groups: Column | None = None
     row_ids: Column | None = None
     queries: Column | None = None
+    splits: Column | None = None  # the fold of each out-of-fold row
     slices: dict[str, Column] = field(default_factory=dict)  # each an Enum without gaps
     splitting: dict[str, Column] = field(default_factory=dict)  # what a fit's scheme goes by
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
@@ -99,6 +100,8 @@ class Inputs:
     n_dropped: int = 0
     unscored: "Inputs | None" = None  # the labelled rows that were left out because they lack a model's output
     lost_share: float = 0.0  # of such rows that are not at hand
+    folds_are_periods: bool = False
+    tested_share: float = 1.0
     mixed: list[Literal["weights", "groups"]] = field(default_factory=list)
     warnings: list[ResultWarning] = field(default_factory=list)
 
@@ -114,7 +117,7 @@ class Inputs:
         return filter(None, (self.labels, *self.outputs(), *of_rows))
 
     def take(self, rows: pl.Series) -> "Inputs":
-        single = {role: getattr(self, role) for role in ("labels", "weights", "groups", "row_ids", "queries")}
+        single = {role: getattr(self, role) for role in ("labels", "weights", "groups", "row_ids", "queries", "splits")}
         return replace(
             self,
             **{role: column and column.take(rows) for role, column in single.items()},

@@ -10,7 +10,7 @@ from evalserve_service.evaluation.evidence import Evidence, Inference, curves_of
 from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.inputs import Options
-from evalserve_service.metrics.paired import Difference, range_of_difference
+from evalserve_service.metrics.paired import Difference
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.schemas.curves import Curves
 from evalserve_service.schemas.validation_results import FoldMetric
@@ -18,8 +18,6 @@ from evalserve_service.validation import corrected
 from evalserve_service.validation.mean_curves import MEAN_CURVES, MeanCurves
 from evalserve_service.validation.outcomes import FoldMetrics
 from evalserve_service.validation.plan import FitPlan
-
-_NO_SPREAD = "All folds agree, so the gate rests on what the number of test rows can show."
 
 
 @dataclass
@@ -77,29 +75,23 @@ class FoldEvidence(Evidence):
             )
         return metric
 
-    def minus(self, other: Self, name: str) -> Difference:
+    def minus(self, other: Self, name: str, for_gate: bool = False) -> Difference:
         confidence, reason = self.plan.options.confidence, self.selection.task.metric(name).no_interval
         found = corrected.paired_difference(
             self.fold_values(name), other.fold_values(name), self.test_to_train, confidence
         )
         return replace(found, ci=None, p_value=None, reason=reason) if reason else found
 
-    def _row_bounds(self, name: str) -> list[float] | None:
-        """The interval that the test rows would give as an evaluation, moved to the mean over the folds."""
-        assert self.rows is not None
-        mean, rows = self.metric(name).value, self.rows.metric(name)
-        if mean is None or rows.value is None or rows.ci is None:
-            return None
-        return self._clipped(name, [end + mean - rows.value for end in rows.ci])
-
     def gated(self, name: str, versus: Self | None) -> tuple[float | None, list[float] | None, str | None]:
+        """The spread between folds is far too small where a class is rare, so a gate also heeds the test rows."""
         value, ci, reason = super().gated(name, versus)
-        if versus is None and self.metric(name).std == 0:
-            return value, self._row_bounds(name), _NO_SPREAD
-        if versus is not None and value and ci and ci[0] == ci[1]:
-            bounds = range_of_difference(self._row_bounds(name), versus._row_bounds(name))
-            return value, bounds and list(bounds), _NO_SPREAD
-        return value, ci, reason
+        if value is None or ci is None or self.rows is None:
+            return value, ci, reason
+        of_rows, ends, reason = self.rows.gated(name, None if versus is None else versus.rows)
+        if of_rows is None or ends is None:
+            return value, None if ci[0] == ci[1] else ci, reason
+        ends = [min(ci[0], ends[0] + value - of_rows), max(ci[1], ends[1] + value - of_rows)]
+        return value, ends if versus else self._clipped(name, ends), None
 
     def confusion_matrix(self) -> list[list[float]] | None:
         counts = [fold.confusion for fold in self.folds if fold.confusion is not None]

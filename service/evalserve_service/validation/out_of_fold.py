@@ -1,7 +1,7 @@
-"""Evidence from the mean over a model's folds, with intervals from its out-of-fold rows.
+"""Evidence from the mean over a model's folds, with intervals from its out-of-fold rows (Bayle et al. 2020).
 
-Stratified folds all have the same class shares, so their spread hides that part of the variance; the rows do not
-(Bayle et al. 2020). What the rows miss is that their fits share training rows (Bates, Hastie and Tibshirani 2024),
+Stratified folds all have the same class shares, so their spread hides that part of the variance; the rows do not.
+What the rows miss is that their fits share training rows (Bates, Hastie and Tibshirani 2024),
 which the `variance_factor` of their evidence allows for.
 """
 
@@ -10,19 +10,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
-from scipy import special
-
-from evalserve_service.evaluation.evidence import Evidence
 from evalserve_service.evaluation.row_evidence import RowEvidence
-from evalserve_service.metrics.intervals import Interval, critical_value, p_value_of
+from evalserve_service.metrics.estimates import bounds_of, cautious_value
+from evalserve_service.metrics.folds import FOLDS_DIFFER, ends_between_folds, folds_differ
+from evalserve_service.metrics.intervals import Bounds, Interval, critical_value, p_value_of
 from evalserve_service.metrics.paired import Difference
+from evalserve_service.metrics.sample import Spread
 from evalserve_service.schemas.validation_results import FoldMetric
 from evalserve_service.validation import corrected
 from evalserve_service.validation.fold_evidence import FoldEvidence
 
 METHOD = "out_of_fold"
-# The usual level for Cochran's test, as it has little power.
-_FOLDS_DIFFER = 0.1
 _FOLDS_SURELY_DIFFER = 0.005
 
 
@@ -35,7 +33,13 @@ class OutOfFoldEvidence(FoldEvidence):
     fold_size: float  # the mean number of test rows
 
     def _interval(
-        self, folds: corrected.FoldMean, value: float, ci: Sequence[float], std_error: float | None, factor: float
+        self,
+        folds: corrected.FoldMean,
+        value: float,
+        ci: Sequence[float],
+        std_error: float | None,
+        factor: float,
+        bounds: Bounds = (-math.inf, math.inf),
     ) -> Interval:
         """From the rows' `value` and `ci`, whose variance is `factor` times that of independent rows."""
         plan, confidence, shift = self.plan, self.plan.options.confidence, folds.mean - value
@@ -44,17 +48,24 @@ class OutOfFoldEvidence(FoldEvidence):
         if plan.rule and plan.rule.is_random and plan.share_for_intervals == 1:
             # A metric such as average precision is biased on a fold's few rows, and far less so on all of them.
             found = found.reaching(*ci)
-        if self._folds_differ(folds, std_error**2 / factor) and (between := folds.interval(confidence)):
-            found = replace(found.reaching(*between), std_error=max(std_error, folds.std_error or 0))
+        if folds.std_error and (plan.folds_are_periods or self._folds_differ(folds, std_error**2 / factor)):
+            between = ends_between_folds(folds.mean, Spread(folds.std_error, folds.count - 1), bounds, confidence)
+            found = replace(found.reaching(*between), std_error=max(std_error, folds.std_error))
         return found
 
-    def _folds_differ(self, folds: corrected.FoldMean, variance_of_rows: float, level: float = _FOLDS_DIFFER) -> bool:
-        """Whether the folds differ by more than their rows explain (Cochran 1954), as sites, periods and erratic
-        fits do. Then the folds, and not the rows, are what there are few of."""
+    def _without_bias(self, name: str, found: Interval, mean: float, of_rows: float) -> Interval:
+        """Sites and periods cannot be pooled to take out what each one's few rows add, so each tells its own."""
+        cautious = [each for fold in self.folds if (each := fold.cautious.get(name)) is not None]
+        if not cautious or not mean or not (pooled := cautious_value(self.first_tests.predictions, name)):
+            return found
+        # The interval of the rows allows for their own bias already.
+        return found.reaching(found.low * (sum(cautious) / len(cautious) / mean) / (pooled / of_rows))
+
+    def _folds_differ(self, folds: corrected.FoldMean, variance_of_rows: float, level: float = FOLDS_DIFFER) -> bool:
         folds_in_rows = len(self.first_tests.predictions.all_rows[0].values) / self.fold_size
         degrees = max(min(folds.count, round(folds_in_rows / self.plan.share_for_intervals)) - 1, 1)
-        most = special.chdtri(degrees, level) / degrees * variance_of_rows * folds_in_rows
-        return bool((folds.std or 0) > math.sqrt(most))
+        explained = math.sqrt(variance_of_rows * folds_in_rows)
+        return bool(folds.std) and (not explained or folds_differ(((folds.std or 0) / explained) ** 2, degrees, level))
 
     def has_unlike_folds(self, name: str) -> bool:
         folds = self._fold_mean(name)
@@ -66,13 +77,15 @@ class OutOfFoldEvidence(FoldEvidence):
         folds = self._fold_mean(name)
         if folds and rows.ci and rows.value is not None:
             factor = self.first_tests.inference.variance_factor
-            found = self._interval(folds, rows.value, rows.ci, rows.std_error, factor)
+            bounds = bounds_of(self.first_tests.predictions, name)
+            found = self._interval(folds, rows.value, rows.ci, rows.std_error, factor, bounds)
+            found = self._without_bias(name, found, folds.mean, rows.value)
             metric.ci, metric.ci_method = self._clipped(name, (found.low, found.high)), METHOD
             metric.std_error, metric.reason = found.std_error, None
         return metric
 
-    def minus(self, other: Self, name: str) -> Difference:
-        rows = self.first_tests.minus(other.first_tests, name)
+    def minus(self, other: Self, name: str, for_gate: bool = False) -> Difference:
+        rows = self.first_tests.minus(other.first_tests, name, for_gate)
         folds = corrected.fold_mean(
             corrected.differences(self.fold_values(name), other.fold_values(name)), self.test_to_train
         )
@@ -82,10 +95,6 @@ class OutOfFoldEvidence(FoldEvidence):
         found = self._interval(folds, rows.value, rows.ci, None, factor)
         ci = found.low, found.high
         return Difference(folds.mean, METHOD, ci, p_value_of(folds.mean, ci, self.plan.options.confidence))
-
-    def gated(self, name: str, versus: Self | None) -> tuple[float | None, list[float] | None, str | None]:
-        value, ci, reason = Evidence.gated(self, name, versus)
-        return super().gated(name, versus) if ci and ci[0] == ci[1] else (value, ci, reason)
 
     def per_class(self) -> Iterator[FoldEvidence]:
         for one, rows in zip(super().per_class(), self.first_tests.per_class(), strict=True):

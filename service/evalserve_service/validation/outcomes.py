@@ -36,6 +36,7 @@ class FoldMetrics:
     precision: Floats | None = None
     classes: list["FoldMetrics"] = field(default_factory=list)
     on_rows: dict[str, Metric] = field(default_factory=dict)  # with intervals, for the first training rows
+    cautious: Values = field(default_factory=dict)  # without their bias, where the folds are not random
 
 
 @dataclass

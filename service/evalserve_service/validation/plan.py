@@ -162,6 +162,10 @@ class FitPlan(Plan):
         return self.rule is not None and self.rule.scheme == "leave_one_out"
 
     @property
+    def folds_are_periods(self) -> bool:
+        return self.rule is not None and self.rule.scheme == "time_series"
+
+    @property
     def is_pooled(self) -> bool:
         """Whether the test rows count together, as an evaluation's do, and not fold by fold."""
         return self.n_splits == 1 or self.is_leave_one_out

@@ -6,11 +6,13 @@ from typing import Any
 from evalserve_service.evaluation.answers import answer
 from evalserve_service.evaluation.comparisons import compare_models
 from evalserve_service.evaluation.evidence import Evidence
-from evalserve_service.evaluation.gates import needs_rows, worst
-from evalserve_service.evaluation.predictions import first_tests, fold_numbers
-from evalserve_service.evaluation.selection import asked_metrics, named_metrics
-from evalserve_service.evaluation.warnings import folds_differ_warning
-from evalserve_service.schemas.results import Comparison, ModelResult, ResultWarning
+from evalserve_service.evaluation.gates import judge, needs_rows, undecided, worst
+from evalserve_service.evaluation.predictions import first_tests, split_numbers
+from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.labels import as_label_text
+from evalserve_service.metrics.intervals import critical_value
+from evalserve_service.schemas.questions import Gate
+from evalserve_service.schemas.results import Comparison, GateResult, ModelResult, ResultWarning
 from evalserve_service.schemas.validation_results import (
     Baseline,
     CrossValidationResult,
@@ -29,7 +31,6 @@ from evalserve_service.validation.evidence import (
     out_of_fold_rows,
 )
 from evalserve_service.validation.inspection import mark_leaks
-from evalserve_service.validation.out_of_fold import OutOfFoldEvidence
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 from evalserve_service.validation.predictions import as_stored, prediction_table
@@ -56,12 +57,12 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
         for model in plan.models
         if model.name in folds
     }
-    layout, deciding = predictions.layout, {plan.metric, *asked_metrics(plan.task, plan.options)}
-    over_folds = (each for each in fitted.values() if isinstance(each, OutOfFoldEvidence))
-    layout.folds_differ = any(each.has_unlike_folds(name) for each in over_folds for name in deciding)
-    if layout.folds_differ and _pools_rows(plan):
-        rows = evidence_of_rows(plan, layout, frame.with_columns(group=fold_numbers(frame)))
-        found.append(folds_differ_warning())
+    layout, weights = predictions.layout, data.truth.weights
+    layout.folds_are_periods = plan.folds_are_periods
+    layout.tested_share = frame.height / data.n if weights is None else float(frame["weight"].sum() / weights.sum())
+    if _pools_rows(plan):
+        splits = split_numbers(frame)
+        rows = evidence_of_rows(plan, layout, frame if splits is None else frame.with_columns(splits))
     answers = answer(predictions.layout, frame, plan.options, rows, {name: fitted.get(name) for name in outcomes})
     guesses = folds_of(outcomes_of(done, "baseline"))
     baseline = None
@@ -84,14 +85,19 @@ def cross_validation_result(data: Data, done: Done, head: dict[str, Any], with_i
     found += warnings.design_warnings(plan, sum(m.type != "baseline" and not m.error for m in models), "models")
     values = [None if model.error else model.metrics[plan.metric].value for model in models]
     best = best_position(plan.task.metric(plan.metric), values)
+    rivals = sum(model.type != "baseline" and not model.error for model in models)
+    gates = [
+        _unless_luckiest(gate, plan, rivals) if best is not None and gate.model == models[best].name else gate
+        for gate in answers.gates
+    ]
     report = CrossValidationResult(
         **head,
         models=models,
         baseline=Baseline(metrics=as_fold_metrics(baseline.metrics(), plan) if baseline else {}),
         best_model=None if best is None else models[best].name,
         comparisons=_comparisons(plan, fitted),
-        gates=answers.gates,
-        verdict=worst(answers.gates),
+        gates=gates,
+        verdict=worst(gates),
     )
     return Finished(report, as_stored(predictions))
 
@@ -100,6 +106,21 @@ def _pools_rows(plan: FitPlan) -> bool:
     options = plan.options
     has_points = options.operating_points or any(map(needs_rows, options.gates))
     return bool(plan.slices or options.prevalence or has_points)
+
+
+def _unless_luckiest(gate: GateResult, plan: FitPlan, rivals: int) -> GateResult:
+    """For the best model. A gate that names no model gave each a try, so Bonferroni's level holds for its pass."""
+    asked, confidence = (gate.metric, gate.at_least, gate.at_most), plan.options.confidence
+    is_open = any(
+        each.model is None and (each.metric, each.at_least, each.at_most) == asked for each in plan.options.gates
+    )
+    if not (is_open and rivals > 2 and gate.verdict == "pass" and gate.ci and gate.value is not None):
+        return gate
+    factor = critical_value(1 - 2 * (1 - confidence) / rivals) / critical_value(confidence)
+    wider = [gate.value + factor * (end - gate.value) for end in gate.ci]
+    if judge(Gate.taken_from(gate), gate.model, gate.value, wider).verdict == "pass":
+        return gate
+    return undecided(gate, f"The bound is kept, but for the best of {rivals} models that may be chance.")
 
 
 def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[FoldOutcome]) -> ValidatedModel:
@@ -115,6 +136,7 @@ def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[
             Fold(
                 repeat=fold.repeat,
                 fold=fold.fold,
+                name=name,
                 n_train=fold.n_train,
                 n_test=fold.n_test,
                 metrics=fold.on_test.values,
@@ -123,10 +145,18 @@ def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[
                 threshold=fold.threshold,
                 fit_seconds=fold.seconds,
             )
-            for fold in folds
+            for fold, name in zip(folds, _fold_names(data, folds), strict=True)
         ],
         overtraining=folds[0].overtraining,
     )
+
+
+def _fold_names(data: Data, folds: Sequence[FoldOutcome]) -> list[str | None]:
+    """The value that each holds out, where the scheme goes by one."""
+    column = {"leave_one_group_out": "group", "predefined": "part"}.get(data.plan.rule.scheme if data.plan.rule else "")
+    if column is None:
+        return [None] * len(folds)
+    return as_label_text(data.table[column].gather([int(fold.test.rows[0]) for fold in folds if fold.test])).to_list()
 
 
 def _comparisons(plan: FitPlan, models: Mapping[str, Evidence]) -> list[Comparison]:

@@ -8,7 +8,7 @@ from evalserve_service.evaluation.evidence import Inference
 from evalserve_service.evaluation.row_evidence import RowEvidence
 from evalserve_service.evaluation.selection import Selection
 from evalserve_service.metrics.classes import BinaryPredictions
-from evalserve_service.metrics.estimates import values_of
+from evalserve_service.metrics.estimates import cautious_value, values_of
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.validation.fitting import Trial
 from evalserve_service.validation.folds import Fold
@@ -40,6 +40,10 @@ def fold_outcome(
         on_train = _fold_metrics(trained, selection)
         if plan.interval == "auto" and plan.n_splits > 1 and (split.repeat, split.fold) == (0, 0):
             on_train.on_rows = RowEvidence(trained, selection, Inference(plan.options)).metrics()
+    tested = plan.predictions(fold.test_truth, trial.test)
+    on_test = _fold_metrics(tested, selection, curves)
+    if plan.rule and not (plan.rule.is_random or plan.is_pooled):
+        on_test.cautious = {name: cautious_value(tested, name) for name in selection.metrics}
     outcome = FoldOutcome(
         variant=variant,
         repeat=split.repeat,
@@ -49,7 +53,7 @@ def fold_outcome(
         params=trial.params,
         seconds=trial.seconds,
         notes=sorted(trial.notes),
-        on_test=_fold_metrics(plan.predictions(fold.test_truth, trial.test), selection, curves),
+        on_test=on_test,
         on_train=on_train,
         threshold=None if trial.test.threshold == math.inf else trial.test.threshold,
     )

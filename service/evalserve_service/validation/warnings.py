@@ -12,6 +12,7 @@ from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.schemas.validation_results import ValidatedModel
 from evalserve_service.validation import corrected
 from evalserve_service.validation.accept_models import known_params
+from evalserve_service.validation.out_of_fold import OutOfFoldEvidence
 from evalserve_service.validation.outcomes import FoldOutcome
 from evalserve_service.validation.plan import FitPlan, ModelPlan
 
@@ -83,6 +84,12 @@ def metric_warnings(
         # Scores of different fits need not be comparable, so that their pooled AUC alone is no cause.
         if warning.code != "worse_than_chance" or auc is None or (auc.value is not None and auc.value < 0.5 - 1e-12):
             yield warning
+    if isinstance(evidence, OutOfFoldEvidence) and evidence.has_unlike_folds(plan.metric):
+        message = (
+            f"Its {plan.metric} differs between the folds by far more than their rows explain, as with sites, periods "
+            "and erratic fits. The intervals allow for that."
+        )
+        yield ResultWarning(code="folds_differ", message=message, model=result.name)
     yield from _overfitting(result, *plan.fit_rules.overfitting)
     deciding = dict.fromkeys([plan.metric, *(gate.metric for gate in plan.options.gates)])
     by_spread = {name: each.std for name, each in result.metrics.items() if each.ci_method == corrected.METHOD}
