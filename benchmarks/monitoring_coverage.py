@@ -92,7 +92,7 @@ def changes(name, trials):
         return [scale.point(value, error, (value - 0.01, 1)) for value, error in zip(values, errors, strict=True)]
 
     def is_worse(usual, runs):
-        return any(usual.shift(point, before) < 0 for point, before in zip(runs, [None, *runs], strict=False))
+        return any(usual.shift(runs[: day + 1]) < 0 for day in range(len(runs)))
 
     spread = _accuracies(rng, level + between * shape(rng, 100_000), sizes(rng, 100_000))[0].std()
     for _ in range(trials):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import monitoring_coverage, skewed_coverage, validation_coverage
+from benchmarks import gate_coverage, monitoring_coverage, skewed_coverage, validation_coverage
 from benchmarks.worlds import WORLDS
 
 
@@ -40,3 +40,15 @@ def test_a_steady_model_is_seldom_called_worse_and_a_drop_is_found(days):
     alarms, found = monitoring_coverage.changes(days, trials=1000)
     assert alarms <= 5
     assert found >= 90
+
+
+@pytest.mark.parametrize("correlation", [0.7, 0.9])
+def test_days_that_follow_each_other_are_seldom_called_worse(correlation):
+    assert monitoring_coverage.changes(f"days correlated at {correlation}", trials=1000)[0] <= 7
+
+
+@pytest.mark.parametrize(
+    "name", ["labels sampled by score", "versus: 1% of rows differ", "20 sites, one in ten blind", "stars, rarely one"]
+)
+def test_a_gate_seldom_passes_falsely(name):
+    assert max(false for false, _ in gate_coverage.simulate(name, trials=200, population=300_000).values()) <= 0.07

@@ -117,7 +117,7 @@ class History:
         for _, point, scaled in self._points(self._runs(_MOST_REFERENCE_RUNS, (until, _LAST_ID), backwards=True)):
             reference[point.model] += [scaled] if scaled else []
         usual = {model: Usual.of(own) for model, own in reference.items() if len(own) >= FEWEST_RUNS}
-        last: dict[str, tuple[int, Point]] = {}
+        last: dict[str, list[tuple[int, Point]]] = defaultdict(list)
         for position, point, scaled in points:
             if scaled is None:
                 continue
@@ -127,8 +127,9 @@ class History:
                     f"A change needs {FEWEST_RUNS} runs of this model up to reference_until; there are {count}."
                 )
                 continue
-            then, before = last.get(point.model, (position, None))
-            last[point.model] = position, scaled
+            last[point.model] = [*last[point.model][-2:], (position, scaled)]
             point.expected = list(map(self._scale.back, usual[point.model].band(scaled)))
-            shift = usual[point.model].shift(scaled, before if position - then <= _RUNS_IN_A_ROW else None)
+            shift = usual[point.model].shift(
+                [each for then, each in last[point.model] if position - then <= _RUNS_IN_A_ROW]
+            )
             point.change = _CHANGES[self.metric.directed(runs[position].headline.get("better")).direction][shift + 1]

@@ -15,9 +15,10 @@ from evalserve_service.metrics.bootstrap import percentile_interval, resample
 from evalserve_service.metrics.classes import BinaryPredictions
 from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, point_estimate, quietly, statistic_of
 from evalserve_service.metrics.intervals import Bounds
-from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested, with_unseen_rows
+from evalserve_service.metrics.paired import Difference, compare, range_of_difference, untested
 from evalserve_service.metrics.scope import Scope
 from evalserve_service.metrics.unpaired import correlation_of_resamples
+from evalserve_service.metrics.unseen_differences import with_unseen_rows
 from evalserve_service.schemas.results import Metric
 
 _NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives an interval that covers."

@@ -19,10 +19,11 @@ from evalserve_service.metrics.estimates import Estimate, bounds_of, estimate, m
 from evalserve_service.metrics.inputs import Options, Truth
 from evalserve_service.metrics.intervals import Bounds, p_value_of, raised_level
 from evalserve_service.metrics.operating import Rule
-from evalserve_service.metrics.paired import Difference, compare, with_unseen_rows, within_groups
+from evalserve_service.metrics.paired import Difference, compare
 from evalserve_service.metrics.predictions import Predictions
 from evalserve_service.metrics.scope import WHOLE, Scope
 from evalserve_service.metrics.sharing import cached_property
+from evalserve_service.metrics.unseen_differences import with_unseen_rows, within_groups
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric

@@ -2,14 +2,14 @@
 
 The runs follow a random-effects model: each has its sampling error, and the days differ by a variance that is estimated
 as Paule and Mandel (1982) do. A new run is set against its prediction interval (Higgins, Thompson and Spiegelhalter
-2009) on a control chart with a runs rule (Shewhart 1931; Klein 2000): one point far out, or two in a row less far.
+2009) on a control chart with a runs rule (Shewhart 1931): one point far out, or the last few less far.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import optimize, special
@@ -18,12 +18,17 @@ from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.intervals import Bounds
 
 FEWEST_RUNS = 3
-# Each rule's chance to fire, in each direction, on one run of a steady model. Over 30 runs the two rules make 3%,
-# which leaves room below 5% for days that are not quite normal.
-_FALSE_ALARM = 0.015 / 30
-_CORRELATIONS = np.arange(10) / 10
-_CAUTION = 3  # the power of the mean over the correlations; set by simulation, as is the prior
-_PRIOR = np.array([0.55, *[0.05] * 9])
+# Each rule's chance to fire, in each direction, on one run of a steady model. Over 30 runs the rules make under 2%,
+# which leaves room below 5% for days that are not quite normal or independent.
+_FALSE_ALARM_ALONE, _FALSE_ALARM_IN_A_ROW = 0.006 / 30, 0.012 / 30
+
+
+class Limits(NamedTuple):
+    """In standard deviations."""
+
+    alone: float
+    of_two: float  # for each of two in a row
+    of_three: float  # for the mean of three
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ class Point:
 
 
 @lru_cache(maxsize=1024)
-def limits(n_runs: int) -> tuple[float, float]:
-    """In standard deviations: for one point, and for two in a row, which share the reference's errors."""
+def limits(n_runs: int) -> Limits:
+    """For independent runs. Those in a row share the reference's errors."""
     shares = (np.arange(2000) + 0.5) / 2000
     # Small spreads cause the false alarms, so the grid is densest there.
     spreads, of_spread = (
@@ -75,46 +80,27 @@ def limits(n_runs: int) -> tuple[float, float]:
     def both_beyond(limit: float) -> float:
         return float(of_node @ special.ndtr(shifts - limit * widening * spreads) ** 2 @ of_spread / of_node.sum())
 
-    alone = float(special.stdtrit(n_runs - 1, 1 - _FALSE_ALARM))
-    return alone, float(optimize.brentq(lambda limit: both_beyond(limit) - _FALSE_ALARM, 0, alone, xtol=1e-3))
+    alone, of_mean = special.stdtrit(n_runs - 1, [1 - _FALSE_ALARM_ALONE, 1 - _FALSE_ALARM_IN_A_ROW]).tolist()
+    of_two = optimize.brentq(lambda limit: both_beyond(limit) - _FALSE_ALARM_IN_A_ROW, 0, alone, xtol=1e-3)
+    return Limits(alone, float(of_two), of_mean * math.sqrt(1 / 3 + 1 / n_runs) / widening)
 
 
-def _under_correlations(scores: Floats) -> tuple[Floats, Floats]:
-    """For runs that follow each other as an AR(1) series does, at each of `_CORRELATIONS`: its posterior chance, and
-    how many times as far from their mean a later run then lies as it would if they were independent."""
-    n, rho = len(scores), _CORRELATIONS[:, None]
-    # Prais and Winsten's (1954) transform makes the runs independent, with the variance of one run.
-    values, ones = (
-        np.hstack([np.full_like(rho, each[0]), (each[1:] - rho * each[:-1]) / np.sqrt(1 - rho**2)])
-        for each in (scores, np.ones(n))
-    )
-    information = (ones**2).sum(1)
-    means = (values * ones).sum(1) / information
-    squares = ((values - means[:, None] * ones) ** 2).sum(1)
-    if not squares[0] > 1e-18:
-        return np.asarray(_CORRELATIONS == 0, float), np.ones(len(rho))
-    chances = special.softmax(
-        np.log(_PRIOR) - ((n - 1) * np.log(squares * (1 - _CORRELATIONS**2)) + np.log(information)) / 2
-    )
-    variances = squares * (1 + 1 / information)
-    return chances, np.sqrt(variances / variances[0])
-
-
-def limits_for(scores: Floats) -> tuple[float, float]:
-    """As `limits`, averaged over how much these reference runs may follow each other. Such runs vary too little among
-    themselves, and two in a row tell less."""
-    (alone, in_a_row), (chances, factors) = limits(len(scores)), _under_correlations(scores)
-    each = np.maximum(factors, 1) * [np.full(len(factors), alone), in_a_row + _CORRELATIONS * (alone - in_a_row)]
-    alone, in_a_row = (each**_CAUTION @ chances) ** (1 / _CAUTION)
-    return float(alone), float(in_a_row)
+def limits_for(scores: Floats) -> Limits:
+    """As `limits`, but wider if these reference runs follow each other. Such runs vary too little among themselves,
+    and several in a row tell less. The constants were set by simulation."""
+    (alone, *in_a_row), n, squares = limits(len(scores)), len(scores), scores.var() * len(scores)
+    correlation = 1 - (np.diff(scores) ** 2).sum() / squares / 2 if squares > 1e-18 else -1.0  # von Neumann (1941)
+    by_chance = min(0.9 / math.sqrt(n), (n - 8) / 60)  # about its standard error; but few runs show too little of it
+    excess = max(float(correlation) - by_chance, 0)
+    widening = 1 + 88 / max(n, 20) * excess
+    return Limits(alone * widening, *(each * max(widening, 1 + excess) for each in in_a_row))
 
 
 @dataclass(frozen=True)
 class Usual:
     """What the reference runs show."""
 
-    alone: float  # the limits, in standard deviations
-    in_a_row: float
+    limits: Limits
     mean: float
     variance_of_mean: float
     between: float  # the variance between the days
@@ -133,19 +119,23 @@ class Usual:
         between = optimize.brentq(excess, 0, most, xtol=1e-9 * most) if most and excess(0) > 0 else 0.0
         weights = 1 / (within + between)
         mean = float(np.average(values, weights=weights))
-        alone, in_a_row = limits_for((values - mean) * np.sqrt(weights))
-        return cls(alone, in_a_row, mean, 1 / weights.sum(), between, float(np.median(within)))
+        return cls(
+            limits_for((values - mean) * np.sqrt(weights)), mean, 1 / weights.sum(), between, float(np.median(within))
+        )
 
     def spread(self, point: Point) -> float:
         """Runs with much sampling error hide how the days differ, so a larger run counts as no surer than they were."""
         return math.sqrt(self.between + max(point.std_error**2, self.within) + self.variance_of_mean)
 
     def band(self, point: Point) -> Bounds:
-        reach = self.alone * self.spread(point)
+        reach = self.limits.alone * self.spread(point)
         return self.mean - reach, self.mean + reach
 
-    def shift(self, point: Point, before: Point | None) -> int:
-        """1 for a rise, -1 for a fall, and 0 for neither. `before` is the last point, unless that was a reference."""
-        now, then = ((each.value - self.mean) / self.spread(each) if each else 0.0 for each in (point, before))
-        sign = 1 if now > 0 else -1
-        return sign if sign * now > self.alone or min(sign * now, sign * then) > self.in_a_row else 0
+    def shift(self, latest: Sequence[Point]) -> int:
+        """Of the last of these points, which follow the reference: 1 for a rise, -1 for a fall, and 0 for neither."""
+        scores, limits = [(each.value - self.mean) / self.spread(each) for each in latest[-3:]], self.limits
+        sign = 1 if scores[-1] > 0 else -1
+        # Capped, so that one bad day does not count against the next two.
+        first, second, now = [0.0] * (3 - len(scores)) + [min(sign * each, limits.alone) for each in scores]
+        is_lasting = min(second, now) > limits.of_two or (now > 1 and (first + second + now) / 3 > limits.of_three)
+        return sign if now == limits.alone or is_lasting else 0
