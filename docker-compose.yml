@@ -8,29 +8,39 @@ x-evalserve: &evalserve
   stop_grace_period: 30s
   restart: unless-stopped
 
-x-settings: &settings
-  EVALSERVE_DATABASE_URL: postgresql://evalserve:${POSTGRES_PASSWORD:-evalserve}@postgres/evalserve
-
-x-own-settings: &own-settings
+x-on-postgres: &on-postgres
   env_file:
+    # Raw, so that a $ in a key stays as it is.
     - path: .env
       required: false
-
-x-after-postgres: &after-postgres
-  <<: *own-settings
+      format: raw
+  volumes:
+    - postgres-socket:/var/run/postgresql
   depends_on:
     postgres:
       condition: service_healthy
 
+x-settings: &settings
+  EVALSERVE_DATABASE_URL: postgresql://evalserve@/evalserve?host=/var/run/postgresql
+
+x-s3-key: &s3-key
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+
 services:
+  # It has no network. Only the containers that mount its socket reach it, so nobody needs its random password.
   postgres:
     image: postgres:17
     restart: unless-stopped
+    network_mode: none
+    entrypoint: [sh, -c]
+    command:
+      - POSTGRES_PASSWORD=$$(head -c 24 /dev/urandom | base64) exec docker-entrypoint.sh postgres
     environment:
       POSTGRES_USER: evalserve
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-evalserve}
     volumes:
       - postgres:/var/lib/postgresql/data
+      - postgres-socket:/var/run/postgresql
     healthcheck:
       # Over TCP, because the server that sets up a new volume listens only on a socket.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, evalserve]
@@ -38,28 +48,32 @@ services:
       retries: 30
 
   api:
-    <<: [*evalserve, *after-postgres]
+    <<: [*evalserve, *on-postgres]
     command: [evalserve, serve, --host, 0.0.0.0, --no-worker]
+    ports:
+      # Beyond loopback, the API refuses to start without keys.
+      - host_ip: &address ${ADDRESS:-127.0.0.1}
+        published: ${PORT:-8000}
+        target: 8000
     environment:
       <<: *settings
-      # The port is published on loopback only. Set EVALSERVE_API_KEYS before you publish it any wider.
-      EVALSERVE_ALLOW_NO_KEYS: "true"
-      EVALSERVE_API_KEYS:
-      EVALSERVE_READ_KEYS:
-      EVALSERVE_PROJECTS:
-    ports:
-      - 127.0.0.1:${PORT:-8000}:8000
+      EVALSERVE_PUBLISHED_ON: *address
+      # Keys come from .env alone. Any in the shell must not leave the service open.
+      EVALSERVE_REQUIRE_KEYS: ${EVALSERVE_REQUIRE_KEYS:-${EVALSERVE_API_KEYS:+true}}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
       interval: 10s
       start_period: 60s
 
   worker:
-    <<: [*evalserve, *after-postgres]
+    <<: [*evalserve, *on-postgres]
     command: [evalserve, worker]
     environment:
       <<: *settings
       EVALSERVE_DASK_SCHEDULER:
+      EVALSERVE_API_KEYS: ""
+      EVALSERVE_READ_KEYS: ""
+      EVALSERVE_PROJECTS: ""
 
   # Dask has no authentication, so none of its ports is published.
   dask-scheduler:
@@ -68,8 +82,13 @@ services:
     command: [dask, scheduler, --host, dask-scheduler, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
 
   dask-worker:
-    <<: [*evalserve, *own-settings]
+    <<: *evalserve
     profiles: [dask]
+    environment:
+      <<: *s3-key
+      AWS_SESSION_TOKEN:
+      AWS_ENDPOINT_URL:
+      AWS_REGION:
     command:
       - sh
       - -c
@@ -89,12 +108,11 @@ services:
           echo s3.bucket.create -name evalserve | weed shell; sleep 1
         done) &
         exec weed server -dir=/data -ip=localhost -s3 -s3.ip.bind=0.0.0.0 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
-    environment:
-      AWS_ACCESS_KEY_ID:
-      AWS_SECRET_ACCESS_KEY:
+    environment: *s3-key
     volumes:
       - s3:/data
 
 volumes:
   postgres:
+  postgres-socket:
   s3:

@@ -2,11 +2,13 @@
 
     python -m benchmarks.chaos [--runs 10000] [--kills 100]
 
-It starts a Postgres of its own on loopback, which it also crashes twice. Exits 1 if an accepted run is lost,
-doubled or stuck, or if its result differs from the same request's on a quiet service.
+It starts a Postgres of its own on loopback, which it also crashes twice. Two projects make runs, join datasets, append
+to them and delete runs. Exits 1 if an accepted run or append is lost, doubled or stuck, if a deleted run is back, if a
+project sees another's run, or if a result differs from the same request's on a quiet service.
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -26,6 +28,33 @@ from tests.runs import QUICK, succeeded, without_times
 
 CLIENTS = 32
 SECONDS_TO_SETTLE = 180
+PROJECTS = ("risk", "ads")
+DELETED_EVERY, APPEND_EVERY = 7, 5
+
+
+def key_of(project):
+    return {"Authorization": f"Bearer {project}"}
+
+
+class Project:
+    """Its requests, the results that they give on a quiet service, and a dataset to append to."""
+
+    def __init__(self, name, api):
+        def stored(**columns):
+            return api.post("/v1/datasets", json={"data": columns}).raise_for_status().json()["id"]
+
+        api.headers.update(key_of(name))
+        rng, ids = random.Random(name), list(range(200))
+        self.name, self.log = name, stored(id=ids, score=[rng.random() for _ in ids], batch=[-1] * 200)
+        join = {"dataset": stored(id=ids, label=[rng.randrange(2) for _ in ids]), "on": "id"}
+        # The appended rows are read too, but left out.
+        joined = {"join": join, "where": {"batch": [-1]}}
+        fit = {"dataset": self.log, "target": "label", "features": ["score"], "models": [{"type": "lda"}]}
+        self.requests = mixed_requests() + 2 * [
+            (f"datasets/{self.log}/evaluations", joined | {"labels": "label", "scores": "score"}),
+            ("cross-validations", joined | fit),
+        ]
+        self.quiet = [without_times(succeeded(api, *request)["result"]) for request in self.requests]
 
 
 def mixed_requests():
@@ -87,7 +116,14 @@ class Fleet:
         self.kills = 0
 
     def _start(self, command):
-        process = servers.evalserve(self.folder, *command, database_url=self.database_url, cores=1, lease_seconds=3)
+        process = servers.evalserve(
+            self.folder,
+            *command,
+            database_url=self.database_url,
+            cores=1,
+            lease_seconds=3,
+            projects=json.dumps({name: {"keys": [name]} for name in PROJECTS}),
+        )
         return self.stack.enter_context(process)
 
     def up(self):
@@ -104,17 +140,31 @@ class Fleet:
         return sum(log.read_text().count(text) for log in Path(self.folder).glob("*.log"))
 
 
-def send(fleet, number, route, request):
-    """Retry under one key, on either API, until the run is accepted. Returns its id and the tries."""
-    rng, headers = random.Random(number), {"Idempotency-Key": f"chaos-{number}"}
+def insist(fleet, number, project, method, path, body=None):
+    """Retry under one key, on either API, until there is an answer. Returns it and the tries."""
+    rng, headers = random.Random(number), key_of(project.name) | {"Idempotency-Key": f"chaos-{number}"}
     for tries in range(1, 1000):
         with suppress(httpx.TransportError):
-            answer = rng.choice(fleet.apis).post(f"/v1/{route}", json=request | {"name": str(number)}, headers=headers)
-            if answer.status_code in (201, 202):
-                return answer.json()["id"], tries
-            assert answer.status_code in (429, 503), answer.text
+            answer = rng.choice(fleet.apis).request(method, f"/v1/{path}", json=body, headers=headers)
+            if answer.status_code not in (429, 503):
+                assert answer.is_success or (method, answer.status_code, tries > 1) == ("DELETE", 404, True), (
+                    answer.text
+                )
+                return answer, tries
         time.sleep(0.2)
     raise TimeoutError(f"request {number} was never accepted")
+
+
+def send(fleet, number, project, choice):
+    """Returns the run's id and the tries."""
+    if number % APPEND_EVERY == 0:
+        rows = {"id": [1000 + 2 * number, 1001 + 2 * number], "score": [0.5, 0.5], "batch": [number] * 2}
+        insist(fleet, number, project, "POST", f"datasets/{project.log}/rows", {"data": rows})
+    route, request = project.requests[choice]
+    answer, tries = insist(fleet, number, project, "POST", route, request | {"name": str(number)})
+    if number % DELETED_EVERY == 0:
+        insist(fleet, number, project, "DELETE", f"runs/{answer.json()['id']}")
+    return answer.json()["id"], tries
 
 
 def send_amid_kills(fleet, postgres, plan, kills):
@@ -148,35 +198,50 @@ def is_idle(api):
     return not any(api.get("/v1/runs", params={"status": s, "limit": 1}).json()["items"] for s in ("queued", "running"))
 
 
+def damage_to(project, api, own):
+    """`own` has the number, the choice and the id of each of its runs."""
+    api.headers.update(key_of(project.name))
+    deadline = time.monotonic() + SECONDS_TO_SETTLE
+    while not is_idle(api) and time.monotonic() < deadline:
+        time.sleep(1)
+    damage = Counter(dict.fromkeys(["lost", "stuck", "failed", "different", "not deleted"], 0))
+    names = Counter(run["name"] for run in all_runs(api) if run["name"])
+    damage["doubled"] = names.total() - len(names)
+    damage["of another project"] = len(names.keys() - {str(number) for number, _, _ in own})
+    for number, choice, run_id in own:
+        answer = api.get(f"/v1/runs/{run_id}")
+        if number % DELETED_EVERY == 0:
+            damage["not deleted"] += answer.status_code != 404
+        elif answer.status_code != 200:
+            damage["lost"] += 1
+        elif (run := answer.json())["status"] != "succeeded":
+            damage["failed" if run["finished_at"] else "stuck"] += 1
+        else:
+            damage["different"] += without_times(run["result"]) != project.quiet[choice]
+    batches = Counter(row["batch"] for row in api.get(f"/v1/datasets/{project.log}/rows").json())
+    expected = Counter({-1: 200} | {number: 2 for number, _, _ in own if number % APPEND_EVERY == 0})
+    damage["rows lost or doubled"] = (batches - expected).total() + (expected - batches).total()
+    return damage
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--kills", type=int, default=100)
-    options, began = parser.parse_args(), time.monotonic()
-    requests = mixed_requests()
-    choices = random.Random(2).choices(range(len(requests)), k=options.runs)
+    options, began, rng = parser.parse_args(), time.monotonic(), random.Random(2)
     with ExitStack() as stack:
         postgres = Postgres(stack)
         fleet = Fleet(stack, postgres.url)
         api = fleet.apis[0]
         servers.eventually(lambda: len(fleet.up()) == 4, 180)
-        quiet = [without_times(succeeded(api, *request)["result"]) for request in requests]
-        sent = send_amid_kills(fleet, postgres, [requests[choice] for choice in choices], options.kills)
+        projects = [Project(name, api) for name in PROJECTS]
+        plan = [(rng.choice(projects), rng.randrange(len(projects[0].requests))) for _ in range(options.runs)]
+        sent = send_amid_kills(fleet, postgres, plan, options.kills)
         servers.eventually(lambda: servers.is_ready(api), 120)
-        deadline = time.monotonic() + SECONDS_TO_SETTLE
-        while not is_idle(api) and time.monotonic() < deadline:
-            time.sleep(1)
-
-        damage = Counter(lost=0, stuck=0, failed=0, different=0)
-        damage["doubled"] = sum(n - 1 for name, n in Counter(run["name"] for run in all_runs(api)).items() if name)
-        for (run_id, _), choice in zip(sent, choices, strict=True):
-            answer = api.get(f"/v1/runs/{run_id}")
-            if answer.status_code != 200:
-                damage["lost"] += 1
-            elif (run := answer.json())["status"] != "succeeded":
-                damage["failed" if run["finished_at"] else "stuck"] += 1
-            else:
-                damage["different"] += without_times(run["result"]) != quiet[choice]
+        damage = Counter()
+        for project in projects:
+            own = [(number, choice, sent[number][0]) for number, (whose, choice) in enumerate(plan) if whose is project]
+            damage.update(damage_to(project, api, own))
         damage["faults logged"] = fleet.logged('_fault"')
         retried, resumed = sum(tries > 1 for _, tries in sent), fleet.logged("run_resumed")
     print(f"{len(sent)} runs from {CLIENTS} clients, {fleet.kills} kills, {time.monotonic() - began:.0f} s")

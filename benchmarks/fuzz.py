@@ -1,9 +1,9 @@
 """Generated requests and damaged files against a server that this script starts on loopback.
 
-    python -m benchmarks.fuzz [--requests 20000] [--files 3000] [--seed 0]
+    python -m benchmarks.fuzz [--valid 80000] [--requests 20000] [--files 3000] [--seed 0]
 
-It reports each 5xx, each answer outside the OpenAPI schema and each run that fails by the service's own fault,
-and then exits with status 1.
+It reports each 5xx, each answer outside the OpenAPI schema, each run that fails by the service's own fault, and each
+valid request that takes too long or too much memory, and then exits with status 1.
 """
 
 import argparse
@@ -16,8 +16,6 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections import Counter
-from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 
@@ -30,6 +28,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks as conformance
 
+from benchmarks.fuzz_valid import Tally, fuzz_valid
 from tests import servers
 from tests.runs import examples_of
 from tests.tables.samples import ARFF, TABLE, old_workbook, workbook, written, zipped
@@ -62,12 +61,6 @@ CELLS = [
     b"{}",
     b"1/2/24",
 ]
-
-
-@dataclass
-class Tally:
-    statuses: Counter = field(default_factory=Counter)
-    findings: dict[str, str] = field(default_factory=dict)  # each kind of fault, with its first case
 
 
 def fuzz_requests(api, count, seed):
@@ -254,22 +247,24 @@ def fuzz_files(api, count, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--valid", type=int, default=80_000)
     parser.add_argument("--requests", type=int, default=20_000)
     parser.add_argument("--files", type=int, default=3_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     found = False
     with tempfile.TemporaryDirectory() as folder, servers.serve(folder, **SETTINGS) as api:
-        for what, fuzz in {"requests": fuzz_requests, "files": fuzz_files}.items():
+        for what, fuzz in {"valid": fuzz_valid, "requests": fuzz_requests, "files": fuzz_files}.items():
             start = time.monotonic()
             tally = fuzz(api, getattr(arguments, what), arguments.seed)
             seconds, statuses = time.monotonic() - start, dict(sorted(tally.statuses.items()))
             print(f"{tally.statuses.total():,} {what} in {seconds:.0f} s, {len(tally.findings)} findings: {statuses}")
+            print(*filter(None, (dict(tally.accepted_with), tally.refusals.most_common(12))), sep="\n", flush=True)
             for kind, case in tally.findings.items():
                 print(f"\n{kind}\n{case}")
             found |= bool(tally.findings)
         if found:
-            print(*(line[-1500:] for line in api.process.log.read_text().splitlines() if "Traceback" in line), sep="\n")
+            print(*(line for line in api.process.log.read_text().splitlines() if '_fault"' in line), sep="\n")
     sys.exit(found)
 
 

@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks import fuzz
+from benchmarks.fuzz_valid import FEATURES
+from benchmarks.valid_requests import TASKS
 from tests import servers
 
 
@@ -10,6 +12,13 @@ from tests import servers
 def own_api(tmp_path_factory):
     with servers.serve(tmp_path_factory.mktemp("fuzz"), **fuzz.SETTINGS) as api:
         yield api
+
+
+def test_valid_requests_of_every_kind_are_mostly_accepted_and_find_no_fault(own_api):
+    tally = fuzz.fuzz_valid(own_api, 1000, seed=0)
+    assert tally.findings == {}
+    assert tally.statuses[200] + tally.statuses[201] > 750
+    assert set(tally.accepted_with) >= {*FEATURES, *TASKS, "cross_validation"}
 
 
 def test_generated_requests_get_no_5xx_and_answers_that_fit_the_schema(own_api):

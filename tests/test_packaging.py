@@ -3,17 +3,20 @@
 import re
 import tomllib
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+import typer
 import yaml
 from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from typer.main import get_command
 
-from evalserve_api.cli import app
+from evalserve_api.cli import _refuse_if_open, app
 from evalserve_service.settings import Settings
+from tests import in_process
 
 ROOT = Path(__file__).parents[1]
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
@@ -47,7 +50,43 @@ def test_compose_names_real_settings_and_publishes_on_loopback_only():
     named = {name for service in SERVICES.values() for name in service.get("environment", {}) if "EVALSERVE" in name}
     assert named <= {f"EVALSERVE_{name.upper()}" for name in Settings.model_fields}
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
-    assert [port.partition(":")[0] for port in ports] == ["127.0.0.1"]
+    assert [port["host_ip"] for port in ports] == [SERVICES["api"]["environment"]["EVALSERVE_PUBLISHED_ON"]]
+    assert ports[0]["host_ip"].endswith(":-127.0.0.1}")
+    assert "EVALSERVE_ALLOW_NO_KEYS" not in named
+
+
+def test_compose_gives_secrets_only_where_they_are_needed_and_as_they_are():
+    files = {name: service["env_file"][0]["format"] for name, service in SERVICES.items() if "env_file" in service}
+    assert files == {"api": "raw", "worker": "raw"}
+    assert "EVALSERVE_API_KEYS" not in SERVICES["api"]["environment"]
+    assert SERVICES["postgres"]["network_mode"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("host", "variables", "refusal"),
+    [
+        ("0.0.0.0", {"PUBLISHED_ON": "127.0.0.1"}, None),
+        ("0.0.0.0", {"PUBLISHED_ON": "0.0.0.0", "API_KEYS": "k"}, None),
+        ("0.0.0.0", {"PUBLISHED_ON": "0.0.0.0"}, "beyond loopback"),
+        ("0.0.0.0", {"PUBLISHED_ON": "127.0.0.1", "API_KEY": "k"}, "Did you mean EVALSERVE_API_KEYS"),
+        ("0.0.0.0", {"ALLOW_NO_KEYS": "true", "PROJECT": "{}"}, "Did you mean EVALSERVE_PROJECTS"),
+        ("0.0.0.0", {"ALLOW_NO_KEYS": "true", "PORT": "tcp://service:80", "URL": "x"}, None),
+        ("127.0.0.1", {"API_KEY": "the client's"}, None),
+        ("127.0.0.1", {"REQUIRE_KEYS": "true"}, "no key has reached"),
+    ],
+)
+def test_the_service_fails_closed(host, variables, refusal, monkeypatch, capsys):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"EVALSERVE_{name}", value)
+    with pytest.raises(typer.Exit) if refusal else nullcontext():
+        _refuse_if_open(Settings(), host)
+    assert (refusal or "") in capsys.readouterr().err
+
+
+def test_a_port_that_is_published_more_widely_than_was_said_is_refused(tmp_path):
+    with in_process.serve(f"sqlite:///{tmp_path}/db", published_on="127.0.0.1") as api:
+        statuses = [api.get("/v1/runs", headers={"Host": host}).status_code for host in ("127.0.0.1:80", "192.0.2.7")]
+    assert statuses == [200, 403]
 
 
 @pytest.mark.parametrize(("service", "options"), [("api", {"host": "0.0.0.0", "worker": False}), ("worker", {})])

@@ -14,6 +14,7 @@ from evalserve_api.middleware.other_sites import OtherSites
 from evalserve_api.middleware.pace import Pace
 from evalserve_api.middleware.proxies import Proxies
 from evalserve_api.routes import catalogue, datasets, history, new_runs, plots, probes, reports, runs
+from evalserve_api.sessions import SessionCookie
 from evalserve_service.service import Service
 from evalserve_service.store.packing import VERSIONS
 
@@ -47,6 +48,8 @@ def create_app(service: Service) -> FastAPI:
     # The one added last sees a request first.
     app.add_middleware(Compression)
     app.add_middleware(Keys, grants=app.state.grants)
+    if settings.has_keys:
+        app.add_middleware(SessionCookie, service=service)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

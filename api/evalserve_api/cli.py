@@ -1,6 +1,8 @@
 """The `evalserve` command. The heavy imports wait until the fork servers have begun theirs."""
 
+import difflib
 import importlib.util
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -23,6 +25,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+_KEY_SETTINGS = ("EVALSERVE_API_KEYS", "EVALSERVE_READ_KEYS", "EVALSERVE_PROJECTS")
+MetricsPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Serve all projects' Prometheus metrics here.")]
+MetricsHost = Annotated[str, typer.Option(help="The address for --metrics-port, which takes no key.")]
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -61,6 +66,34 @@ def _load_model_types() -> None:
         _refuse(str(error))
 
 
+def _serve_metrics(node: "Node", host: str, port: int | None) -> None:
+    from prometheus_client import start_http_server
+
+    try:
+        if port:
+            start_http_server(port, host, node.prometheus_metrics(None))
+    except OSError as error:
+        _refuse(f"Metrics cannot be served on {host}:{port} ({error}).")
+
+
+def _refuse_if_open(settings: "Settings", host: str) -> None:
+    """Without keys, nobody beyond this machine may reach the service unless the operator has said so."""
+    if settings.has_keys:
+        return
+    if settings.require_keys:
+        _refuse("EVALSERVE_REQUIRE_KEYS is set, but no key has reached the service. Under Compose, put keys in .env.")
+    # In a container, where the settings are meant for this service alone.
+    unknown = set(os.environ) - {f"EVALSERVE_{name.upper()}" for name in type(settings).model_fields}
+    for name in () if is_loopback(host) else sorted(unknown):
+        if os.environ[name] and (meant := difflib.get_close_matches(name.upper(), _KEY_SETTINGS, 1, 0.87)):
+            _refuse(f"{name} is no setting, and no key is set. Did you mean {meant[0]}?")
+    if not (is_loopback(address := settings.published_on or host) or settings.allow_no_keys):
+        _refuse(
+            f"On {address}, beyond loopback, anyone who reaches this machine could use the service. "
+            "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
+        )
+
+
 @contextmanager
 def _running(node: "Node", with_worker: bool) -> Iterator[None]:
     from evalserve_db.database import DatabaseUnavailable
@@ -84,16 +117,13 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
     worker: Annotated[bool, typer.Option(help="Also run a worker in this process.")] = True,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Migrate the database and run the API."""
     allocator.keep_freed_memory()
     allocator.give_back_now_and_then()
-    settings = _settings()
-    if not (is_loopback(host) or settings.has_keys or settings.allow_no_keys):
-        _refuse(
-            f"On {host}, beyond loopback, anyone who reaches this machine could use the service. "
-            "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
-        )
+    _refuse_if_open(settings := _settings(), host)
     forkserver.READERS.start()
     if worker:
         _prepare_for_fits(settings)
@@ -102,31 +132,21 @@ def serve(
     from evalserve_api.server import serve_http
     from evalserve_service.service import Service
 
-    with _running(service := Service(settings), worker):
+    _serve_metrics(service := Service(settings), metrics_host, metrics_port)
+    with _running(service, worker):
         serve_http(service, host, port)
 
 
 @app.command()
-def worker(
-    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve Prometheus metrics here.")] = None,
-    metrics_host: Annotated[
-        str, typer.Option(help="The address for --metrics-port, which takes no key.")
-    ] = "127.0.0.1",
-) -> None:
+def worker(metrics_port: MetricsPort = None, metrics_host: MetricsHost = "127.0.0.1") -> None:
     """Migrate the database and run a worker alone."""
     _prepare_for_fits(settings := _settings())
     _load_model_types()
 
-    from prometheus_client import start_http_server
-
     from evalserve_service import monitoring
     from evalserve_service.node import Node
 
-    if metrics_port:
-        try:
-            start_http_server(metrics_port, metrics_host)
-        except OSError as error:
-            _refuse(f"Metrics cannot be served on {metrics_host}:{metrics_port} ({error}).")
-    with _running(node := Node(settings), with_worker=True):
+    _serve_metrics(node := Node(settings), metrics_host, metrics_port)
+    with _running(node, with_worker=True):
         monitoring.log("worker_started")
         node.stopping.wait()

@@ -1,6 +1,6 @@
 """The parts of the OpenAPI schema that FastAPI cannot infer, as routes read their own bodies and headers."""
 
-from typing import Any
+from typing import Any, get_origin
 
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:
 PREFER = _header("Prefer", "`wait=SECONDS`, up to 300, holds the answer until the run ends.")
 PREFER["example"] = "wait=60"
 IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier answer.")
+IF_MATCH = _header("If-Match", "The `ETag` of an earlier answer. If the run has changed since, nothing is done.")
 IDEMPOTENCY_KEY = _header(
     "Idempotency-Key",
     "The same key with the same request has its effect once, so it is safe to retry.",
@@ -37,6 +38,9 @@ def request_body(model: type[BaseModel], media_type: str = JSON) -> dict[str, An
     """For a route's `openapi_extra`."""
     _described[model] = "validation"
     content: dict[str, Any] = {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}
+    if media_type == FORM:  # else a list would be sent as one text, with commas
+        lists = (name for name, field in model.model_fields.items() if get_origin(field.annotation) is list)
+        content["encoding"] = {name: {"style": "form", "explode": True} for name in lists}
     extra: Any = model.model_config.get("json_schema_extra")
     if extra and "examples" in extra:
         first, *others = extra["examples"]

@@ -24,6 +24,7 @@ _STATUSES: dict[type, int] = {
     MalformedJson: 400,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.Changed: 412,
     errors.TooLarge: 413,
     errors.InvalidRequest: 422,
     errors.Busy: 429,
@@ -35,6 +36,7 @@ _MEANINGS = {
     404: "There is no such thing",
     408: "The body stopped coming",
     409: "Its state does not allow this",
+    412: "It has changed since the `ETag` in If-Match was given",
     413: "The body, or what it unpacks to, is too large",
     415: "The body's content encoding is not supported",
     422: "The request cannot be served; `errors` names the field",
@@ -103,6 +105,10 @@ async def _response_to(request: Request, error: Exception) -> Response:
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         headers = {"Allow": _allowed_methods(request)} if error.status_code == 405 else error.headers
         return problem_response(error.status_code, code, f"{error.detail}. /docs lists the routes.", (), headers)
+    return unavailable(error)
+
+
+def unavailable(error: Exception) -> Response:
     monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
     detail = "The database is down, busy or out of space. Try again shortly."
     return problem_response(503, "database_unavailable", detail, headers=_RETRY_AFTER)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import httpx
 from tqdm import tqdm
 
+from evalserve_client._text import printable
 from evalserve_client.connection import Connection
 from evalserve_client.encoding import to_file, to_json, with_ordered_classes
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
@@ -22,6 +23,7 @@ from evalserve_client.run import Json, Run
 _REPORT_FORMATS = {".html": "html", ".md": "markdown"}
 _PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "vega-lite"}
 _POLL_SECONDS = 1
+_LEAST_POLL_SECONDS = 0.5
 
 
 class Client:
@@ -122,14 +124,17 @@ class Client:
         deadline = time.monotonic() + timeout
         run = run if isinstance(run, Run) and "result" in run else self.run(run)
         hide = run.ended or (None if self._progress is None else not self._progress)
-        with tqdm(desc=run["name"] or run["kind"], total=run["progress"]["total"], unit="fit", disable=hide) as bar:
+        title = printable(run["name"] or run["kind"])
+        with tqdm(desc=title, total=run["progress"]["total"], unit="fit", disable=hide) as bar:
             while not run.ended:
                 if time.monotonic() >= deadline:
                     raise WaitTimeout(run)
-                prefer = {"Prefer": f"wait={_POLL_SECONDS}"}
+                prefer, asked_at = {"Prefer": f"wait={_POLL_SECONDS}"}, time.monotonic()
                 run = Run(self._connection.send("GET", _path("runs", run), headers=prefer).json())
                 bar.total = run["progress"]["total"]
                 bar.update(run["progress"]["done"] - bar.n)
+                if not run.ended:  # a proxy may drop the header, and a server that is stopping answers at once
+                    time.sleep(max(min(asked_at + _LEAST_POLL_SECONDS, deadline) - time.monotonic(), 0))
         if run.status != "succeeded":
             raise RunFailed(run)
         return run

@@ -44,7 +44,7 @@ class Connection:
                     raise ApiError(_problem(response))
                 may_be_done |= status in _LOST_BY_A_PROXY
                 if (asked := response.headers.get("retry-after", "")).isdecimal():
-                    pause = min(int(asked), _LONGEST_PAUSE_SECONDS)
+                    pause = min(int(asked), _LONGEST_PAUSE_SECONDS) or pause
             sleep(pause)
         return response
 

@@ -1,5 +1,6 @@
 """Connections and transactions, on SQLite and on Postgres."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from evalserve_db import on_postgres, on_sqlite
 from evalserve_db.tables import write_probe
 
 _SEVERAL_HOSTS = re.compile(r"postgres[\w+]*://([^/]*@)?[^/@?]*,[^/@?]*([/?][^@]*)?")
-_PROBE_BYTES = 2**20
+_PROBE_BYTES = 2**20  # random ones, as Postgres would compress others to nothing
 # The second includes a Postgres that has become read-only, and the third an SQLite file that is no database.
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.DatabaseError)
 
@@ -84,7 +85,7 @@ class Database:
             connection.execute(sa.select(write_probe).limit(1))
         if self._last_write_failed:
             with self.write() as connection:
-                connection.execute(write_probe.insert(), {"content": b"\x01" * _PROBE_BYTES})
+                connection.execute(write_probe.insert(), {"content": os.urandom(_PROBE_BYTES)})
             with self.write(freeing=True) as connection:
                 connection.execute(write_probe.delete())
             self._last_write_failed = False

@@ -40,7 +40,8 @@ def migrate(database: Database, revision: str = "head") -> None:
 def _upgrade(database: Database, revision: str) -> None:
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    with database.write(slow=True) as connection:
+    # Without waiting for room on Postgres, as the service must start for anyone to delete runs.
+    with database.write(slow=True, freeing=not database.is_sqlite) as connection:
         if not database.is_sqlite:  # where a writer is alone anyway
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config.attributes["connection"] = connection

@@ -9,6 +9,8 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 
+from evalserve_db.postgres_disk import Disk, is_disk_full
+
 # Without these a connection to a host that has vanished would hang for many minutes.
 _DEFAULTS = {
     "connect_timeout": "5",
@@ -65,11 +67,13 @@ class OnPostgres:
     def __init__(self) -> None:
         self.engine_options: dict[str, Any] = {"pool_pre_ping": True}
         self.turn: AbstractContextManager[object] = nullcontext()
+        self._disk = Disk()
 
     def set_up(self, connection: Any, _: Any) -> None:
         # A frozen process must not keep a run's row locked.
         connection.execute("SET idle_in_transaction_session_timeout = '10s'")
         connection.execute("SET DateStyle = 'ISO'")  # the only style in which psycopg reads a time with its zone
+        connection.execute("SET TimeZone = 'UTC'")  # in another, the years 1 and 9999 would leave Python's range
         connection.commit()
 
     def connect(self, _dialect: Any, _record: Any, arguments: Any, options: Any) -> _Connection:
@@ -77,13 +81,19 @@ class OnPostgres:
 
     @contextmanager
     def transaction(self, connection: sa.Connection, is_freeing: bool, is_slow: bool) -> Iterator[None]:
+        if not is_freeing:
+            self._disk.before_growing(connection)
         driver: Any = connection.connection.driver_connection
         driver.is_slow = is_slow or is_freeing
         try:
             yield
             connection.commit()
-        except sa.exc.OperationalError:
+            if is_freeing:
+                self._disk.after_freeing(connection)
+        except sa.exc.OperationalError as error:
             connection.rollback()  # which SQLAlchemy leaves out after a failed commit
+            if is_disk_full(error):
+                self._disk.found_full(connection)
             raise
         finally:
             driver.is_slow = False

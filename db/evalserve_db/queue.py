@@ -47,18 +47,29 @@ class Wanted(NamedTuple):
     waited: float = 0  # seconds that the run has been due, at least
     skip: Collection[str] = ()
     only_new: bool = False
+    after_project: str = ""  # projects take turns, in the order of their names
+    skip_projects: Collection[str] = ()
 
 
 def _still_held(lease: Lease) -> sa.ColumnElement[bool]:
     return sa.and_(runs.c.id == lease.run_id, runs.c.attempt == lease.attempt, runs.c.held)
 
 
-_LONGEST_DUE: sa.Select[str] = (
+_NEXT: sa.Select[str] = (
     sa.select(runs.c.id)
     .where(runs.c.due_at <= _Clock() - sa.bindparam("waited"), runs.c.id.not_in(sa.bindparam("skip", expanding=True)))
     .where(sa.or_(~sa.bindparam("only_new", type_=sa.Boolean), runs.c.attempt == 0))
-    .order_by(runs.c.due_at)
+    .where(runs.c.project > sa.bindparam("after_project"))
+    .where(runs.c.project.not_in(sa.bindparam("skip_projects", expanding=True)))
+    .order_by(runs.c.project, runs.c.due_at)
     .limit(1)
+)
+
+
+# Nothing that a caller wrote: a row that cannot be read must still be claimed, so that it can fail.
+_CLAIMED = (
+    *("id", "kind", "project", "attempt", "lapses", "started_at"),
+    *("dataset_id", "fits_total", "seconds_worked", "timeout_seconds"),
 )
 
 
@@ -68,12 +79,12 @@ def enqueue(connection: sa.Connection, run_id: str) -> None:
 
 def any_due(connection: sa.Connection, wanted: Wanted) -> bool:
     """Whether `claim` would find a run. An idle worker asks this, so that it takes no write lock."""
-    return connection.scalar(_LONGEST_DUE, wanted._asdict()) is not None
+    return connection.scalar(_NEXT, wanted._replace(after_project="")._asdict()) is not None
 
 
 def claim(connection: sa.Connection, seconds: float, wanted: Wanted) -> sa.RowMapping | None:
-    """Lease for `seconds` the wanted run that has been due longest."""
-    chosen = _LONGEST_DUE.with_for_update(skip_locked=True).scalar_subquery()
+    """Lease for `seconds` the next project's wanted run that has been due longest."""
+    chosen = _NEXT.with_for_update(skip_locked=True).scalar_subquery()
     update = runs.update().where(runs.c.id == chosen)
     update = update.values(
         status="running",
@@ -83,7 +94,11 @@ def claim(connection: sa.Connection, seconds: float, wanted: Wanted) -> sa.RowMa
         attempt=runs.c.attempt + 1,
         lapses=runs.c.lapses + sa.case((runs.c.held, 1), else_=0),
     )
-    return connection.execute(update.returning(runs), wanted._asdict()).mappings().first()
+    claiming = update.returning(*(runs.c[name] for name in _CLAIMED))
+    for after in dict.fromkeys((wanted.after_project, "")):
+        if row := connection.execute(claiming, wanted._replace(after_project=after)._asdict()).mappings().first():
+            return row
+    return None
 
 
 def _never_back(fits_done: int) -> sa.ColumnElement[int]:
@@ -161,9 +176,10 @@ def cancel(connection: sa.Connection, run_id: str) -> bool:
     return _end(connection, run_id, sa.and_(runs.c.id == run_id, _UNFINISHED), values)
 
 
-def depth(connection: sa.Connection) -> dict[str, int]:
-    """How many runs are queued, and how many running."""
+def depth(connection: sa.Connection, project: str | None) -> dict[str, int]:
+    """How many runs are queued, and how many running: of one project, or of all."""
     counts = sa.select(runs.c.status, sa.func.count()).where(runs.c.status.in_(("queued", "running")))
+    counts = counts if project is None else counts.where(runs.c.project == project)
     return {"queued": 0, "running": 0} | {row[0]: row[1] for row in connection.execute(counts.group_by(runs.c.status))}
 
 

@@ -72,6 +72,8 @@ def _index_where_set(name: str, first: sa.Column[object], *others: sa.Column[obj
 _index_where_set("runs_by_name", runs.c.name, runs.c.project, runs.c.id)
 _index_where_set("runs_in_time_by_name", runs.c.name, runs.c.project, runs.c.as_of, runs.c.id)
 _index_where_set("runs_by_due_at", runs.c.due_at)
+_IS_DUE = runs.c.due_at.is_not(None)
+sa.Index("runs_due_by_project", runs.c.project, runs.c.due_at, sqlite_where=_IS_DUE, postgresql_where=_IS_DUE)
 _index_where_set("runs_by_idempotency_key", runs.c.idempotency_key, runs.c.project, unique=True)
 
 
@@ -149,6 +151,16 @@ def _chunks(name: str, owner: sa.Table) -> sa.Table:
 
 run_chunks = _chunks("run_chunks", runs)
 dataset_chunks = _chunks("dataset_chunks", datasets)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("ends_at", UtcDateTime, nullable=False),
+)
+
+# Its one row holds the random text that signs the cookies.
+cookie_secret = sa.Table("cookie_secret", metadata, sa.Column("secret", sa.Text, primary_key=True))
 
 # Always empty between transactions: a readiness check writes here to learn whether the database takes writes again.
 write_probe = sa.Table("write_probe", metadata, sa.Column("content", sa.LargeBinary, nullable=False))

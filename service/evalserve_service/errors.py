@@ -10,11 +10,14 @@ class ServiceError(Exception):
 
     code = "error"
 
-    def __init__(self, detail: str, pointer: str | None = None, code: str | None = None) -> None:
+    def __init__(
+        self, detail: str, pointer: str | None = None, code: str | None = None, may_pass: bool = False
+    ) -> None:
         super().__init__(detail)
         self.detail = detail
         self.pointer = pointer
         self.code = code or self.code
+        self.may_pass = may_pass  # an outage, which trying again may outlast
         self.fields = [] if pointer is None else [(pointer, detail)]  # each fault's pointer and detail
 
 
@@ -44,6 +47,12 @@ class NotFound(ServiceError):
 
 class Conflict(ServiceError):
     code = "conflict"
+
+
+class Changed(ServiceError):
+    """The caller's copy is out of date."""
+
+    code = "changed"
 
 
 class Busy(ServiceError):

@@ -15,7 +15,11 @@ Value = TypeVar("Value")
 
 _AT_ONCE = 16
 _S3 = "s3://"
-_CONNECT_SECONDS, _STALL_SECONDS, _ATTEMPTS = 3, 10, 3
+_CONNECT_SECONDS, _STALL_SECONDS, _ATTEMPTS = 3, 10, 5
+_OUTAGE = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|SERVICE_UNAVAILABLE|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|REQUEST_TIMEOUT"
+    r"|\w+ \(HTTP status (5\d\d|429)\))"
+)
 _DENIALS = ("ACCESS_DENIED", "INVALID_ACCESS_KEY_ID", "SIGNATURE_DOES_NOT_MATCH", "MISSING_AUTHENTICATION_TOKEN")
 
 
@@ -64,3 +68,8 @@ def cause_of(error: OSError) -> str | None:
             return "the store does not answer. Check that it runs, and AWS_ENDPOINT_URL"
         return f"the store answered {found[1]}"
     return os.strerror(error.errno).lower() if error.errno else None
+
+
+def may_pass(error: OSError) -> bool:
+    """Whether a store is overloaded or out of reach."""
+    return bool(_OUTAGE.search(str(error)))

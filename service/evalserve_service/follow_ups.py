@@ -1,6 +1,7 @@
 """New questions on stored runs that change only what is asked: the run's gates, contrasts and the like stay."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from evalserve_service.evaluation.accept import accept_stored, combined, stored_
 from evalserve_service.kinds import EVALUATION
 from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.budget import OverBudget, budget
 from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationRequest, Questions
 from evalserve_service.schemas.follow_up import FollowUp
 from evalserve_service.schemas.parsing import checked
@@ -58,7 +60,9 @@ class FollowUps:
         if not accepted.is_quick:
             return None
         charge(accepted.cost.n_bytes)
-        return EVALUATION.job(accepted.plan, accepted.table).finish(()).result, accepted.request
+        with suppress(OverBudget), budget(*accepted.budget):
+            return EVALUATION.job(accepted.plan, accepted.table).finish(()).result, accepted.request
+        return None
 
     def keep(self, run: RunBase, question: FollowUp) -> RunDocument:
         """The answer as a run of its own. It takes no tags, so that it stays out of the model's history."""

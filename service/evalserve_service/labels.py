@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.errors import InvalidRequest, OverLimit, quoted
 
 # More distinct whole numbers than this are not taken for classes unasked.
 MOST_WHOLE_NUMBER_CLASSES = 20
+MOST_NAME_CHARACTERS = 500
 # From here on, floating point cannot hold every whole number.
 EXACT_BELOW = 2**53
 
@@ -37,6 +38,13 @@ def as_label_text(values: pl.Series) -> pl.Series:
     distinct = values.drop_nulls().unique()
     texts = pl.Series([label_text(value) for value in distinct], dtype=pl.String)
     return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+
+def refuse_long_names(names: Iterable[str], what: str, pointer: str) -> None:
+    """A name is repeated in each row of a download, and all over a result."""
+    if len(longest := max(names, key=len, default="")) > MOST_NAME_CHARACTERS:
+        detail = f"The {what} {quoted(longest)} has {len(longest):,} characters; the limit is {MOST_NAME_CHARACTERS}."
+        raise OverLimit(f"{detail} Give it a shorter name.", pointer)
 
 
 def as_keys(values: pl.Series, pointer: str) -> pl.Series:

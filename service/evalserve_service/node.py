@@ -2,16 +2,19 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
-from evalserve_db import notices
-from evalserve_db.database import Database
+from prometheus_client import CollectorRegistry
+
+from evalserve_db import notices, queue
+from evalserve_db.database import Database, DatabaseUnavailable
 from evalserve_db.migrate import migrate
 from evalserve_service.jobs.executor import Executor
 from evalserve_service.jobs.local import LocalExecutor
 from evalserve_service.jobs.sweeping import keep_sweeping
 from evalserve_service.jobs.worker import Worker
+from evalserve_service.monitoring import OVERALL, QueueDepth, counts_of
 from evalserve_service.settings import Settings
 from evalserve_service.signals import Signals
 from evalserve_service.store.housekeeping import keep_house
@@ -47,6 +50,19 @@ class Node:
             for thread in threads:
                 thread.join(timeout=5)
             self.database.close()
+
+    def queue_depth(self, project: str | None) -> dict[str, int] | None:
+        """Of one project, or of all. None if the database is down."""
+        with suppress(DatabaseUnavailable), self.database.read() as connection:
+            return queue.depth(connection, project)
+        return None
+
+    def prometheus_metrics(self, project: str | None) -> CollectorRegistry:
+        """Of one project, or of all."""
+        registry = CollectorRegistry()
+        registry.register((OVERALL if project is None else counts_of(project)).registry)
+        registry.register(QueueDepth(partial(self.queue_depth, project)))
+        return registry
 
     def _executor(self) -> Executor:
         if self.settings.dask_scheduler is None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from evalserve_service.kinds import KINDS
+from evalserve_service.metrics.budget import budget
 from evalserve_service.store.packed_tables import pack_in_parts
 from evalserve_service.store.packing import PackedResult, pack_result, table_sha256
 from evalserve_service.table import Table
@@ -28,12 +29,13 @@ def beside(compute: Callable[[pl.DataFrame], Value], frame: pl.DataFrame) -> Cal
     return helpers.submit(compute, frame.clone()).result
 
 
-def computed(kind_name: str, plan: Plan, frame: pl.DataFrame) -> tuple[PackedResult, str]:
-    """The result, and the table's checksum."""
+def computed(kind_name: str, plan: Plan, frame: pl.DataFrame, within: tuple[float, int]) -> tuple[PackedResult, str]:
+    """The result, and the table's checksum. Raises `OverBudget`."""
     kind, table, digest = KINDS[kind_name], Table.of(frame), beside(table_sha256, frame)
     # A quick run's predictions are the table that it was given, which can be packed while it is computed.
     packed_table = beside(pack_in_parts, frame) if plan.options.store_predictions else None
-    finished = kind.job(plan, table).finish(())
+    with budget(*within):
+        finished = kind.job(plan, table).finish(())
     is_same = finished.predictions and finished.predictions.table is table
     headline = kind.headline_of(finished.result, plan)
     return pack_result(finished, headline, packed_table() if packed_table and is_same else None), digest()

@@ -1,6 +1,9 @@
 """The files of evaluations in parts, on disk or in S3. A file is there whole, or not at all."""
 
 import errno
+import os
+import stat
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +15,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from evalserve_service.errors import ServiceError
-from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk, overlapped
+from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk, may_pass, overlapped
 
 Value = TypeVar("Value")
 
@@ -36,7 +39,19 @@ def _naming_faults() -> Iterator[None]:
             detail = "The disk of EVALSERVE_SCRATCH is full. Free some space, or name a larger one."
             raise ServiceError(detail, code="scratch_full") from None
         detail = f"EVALSERVE_SCRATCH cannot be used: {cause_of(error) or 'a file there is damaged'}."
-        raise ServiceError(detail, code="scratch_unavailable") from None
+        raise ServiceError(detail, code="scratch_unavailable", may_pass=may_pass(error)) from None
+
+
+def _is_private(folder: Path) -> bool:
+    found = folder.lstat()
+    return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and not found.st_mode & stat.S_IWOTH
+
+
+def _make_private(folder: Path) -> None:
+    """The files hold callers' data, and the temporary folder is open to all."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if not _is_private(folder):
+        raise PermissionError(errno.EACCES, "")
 
 
 @dataclass(frozen=True)
@@ -54,9 +69,9 @@ class Scratch:
         filesystem, path = self._place(name)
         on_disk = is_on_disk(self.location)
         with _naming_faults():
-            # The files hold callers' data, and the temporary folder is open to all.
-            for folder in (Path(self.location).parent, Path(path).parent) if on_disk else ():
-                folder.mkdir(0o700, parents=True, exist_ok=True)
+            if on_disk:
+                _make_private(Path(self.location).parent)
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
             draft = f"{path}.{uuid.uuid4().hex}" if on_disk else path
             with filesystem.open_output_stream(draft, compression=None) as file:
                 yield file
@@ -101,3 +116,29 @@ class Scratch:
         filesystem, path = self._place(folder)
         with _naming_faults(), suppress(FileNotFoundError):
             filesystem.delete_dir(path)
+
+
+@dataclass(frozen=True)
+class ScratchSpace:
+    """The folders of one database. On disk their names end in a random text, so no other user can take one first."""
+
+    location: str | None  # by default the temporary folder
+    name: str
+
+    def existing(self) -> list[Scratch]:
+        if self.location and not is_on_disk(self.location):
+            return [Scratch(f"{self.location}/{self.name}")]
+        with suppress(OSError):
+            found = sorted(Path(self.location or tempfile.gettempdir()).glob(f"{self.name}*"))
+            return [Scratch(str(folder)) for folder in found if _is_private(folder)]
+        return []
+
+    def folder(self) -> Scratch:
+        """It is made at its first write."""
+        if existing := self.existing():
+            return existing[0]
+        try:
+            return Scratch(f"{self.location or tempfile.gettempdir()}/{self.name}-{uuid.uuid4().hex[:12]}")
+        except FileNotFoundError:
+            detail = "An evaluation in parts needs a folder that can be written. Name one in EVALSERVE_SCRATCH."
+            raise ServiceError(detail, code="scratch_unavailable") from None

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from evalserve_db import queue
 from evalserve_service.datasets import Datasets
 from evalserve_service.follow_ups import FollowUps
 from evalserve_service.node import Node
@@ -43,8 +42,3 @@ class Service(Node):
     def running(self, with_worker: bool) -> Iterator[None]:
         with closing(self._overflow), super().running(with_worker):
             yield
-
-    def queue_depth(self) -> dict[str, int]:
-        """Over all projects."""
-        with self.database.read() as connection:
-            return queue.depth(connection)

@@ -3,7 +3,6 @@
 import hashlib
 import ipaddress
 import re
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,7 +28,7 @@ from evalserve_service.filesystems import checked_location
 from evalserve_service.limits import Limits
 from evalserve_service.memory import total_memory_mb
 from evalserve_service.schemas.faults import MustBe
-from evalserve_service.scratch import Scratch
+from evalserve_service.scratch import ScratchSpace
 
 
 def _split_at_commas(given: Any) -> Any:
@@ -104,9 +103,7 @@ class Settings(BaseSettings, Limits):
     sources: Annotated[dict[str, Location], NoDecode, BeforeValidator(_json)] = Field(
         {}, description="Folders or s3:// URLs, by name, whose Parquet files may be registered as datasets"
     )
-    scratch: Location = Field(
-        default_factory=tempfile.gettempdir, description="A folder or s3:// URL for the files of evaluations in parts"
-    )
+    scratch: Location | None = Field(None, description="A folder or s3:// URL for the files of evaluations in parts")
     projects: Annotated[dict[str, Access], NoDecode, BeforeValidator(_json)] = Field(
         {}, description="More projects, each with its own keys, runs and datasets"
     )
@@ -117,6 +114,8 @@ class Settings(BaseSettings, Limits):
         [], description="Addresses or networks whose X-Forwarded headers count"
     )
     allow_no_keys: bool = Field(False, description="Listen beyond loopback although no key is set")
+    require_keys: bool = Field(False, description="Refuse to start without a key, even on loopback")
+    published_on: str | None = Field(None, description="In a container, the address on which its port is published")
     allowed_hosts: Annotated[list[Annotated[str, StringConstraints(to_lower=True)]], NoDecode, _COMMAS] = Field(
         [], description="Host names, other than localhost, that reach a service without keys"
     )
@@ -128,7 +127,7 @@ class Settings(BaseSettings, Limits):
     max_fit_memory_mb: PositiveInt = Field(
         default_factory=lambda: total_memory_mb() // 2, description="Memory that one fit may take"
     )
-    max_queued_runs: PositiveInt = Field(10_000, description="Runs that are queued or running")
+    max_queued_runs: PositiveInt = Field(10_000, description="Runs of one project that are queued or running")
     max_large_requests: PositiveInt = Field(8, description="Requests in flight that send or load over 8 MB")
     retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete runs this long after they end")
 
@@ -163,11 +162,11 @@ class Settings(BaseSettings, Limits):
         return _with_default(self.projects, self.api_keys, self.read_keys)
 
     @property
-    def own_scratch(self) -> Scratch:
+    def own_scratch(self) -> ScratchSpace:
         """Each database has a folder of its own, as what belongs to none of its runs is deleted from there."""
         url = parse_url(self.database_url.get_secret_value())
         name = str(Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else url)
-        return Scratch(f"{self.scratch}/evalserve-{hashlib.sha256(name.encode()).hexdigest()[:12]}")
+        return ScratchSpace(self.scratch, f"evalserve-{hashlib.sha256(name.encode()).hexdigest()[:12]}")
 
     def sources_of(self, project: str) -> dict[str, str]:
         """The default project has all."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from pydantic_core import to_json
@@ -10,10 +10,11 @@ from pydantic_core import to_json
 from evalserve_service.datasets import Datasets
 from evalserve_service.errors import Conflict, InvalidRequest, NotFound
 from evalserve_service.evaluation.accept import accept_columns, thresholds_named
-from evalserve_service.evaluation.inputs import named_columns
+from evalserve_service.evaluation.inputs import check_roles, named_columns
 from evalserve_service.kinds import EVALUATION, RunKind
 from evalserve_service.large_requests import try_to_charge
 from evalserve_service.limits import Limits
+from evalserve_service.metrics.budget import OverBudget
 from evalserve_service.parts.accept import accept_in_parts
 from evalserve_service.processes.overflow import Overflow
 from evalserve_service.quick_runs import beside, computed, helpers
@@ -78,6 +79,7 @@ class Submissions:
 
     def evaluate_dataset(self, dataset_id: str, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         table, source = self._datasets.table(dataset_id)
+        check_roles(request)
         table = table if request.join else table.narrowed(request.where)
         thresholds = thresholds_named(request, Named(self._datasets, self._runs))
         if large := accept_in_parts(request, table, self._limits, thresholds):
@@ -88,6 +90,7 @@ class Submissions:
         return self.start(EVALUATION, self._accept_columns(request, table), source, submission)
 
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
+        check_roles(request)
         file_sha256 = helpers.submit(upload.sha256)
         accepted = self._accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)))
         source = Source(file_sha256=file_sha256.result(), name=upload.name)
@@ -100,11 +103,11 @@ class Submissions:
 
     def start(self, kind: RunKind, accepted: Accepted, source: Source, submission: Submission) -> RunDocument:
         frame, cost = accepted.table.read(), accepted.cost
-        if not (accepted.is_quick and try_to_charge(cost.n_bytes)):
-            digest, packed_input = beside(table_sha256, frame), pack_table(frame)
-            return self._new_runs.enqueue(NewRun(kind.name, accepted, source, digest(), submission), packed_input)
-        compute = partial(computed, kind.name, accepted.plan, frame)
-        with self._overflow.request():
-            is_brief = cost.seconds <= _BRIEF_SECONDS and cost.n_bytes <= _BRIEF_BYTES
-            packed, sha256 = self._overflow.call(compute) if is_brief else compute()
-            return self._new_runs.add_finished(NewRun(kind.name, accepted, source, sha256, submission), packed)
+        if accepted.is_quick and try_to_charge(cost.n_bytes):
+            compute = partial(computed, kind.name, accepted.plan, frame, accepted.budget)
+            with self._overflow.request(), suppress(OverBudget):
+                is_brief = cost.seconds <= _BRIEF_SECONDS and cost.n_bytes <= _BRIEF_BYTES
+                packed, sha256 = self._overflow.call(compute) if is_brief else compute()
+                return self._new_runs.add_finished(NewRun(kind.name, accepted, source, sha256, submission), packed)
+        digest, packed_input = beside(table_sha256, frame), pack_table(frame)
+        return self._new_runs.enqueue(NewRun(kind.name, accepted, source, digest(), submission), packed_input)

@@ -80,6 +80,11 @@ class Accepted:
             self.cost.seconds <= min(_QUICK_SECONDS, self.timeout_seconds or inf) and self.cost.n_bytes <= _QUICK_BYTES
         )
 
+    @property
+    def budget(self) -> tuple[float, int]:
+        """The seconds and bytes after which work within a request stops, as any estimate can be wrong."""
+        return min(1.5 * _QUICK_SECONDS, self.timeout_seconds or inf), _QUICK_BYTES + self.cost.n_bytes
+
 
 @dataclass(frozen=True)
 class Finished:

@@ -260,3 +260,14 @@ def test_an_ordered_category_gives_its_order(client):
     assert run.metric("kappa_linear").value == pytest.approx(
         metrics.cohen_kappa_score(labels, guessed, weights="linear")
     )
+
+
+def test_a_wait_pauses_if_the_server_answers_at_once(monkeypatch):
+    run, pauses = {"id": "1", "name": "a", "kind": "evaluation", "progress": {"done": 0, "total": 1}}, []
+    statuses = iter(["running"] * 4 + ["succeeded"])
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, json=run | {"status": next(statuses)}))
+    monkeypatch.setattr("time.sleep", pauses.append)
+    with Client("http://127.0.0.1:1", transport=transport) as client:
+        client.wait("1")
+    assert len(pauses) == 3
+    assert min(pauses) > 0

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from evalserve_service.jobs.orders import CountSteps, Report, RunInput
-from tests import servers
+from tests import in_process, servers
 from tests.jobs.children import fitting, is_gone
 from tests.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
 
@@ -87,3 +87,13 @@ def test_losing_a_worker_and_then_the_scheduler_loses_no_run(cluster, local_resu
     cluster.scheduler = cluster.start_scheduler()
     cluster.workers = [cluster.start_worker(), cluster.start_worker()]
     assert without_times(ended(cluster.api, run_id)["result"]) == local_result
+
+
+def test_a_cluster_without_evalserve_fails_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalserve_service.jobs.held_run._OUTAGE_SECONDS", (2, 2))
+    (tmp_path / "evalserve_service.py").write_text("raise ModuleNotFoundError('evalserve_service')")
+    with servers.DaskCluster(tmp_path) as bare:
+        bare.start_scheduler()
+        bare.start_worker()
+        with in_process.serve(servers.sqlite_url(tmp_path), True, dask_scheduler=bare.address) as api:
+            assert ended(api, queued(api, LONG))["error"]["code"] == "cluster_unusable"

@@ -47,3 +47,16 @@ def test_an_upload_sends_no_option_that_was_not_given(visit, sqlite_api):
         status, dataset = execute(page)
         assert (status, dataset["name"]) == (201, "a.csv")
         assert sqlite_api.get(f"/v1/datasets/{dataset['id']}/rows?format=csv").text.splitlines()[1] == "1.25,2.5"
+
+
+def test_each_item_of_a_list_in_a_form_is_sent_apart(page):
+    operation = try_out(page, "/v1/datasets")
+    operation.get_by_label("Request content type").select_option("multipart/form-data")
+    file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a\n-999\n-1\n3\n"}
+    operation.locator("input[type=file]").set_input_files(file)
+    row = operation.locator("tr[data-property-name=missing]")
+    for place, text in enumerate(("-999", "-1")):
+        row.get_by_role("button", name="Add string item").click()
+        row.locator("input[type=text]").nth(place).fill(text)
+    page.wait_for_timeout(800)  # Swagger UI takes in what is typed after a delay
+    assert execute(page)[1]["columns"][0]["n_missing"] == 2

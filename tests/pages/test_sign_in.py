@@ -1,10 +1,15 @@
+from types import SimpleNamespace
+
+import httpx
 import pytest
 from playwright.sync_api import expect
 
-from evalserve_api import grants
+from evalserve_api import sessions
 from evalserve_api.pages.examples import EXAMPLES
 from tests import in_process, servers
 from tests.pages.steps import press
+from tests.proxy import proxy
+from tests.runs import SMALL
 
 
 @pytest.fixture(scope="module")
@@ -56,9 +61,105 @@ def test_signing_in_leads_to_no_other_site(locked, own, wanted):
     assert locked.post("/sign-in", data={"key": "reader", "next": wanted}, headers=own).headers["location"] == "/"
 
 
-def test_a_session_ends_and_cannot_be_made_longer(locked, own, monkeypatch):
-    monkeypatch.setattr(grants, "SESSION_SECONDS", -1)
-    ended = grants.session_for(b"writer")
-    for session in (ended, f"9{ended}", ""):
-        assert locked.get("/v1/runs", headers={"Cookie": f"{grants.SESSION_COOKIE}={session}"}).status_code == 401
+def test_a_session_ends_in_time(locked, own, monkeypatch):
+    monkeypatch.setattr(sessions, "SECONDS", -1)
+    cookie = locked.post("/sign-in", data={"key": "writer"}, headers=own).headers["set-cookie"].partition(";")[0]
+    monkeypatch.undo()
+    for sent in (cookie, f"{cookie}9", f"{sessions.COOKIE}="):
+        assert locked.get("/v1/runs", headers={"Cookie": sent}).status_code == 401
     assert locked.get("/docs/", follow_redirects=True).status_code == 200
+
+
+def test_a_copied_cookie_works_on_each_replica_until_its_session_or_its_key_ends(database_url):
+    with (
+        in_process.serve(database_url, api_keys="old,new") as one,
+        in_process.serve(database_url, api_keys="new") as two,
+    ):
+        own = {"Origin": str(one.base_url).rstrip("/")}
+
+        def signed_in(key):
+            return {"Cookie": one.post("/sign-in", data={"key": key}, headers=own).headers["set-cookie"].split(";")[0]}
+
+        def statuses(cookie):
+            return [each.get("/v1/runs", headers=cookie).status_code for each in (one, two)]
+
+        assert statuses(first := signed_in("old")) == [200, 401]
+        assert statuses(second := signed_in("new")) == [200, 200]
+        assert one.get("/v1/runs").headers["cache-control"] == "no-store"
+        one.post("/sign-out", headers=own)
+        assert statuses(first) == statuses(second) == [401, 401]
+
+
+@pytest.fixture(scope="module")
+def teams(postgres_server, tmp_path_factory):
+    """Two projects on Postgres, behind a proxy that ends TLS."""
+    projects = {"risk": {"keys": ["risk-key"]}, "città": {"keys": ["other-key"]}}
+    with (
+        servers.scratch_postgres(postgres_server) as url,
+        in_process.serve(url, projects=projects) as api,
+        proxy(api.base_url.port, tls_folder=tmp_path_factory.mktemp("tls")) as front,
+    ):
+        made = api.post("/v1/evaluations", json=SMALL | {"name": "secret"}, auth=("", "risk-key"))
+        yield SimpleNamespace(base_url=httpx.URL(front.url), run=made.json()["id"], api=api)
+
+
+def enter(page, key):
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+@pytest.mark.browser
+def test_neither_back_nor_another_tab_shows_a_project_after_signing_out(visit, teams):
+    with visit(teams, refusals=1, ignore_https_errors=True) as page:
+        page.goto(f"/runs/{teams.run}")
+        enter(page, "risk-key")
+        expect(page.locator("figure svg").first).to_be_attached()
+        assert page.context.cookies()[0]["secure"]
+        (tab := page.context.new_page()).goto("/")
+        expect(tab.get_by_text("secret")).to_be_visible()
+        press(page, "Sign out")
+        expect(tab.get_by_label("API key")).to_be_visible()
+        enter(page, "other-key")
+        page.go_back()
+        page.go_back()
+        expect(page.get_by_text("There is no run")).to_be_visible()
+        assert "secret" not in page.content()
+
+
+@pytest.mark.browser
+def test_an_old_tab_does_not_act_for_the_project_that_signed_in_later(visit, teams):
+    with visit(teams, refusals=1, ignore_https_errors=True) as page:
+        page.goto("/")
+        enter(page, "other-key")
+        page.request.post("/sign-in", form={"key": "risk-key"}, headers={"Origin": str(teams.base_url)})
+        page.get_by_role("button", name=EXAMPLES[0].question).click()
+        expect(page.get_by_role("alert").filter(has_text="another project")).to_be_visible()
+    assert len(teams.api.get("/v1/runs", auth=("", "risk-key")).json()["items"]) == 1
+
+
+@pytest.mark.browser
+def test_the_api_page_and_the_others_sign_in_and_out_together(visit, teams):
+    def authorize():
+        page.locator("button.authorize").first.click()
+        page.locator(".auth-container input").fill("risk-key")
+        page.locator(".auth-container button.authorize").click()
+        expect(page.locator(".auth-container").get_by_text("Logout")).to_be_visible()
+
+    with visit(teams, ignore_https_errors=True) as page:
+        page.goto("/docs")
+        authorize()
+        (tab := page.context.new_page()).goto("/")
+        expect(tab.get_by_text("secret")).to_be_visible()
+        page.locator(".auth-container").get_by_text("Logout").click()
+        expect(tab.get_by_label("API key")).to_be_visible()
+        enter(tab, "risk-key")
+        expect(page.locator("button.authorize.locked")).to_be_visible()
+        operation = page.locator(".opblock-get", has=page.locator("[data-path='/v1/runs']"))
+        operation.locator(".opblock-summary-control").click()
+        press(page, "Try it out")
+        press(page, "Execute")
+        expect(operation.locator(".live-responses-table")).to_contain_text("secret")
+        page.evaluate("history.replaceState(null, '', '/docs')")  # Swagger UI warns of a link with an underscore
+        press(tab, "Sign out")
+        expect(page.locator("button.authorize.unlocked")).to_be_visible()

@@ -167,7 +167,7 @@ def test_one_late_label_or_fraction_decides_the_task(tmp_path):
         (PLAIN | {"bootstrap": 100}, "/bootstrap", "in parts"),
         (PLAIN | {"groups": "site"}, "/groups", "in parts"),
         (PLAIN | {"threshold": {"rule": "youden"}}, "/threshold", "resampling"),
-        (PAIR | {"gates": [{"metric": "ap", "versus": "b", "at_least": 0}]}, "/gates/0/metric", "bootstrap"),
+        (PLAIN | {"row_ids": "site"}, "/row_ids", "more than once"),
         (AMOUNTS | {"metrics": ["spearman"]}, "/metrics", "in parts"),
     ],
 )

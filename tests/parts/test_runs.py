@@ -18,7 +18,7 @@ from evalserve_service.table import Table
 from tests import in_process, servers
 from tests.jobs.children import fitting
 from tests.parts.calls import PLAIN, assert_same, files_in, in_memory, in_parts, registered, rows, started, write_days
-from tests.runs import ended, fetch, once_running, problem, succeeded
+from tests.runs import QUICK, ended, fetch, once_running, problem, succeeded
 from tests.servers import eventually
 
 ROWS = rows(120_000).select("y", "s", "tied", "site", "k", "p0", "p1", "p2", "p3")
@@ -158,3 +158,37 @@ def test_hundreds_of_classes_are_refused_in_parts():
     table = Table.of(frame.with_columns(y=np.arange(201)))
     with pytest.raises(InvalidRequest, match="over 200 classes"):
         accept_in_parts(request, table, Limits(evaluation_memory_mb=1))
+
+
+@pytest.mark.parametrize("row_ids", ["id", "name", ["site", "id"]])
+def test_an_id_that_two_parts_hold_is_found(tmp_path, row_ids):
+    def table(ids):
+        frame = ROWS.head(3000).with_columns(id=pl.Series(ids), site=pl.lit("a"))
+        return write_days(tmp_path / str(ids[-1]), frame.with_columns(name="n" + pl.col("id").cast(str)))
+
+    request = PLAIN | {"row_ids": row_ids, "metrics": ["brier"], "curves": []}
+    assert in_parts(table(range(3000)), tmp_path / "s" / "a", 200, **request)[0]["n"] == 3000
+    with pytest.raises(InvalidRequest, match=r"7'? occurs more than once"):
+        in_parts(table([*range(2999), 7]), tmp_path / "s" / "b", 200, **request)
+
+
+def test_a_scratch_folder_that_another_user_could_have_made_is_not_used(tmp_path):
+    space = scratch.ScratchSpace(str(tmp_path), "evalserve-1")
+    (open_to_all := tmp_path / "evalserve-1").mkdir()
+    open_to_all.chmod(0o777)
+    (tmp_path / "evalserve-1-link").symlink_to(tmp_path)
+    assert space.folder() != space.folder()
+    (own := space.folder()).within("run").write("file", b"rows")
+    assert space.existing() == [own] == [space.folder()]
+    with pytest.raises(ServiceError, match="permission denied"):
+        scratch.Scratch(str(open_to_all)).within("run").write("file", b"rows")
+
+
+def test_only_parts_need_a_folder_that_can_be_written(database_url, lake, monkeypatch):
+    def none_usable():
+        raise FileNotFoundError
+
+    monkeypatch.setattr("tempfile.gettempdir", none_usable)
+    with in_process.serve(database_url, True, sources={"lake": str(lake)}, evaluation_memory_mb=8) as api:
+        succeeded(api, "cross-validations", QUICK)
+        assert "EVALSERVE_SCRATCH" in ended(api, started(api, registered(api, "days")))["error"]["detail"]

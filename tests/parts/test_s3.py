@@ -1,7 +1,9 @@
 """A source and the scratch folder in a real S3 store."""
 
 import json
+import re
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -11,7 +13,8 @@ from pyarrow import fs
 
 from tests import servers
 from tests.parts.calls import PLAIN, assert_same, in_memory, register, registered, rows, started, write_days
-from tests.runs import ended, problem, succeeded
+from tests.proxy import proxy
+from tests.runs import ended, once_running, problem, succeeded
 from tests.servers import S3Store, eventually
 
 pytestmark = [pytest.mark.s3, pytest.mark.skipif(not S3Store.PROGRAM, reason="SeaweedFS's weed is not on the PATH")]
@@ -86,6 +89,28 @@ def test_wrong_credentials_are_named_and_not_shown(store, tmp_path, monkeypatch)
         assert all("denied access" in detail for detail in details)
         said = "".join(details) + api.process.log.read_text()
     assert not any(word in said for word in ("a-wrong-secret", store.KEY, store.address))
+
+
+def test_milliseconds_in_a_listing_and_an_outage_do_no_harm(store, tmp_path, monkeypatch):
+    def with_milliseconds(content):
+        return re.sub(rb"(<LastModified>[-\dT:]{19})[.\d]*Z", rb"\1.437Z", content)
+
+    pq.write_table(ROWS.to_arrow(), "bucket/lake/proxied/a.parquet", filesystem=store.files)
+    with proxy(int(store.address.rpartition(":")[2]), with_milliseconds) as between:
+
+        def fail_for(seconds):
+            until = time.monotonic() + seconds
+            between.is_down = lambda: time.monotonic() < until
+
+        monkeypatch.setenv("AWS_ENDPOINT_URL", between.url)
+        with serving(tmp_path) as api:
+            fail_for(1)
+            run_id = started(api, registered(api, "proxied"), **PAIR)
+            once_running(api, run_id, fits_done=2)
+            fail_for(18)  # longer than the library's own tries can take
+            run = ended(api, run_id)
+    assert run["error"] is None
+    assert_same(run["result"], in_memory(write_days(tmp_path / "days", ROWS), **PLAIN | PAIR)[0])
 
 
 def test_a_store_that_dies_fails_the_run_and_later_requests(api, store):

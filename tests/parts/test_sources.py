@@ -12,7 +12,10 @@ import pytest
 from pydantic import ValidationError
 
 from evalserve_client import Client
+from evalserve_service.errors import InvalidRequest
 from evalserve_service.settings import Settings
+from evalserve_service.sources.folders import data_files
+from evalserve_service.sources.roots import Root
 from tests import in_process, servers
 from tests.parts.calls import PLAIN, register, registered, rows, write_days
 from tests.runs import problem, succeeded
@@ -89,7 +92,7 @@ def test_files_of_other_writers_get_common_types(api, lake):
     )
     second = pa.table({"t": [""], "p": [{"cat": 0.5}], "late": [3], "s": [float("nan")], "n": [2.5], "d": [0.1]})
     files = {"on=2026-01-09/k=007/a": first, "on=2026-01-10/k=__HIVE_DEFAULT_PARTITION__/a": second}
-    files |= {"on=2026-01-11/k=x/empty": TINY.clear(), "_temporary/a": TINY}
+    files |= {"on=2026-01-11/k=x/empty": TINY.clear(), "_rejected/a": TINY}
     found = api.get(f"/v1/datasets/{registered(api, folder_of(lake, 'mixed', **files))}/rows?format=parquet").content
     assert pl.read_parquet(found).to_dicts() == [
         {"n": 1, "s": 0.7, "d": 1, "late": None, "p.cat": 0.25, "t": "a", "on": date(2026, 1, 9), "k": "007"},
@@ -171,3 +174,45 @@ def test_a_wrong_setting_stops_the_start_and_shows_no_secret(settings):
     with pytest.raises(ValidationError) as caught:
         Settings(**settings)
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "marker", ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json", "_spark_metadata/0"]
+)
+def test_a_path_within_a_table_with_a_log_is_refused(api, lake, marker):
+    name = folder_of(lake, f"logged{len(marker)}", **{"data/day=1/a": TINY})
+    (file := lake / name / marker).parent.mkdir()
+    file.write_text("{}")
+    for path in (name, f"{name}/data/day=1", f"{name}/data/day=1/a.parquet"):
+        assert "Delta, Iceberg or Hudi" in problem(register(api, path), 422)["detail"]
+    with pytest.raises(InvalidRequest, match="lies within"):
+        data_files(Root("inner", str(lake / name / "data")), "")
+
+
+def test_a_folder_that_is_being_written_is_refused_before_its_first_file(api, lake):
+    name = folder_of(lake, "spark", a=TINY)
+    (lake / name / "_temporary").mkdir()
+    assert "_temporary" in problem(register(api, name), 422)["detail"]
+
+
+@pytest.mark.parametrize(
+    ("other", "is_taken"),
+    [
+        *(("part-0-1f.c000", True), ("part-0-1f-c000.snappy", True), ("b.parquet.gzip", True)),
+        *(("a.parquet.bak", False), ("b.tmp", False), ("a.parquet.1", False), ("a.parquet~", False)),
+    ],
+)
+def test_parquet_under_another_ending_is_taken_or_named(api, lake, other, is_taken):
+    name = folder_of(lake, f"ending {other}", a=TINY)
+    TINY.write_parquet(lake / name / other)
+    (lake / name / "a.parquet.md5").write_text("0" * 32)
+    response = register(api, name)
+    assert response.json()["n_rows"] == 4 if is_taken else f"/{other}'" in problem(response, 422)["detail"]
+
+
+def test_a_filter_loses_no_partition_to_its_spelling(api, lake):
+    name = folder_of(lake, "spelled", **{f"v={v}/month={m}/a": TINY for v in ("1.1", "1.10") for m in ("01", "10")})
+    route = f"datasets/{registered(api, name)}/evaluations"
+    for where in ({"month": [1, 10]}, {"month": ["1", "10"]}, {"v": [1.1]}):
+        assert "other digits" in problem(api.post(f"/v1/{route}", json=PLAIN | {"where": where}), 422)["detail"]
+    assert succeeded(api, route, PLAIN | {"where": {"v": ["1.1"], "month": ["01"]}})["result"]["n"] == 2

@@ -37,7 +37,7 @@ def copy_rows(source_url, target_url, revision):
             (found := sa.MetaData()).reflect(reading)
             for table in found.sorted_tables:
                 rows = [dict(row) for row in reading.execute(sa.select(table)).mappings()]
-                if rows and table.name != "alembic_version":
+                if rows and table.name not in ("alembic_version", "cookie_secret"):
                     writing.execute(sa.Table(table.name, sa.MetaData(), autoload_with=writing).insert(), rows)
 
 

@@ -42,3 +42,10 @@ def test_lists_and_infinity():
     table = pl.DataFrame({"list": [[1, 2]], "score": [float("inf")]})
     assert csv_rows(table)[1] == ["[1,2]", "inf"]
     assert json.loads(export_table(table, "json")) == [{"list": [1, 2], "score": None}]
+
+
+@pytest.mark.parametrize("format", ["json", "csv"])
+def test_rows_that_share_a_long_text_go_out_in_small_pieces(format):
+    frame = pl.DataFrame({"label": pl.Series(["x" * 100_000, None]).gather([0, 1] * 600)})
+    sizes = list(map(len, export_pieces([frame], format)))
+    assert max(sizes) < 20e6 < 60e6 < sum(sizes)

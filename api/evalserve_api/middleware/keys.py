@@ -1,21 +1,24 @@
 """Lets a request in by its key or, from a browser, by its session."""
 
 import base64
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evalserve_api.grants import SESSION_COOKIE, Grants
+from evalserve_api.grants import Grant, Grants
 from evalserve_api.middleware.proxies import is_from_own_page, own_path, public_path
-from evalserve_api.problems import problem_response
+from evalserve_api.problems import problem_response, unavailable
+from evalserve_api.sessions import grant_of_session
+from evalserve_db.database import DatabaseUnavailable
 
 DOCS_ASSETS = "/docs/assets"
 PROBES = ("/healthz", "/readyz")
 _OPEN = (*PROBES, "/docs", "/docs/", "/openapi.json", "/sign-in", "/sign-out")
 _OPEN_FOLDERS = (f"{DOCS_ASSETS}/", "/assets/")
+_PROJECT_OF_PAGE = "x-evalserve-project"
 
 
 def _key_given(headers: Headers) -> bytes:
@@ -45,30 +48,46 @@ def _unauthorized(request: Request) -> Response:
     return refusal
 
 
+async def _by_session(request: Request) -> Grant | Response:
+    if (grant := await grant_of_session(request)) is None:
+        return _unauthorized(request)
+    # A browser sends the cookie unasked, also for pages on other ports and for those that CORS allows.
+    if request.method != "GET" and not is_from_own_page(request.headers):
+        return problem_response(403, "origin_not_allowed", "A session counts only on this service's pages.")
+    if unquote(request.headers.get(_PROJECT_OF_PAGE, "")) not in ("", grant.project):
+        detail = "This browser has signed in to another project since this page was opened. Reload the page."
+        return problem_response(409, "project_changed", detail)
+    return grant
+
+
 class Keys:
-    """Refuses a request, or notes its grant in its scope."""
+    """Refuses a request, or notes its grant in its scope. No cache may keep what took a key."""
 
     def __init__(self, app: ASGIApp, grants: Grants) -> None:
         self._app, self._grants = app, grants
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = None
-        if scope["type"] == "http" and (path := own_path(scope)) not in _OPEN and not path.startswith(_OPEN_FOLDERS):
-            refusal = self._check(Request(scope))
-        await (refusal or self._app)(scope, receive, send)
+        if scope["type"] != "http" or (path := own_path(scope)) in _OPEN or path.startswith(_OPEN_FOLDERS):
+            return await self._app(scope, receive, send)
+        if isinstance(found := self._grants.without_key or await self._check(Request(scope)), Response):
+            return await found(scope, receive, send)
 
-    def _check(self, request: Request) -> Response | None:
-        grant, only_reads = self._grants.without_key, request.method == "GET"
-        if grant is None and "authorization" in request.headers:
-            grant = self._grants.of_key(_key_given(request.headers))
-        elif grant is None:
-            grant = self._grants.of_session(request.cookies.get(SESSION_COOKIE, ""))
-            # A browser sends the cookie unasked, also for pages on other ports and for those that CORS allows.
-            if grant and not (only_reads or is_from_own_page(request.headers)):
-                return problem_response(403, "origin_not_allowed", "A session counts only on this service's pages.")
-        if grant is None:
-            return _unauthorized(request)
-        if not (grant.may_write or only_reads):
+        async def send_unstored(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["Cache-Control"] = "no-store"
+            await send(message)
+
+        scope["grant"] = found
+        return await self._app(scope, receive, send if self._grants.without_key else send_unstored)
+
+    async def _check(self, request: Request) -> Grant | Response:
+        try:
+            if "authorization" in request.headers:
+                found = self._grants.of_key(_key_given(request.headers)) or _unauthorized(request)
+            else:
+                found = await _by_session(request)
+        except DatabaseUnavailable as error:
+            return unavailable(error)
+        if isinstance(found, Grant) and not (found.may_write or request.method == "GET"):
             return problem_response(403, "read_only_key", "This key may only GET. Use a key that may write.")
-        request.scope["grant"] = grant
-        return None
+        return found

@@ -52,8 +52,10 @@ def _record(scope: Scope, answer: Message, request_id: str, seconds: float) -> N
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
     status = answer.get("status", 0)
-    monitoring.REQUESTS.labels(method, route, status).inc()
-    monitoring.REQUEST_SECONDS.labels(method, route).observe(seconds)
+    own = [monitoring.counts_of(grant.project)] if (grant := scope.get("grant")) else []
+    for counts in (monitoring.OVERALL, *own):
+        counts.requests.labels(method, route, status).inc()
+        counts.request_seconds.labels(method, route).observe(seconds)
     ids = dict(scope.get("path_params", {}))
     if made := re.fullmatch(r".*/v1/(run|dataset)s/(.*)", Headers(raw=answer.get("headers", [])).get("location", "")):
         ids[f"{made[1]}_id"] = made[2]

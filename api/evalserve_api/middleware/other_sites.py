@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from evalserve_api.addresses import address_of
+from evalserve_api.addresses import address_of, is_loopback
 from evalserve_api.middleware.keys import PROBES
 from evalserve_api.middleware.proxies import is_from_own_page, own_path
 from evalserve_api.problems import problem_response
@@ -39,7 +39,10 @@ class OtherSites:
     def _check_host(self, host: str) -> Response | None:
         """Another site can point its own name at this machine (DNS rebinding), but cannot own an address."""
         name = re.sub(r":[0-9]*$", "", host).strip("[]")
-        if self._settings.has_keys or name in ("localhost", *self._settings.allowed_hosts) or address_of(name):
+        if self._settings.has_keys or name in ("localhost", *self._settings.allowed_hosts):
+            return None
+        # A port that was published more widely than the service was told shows in the address that callers use.
+        if address_of(name) and (is_loopback(name) or self._settings.allow_no_keys or not self._settings.published_on):
             return None
         detail = f"A service without keys does not answer to {quoted(name)}. Add it to EVALSERVE_ALLOWED_HOSTS."
         return problem_response(403, "host_not_allowed", detail)

@@ -16,11 +16,12 @@ from evalserve_service.schemas.results import Metric
 _MOST_ROWS = 50
 # Markup; and what GitHub would turn into a mention, a reference, a link or an emoji, which no backslash prevents.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # the last ones turn the text around
 _TRIGGER = re.compile(r"(?<!\w)@|@(?!\d)|#|:(?=\S)(?!\d\d\b)|www(?=\.)|GH-", re.IGNORECASE)
 
 
 def _text(given: object) -> str:
-    text = _TRIGGER.sub("\\g<0>\N{WORD JOINER}", " ".join(str(given).split()))
+    text = _TRIGGER.sub("\\g<0>\N{WORD JOINER}", " ".join(_CONTROLS.sub(" ", str(given)).split()))
     return html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False)
 
 

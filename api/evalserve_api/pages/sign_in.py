@@ -6,10 +6,10 @@ from urllib.parse import parse_qsl
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from evalserve_api.grants import SESSION_COOKIE, SESSION_SECONDS, session_for
 from evalserve_api.middleware.proxies import is_from_own_page, public_path
 from evalserve_api.pages.rendering import page, router
 from evalserve_api.problems import Refusal
+from evalserve_api.sessions import begin_session, end_session, grant_of_session
 
 _MOST_FORM_BYTES = 2**14
 
@@ -30,9 +30,10 @@ async def _form(request: Request) -> dict[str, str]:
 
 
 @router.get("/sign-in")
-def sign_in_page(request: Request, next: str = "/") -> Response:
+async def sign_in_page(request: Request, next: str = "/") -> Response:
     if request.app.state.grants.without_key:
         return RedirectResponse(public_path(request, _local(next)), 303)
+    request.scope["grant"] = await grant_of_session(request)
     return page(request, "sign_in.html", next=_local(next), is_refused=False)
 
 
@@ -41,16 +42,14 @@ async def sign_in(request: Request) -> Response:
     form = await _form(request)
     key, wanted = form.get("key", "").strip().encode(), _local(form.get("next", "/"))
     if request.app.state.grants.of_key(key) is None:
+        request.scope["grant"] = await grant_of_session(request)
         return page(request, "sign_in.html", 403, next=wanted, is_refused=True)
-    answer = RedirectResponse(public_path(request, wanted), 303)
-    is_secure, path = request.headers["origin"].startswith("https:"), public_path(request, "/")
-    answer.set_cookie(SESSION_COOKIE, session_for(key), SESSION_SECONDS, path=path, secure=is_secure, httponly=True)
-    return answer
+    await begin_session(request, key)
+    return RedirectResponse(public_path(request, wanted), 303)
 
 
 @router.post("/sign-out")
 async def sign_out(request: Request) -> Response:
     await _form(request)
-    answer = RedirectResponse(public_path(request, "/sign-in"), 303)
-    answer.delete_cookie(SESSION_COOKIE, public_path(request, "/"))
-    return answer
+    await end_session(request)
+    return RedirectResponse(public_path(request, "/sign-in"), 303)

@@ -3,14 +3,13 @@
 import asyncio
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from evalserve_api.dependencies import CurrentService
 from evalserve_api.problems import problems
 from evalserve_db.database import DatabaseUnavailable
-from evalserve_service import monitoring
 from evalserve_service.schemas.base import Answer
 
 router = APIRouter(tags=["Operations"])
@@ -38,11 +37,6 @@ async def check_readiness(service: CurrentService) -> Health:
 
 
 @router.get("/metrics", summary="Metrics for Prometheus", response_class=PlainTextResponse, responses=problems(401))
-def get_prometheus_metrics(service: CurrentService) -> Response:
-    try:
-        for status, count in service.queue_depth().items():
-            monitoring.QUEUE_DEPTH.labels(status).set(count)
-        monitoring.DATABASE_UP.set(1)
-    except DatabaseUnavailable:
-        monitoring.DATABASE_UP.set(0)
-    return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+def get_prometheus_metrics(request: Request, service: CurrentService) -> Response:
+    project = request.scope["grant"].project if service.settings.projects else None
+    return Response(generate_latest(service.prometheus_metrics(project)), media_type=CONTENT_TYPE_PLAIN_0_0_4)

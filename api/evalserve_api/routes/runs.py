@@ -1,5 +1,6 @@
 """Stored runs of every kind."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,22 +10,37 @@ from evalserve_api.answers import JSON, TABLE_ANSWER, RowChoice, json_response, 
 from evalserve_api.bodies import read_body
 from evalserve_api.dependencies import CurrentProject, limits_of
 from evalserve_api.lanes import COMPUTING
-from evalserve_api.openapi import BODY_PROBLEMS, IF_NONE_MATCH, PREFER, request_body
+from evalserve_api.openapi import BODY_PROBLEMS, IF_MATCH, IF_NONE_MATCH, PREFER, request_body
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run, RunFilter, RunPage
 from evalserve_api.waiting import as_preferred
 from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.schemas.runs import RunPatch
+from evalserve_service.store.runs import RunDocument
 from evalserve_service.uploads import parse_request
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
+
+_CACHING = ("ETag", "Cache-Control")
 
 
 def refuse_repeats(request: Request) -> None:
     for name in request.query_params:
         if name != "tag" and len(request.query_params.getlist(name)) > 1:
             raise InvalidRequest(f"The query has {name} more than once; only tag may be repeated.", f"/{name}")
+
+
+def _versions_expected(request: Request) -> list[str] | None:
+    """The tags are weak only because an answer may be compressed, so they do name one state of the run."""
+    given = ",".join(request.headers.getlist("if-match")).strip()
+    return None if given in ("", "*") else re.findall(r"\w{2,}", given)
+
+
+def _tagged(run: RunDocument) -> Response:
+    # A run that has ended can still be renamed or deleted, so a cache must ask again.
+    headers = {"ETag": f'W/"{run.version}"', "Cache-Control": "private, no-cache"}
+    return Response(run.body, headers=headers if run.ended else {"Cache-Control": "no-store"}, media_type=JSON)
 
 
 @router.get("", summary="List runs, newest first", response_model=RunPage)
@@ -42,33 +58,34 @@ def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, project: 
 )
 async def get_run(run_id: str, request: Request, project: CurrentProject) -> Response:
     run = await as_preferred(request, project, await run_in_threadpool(project.runs.get, run_id))
-    if not run.ended:
-        return Response(run.body, headers={"Cache-Control": "no-store"}, media_type=JSON)
-    # A run that has ended can still be renamed or deleted, so a cache must ask again.
-    tag = f'"{run.version}"'
-    headers = {"ETag": f"W/{tag}", "Cache-Control": "private, no-cache"}
     known = request.headers.get("if-none-match", "")
-    if tag in known or known == "*":
-        return Response(status_code=304, headers=headers)
-    return Response(run.body, headers=headers, media_type=JSON)
+    if run.ended and (f'"{run.version}"' in known or known == "*"):
+        return Response(status_code=304, headers={name: _tagged(run).headers[name] for name in _CACHING})
+    return _tagged(run)
 
 
 @router.patch(
     "/{run_id}",
     summary="Change a run's name, tags or as_of",
     response_model=Run,
-    responses=BODY_PROBLEMS | problems(404),
-    openapi_extra=request_body(RunPatch),
+    responses=BODY_PROBLEMS | problems(404, 412),
+    openapi_extra=request_body(RunPatch) | {"parameters": [IF_MATCH]},
 )
 async def update_run(run_id: str, request: Request, project: CurrentProject) -> Response:
     body = await read_body(request)
-    run = await COMPUTING.run(lambda: project.runs.patch(run_id, parse_request(RunPatch, body, limits_of(request))))
-    return Response(run.body, media_type=JSON)
+    patch = await COMPUTING.run(lambda: parse_request(RunPatch, body, limits_of(request)))
+    return _tagged(await COMPUTING.run(lambda: project.runs.patch(run_id, patch, _versions_expected(request))))
 
 
-@router.delete("/{run_id}", summary="Stop a run and delete it with its data", status_code=204, responses=problems(404))
-def delete_run(run_id: str, project: CurrentProject) -> None:
-    project.runs.delete(run_id)
+@router.delete(
+    "/{run_id}",
+    summary="Stop a run and delete it with its data",
+    status_code=204,
+    responses=problems(404, 412),
+    openapi_extra={"parameters": [IF_MATCH]},
+)
+def delete_run(run_id: str, request: Request, project: CurrentProject) -> None:
+    project.runs.delete(run_id, _versions_expected(request))
 
 
 @router.post("/{run_id}/cancel", summary="Stop a run", response_model=Run, responses=problems(404, 409))

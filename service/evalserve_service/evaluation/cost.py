@@ -33,7 +33,7 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
         subsets += values * per_model
     if layout.unscored.n:
         passes += _PASSES_FOR_UNSCORED * per_model * n_models * len(options.gates)
-    once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3
+    once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3 + n_models**2 * per_model * 1e-3
     seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
     if not options.bootstrap:
         seconds += layout.gate_resamples * (n_models * len(options.gates) * n * 2e-8 + subsets * 2e-5)

@@ -49,7 +49,7 @@ def _from_one_hot(columns: Sequence[pl.Series], pointer: str, classes: Sequence[
     return pl.Series(codes.name, classes).gather(codes)
 
 
-def _check_roles(request: AnyRequest) -> None:
+def check_roles(request: AnyRequest) -> None:
     task, models = named_task(request), [(f"/models/{i}", each) for i, each in enumerate(request.models or ())]
     for pointer, holder in (("", request), *models):
         for role in (role for role in ROLES if role in type(holder).model_fields):
@@ -142,7 +142,7 @@ def read_slices(request: AnyRequest, read: ArrayReader) -> dict[str, Column]:
 
 
 def _collected(request: AnyRequest, read: ArrayReader) -> Inputs:
-    _check_roles(request)
+    check_roles(request)
     for role in MODEL_ROLES:
         if request.models and getattr(request, role) is not None:
             raise InvalidRequest(f"With models, {role} belongs inside each model.", f"/{role}")

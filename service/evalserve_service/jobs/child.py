@@ -132,7 +132,7 @@ def serve_orders(channel: Channel) -> None:
         try:
             report = _carry_out(channel, jobs, run_id, memory_limit_mb, order)
         except (Exception, PanicException) as error:
-            report = Report(failure=_problem(error, run_id, memory_limit_mb))
+            report = failures.report_of(error, _problem(error, run_id, memory_limit_mb))
         on_inner_fit.set(lambda: None)
         channel.send(report)
         del order, report

@@ -3,14 +3,17 @@
 import logging
 import threading
 import weakref
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import distributed
 
+from evalserve_db.database import DatabaseUnavailable
 from evalserve_service import monitoring
 from evalserve_service.jobs import failures
+from evalserve_service.jobs.ledger import RunGone
 from evalserve_service.jobs.local import LocalExecutor
 from evalserve_service.jobs.orders import Finish, Order, Report, RunInput, Watcher, next_batch
 
@@ -113,11 +116,15 @@ class DaskExecutor:
                 report, _ = self._submit(client, watcher, [self._on_cluster(client, run), order, *batches], **there)
         except distributed.KilledWorker:
             return Report(crash=failures.crashed(None))
-        except Exception as error:
+        except (RunGone, DatabaseUnavailable):
+            raise
+        except (OSError, CancelledError) as error:
             # A worker with the only copy of the data, or the scheduler, is gone. The order is given again.
             monitoring.log("dask_order_lost", logging.WARNING, run_id=run.run_id, cause=type(error).__name__)
             self._closing.wait(_SURVEY_SECONDS)
             return Report()
+        except Exception as error:  # the task itself has failed, as it does where evalserve is not installed
+            return Report(outage=failures.cluster_unusable(error)) if client.status == "running" else Report()
         return report
 
     def _submit(self, client: Any, watcher: Watcher, arguments: list[Any], **placing: Any) -> tuple[Report, str]:

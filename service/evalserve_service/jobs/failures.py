@@ -3,6 +3,7 @@
 import signal
 
 from evalserve_service.errors import ServiceError
+from evalserve_service.jobs.orders import Report
 from evalserve_service.schemas.base import FieldError, Problem
 
 
@@ -49,3 +50,20 @@ def from_exception(error: BaseException) -> Problem:
         problem.errors = [] if error.pointer is None else [FieldError(pointer=error.pointer, detail=error.detail)]
         return problem
     return Problem.of(500, "internal_error", f"{type(error).__name__}: {str(error)[:1000]}")
+
+
+def report_of(error: BaseException, problem: Problem) -> Report:
+    return Report(outage=problem) if isinstance(error, ServiceError) and error.may_pass else Report(failure=problem)
+
+
+def cluster_unusable(error: BaseException) -> Problem:
+    detail = (
+        f"The Dask cluster cannot run evalserve's work ({type(error).__name__}: {str(error)[:200]}). "
+        "Install the same evalserve[dask] on the scheduler and on every worker."
+    )
+    return Problem.of(500, "cluster_unusable", detail)
+
+
+def not_started(error: BaseException) -> Problem:
+    detail = f"The worker could not start the run's work ({type(error).__name__}). Its log has the place."
+    return Problem.of(500, "internal_error", detail)

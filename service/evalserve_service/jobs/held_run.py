@@ -16,6 +16,9 @@ from evalserve_service.work import Copy
 
 _MOST_STEPS_IN_AN_ORDER = 500
 _MOST_KEPT_BYTES = 16 * 2**20
+# A run waits out an outage for as long as it has been worked on, within these limits.
+_OUTAGE_SECONDS = (30, 900)
+_PAUSE_SECONDS = 1
 
 
 @dataclass(eq=False)
@@ -40,6 +43,7 @@ class HeldRun:
     def __init__(self, row: Mapping[Any, Any], stored_outcome: Callable[[int], bytes]) -> None:
         self.row, self._stored_outcome = row, stored_outcome
         self.lease = Lease(row["id"], row["attempt"])
+        self.project: str = row["project"]
         self.input: RunInput | None = None  # until it is loaded
         self.passes: Passes | None = None  # of a run in parts, in place of the steps below
         self.steps_done: set[int] = set()
@@ -55,6 +59,8 @@ class HeldRun:
         self._crashed: dict[int, Problem] = {}
         self._seconds_before: float = row["seconds_worked"]
         self._busy_since: float | None = None
+        self._gives_up_at: float | None = None  # during an outage
+        self.paused_until = 0.0
 
     @property
     def seconds_worked(self) -> float:
@@ -90,6 +96,7 @@ class HeldRun:
     @property
     def has_work(self) -> bool:
         is_wanted = self.ending is None and not self.lost and not self.is_clogged
+        is_wanted &= time.monotonic() >= self.paused_until
         return is_wanted and self.input is not None and bool(self._steps_left or not self.assignments)
 
     def assign(self, slots: int, is_extra: bool) -> Assignment:
@@ -116,7 +123,20 @@ class HeldRun:
         if not self.assignments:
             self._busy_since, self._seconds_before = None, self.seconds_worked
         crash = (self.passes.absorb if self.passes else self._absorb_steps)(assignment.order, report)
-        self.ending = self.ending or report.result or report.failure or crash
+        self.ending = self.ending or report.result or report.failure or crash or self._lasting_outage(report)
+
+    def pause(self) -> None:
+        self.paused_until = time.monotonic() + _PAUSE_SECONDS
+
+    def _lasting_outage(self, report: Report) -> Problem | None:
+        if report.outcomes or report.step_fits is not None or report.next_pass:
+            self._gives_up_at = None
+        if report.outage is None:
+            return None
+        self.pause()
+        patience = min(max(self.seconds_worked, _OUTAGE_SECONDS[0]), _OUTAGE_SECONDS[1])
+        self._gives_up_at = self._gives_up_at or time.monotonic() + patience
+        return report.outage if time.monotonic() > self._gives_up_at else None
 
     def _absorb_steps(self, order: Order | Copy, report: Report) -> Problem | None:
         """A crash, if it is to end the run."""

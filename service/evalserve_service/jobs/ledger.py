@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from evalserve_db import notices, queue
+from evalserve_db import notices, queue, runs
 from evalserve_db.chunks import run_parts
 from evalserve_db.database import Database
 from evalserve_service import monitoring
@@ -74,10 +74,10 @@ class Ledger:
         """A folder for each version of the code, as one cannot go on from the files of another."""
         settings, version = self._settings, f"{zlib.crc32(CODE_VERSION.encode()):x}"
         step_bytes = settings.evaluation_memory_mb * 2**20 // settings.cores
-        return Workspace(settings.own_scratch.within(f"{run_id}.{version}"), settings.sources, step_bytes)
+        return Workspace(settings.own_scratch.folder().within(f"{run_id}.{version}"), settings.sources, step_bytes)
 
-    def renew(self, runs: Collection[HeldRun]) -> None:
-        for run in runs:
+    def renew(self, held: Collection[HeldRun]) -> None:
+        for run in held:
             with self._database.write() as connection:
                 if run.passes:
                     queue.count_parts(connection, run.lease, run.fits_done, run.fits_total)
@@ -111,8 +111,9 @@ class Ledger:
             values |= dict.fromkeys(("fits_done", "fits_total"), run.fits_total)
             if ending.request:
                 values["request"], apart = abridged(ending.request)
-            values |= {"provenance": run.row["provenance"] | {"versions": VERSIONS}}
         with self._database.write() as connection:
+            if parts and (row := runs.get(connection, run.row["project"], run.lease.run_id)):
+                values["provenance"] = row["provenance"] | {"versions": VERSIONS}
             if not queue.finish(connection, run.lease, values, parts):
                 return
             if apart:
@@ -120,4 +121,4 @@ class Ledger:
                 run_parts.write(connection, run.lease.run_id, apart)
             notices.send(connection, run.lease.run_id)
         self._signals.send(run.lease.run_id)
-        monitoring.run_ended({**run.row, **values})
+        monitoring.run_ended({"error": None, **run.row, **values})

@@ -69,6 +69,7 @@ class Report:
     result: "PackedResult | None" = None
     crash: "Problem | None" = None  # the child died in the first step that has no outcome
     failure: "Problem | None" = None  # the run cannot succeed
+    outage: "Problem | None" = None  # the same, but only if it lasts
     needs_input: bool = False  # the child has not built the job, and was given nothing to build it from
 
 

@@ -8,7 +8,7 @@ from evalserve_db import queue
 from evalserve_db.database import Database, DatabaseUnavailable
 from evalserve_service import monitoring
 from evalserve_service.errors import ServiceError
-from evalserve_service.scratch import Scratch
+from evalserve_service.scratch import Scratch, ScratchSpace
 from evalserve_service.signals import SCRATCH, Signals
 
 _TICK_SECONDS = 0.2
@@ -25,7 +25,7 @@ def _sweep(database: Database, scratch: Scratch) -> None:
             scratch.remove(name)
 
 
-def keep_sweeping(database: Database, signals: Signals, scratch: Scratch, stopping: threading.Event) -> None:
+def keep_sweeping(database: Database, signals: Signals, space: ScratchSpace, stopping: threading.Event) -> None:
     (woken := threading.Event()).set()
     due: list[float] = []
     with signals.listening(SCRATCH, woken.set):
@@ -37,6 +37,7 @@ def keep_sweeping(database: Database, signals: Signals, scratch: Scratch, stoppi
             if due[0] <= now:
                 due = due[1:] or [now + _SWEEP_SECONDS]
                 try:
-                    _sweep(database, scratch)
+                    for scratch in space.existing():
+                        _sweep(database, scratch)
                 except (ServiceError, DatabaseUnavailable) as error:
                     monitoring.log("scratch_not_swept", logging.WARNING, cause=str(error))

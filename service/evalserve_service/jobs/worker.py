@@ -6,6 +6,7 @@ One thread makes all decisions. Each order under way blocks a thread of its own,
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from evalserve_service.jobs.held_run import Assignment, HeldRun
 from evalserve_service.jobs.ledger import Ledger, RunGone
 from evalserve_service.jobs.orders import Report, RunInput
 from evalserve_service.jobs.passes import copy_dataset
+from evalserve_service.schemas.base import Problem
 from evalserve_service.settings import Settings
 from evalserve_service.signals import QUEUE, SCRATCH, Signals
 from evalserve_service.work import Copy
@@ -73,6 +75,8 @@ class Worker:
         self._held: list[HeldRun] = []
         self._under_way: set[Assignment] = set()
         self._next_look = 0.0
+        self._last_project = ""
+        self._served_at: dict[str, float] = defaultdict(float)  # by project
 
     def run(self, stopping: threading.Event) -> None:
         threading.Thread(target=self._keep_leases, args=(stopping,), name="leases", daemon=True).start()
@@ -112,7 +116,9 @@ class Worker:
                 run.stop_orders()
 
     def _settle(self, run: HeldRun) -> None:
-        """Bring the database up to date with this run."""
+        """Bring the database up to date with this run. What goes wrong with it must not hold up the others."""
+        if time.monotonic() < run.paused_until and not run.lost:
+            return
         try:
             if run.lost:
                 self._release(run)
@@ -124,11 +130,14 @@ class Worker:
             elif run.is_clogged or (run.unsaved and time.monotonic() - run.saved_at > _SAVE_SECONDS):
                 self._ledger.save_steps(run)
                 run.saved_at = time.monotonic()
-        except DatabaseUnavailable:
-            raise
+        except DatabaseUnavailable as error:
+            monitoring.log("database_unavailable", logging.WARNING, cause=str(error))
+            run.pause()
+        except ServiceError as error:
+            run.ending = failures.from_exception(error)
         except Exception as error:
-            # Trying again would fail again, and hold up all other runs.
             monitoring.log_fault("worker_fault", error, run_id=run.lease.run_id)
+            run.lost = isinstance(run.ending, Problem)  # not even its failure can be stored, so its lease may lapse
             run.ending = failures.from_exception(error)
 
     def _release(self, run: HeldRun) -> None:
@@ -144,35 +153,50 @@ class Worker:
         slots = self._executor.slots()
         beyond = len(self._held) - slots
         most = _RUNS_BEYOND_SLOTS if any(map(_is_brief, self._held)) else _NEW_RUNS_BEYOND_SLOTS
-        if time.monotonic() < self._next_look or not slots or beyond >= most:
+        if time.monotonic() < self._next_look or not slots:
             return
+        # However full the worker is, it takes a run of a project of which it holds none.
+        had_their_turn = {run.project for run in self._held} if beyond >= most else set()
         is_idle = beyond < 0 and len(self._under_way) < slots
         skip = [run.lease.run_id for run in self._held]
-        run = self._ledger.claim(Wanted(0 if is_idle else _PATIENCE_SECONDS, skip, beyond >= _RUNS_BEYOND_SLOTS))
+        only_new = beyond >= _RUNS_BEYOND_SLOTS and not had_their_turn
+        wanted = Wanted(0 if is_idle else _PATIENCE_SECONDS, skip, only_new, self._last_project, list(had_their_turn))
+        run = self._ledger.claim(wanted)
         if run is None:
             self._next_look = time.monotonic() + _LOOK_SECONDS
             return
         self._held.append(run)
+        self._last_project = run.project
         self._events.put(None)
         if run.row["lapses"] >= self._settings.max_attempts:
             run.ending = failures.workers_lost(run.row["lapses"])
         self._settle(run)
 
     def _dispatch(self) -> None:
-        """Runs take turns at the slots: the one with the fewest orders under way, and the longest wait, goes first."""
+        """Projects take turns at the slots, and so do a project's runs."""
         slots = self._executor.slots()
         while sum(not assignment.is_extra for assignment in self._under_way) < slots:
             if not (ready := [run for run in self._held if run.has_work]):
                 return
-            self._start(min(ready, key=lambda run: (len(run.assignments), run.served_at)), slots, is_extra=False)
+            self._start(
+                min(ready, key=lambda run: (self._turn_of(run), len(run.assignments), run.served_at)),
+                slots,
+                is_extra=False,
+            )
         for overstaying in self._extras(brief=False)[1:]:
             overstaying.stopped.set()
         if waiting := self._waiting():
-            self._offer_extra_slot(min(waiting, key=lambda run: (not _is_brief(run), run.seconds_worked)), slots)
+            for brief in (True, False):
+                if alike := [run for run in waiting if _is_brief(run) == brief]:
+                    self._offer_extra_slot(min(alike, key=lambda run: (self._turn_of(run), run.seconds_worked)), slots)
         for run in self._waiting():
             if not (slots and _is_brief(run)) and time.monotonic() - run.claimed_at > _TURN_SECONDS:
                 self._ledger.hand_back(run)
                 self._release(run)
+
+    def _turn_of(self, run: HeldRun) -> tuple[int, float]:
+        """The project with the fewest orders under way, and then the longest wait, goes first."""
+        return sum(each.run.project == run.project for each in self._under_way), self._served_at[run.project]
 
     def _waiting(self) -> list[HeldRun]:
         return [run for run in self._held if run.has_work and not run.assignments]
@@ -203,6 +227,7 @@ class Worker:
 
     def _start(self, run: HeldRun, slots: int, is_extra: bool) -> None:
         assert run.input is not None
+        self._served_at[run.project] = time.monotonic()
         self._under_way.add(assignment := run.assign(slots, is_extra))
         self._threads.submit(self._perform, run.input, assignment)
 
@@ -215,13 +240,13 @@ class Worker:
             else:
                 report = self._executor.perform(run, assignment.order, assignment)
         except ServiceError as error:
-            report = Report(failure=failures.from_exception(error))
-        except Exception as error:
-            # No child could be started, say. The order is given again until the run's time is up.
-            if not isinstance(error, DatabaseUnavailable | RunGone):
-                monitoring.log_fault("executor_fault", error, run_id=run.run_id)
+            report = failures.report_of(error, failures.from_exception(error))
+        except (DatabaseUnavailable, RunGone):
             assignment.stopped.wait(_RETRY_SECONDS)
             report = Report()
+        except Exception as error:  # no child could be started, say
+            monitoring.log_fault("executor_fault", error, run_id=run.run_id)
+            report = Report(outage=failures.not_started(error))
         self._events.put((assignment, report))
 
     def _shut_down(self) -> None:

@@ -10,6 +10,7 @@ from numba import int64
 from scipy import special
 
 from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.metrics.budget import check_budget
 from evalserve_service.metrics.compiling import given, kernel
 from evalserve_service.metrics.intervals import Interval, critical_value
 from evalserve_service.metrics.sample import Sample, bessel
@@ -61,7 +62,9 @@ def resample(
     # The first batch runs alone, as it prepares what the others share.
     batches = [compute_batch(0)]
     with ThreadPoolExecutor(min(4, numba.config.NUMBA_DEFAULT_NUM_THREADS)) as threads:
-        batches += threads.map(compute_batch, range(size, resamples, size))
+        for batch in threads.map(compute_batch, range(size, resamples, size)):  # which cancels the rest on an error
+            check_budget()
+            batches.append(batch)
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
 
 

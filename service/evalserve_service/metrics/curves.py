@@ -109,7 +109,7 @@ def gain(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
 
 
 def _histogram_edges(low: float, high: float) -> Floats:
-    if high - low <= 1e-9 * abs(high):
+    if high - low <= max(1e-9 * abs(high), 1e-300):
         margin = max(abs(high) * 1e-6, 0.5)
         low, high = low - margin, high + margin
     return np.linspace(low, high, _HISTOGRAM_BINS + 1)

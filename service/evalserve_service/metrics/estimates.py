@@ -17,6 +17,7 @@ import numpy as np
 
 from evalserve_service.metrics.arrays import Floats
 from evalserve_service.metrics.bootstrap import percentile_interval, resample
+from evalserve_service.metrics.budget import check_budget
 from evalserve_service.metrics.catalogue import find_metric
 from evalserve_service.metrics.confusion import OfCounts
 from evalserve_service.metrics.folds import ends_between_folds, spread_between_folds
@@ -60,6 +61,7 @@ def _statistic(predictions: Predictions, metric: MetricType) -> Any:
 
 def _checked_value(predictions: Predictions, metric: MetricType) -> float | str:
     """The value, or why there is none."""
+    check_budget()
     sample, options = predictions.sample, predictions.options
     if metric.needs in predictions.output.lacks and not metric.of_labels_alone:
         return predictions.output.lacks[metric.needs]

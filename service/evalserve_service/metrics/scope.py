@@ -20,6 +20,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from evalserve_service.metrics.arrays import Bools, Floats, Ints
+from evalserve_service.metrics.budget import check_budget
 from evalserve_service.metrics.sorting import falling
 
 Value = TypeVar("Value")
@@ -98,6 +99,7 @@ class Scope:
 
     def gather(self, name: str, compute: Compute, merge: Merge = "sum") -> Floats:
         """`compute` gives numbers from the rows at hand, and these are merged over all parts."""
+        check_budget()
         return np.asarray(compute(), np.float64)
 
     def extremes(self, name: str, *columns: Floats) -> list[tuple[float, float]]:

@@ -145,7 +145,7 @@ class Smooth(Statistic):
         for sign, row, group, pull in zip((-1, 1), self.row_range(bounds), groups, spread.pulls, strict=True):
             seen = sign * pull * units * (1 if math.isfinite(row) else tail_stretch(spread, sample.n_units))
             known = sign * (row - self.value) * sample.units_per_row, sign * (group - self.value)
-            found.append(sign * max(0, *filter(math.isfinite, (seen, *known))))
+            found.append(sign * max(filter(math.isfinite, (0, seen, *known))))
         return found[0], found[1]
 
     def unseen_ends(self, bounds: Bounds, confidence: float) -> Bounds:

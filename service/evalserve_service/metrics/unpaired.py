@@ -73,7 +73,8 @@ def p_value(gap: float, interval_at: Callable[[float], Bounds | None]) -> float 
     elif (farthest := reach(_HIGHEST_Z)) <= abs(gap):
         z = _HIGHEST_Z * abs(gap) / farthest if farthest > 0 else math.inf
     else:
-        z = optimize.brentq(lambda z: reach(z) - abs(gap), _LOWEST_Z, _HIGHEST_Z, xtol=1e-6)
+        # SciPy leaves the function in a reference cycle, so the one that holds the rows goes as an argument.
+        z = optimize.brentq(lambda z, of: of(z) - abs(gap), _LOWEST_Z, _HIGHEST_Z, (reach,), xtol=1e-6)
     return float(2 * special.ndtr(-z))
 
 

@@ -1,10 +1,10 @@
-"""An evaluation in parts, from pass to pass: a survey, the encoding, and then gathers until all is known."""
+"""An evaluation in parts: a survey, the encoding, a check of the ids, and gathers until all is known."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from evalserve_service.evaluation.rows import check_weight_sums, weight_sums
 from evalserve_service.parts.accept import PlanInParts
 from evalserve_service.parts.gathering import Gathering, Shares
 from evalserve_service.parts.reading import Batch, batches_of, copied_table, pieces_of
+from evalserve_service.parts.row_ids import check_bucket, deal_ids
 from evalserve_service.parts.scopes import PARTS
 from evalserve_service.parts.state import STATE, Encoded, Numbers, State
 from evalserve_service.parts.survey import Survey, Surveyor, encoded_batch
@@ -67,6 +68,10 @@ class EvaluationInParts(JobInPasses):
         assert self._state.settled is not None
         return Gathering(self._scratch, self._state.settled)
 
+    @property
+    def _n_buckets(self) -> int:
+        return -(-self._plan.n_rows // self._state.part_rows) if self._request.row_ids else 0
+
     def _load_state(self) -> None:
         self._state = msgspec.msgpack.decode(self._scratch.read(STATE), type=State)
 
@@ -86,7 +91,10 @@ class EvaluationInParts(JobInPasses):
 
         def write() -> None:
             names.append(f"parts/{piece}-{len(names)}")
-            self._gathering.write_part(names[-1], pl.concat(held))
+            part = pl.concat(held, how="diagonal_relaxed")
+            self._gathering.write_part(names[-1], part.drop("row_id", strict=False))
+            if "row_id" in part:
+                deal_ids(self._scratch, names[-1], scored(part)["row_id"], self._n_buckets)
             held.clear()
 
         for batch in self._batches(piece):
@@ -104,7 +112,7 @@ class EvaluationInParts(JobInPasses):
     def run_step(self, step: int) -> None:
         if step not in self._state.step_numbers:
             self._load_state()
-        state, outcome = self._state, object()
+        state, outcome = self._state, cast(object, None)
         if step >= state.step_numbers.stop:  # the state was written where this process cannot see it
             raise lost()
         if step < state.first_step:  # another worker has gone on
@@ -112,6 +120,8 @@ class EvaluationInParts(JobInPasses):
         domain, place = state.steps[step - state.first_step]
         if state.stage == "gather":
             outcome = self._gathering.shares_at(state, domain, place)
+        elif state.stage == "ids":
+            check_bucket(self._scratch, state.parts, place)
         else:
             outcome = self._survey(place) if state.stage == "survey" else self._encode(place)
         self._scratch.write(f"pass-{state.number}/{step}", msgspec.msgpack.encode(outcome))
@@ -132,12 +142,13 @@ class EvaluationInParts(JobInPasses):
                 surveyor.add(survey)
                 state.steps += [step] if survey.witnesses else []
             state.settled = surveyor.settle(self._plan.thresholds)
+        elif done.stage == "encode":
+            outcomes = list(self._outcomes(Encoded))
+            sums = np.sum([each.weight_sums.values for each in outcomes], axis=0)
+            check_weight_sums(sums, self._gathering.plan.layout.target, "/weights")
+            state.parts = [name for each in outcomes for name in each.parts]
+            state.stage, state.steps = "ids", [(PARTS, bucket) for bucket in range(self._n_buckets)]
         else:
-            if done.stage == "encode":
-                outcomes = list(self._outcomes(Encoded))
-                sums = np.sum([each.weight_sums.values for each in outcomes], axis=0)
-                check_weight_sums(sums, self._gathering.plan.layout.target, "/weights")
-                state.parts = [name for each in outcomes for name in each.parts]
             self._gathering.plan_pass(state, self._outcomes(Shares) if done.stage == "gather" else ())
             state.stage = "gather" if state.steps else "done"
         state.number, state.first_step = done.number + 1, done.step_numbers.stop

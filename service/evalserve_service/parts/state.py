@@ -42,10 +42,10 @@ class Encoded(msgspec.Struct):
 class State(msgspec.Struct):
     part_rows: int
     range_rows: int
-    stage: Literal["copy", "survey", "encode", "gather", "done"] = "copy"
+    stage: Literal["copy", "survey", "encode", "ids", "gather", "done"] = "copy"
     number: int = 0  # of the pass
     first_step: int = 0
-    steps: list[tuple[str, int]] = []  # each one's domain and place; in the first two passes, its piece
+    steps: list[tuple[str, int]] = []  # each one's domain and place; before the gathers, its piece or bucket
     settled: Settled | None = None
     parts: list[str] = []
     known: dict[str, Numbers] = {}

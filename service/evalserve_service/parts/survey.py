@@ -149,7 +149,7 @@ class Surveyor:
         if not found.n_kept:
             raise InvalidRequest("No row meets all the conditions of where.", "/where")
         inputs = self._inputs(pl.concat(self._witnesses, rechunk=True))
-        # The weights' sums are checked as they are encoded. Ids serve stored predictions, and there will be none.
+        # The weights' sums are checked as they are encoded. The ids have a pass of their own.
         inputs.weights = inputs.row_ids = inputs.rows = None
         request = request.model_copy(update={"store_predictions": False})
         limits = self._limits.model_copy(update={"max_rows": inputs.n_rows})
@@ -168,7 +168,7 @@ class Surveyor:
 def encoded_batch(
     frame: pl.DataFrame, request: TableEvaluationRequest, layout: Layout, types: pl.Schema, limits: Limits
 ) -> pl.DataFrame:
-    """Some of the caller's rows as a table of predictions of these `types`."""
+    """Some of the caller's rows as a table of predictions of these `types`, and their ids."""
     pieces = [pl.DataFrame(schema=types)]
     with suppress(NoRowLeft):
         inputs = settle_missing(column_inputs(request, Table.of(frame), limits), drop=request.on_missing == "drop")
@@ -177,4 +177,5 @@ def encoded_batch(
             pieces.append(rows.with_columns(pl.lit(False).alias(IS_UNSCORED)))
         if inputs.unscored:
             pieces.append(encoded_unscored(inputs.unscored, layout))
-    return pl.concat(piece.select(types.names()).cast(types) for piece in pieces)
+    kept = pl.selectors.by_name(types.names()), pl.selectors.by_name("row_id", require_all=False)
+    return pl.concat([piece.select(*kept).cast(types) for piece in pieces], how="diagonal_relaxed")

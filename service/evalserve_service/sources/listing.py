@@ -1,11 +1,9 @@
 """What registering finds out about a file or a folder, from the footers alone."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from urllib.parse import unquote
 
 import msgspec
@@ -13,10 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evalserve_service.errors import InvalidRequest, OverLimit, listed, quoted
+from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.filesystems import overlapped
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ColumnInfo, ReadOptions
+from evalserve_service.sources.folders import data_files
 from evalserve_service.sources.roots import Entry, Root, checked_path, tail_checksum
 from evalserve_service.store.packed_tables import pack_table
 from evalserve_service.tables.appending import Types, widened
@@ -24,10 +23,6 @@ from evalserve_service.tables.cells import trimmed, with_types
 from evalserve_service.tables.columnar import PARQUET_OPTIONS, flattened, plain_columns
 from evalserve_service.tables.columns import column_type
 
-MOST_FILES = 200_000
-# Hive gives its files no ending, and pandas suggests .parquet.gzip.
-_PARQUET_NAME = re.compile(r"[^.]*|.*\.(parquet|parq|pqt?)(\.\w+)?", re.IGNORECASE)
-_TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -69,33 +64,6 @@ def with_plain_types(table: pa.Table) -> Iterator[pl.Series]:
             table = table.set_column(place, field.name, table[place].cast(pa.string()).cast(plain))
     for column in plain_columns(table):
         yield column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
-
-
-def _entries(root: Root, path: str) -> list[Entry]:
-    if path and (entry := root.entry(path)):
-        return [entry]
-    entries = list(islice(root.entries(path), MOST_FILES + 1))
-    if len(entries) > MOST_FILES:
-        raise OverLimit(f"{quoted(path)} holds over {MOST_FILES:,} files. Register a folder within it.", "/path")
-    below = [each.path[len(path) :].lstrip("/") for each in entries]
-    if any(map(_TABLE_LOG.search, below)):
-        raise InvalidRequest(
-            f"{quoted(path)} is a Delta, Iceberg or Hudi table, whose files also hold rows that were replaced or "
-            "deleted. Export it as plain Parquet.",
-            "/path",
-        )
-    kept = [each for each, name in zip(entries, below, strict=True) if _is_data(name)]
-    if not kept:
-        raise InvalidRequest(f"The source {quoted(root.name)} has no Parquet file at {quoted(path, 200)}.", "/path")
-    # So that day=9 comes before day=10.
-    return sorted(kept, key=lambda each: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.path), each.path))
-
-
-def _is_data(path: str) -> bool:
-    """Writers mark what is not by a leading _ or point."""
-    *folders, name = path.split("/")
-    is_hidden = any(step.startswith(("_", ".")) for step in (name, *(each for each in folders if "=" not in each)))
-    return not is_hidden and not name.endswith("$folder$") and bool(_PARQUET_NAME.fullmatch(name))
 
 
 def _footer(root: Root, entry: Entry) -> _Footer:
@@ -146,7 +114,7 @@ def _partitions(files: Sequence[File], folder: str) -> pl.DataFrame:
 
 def list_path(root: Root, path: str, limits: Limits) -> tuple[Listing, list[ColumnInfo]]:
     with root.naming_faults(path := checked_path(path)):
-        entries = _entries(root, path)
+        entries = data_files(root, path)
     files, nulls, n_rows, schemas = list[File](), Counter[str](), 0, list[pa.Schema]()
     types: Types = {}
     for footer in overlapped(partial(_footer, root), entries):

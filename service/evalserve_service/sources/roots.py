@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from evalserve_service.errors import InvalidRequest, ServiceError, quoted
-from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk
+from evalserve_service.filesystems import cause_of, filesystem_of, is_on_disk, may_pass
 
 _TAIL_BYTES = 2**16
 
@@ -43,6 +43,10 @@ def checked_path(path: str) -> str:
     return "/".join(steps)
 
 
+def _if_marked(folder: str) -> list[Entry]:
+    return [Entry(f"{folder}/", 0, 0)] * folder.rpartition("/")[2].startswith(("_", "."))
+
+
 @dataclass(frozen=True)
 class Root:
     name: str
@@ -59,7 +63,7 @@ class Root:
         except Exception as error:  # a library's reader may fail on a damaged file in any way
             if isinstance(error, OSError) and (cause := cause_of(error)):
                 detail = f"{quoted(path, 200)} in the source {quoted(self.name)} cannot be read: {cause}."
-                raise InvalidRequest(detail, code="source_unavailable") from None
+                raise InvalidRequest(detail, code="source_unavailable", may_pass=may_pass(error)) from None
             cause = quoted(str(error).replace(filesystem_of(self.location)[1], ""), 200)
             detail = f"The file {quoted(path, 200)} is damaged, cut short or no Parquet: {cause}. Write it again."
             raise InvalidRequest(detail, code="source_damaged") from None
@@ -79,15 +83,27 @@ class Root:
         info = filesystem.get_file_info(full)
         return Entry(path, info.size, info.mtime_ns) if info.is_file else None
 
+    def is_folder(self, path: str) -> bool:
+        filesystem, full = self._full(path)
+        return bool(filesystem.get_file_info(full).type == fs.FileType.Directory)
+
+    def check_unchanged(self, entry: Entry) -> None:
+        if (now := self.entry(entry.path)) is None:
+            raise changed(entry.path, "has gone")
+        # A store may list times in milliseconds, but gives whole seconds for one file.
+        resolution_ns = 1 if is_on_disk(self.location) else 10**9
+        if now.size != entry.size or abs(now.modified - entry.modified) >= resolution_ns:
+            raise changed(entry.path, "has changed")
+
     def entries(self, folder: str) -> Iterator[Entry]:
-        """All files in and below it."""
+        """All files in and below it, and the folders whose names mark them as a writer's own, with a / at the end."""
         filesystem, full = self._full(folder)
         if is_on_disk(self.location):
             yield from self._walk(folder, (full,)) if Path(full).is_dir() else ()
             return
         for info in filesystem.get_file_info(fs.FileSelector(full, allow_not_found=True, recursive=True)):
-            if info.is_file:
-                yield Entry(f"{folder}{info.path.removeprefix(full)}".lstrip("/"), info.size, info.mtime_ns)
+            path = f"{folder}{info.path.removeprefix(full)}".lstrip("/")
+            yield from [Entry(path, info.size, info.mtime_ns)] if info.is_file else _if_marked(path)
 
     def _walk(self, folder: str, above: tuple[str, ...]) -> Iterator[Entry]:
         for child in Path(above[-1]).iterdir():
@@ -95,6 +111,7 @@ class Root:
             if full in above:
                 raise InvalidRequest(f"{quoted(path, 200)} is a link to a folder that holds it.", "/path")
             if Path(full).is_dir():
+                yield from _if_marked(path)
                 yield from self._walk(path, (*above, full))
             elif entry := self.entry(path):
                 yield entry

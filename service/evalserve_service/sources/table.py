@@ -52,15 +52,11 @@ class RowGroups:
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         return pl.concat(self.batches(columns, self.n_rows))
 
-    def _check(self) -> None:
-        if (now := self.root.entry(self.file.path)) != self.file.entry:
-            raise changed(self.file.path, "has changed" if now else "has gone")
-
     def batches(self, columns: Sequence[str] | None, most_rows: int) -> Iterator[pl.DataFrame]:
         names, path = list(self.types if columns is None else columns), self.file.path
         stored = [name for name in names if name not in self.partition]
         with self.root.naming_faults(path):
-            self._check()
+            self.root.check_unchanged(self.file.entry)
             try:
                 with self.root.open(path) as opened:
                     if tail_checksum(opened) != self.file.checksum:
@@ -71,7 +67,8 @@ class RowGroups:
                         charge(batch.nbytes)
                         yield self._frame(batch, names)
             finally:
-                self._check()  # also where reading failed, as a file that is being rewritten looks damaged
+                # Also where reading failed, as a file that is being rewritten looks damaged.
+                self.root.check_unchanged(self.file.entry)
 
     def _frame(self, batch: pa.RecordBatch, names: Sequence[str]) -> pl.DataFrame:
         found = {column.name: column for column in with_plain_types(pa.Table.from_batches([batch]))}

@@ -104,9 +104,9 @@ class NewRuns:
         with self._database.write() as connection:
             runs.insert(connection, row | {"project": self._runs.project}, parts)
             if queued:
-                if sum(queue.depth(connection).values()) > self._max_queued_runs:
+                if sum(queue.depth(connection, self._runs.project).values()) > self._max_queued_runs:
                     raise Busy(
-                        f"The queue holds its limit of {self._max_queued_runs:,} unfinished runs. "
+                        f"The project has its limit of {self._max_queued_runs:,} unfinished runs. "
                         "Try again later, add workers, or raise EVALSERVE_MAX_QUEUED_RUNS.",
                         code="queue_full",
                     )
@@ -115,4 +115,4 @@ class NewRuns:
         if queued:
             self._signals.send(QUEUE)
         else:
-            monitoring.run_ended(row)
+            monitoring.run_ended(row | {"project": self._runs.project})

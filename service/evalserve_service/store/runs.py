@@ -15,7 +15,7 @@ from evalserve_db.chunks import run_parts
 from evalserve_db.database import Database
 from evalserve_db.ids import ID_PATTERN
 from evalserve_service import monitoring
-from evalserve_service.errors import Conflict, InvalidRequest, NotFound, quoted
+from evalserve_service.errors import Changed, Conflict, InvalidRequest, NotFound, quoted
 from evalserve_service.large_requests import charge
 from evalserve_service.schemas.base import MOST_TAGS
 from evalserve_service.schemas.predictions import Layout, PredictionTable
@@ -119,6 +119,13 @@ class RunStore:
             raise _missing(run_id)
         return row
 
+    def _row_to_change(self, connection: sa.Connection, run_id: str, versions: Sequence[str] | None) -> Row:
+        """It must be one of these `versions`, if any are given."""
+        row = self._row(connection, run_id, lock=True)
+        if versions is not None and _document(connection, row).version not in versions:
+            raise Changed(f"Run {run_id} has changed since you read it. Get it again, and repeat your change.")
+        return row
+
     def get(self, run_id: str) -> RunDocument:
         with self._database.read() as connection:
             return _document(connection, self._row(connection, run_id))
@@ -141,9 +148,9 @@ class RunStore:
         items = [_fields(row) for row in rows[: wanted.limit]]
         return {"items": items, "next": items[-1]["id"] if len(rows) > wanted.limit else None}
 
-    def patch(self, run_id: str, patch: RunPatch) -> RunDocument:
+    def patch(self, run_id: str, patch: RunPatch, versions: Sequence[str] | None = None) -> RunDocument:
         with self._database.write() as connection:
-            runs.relabel(connection, row := _patched(self._row(connection, run_id, lock=True), patch))
+            runs.relabel(connection, row := _patched(self._row_to_change(connection, run_id, versions), patch))
             return _document(connection, row)
 
     def cancel(self, run_id: str) -> RunDocument:
@@ -159,9 +166,9 @@ class RunStore:
             monitoring.run_ended(row)
         return cancelled
 
-    def delete(self, run_id: str) -> None:
+    def delete(self, run_id: str, versions: Sequence[str] | None = None) -> None:
         with self._database.write(freeing=True) as connection:
-            runs.delete(connection, self._row(connection, run_id)["id"])
+            runs.delete(connection, self._row_to_change(connection, run_id, versions)["id"])
             notices.send(connection, run_id)
         self._signals.send(run_id)
 

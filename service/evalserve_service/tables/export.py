@@ -2,9 +2,10 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -12,7 +13,8 @@ from evalserve_service.tables.columns import column_type
 
 ExportFormat = Literal["json", "csv", "parquet"]
 
-_CELLS_PER_PIECE = 500_000
+_BYTES_PER_PIECE, _BYTES_PER_ROW_GROUP = 16 * 2**20, 64 * 2**20
+_BYTES_PER_CELL = 16
 
 
 def export_pieces(frames: Iterable[pl.DataFrame], format: ExportFormat) -> Iterator[bytes]:
@@ -23,9 +25,14 @@ def export_pieces(frames: Iterable[pl.DataFrame], format: ExportFormat) -> Itera
     return {"json": _json, "csv": _csv, "parquet": _parquet}[format](iter(frames))
 
 
-def _slices(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """As text a table is many times its size in memory."""
-    return (rows for frame in frames for rows in frame.iter_slices(max(1, _CELLS_PER_PIECE // frame.width)))
+def _slices(frames: Iterable[pl.DataFrame], most_bytes: int = _BYTES_PER_PIECE) -> Iterator[pl.DataFrame]:
+    """Written out, a table is many times its size in memory, where rows share their texts and the columns' names."""
+    for frame in frames:
+        width = sum(len(name) + _BYTES_PER_CELL for name in frame.columns)
+        texts = (column.str.len_bytes().to_numpy() for column in frame.select(pl.selectors.string().fill_null("")))
+        sizes = sum(texts, np.full(frame.height, width, np.int64))
+        starts = np.flatnonzero(np.diff(sizes.cumsum() // most_bytes, prepend=-1)).tolist()
+        yield from (frame[start:end] for start, end in pairwise([*starts, frame.height]))
 
 
 def _json(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
@@ -63,11 +70,10 @@ class _Outbox(io.RawIOBase):
 
 
 def _parquet(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-    tables, outbox = (frame.to_arrow() for frame in frames), _Outbox()
-    first = next(tables)
-    with pq.ParquetWriter(outbox, first.schema, compression="zstd") as writer:
-        for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+    first, outbox = next(frames), _Outbox()
+    with pq.ParquetWriter(outbox, schema := first.clear().to_arrow().schema, compression="zstd") as writer:
+        for rows in _slices(chain([first], frames), _BYTES_PER_ROW_GROUP):
+            writer.write_table(rows.to_arrow().cast(schema))
             yield outbox.take()
     yield outbox.take()
 

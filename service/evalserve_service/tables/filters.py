@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, NoRowLeft, listed, pointer_to, quoted
-from evalserve_service.labels import as_label_text, as_number, label_text
+from evalserve_service.labels import EXACT_BELOW, as_label_text, as_number, label_text
 from evalserve_service.schemas.base import Label
 from evalserve_service.schemas.rows import Range, Where
 from evalserve_service.tables.columns import as_order, column_type, find_column
@@ -77,9 +77,31 @@ def _among(column: pl.Series, values: Sequence[Label | None], pointer: str) -> p
     if column.dtype == pl.Boolean:  # The file may have said TRUE.
         wanted = [value and value.lower() for value in wanted]
     _refuse_other_case(cells, wanted, pointer)
+    if not column.dtype.is_numeric():
+        _refuse_other_digits(cells, values, pointer)
     if column.dtype.is_float():
         refuse_lost_zeros(pl.Series(wanted, dtype=pl.String), column, pointer)
     return cells.is_in(pl.Series(wanted, dtype=pl.String).implode(), nulls_equal=True)
+
+
+def _refuse_other_digits(cells: pl.Series, values: Sequence[Label | None], pointer: str) -> None:
+    """A filter on 1 must not quietly lose the rows that say `01`. Text that the column holds is meant as it is."""
+    texts = {
+        label_text(value): value for value in values if value is not None and as_number(label_text(value)) is not None
+    }
+    if not texts:
+        return
+    held = cells.drop_nulls().unique(maintain_order=True)
+    exact = set(held.filter(held.is_in(pl.Series(list(texts)).implode())))
+    numbers = [float(text) for text, value in texts.items() if not (isinstance(value, str) and text in exact)]
+    numbers = [each for each in numbers if abs(each) < EXACT_BELOW]
+    is_near = held.cast(pl.Float64, strict=False).is_in(pl.Series(numbers, dtype=pl.Float64).implode())
+    if near := [each for each in held.filter(is_near) if each not in exact]:
+        raise InvalidRequest(
+            f"Column {quoted(cells.name)} holds the text {listed(near)}, which is a listed number in other digits. "
+            "List each value as text, as the column spells it.",
+            pointer,
+        )
 
 
 def _refuse_other_case(cells: pl.Series, wanted: Sequence[str | None], pointer: str) -> None:

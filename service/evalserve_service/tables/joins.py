@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, pointer_to, quoted
+from evalserve_service.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
 from evalserve_service.labels import EXACT_BELOW, as_keys, as_label_text, joint_keys, label_text
 from evalserve_service.large_requests import charge
 from evalserve_service.limits import Limits
@@ -25,6 +25,7 @@ from evalserve_service.tables.layout import unique_names
 from evalserve_service.tables.spellings import refuse_lost_zeros
 
 _ON = "/join/on"
+_FREE_BYTES, _BYTES_PER_ROW, _MOST_REPEATS = 32 * 2**20, 500, 16
 
 
 class TablePair:
@@ -116,7 +117,7 @@ class JoinedRows:
         found: dict[str, pl.Series] = {}
         for is_right, table, rows in ((False, pair.left, self.left), (True, pair.right, self.right)):
             if names := {name: own for name, (side, own) in wanted.items() if side == is_right}:
-                frame = table.read(list(names.values()))[rows]
+                frame = _gathered(table.read(list(names.values())), rows)
                 found |= {name: _filled(frame[own], rows, self.fills.get(name)) for name, own in names.items()}
         for own, key in zip(pair.own_keys[0], self.keys, strict=True) if self.left.has_nulls() else ():
             found |= {name: _like(key, own) for name, source in wanted.items() if source == (False, own.name)}
@@ -133,6 +134,19 @@ class JoinedRows:
         if counted.n_unique() == counted.height:
             return None
         return as_label_text(joint_keys(keys.get_columns(), _ON)).fill_null("row " + rows.cast(pl.String))
+
+
+def _gathered(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """A join repeats a cell for each row with its key, so two small tables could make a huge one."""
+    for column in frame.select(pl.selectors.string(), pl.selectors.list()):
+        sizes = (column.str.len_bytes() if column.dtype == pl.String else 8 * column.list.len()).cast(pl.Int64)
+        if sizes.gather(rows).sum() > _FREE_BYTES + _BYTES_PER_ROW * len(rows) + _MOST_REPEATS * sizes.sum():
+            raise OverLimit(
+                f"The join would repeat the long values of {quoted(column.name)} over {_MOST_REPEATS} times each. "
+                f"Use a column of short ids, of up to {_BYTES_PER_ROW} bytes, in its place.",
+                "/join",
+            )
+    return frame[rows]
 
 
 def _like(key: pl.Series, own: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import polars as pl
 
 from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import as_label_text, label_text, sorted_labels, two_spellings
+from evalserve_service.labels import as_label_text, label_text, refuse_long_names, sorted_labels, two_spellings
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.rows import Period, Slicing
 from evalserve_service.tables.columns import as_numbers, as_order, column_type, find_column
@@ -48,6 +48,7 @@ def as_slice(values: pl.Series, pointer: str, limits: Limits, is_exact: bool) ->
     """
     limits.check("max_slice_values", len(distinct := values.unique()), "slice values", pointer)
     texts = as_label_text(distinct).replace("", None).fill_null(MISSING)
+    refuse_long_names(texts, "slice value", pointer)
     if not is_exact and (doubt := two_spellings(texts)):
         fix = "Spell them alike or, if they are two values, name the slice in exact_slices."
         raise InvalidRequest(f"The slice's values {doubt} {fix}", pointer)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
+from evalserve_service.labels import refuse_long_names
 from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import TaskName
 from evalserve_service.schemas.evaluation import TargetOptions
@@ -53,6 +54,18 @@ def resolve_target(
     implied: Literal["classes", "values"] | None = None,
 ) -> Target:
     """`implied` is what the request's scores, or the models that it fits, say of the labels."""
+    target = _target(labels, predictions, options, limits, implied)
+    refuse_long_names(target.classes, "class", labels.pointer)
+    return target
+
+
+def _target(
+    labels: Labels,
+    predictions: Sequence[Column],
+    options: TargetOptions,
+    limits: Limits,
+    implied: Literal["classes", "values"] | None,
+) -> Target:
     if options.classes is None:
         refuse_scores_as_predictions(labels, predictions)
         wants_classes = implied == "classes" or options.positive_label is not None

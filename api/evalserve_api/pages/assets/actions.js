@@ -1,11 +1,8 @@
 // What all pages share: calling the service, showing why it refused, and the parts of a form that apply.
 "use strict";
 
-// Paths in these scripts are below this one.
-const root = document.documentElement.dataset.root;
-
 async function send(path, options = {}) {
-  const headers = { "X-Requested-With": "fetch", ...options.headers };
+  const headers = { ...sessionHeaders(), ...options.headers };
   // A relative URL would inherit a key typed into the address bar, and fetch refuses such URLs.
   const response = await fetch(location.origin + root + path, { ...options, headers }).catch(() => {
     throw new Error("The service cannot be reached.");
@@ -103,9 +100,6 @@ document.addEventListener("click", ({ target }) => {
 });
 // A browser cannot point at a field that is folded away, and would do nothing at all.
 document.addEventListener("invalid", ({ target }) => unfold(target), true);
-// A page that Back brings from memory may list what has been deleted since.
-addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
-
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }

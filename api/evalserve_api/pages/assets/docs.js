@@ -15,14 +15,52 @@ function suitForm(form) {
   form.required = form.required.filter((name) => name !== "file");
 }
 
+const SOME_KEY = "YOUR_KEY";
+let signing = Promise.resolve();
+
+// Authorize and Logout begin and end the session of the pages, so that this page holds no access of its own.
+function sharedSession() {
+  const post = (path, fields) => fetch(location.origin + root + path, { method: "POST", body: new URLSearchParams(fields) });
+  const tell = (project) => otherTabs.postMessage((shown.project = project));
+  const wrapActions = {
+    authorize: (authorize) => async (given) => {
+      if (given.key.value === SOME_KEY) return authorize(given);
+      signing = post("/sign-in", { key: given.key.value, next: "/docs" }).then(async (answer) => {
+        if (!answer.ok) return alert("That is not a key of this service.");
+        tell(new DOMParser().parseFromString(await answer.text(), "text/html").documentElement.dataset.project);
+        authorize({ key: { ...given.key, value: SOME_KEY } });
+      });
+    },
+    logout: (logout) => (names) => {
+      logout(names);
+      signing = post("/sign-out", {}).then(() => tell("")).then(showAnew);
+    },
+  };
+  return { statePlugins: { auth: { wrapActions } } };
+}
+
+async function bySession(request) {
+  await signing;
+  delete request.headers.Authorization;
+  Object.assign(request.headers, sessionHeaders());
+  return request;
+}
+
 async function showDocs(place) {
   const spec = await (await fetch(location.origin + place.dataset.schema)).json();
   const bodies = Object.values(spec.paths).map((path) => path.post?.requestBody).filter((body) => body?.content[FORM]);
   for (const body of bodies) suitForm(spec.components.schemas[body.content[FORM].schema.$ref.split("/").pop()]);
   // A file cannot be an example, so JSON comes first where a route takes both.
   for (const body of bodies) body.content = Object.fromEntries(Object.entries(body.content).sort());
-  spec.servers = [{ url: location.origin + document.documentElement.dataset.root }];
-  SwaggerUIBundle({
+  spec.servers = [{ url: location.origin + root }];
+  const withKeys = {
+    plugins: [sharedSession],
+    requestInterceptor: bySession,
+    showMutatedRequest: false, // the curl command needs its key
+    onComplete: () => shown.project && ui.preauthorizeApiKey("key", SOME_KEY),
+  };
+  const ui = SwaggerUIBundle({
+    ...("hasKeys" in place.dataset && withKeys),
     spec,
     domNode: place,
     deepLinking: true,

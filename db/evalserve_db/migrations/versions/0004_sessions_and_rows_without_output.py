@@ -1,0 +1,24 @@
+"""Sessions are stored, and the queue is read by project.
+
+Predictions also gain the rows without a model's output, and a model's direction.
+"""
+
+import secrets
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    is_due = sa.text("due_at IS NOT NULL")
+    op.create_index("runs_due_by_project", "runs", ["project", "due_at"], sqlite_where=is_due, postgresql_where=is_due)
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    table = op.create_table("cookie_secret", sa.Column("secret", sa.Text, primary_key=True))
+    op.bulk_insert(table, [{"secret": secrets.token_hex(32)}])
