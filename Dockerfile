@@ -10,6 +10,7 @@ RUN pip install --no-cache-dir --compile --constraint constraints.txt --requirem
 
 COPY README.md ./
 COPY api api
+COPY client client
 COPY db db
 COPY service service
 RUN pip install --no-cache-dir --compile --no-deps .
@@ -26,7 +27,7 @@ ENV PATH=/opt/evalserve/bin:$PATH NUMBA_CACHE_DIR=/var/cache/evalserve PYTHONUNB
 USER 10001
 
 # Numba's cache stays writable: on another kind of processor the first start compiles again.
-RUN python -c 'import evalserve_service.kinds'
+RUN python -c 'import evalserve_service.service; from evalserve_service.statistics.compiling import compile_all; compile_all()'
 
 WORKDIR /data
 EXPOSE 8000

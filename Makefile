@@ -41,7 +41,7 @@ $(BIN)/python:
 .venv/.service: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing evalserve into .venv; the first time takes a minute or two."
 	$(INSTALL) --editable '.[boosting]'
-	$(BIN)/python -c 'import evalserve_service.kinds'
+	$(BIN)/python -c 'import evalserve_service.service; from evalserve_service.statistics.compiling import compile_all; compile_all()'
 	@touch $@
 
 .venv/.dev: .venv/.service client/pyproject.toml

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from evalserve_service.evaluation.evidence import Inference
-from evalserve_service.evaluation.row_evidence import RowEvidence
-from evalserve_service.evaluation.selection import select
-from evalserve_service.evaluation.warnings import has_few_events
-from evalserve_service.metrics.inputs import Options, Output, Truth
-from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.evidence.evidence import Inference
+from evalserve_service.evidence.rows import RowEvidence
+from evalserve_service.evidence.selection import select
+from evalserve_service.evidence.warnings import has_few_events
+from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.tasks.catalogue import TASKS
 from tests.metrics.oracles import every_metric
 
@@ -94,7 +94,7 @@ def estimates(found, with_rule):
         closed_form = Inference(found.inference.options.model_copy(update={"bootstrap": 0}))
         shifted = RowEvidence(found.predictions, found.selection, closed_form).at_prevalence(PREVALENCE)
         metrics |= {f"{name} at prevalence": shifted.metric(name) for name in MOVED_BY_PREVALENCE}
-    for smallest in list(found.per_class())[-1:]:
+    for smallest in [found.against_rest(2)] if found.selection.of_a_class else ():
         metrics |= {f"{name} of a class": smallest.metric(name) for name in OF_A_CLASS}
     return metrics
 

@@ -17,8 +17,8 @@ import numpy as np
 from scipy import signal
 
 from benchmarks.gate_coverage import CLEARLY
-from evalserve_service.engine import evaluate
-from tests.validation.calls import run
+from tests.engine import evaluate
+from tests.fitting.calls import run
 
 
 def scores(share, count, rng, n):

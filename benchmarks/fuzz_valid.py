@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import psutil
+from pydantic import ValidationError
 
 from benchmarks.valid_requests import TASKS, Maker
+from evalserve_service.kinds import KINDS
 
 MOST_SECONDS, MOST_GROWTH_MB = 20, 300
 ODD_VALUES = [None, "", 0, -1, 1e308, 5e-324, True, [], {}, [[]], [None], "x" * 600, "\x00", "y", 10**30]
@@ -92,6 +94,11 @@ class Caller:
         response = self.send("POST", f"/v1/{route}", json=self.changed(request))
         if response.status_code != 201 or not (result := response.json()["result"]):
             return
+        try:
+            KINDS[response.json()["kind"]].run.model_validate_json(response.content)
+        except ValidationError as error:
+            place = "/".join(step for step in error.errors()[0]["loc"] if isinstance(step, str))
+            self.tally.findings.setdefault(f"an answer breaks its schema at {place}", response.request.content.decode())
         self.tally.accepted_with.update([task, response.json()["kind"], *filter(request.get, FEATURES)])
         path = f"/v1/runs/{(run_id := response.json()['id'])}"
         self.runs[task] += [run_id] * ("models" in result)

@@ -15,9 +15,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.gate_worlds import WORLDS
-from evalserve_service.engine import evaluate
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.metrics.catalogue import declared
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.statistics.catalogue import declared
+from tests.engine import evaluate
 
 CLEARLY = 5
 

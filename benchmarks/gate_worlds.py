@@ -88,6 +88,13 @@ def retrained(rng, n):
     return _pair({"labels": labels}, "scores", new, old, threshold=0.5)
 
 
+def sharper(rng, n):
+    """A little better on all rows, but blind to 1% of the positives."""
+    labels, noise = rng.random(n) < 0.3, rng.normal(size=n)
+    new, old = 1.5 * labels + noise, 1.5 * labels + noise + rng.normal(0, 0.5, n)
+    return _pair({"labels": labels}, "scores", expit(new - 5 * labels * (rng.random(n) < 0.01)), expit(old))
+
+
 def two_prices(rng, n):
     expected = rng.normal(0, 0.5, n)
     new, old = (np.exp(expected + rng.normal(0, noise, n)) for noise in (0.2, 0.1))
@@ -176,6 +183,7 @@ WORLDS = {
     "1% of errors six times as large": _known("1% of errors six times as large", _LOSSES),
     "versus: a retrained model": World(retrained, 400, f"{_BINARY} log_loss", _VERSUS),
     "versus: 1% of rows differ": World(patched, 150, f"{_BINARY} log_loss", _VERSUS),
+    "versus: better, but blind to 1%": World(sharper, 500, "roc_auc average_precision", _VERSUS),
     "versus: skewed prices": World(two_prices, 200, _LOSSES, _VERSUS),
     "versus: 1.5% of grades fall": World(regraded, 100, "mean", _VERSUS),
     "two eyes of each patient": World(

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy import signal, special, stats
 
-from evalserve_service.engine import evaluate
-from evalserve_service.metrics.changes import Scale, Usual
+from evalserve_service.statistics.changes import Scale, Usual
+from tests.engine import evaluate
 
 REFERENCE_RUNS, STRETCH, DROP = 20, 30, 4
 

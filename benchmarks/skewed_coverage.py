@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.worlds import WORLDS, request
-from evalserve_service.engine import evaluate
+from tests.engine import evaluate
 
 CAUTIONS = {"few_events", "heavy_tails"}
 

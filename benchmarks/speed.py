@@ -30,9 +30,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.peer_service import seven_calls
-from evalserve_service.allocator import keep_freed_memory
-from evalserve_service.engine import evaluate
+from evalserve_service.runs.processes.allocator import keep_freed_memory
 from tests import servers
+from tests.engine import evaluate
 
 MILLION = 10**6
 COLUMNS = {"labels": "label", "scores": "score"}

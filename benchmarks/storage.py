@@ -20,17 +20,17 @@ from evalserve_db.chunks import run_parts
 from evalserve_db.ids import new_id
 from evalserve_db.migrate import migrate
 from evalserve_db.queue import Wanted
-from evalserve_service.history import History
-from evalserve_service.jobs.ledger import Ledger
-from evalserve_service.kinds import EVALUATION
-from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.history import HistoryQuery
-from evalserve_service.schemas.runs import RunQuery
+from evalserve_service.evaluation.kind import EVALUATION
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.runs.history import History
+from evalserve_service.runs.history_schemas import HistoryQuery
+from evalserve_service.runs.jobs.ledger import Ledger
+from evalserve_service.runs.queries import RunQuery
+from evalserve_service.runs.store.new_runs import Submission
+from evalserve_service.runs.store.packing import SUMMARY
+from evalserve_service.runs.uploads import InlineRows
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
-from evalserve_service.store.new_runs import Submission
-from evalserve_service.store.packing import SUMMARY
-from evalserve_service.uploads import InlineRows
 from tests import servers
 from tests.runs import SMALL
 

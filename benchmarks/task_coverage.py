@@ -15,7 +15,7 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from evalserve_service import engine
+from tests import engine
 from tests.tasks.cases import CASES, as_table, request_for
 
 POPULATION = 400_000

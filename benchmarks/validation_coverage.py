@@ -19,7 +19,7 @@ from scipy import special, stats
 from sklearn import linear_model, metrics, neighbors, tree
 from threadpoolctl import threadpool_limits
 
-from tests.validation.calls import columns, run
+from tests.fitting.calls import columns, run
 
 MODELS = {
     "logistic": ({"type": "logistic_regression"}, linear_model.LogisticRegression()),

@@ -37,7 +37,7 @@ def test_contrasts_cover(design):
 
 @pytest.mark.parametrize("days", ["days differ five times as much", "500 to 5,000 rows a day"])
 def test_a_steady_model_is_seldom_called_worse_and_a_drop_is_found(days):
-    alarms, found = monitoring_coverage.changes(days, trials=1000)
+    alarms, found = monitoring_coverage.changes(days, trials=5000)
     assert alarms <= 5
     assert found >= 90
 

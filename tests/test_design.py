@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalserve_service import engine
+import evalserve
 from evalserve_service.kinds import KINDS
-from evalserve_service.metrics import estimates, scope
-from evalserve_service.table import Table
+from evalserve_service.statistics import estimates, scope
+from evalserve_service.tables.table import Table
 from evalserve_service.tasks.catalogue import TASKS
+from tests import engine
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for room in ("api", "service") for path in (ROOT / room).rglob("*.py")]
@@ -28,19 +29,18 @@ def files_that_spell(names):
     return {f"{path.parent.name}/{path.name}" for path in SOURCES if spells(path)}
 
 
-def test_a_task_is_named_in_its_own_file_and_the_schema_alone():
-    others = {"schemas/base.py", "store/format_0001.py", "pages/examples.py", "schemas/examples.py"}
-    others |= {"metrics/per_row.py", "schemas/validation.py", "models/preprocessing.py"}  # other kinds of quantile
+def test_a_task_is_named_in_its_own_folder_and_one_list_alone():
+    others = {"store/conversion.py", "pages/examples.py", "tasks/scores.py"}  # the last has words for ranks
+    others |= {"schemas/models.py", "models/preprocessing.py"}  # another kind of quantile
     others |= {"models/boosters.py"}  # LightGBM's objectives
     others |= {"routes/plots.py", "evalserve_api/bodies.py", "evalserve_api/answers.py"}  # OpenAPI's format "binary"
-    assert files_that_spell(list(TASKS)) - others == {f"tasks/{name}.py" for name in TASKS}
+    outside = {path for path in files_that_spell(list(TASKS)) - others if path.split("/")[0] not in TASKS}
+    assert outside == {"tasks/catalogue.py"}
 
 
 def test_a_kind_of_run_is_named_in_its_entry_alone():
-    assert files_that_spell(list(KINDS)) == {
-        "evalserve_service/kinds.py",
-        "plots/complexity.py",
-    }  # plots of the same name
+    others = {"evalserve/_calls.py", "evalserve/__init__.py", "fitting/complexity_plots.py"}  # functions and plots
+    assert files_that_spell(list(KINDS)) - others == {"evalserve_service/kinds.py", "evaluation/kind.py"}
 
 
 def test_no_page_asks_for_a_task_or_a_kind_by_name():
@@ -49,7 +49,7 @@ def test_no_page_asks_for_a_task_or_a_kind_by_name():
     assert [path.name for path in pages if re.search(rf"""["']({names})["']""", path.read_text())] == []
 
 
-@pytest.mark.parametrize("module", [engine, estimates, scope])
+@pytest.mark.parametrize("module", [evalserve, evalserve._calls, estimates, scope])
 def test_the_examples_in_docstrings_run(module):
     failed, tried = doctest.testmod(module)
     assert (failed, tried > 1) == (0, True)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.fitting.warnings import NOTES
 from evalserve_service.models.catalogue import model_types
 from evalserve_service.settings import Settings
-from evalserve_service.validation.warnings import NOTES
+from evalserve_service.statistics.catalogue import METRICS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
@@ -88,3 +88,12 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "\nimport evalserve\n" in page.read_text()], ids=lambda page: page.name
+)
+def test_the_librarys_examples_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M)), {})
+    assert capsys.readouterr().out

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from evalserve_service.memory import total_memory_mb
+from evalserve_service.schemas.memory import total_memory_mb
 
 MB = 2**20
 
@@ -31,5 +31,8 @@ def test_a_control_groups_limit_counts(tmp_path, groups, limits, expected):
 
 def test_a_kernel_compiles_where_it_cannot_be_cached():
     # Numba finds no place for the cache of code that has no file, just as on a read-only disk.
-    script = "from evalserve_service.metrics.compiling import kernel, int64; print(kernel(int64)(lambda n: n + 1)(2))"
+    script = (
+        "from evalserve_service.statistics.compiling import kernel\n"
+        "print(kernel('int64', as_python=False)(lambda n: n + 1)(2))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "3\n"

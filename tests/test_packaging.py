@@ -29,7 +29,7 @@ def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     assert shipped == {
         path.relative_to(ROOT / layer).as_posix()
         for layer in ("api", "service", "db")
-        for path in (ROOT / layer).glob("evalserve_*/**/*")
+        for path in (ROOT / layer).glob("evalserve*/**/*")
         if path.is_file() and "__pycache__" not in path.parts
     }
 

@@ -8,8 +8,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from evalserve_service.schemas.base import Request
-from evalserve_service.table import Table
 from evalserve_service.tables.export import ExportFormat, export_pieces
+from evalserve_service.tables.table import Table
 
 JSON = "application/json"
 PARQUET = "application/vnd.apache.parquet"

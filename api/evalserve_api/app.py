@@ -15,8 +15,8 @@ from evalserve_api.middleware.pace import Pace
 from evalserve_api.middleware.proxies import Proxies
 from evalserve_api.routes import catalogue, datasets, history, new_runs, plots, probes, reports, runs
 from evalserve_api.sessions import SessionCookie
+from evalserve_service.evaluation.provenance import VERSIONS
 from evalserve_service.service import Service
-from evalserve_service.store.packing import VERSIONS
 
 _DESCRIPTION = """
 Metrics, curves, intervals and cross-validation for classifiers, regressions, rankers and more.

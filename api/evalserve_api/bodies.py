@@ -16,12 +16,12 @@ from starlette.requests import ClientDisconnect
 
 from evalserve_api.dependencies import limits_of
 from evalserve_api.problems import Refusal
-from evalserve_service.errors import InvalidRequest, TooLarge, pointer_to, quoted
-from evalserve_service.large_requests import charge
+from evalserve_service.runs.uploads import Upload
 from evalserve_service.schemas.base import Name
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest, TooLarge, pointer_to, quoted
 from evalserve_service.schemas.parsing import checked
-from evalserve_service.uploads import Upload
+from evalserve_service.tables.large_requests import charge
 
 
 class FileForm(ReadOptions):

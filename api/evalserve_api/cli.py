@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from evalserve_api.addresses import is_loopback
-from evalserve_service import allocator
-from evalserve_service.processes import forkserver
+from evalserve_service.runs.processes import allocator, forkserver
 
 if TYPE_CHECKING:
-    from evalserve_service.node import Node
+    from evalserve_service.runs.node import Node
     from evalserve_service.settings import Settings
 
 app = typer.Typer(
@@ -58,7 +57,7 @@ def _prepare_for_fits(settings: "Settings") -> None:
 
 
 def _load_model_types() -> None:
-    from evalserve_service.errors import BrokenPlugin
+    from evalserve_service.schemas.errors import BrokenPlugin
 
     try:
         importlib.import_module("evalserve_service.models.catalogue")
@@ -98,7 +97,7 @@ def _refuse_if_open(settings: "Settings", host: str) -> None:
 def _running(node: "Node", with_worker: bool) -> Iterator[None]:
     from evalserve_db.database import DatabaseUnavailable
     from evalserve_db.migrate import CannotMigrate
-    from evalserve_service import monitoring
+    from evalserve_service.runs import monitoring
 
     monitoring.configure_logging()
     try:
@@ -143,8 +142,8 @@ def worker(metrics_port: MetricsPort = None, metrics_host: MetricsHost = "127.0.
     _prepare_for_fits(settings := _settings())
     _load_model_types()
 
-    from evalserve_service import monitoring
-    from evalserve_service.node import Node
+    from evalserve_service.runs import monitoring
+    from evalserve_service.runs.node import Node
 
     _serve_metrics(node := Node(settings), metrics_host, metrics_port)
     with _running(node, with_worker=True):

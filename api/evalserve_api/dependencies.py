@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.service import Project, Service
 
 

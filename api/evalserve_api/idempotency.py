@@ -7,9 +7,9 @@ import msgspec
 from fastapi import Request
 
 from evalserve_api.middleware.proxies import own_path
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.store.idempotency import Idempotency
-from evalserve_service.uploads import Upload
+from evalserve_service.runs.store.idempotency import Idempotency
+from evalserve_service.runs.uploads import Upload
+from evalserve_service.schemas.errors import InvalidRequest
 
 MOST_KEY_CHARACTERS = 255
 _CANONICAL_UP_TO_BYTES = 2**20
@@ -30,7 +30,5 @@ def idempotency_of(request: Request, body: bytes, upload: Upload | None = None) 
         raise InvalidRequest(f"An Idempotency-Key has 1 to {MOST_KEY_CHARACTERS} characters. A UUID suits it.")
     pieces = [own_path(request.scope).encode(), _canonical(body)]
     if upload:
-        # Digests are stored, so an option that the first release lacked counts only if it is given.
-        unset = {"header"} if upload.options.header is None else None
-        pieces += [upload.options.model_dump_json(exclude=unset).encode(), upload.content]
+        pieces += [upload.options.model_dump_json(exclude_defaults=True).encode(), upload.content]
     return Idempotency(key, hashlib.sha256(b"".join(hashlib.sha256(piece).digest() for piece in pieces)).hexdigest())

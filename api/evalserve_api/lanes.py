@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from evalserve_service.errors import Busy
+from evalserve_service.schemas.errors import Busy
 
 Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")

@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from evalserve_db.database import DatabaseUnavailable
-from evalserve_service import errors, monitoring
+from evalserve_service.runs import monitoring
+from evalserve_service.schemas import errors
 from evalserve_service.schemas.base import FieldError, Problem
 from evalserve_service.schemas.faults import MOST_FAULTS, refusal_of
 from evalserve_service.schemas.parsing import MalformedJson

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
+from evalserve_service.evaluation.run_schemas import Headline, RunBase
 from evalserve_service.kinds import KINDS
+from evalserve_service.runs.history_schemas import HistoryQuery
+from evalserve_service.runs.queries import RunQuery
 from evalserve_service.schemas.base import Answer
-from evalserve_service.schemas.history import HistoryQuery
-from evalserve_service.schemas.runs import Headline, RunBase, RunQuery
 
 if TYPE_CHECKING:
     Kind = str

@@ -12,14 +12,14 @@ from evalserve_api.idempotency import idempotency_of
 from evalserve_api.lanes import COMPUTING, FILES
 from evalserve_api.middleware.proxies import public_path
 from evalserve_api.waiting import as_preferred
-from evalserve_service.errors import NotFound
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.runs.store.idempotency import Idempotency
+from evalserve_service.runs.store.new_runs import Submission
+from evalserve_service.runs.store.runs import RunDocument
+from evalserve_service.runs.uploads import parse_request
+from evalserve_service.schemas.errors import NotFound
 from evalserve_service.schemas.parsing import Model
 from evalserve_service.service import Project
-from evalserve_service.store.idempotency import Idempotency
-from evalserve_service.store.new_runs import Submission
-from evalserve_service.store.runs import RunDocument
-from evalserve_service.uploads import parse_request
 
 
 def _once(project: Project, idempotency: Idempotency | None) -> RunDocument | Submission:

@@ -9,10 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 
 from evalserve_api.dependencies import current_service
 from evalserve_db.database import DatabaseUnavailable
-from evalserve_service.errors import Busy
-from evalserve_service.large_requests import settle
+from evalserve_service.runs.store.runs import RunDocument
+from evalserve_service.schemas.errors import Busy
 from evalserve_service.service import Project
-from evalserve_service.store.runs import RunDocument
+from evalserve_service.tables.large_requests import settle
 
 _MOST_SECONDS = 300
 _WAIT = re.compile(r'(?:^|[,;])\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]*)?)', re.IGNORECASE)

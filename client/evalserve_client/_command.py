@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
-from evalserve_client._text import Case, estimate, gate_cases, junit, printable, report, table
+from evalserve_client._junit import Case, gate_cases, junit
+from evalserve_client._text import Json, estimate, printable, report, table
 from evalserve_client.client import Client
 from evalserve_client.errors import EvalserveError
-from evalserve_client.run import Json, Run
+from evalserve_client.run import Run
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 2, "error": 3}
 _OUTCOMES = {"better": "pass", "none": "pass", None: "inconclusive"} | dict.fromkeys(

@@ -1,15 +1,16 @@
-"""Runs and their gates as text for a terminal, and as JUnit XML."""
+"""A run as text for a terminal. The client and the library share this file."""
 
 import re
-from collections.abc import Iterable, Sequence
-from xml.etree import ElementTree
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from evalserve_client.run import Json, Run, _rounded
+Json = dict[str, Any]
 
 _MAIN_METRICS = (
     *("roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
     *("rmse", "mae", "r2"),
 )
+_MOST_USUAL = 6
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -24,10 +25,16 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
+def rounded(value: float, digits: int = 3) -> str:
+    """With more digits where a value short of 1 would read as 1."""
+    text = f"{value:.{digits}g}"
+    return rounded(value, digits + 1) if abs(value) < 1 == abs(float(text)) else text
+
+
 def estimate(value: float | None, ci: Sequence[float] | None) -> str:
     if value is None:
         return "undefined"
-    return _rounded(value, 4) + (f" [{_rounded(ci[0], 4)}, {_rounded(ci[1], 4)}]" if ci else "")
+    return rounded(value, 4) + (f" [{rounded(ci[0], 4)}, {rounded(ci[1], 4)}]" if ci else "")
 
 
 def gate_name(gate: Json) -> str:
@@ -44,21 +51,47 @@ def gate_name(gate: Json) -> str:
     return " ".join([*(word for word in words if word), bound])
 
 
-def _shown_metrics(run: Run) -> list[str]:
-    held = dict.fromkeys(name for model in run.result["models"] for name in model["metrics"])
-    named = run["request"].get("metrics") or ["default"]
-    wanted = [run.result.get("metric"), *named, *(_MAIN_METRICS if "default" in named else ())]
-    return [name for name in dict.fromkeys(wanted) if name and name in held]
+def estimates(result: Json) -> Iterator[Json]:
+    """Each model's metrics, or those of each point of a curve."""
+
+    def row(model: str, name: str, metric: Json) -> Json:
+        lower, upper = metric.get("ci") or (None, None)
+        return {"model": model, "metric": name, "value": metric["value"], "lower": lower, "upper": upper}
+
+    for model in result.get("models", ()):
+        yield from (row(model["name"], name, metric) for name, metric in model["metrics"].items())
+    for point in result.get("points", ()):
+        own = {name: {"value": point[name]} for name in ("error", "bias2", "variance", "noise") if "bias2" in point}
+        own |= {result["metric"]: point["test"]} if "test" in point else {}
+        at = point["size"] if "size" in point else point["value"]
+        yield from (row(result["model"], *each) | {"at": at} for each in (own | point["metrics"]).items())
 
 
-def report(run: Run) -> str:
-    result, names = run.result, _shown_metrics(run)
+def _of_models(result: Json, named: Sequence[str]) -> str:
     models = result["models"]
-    rows = [[name, *(_cell(model["metrics"].get(name)) for model in models)] for name in names]
+    held = list(dict.fromkeys(name for model in models for name in model["metrics"]))
+    usual = [name for name in _MAIN_METRICS if name in held] or held[:_MOST_USUAL]
+    wanted = dict.fromkeys([result.get("metric"), *named, *(usual if "default" in named else ())])
+    rows = [[name, *(_cell(model["metrics"].get(name)) for model in models)] for name in wanted if name in held]
+    return table(["metric", *(model["name"] for model in models)], rows)
+
+
+def _of_points(result: Json) -> str:
+    names, points = dict[str, None](), dict[str, list[str]]()
+    for row in estimates(result):
+        names[row["metric"]] = None
+        ci = None if row["lower"] is None else (row["lower"], row["upper"])
+        points.setdefault(str(row["at"]), []).append(estimate(row["value"], ci))
+    rows = ([at, *cells, *[None] * (len(names) - len(cells))] for at, cells in points.items())
+    return table([result.get("param", "size"), *names], rows)
+
+
+def report(run: Mapping[str, Any]) -> str:
+    result, models = run["result"], run["result"].get("models", ())
     dropped = f", {result['n_dropped']:,} left out" if result["n_dropped"] else ""
     parts = [
-        f"Run {run.id}: {result['task']}, {result['n']:,} rows{dropped}",
-        table(["metric", *(m["name"] for m in models)], rows),
+        f"Run {run['id']}: {result['task']}, {result['n']:,} rows{dropped}",
+        _of_models(result, run["request"].get("metrics") or ["default"]) if models else _of_points(result),
     ]
     contrasts = [
         [
@@ -74,47 +107,16 @@ def report(run: Run) -> str:
     parts += [table(["model", "slice", "metric", "difference", "adjusted p"], contrasts)] * bool(contrasts)
     gates = [
         [each["verdict"], each["model"], gate_name(each), estimate(each["value"], each["ci"]), each["reason"] or ""]
-        for each in result["gates"]
+        for each in result.get("gates", ())
     ]
     parts += [table(["verdict", "model", "gate", "value", ""], gates)] * bool(gates)
     notes = [
         f"{model['name']} could not be fitted: {model['error']['detail']}" for model in models if model.get("error")
     ]
-    notes += [f"Warning {each['code']}: {each['message']}" for each in run.warnings]
+    notes += [f"Warning {each['code']}: {each['message']}" for each in result["warnings"]]
     parts += ["\n".join(map(printable, notes))] * bool(notes)
-    return "\n\n".join([*parts, *([f"Verdict: {run.verdict}"] if run.verdict else [])])
+    return "\n\n".join([*parts, *([f"Verdict: {result['verdict']}"] if result["verdict"] else [])])
 
 
 def _cell(metric: Json | None) -> str | None:
     return estimate(metric["value"], metric["ci"]) if metric else None
-
-
-# A test's class, name, outcome and message. An inconclusive one is an error: it has not passed, nor has it failed.
-Case = tuple[str, str, str, str]
-_ELEMENTS = {"fail": "failure", "inconclusive": "error", "error": "error"}
-
-
-def gate_cases(run: Run) -> list[Case]:
-    return [
-        (
-            gate["model"],
-            gate_name(gate),
-            gate["verdict"],
-            f"{estimate(gate['value'], gate['ci'])} {gate['reason'] or ''}".strip(),
-        )
-        for gate in run.result["gates"]
-    ]
-
-
-def junit(cases: Sequence[Case]) -> bytes:
-    kinds = [_ELEMENTS.get(outcome) for _, _, outcome, _ in cases]
-    counts = {"tests": str(len(cases)), "failures": str(kinds.count("failure")), "errors": str(kinds.count("error"))}
-    suite = ElementTree.SubElement(
-        root := ElementTree.Element("testsuites", counts), "testsuite", counts, name="evalserve"
-    )
-    for (group, name, outcome, message), kind in zip(cases, kinds, strict=True):
-        case = ElementTree.SubElement(suite, "testcase", classname=printable(group), name=printable(name))
-        if kind:
-            ElementTree.SubElement(case, kind, type=outcome, message=printable(message))
-    content: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-    return content

@@ -14,11 +14,11 @@ from urllib.parse import quote
 import httpx
 from tqdm import tqdm
 
-from evalserve_client._text import printable
+from evalserve_client._encoding import evaluation_fields, model_spec, model_specs, to_file, to_json, with_lists
+from evalserve_client._text import Json, printable
 from evalserve_client.connection import Connection
-from evalserve_client.encoding import to_file, to_json, with_ordered_classes
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
-from evalserve_client.run import Json, Run
+from evalserve_client.run import Run
 
 _REPORT_FORMATS = {".html": "html", ".md": "markdown"}
 _PLOT_FORMATS = {".svg": "svg", ".png": "png", ".json": "vega-lite"}
@@ -75,8 +75,8 @@ class Client:
         `score_type="logit"`. The tasks `multilabel`, `ranking`, `quantile` and `per_row` must be named in `task`.
         """
         _check_source(data, dataset, read_options)
-        fields = _with_join(fields) | _chosen(metrics, curves)
-        request = to_json(with_ordered_classes({"labels": labels, "scores": scores, **fields}))
+        fields = _with_join(fields) | {"metrics": metrics, "curves": curves}
+        request = to_json(evaluation_fields(labels, scores, fields))
         if data is not None:
             form = _form(data, {**(read_options or {}), "request": request.decode()})
             return self._start("/v1/evaluations/file", wait, idempotency_key, **form)
@@ -85,30 +85,31 @@ class Client:
 
     def cross_validate(self, models: Iterable[str | Json], **fields: Any) -> Run:
         """Train and test models on `data` or a stored `dataset`. A model is its type's name, or a full spec."""
-        specs = [models] if isinstance(models, str | dict) else models
-        return self._fit("cross-validations", models=[_spec(model) for model in specs], **fields)
+        return self._fit("cross-validations", models=model_specs(models), **fields)
 
     def validation_curve(self, model: str | Json, param: str, values: Any, **fields: Any) -> Run:
-        return self._fit("validation-curves", model=_spec(model), param=param, values=values, **fields)
+        return self._fit("validation-curves", model=model_spec(model), param=param, values=values, **fields)
 
     def learning_curve(self, model: str | Json, **fields: Any) -> Run:
-        return self._fit("learning-curves", model=_spec(model), **fields)
+        return self._fit("learning-curves", model=model_spec(model), **fields)
 
     def bias_variance(self, model: str | Json, param: str, values: Any, **fields: Any) -> Run:
-        return self._fit("bias-variance", model=_spec(model), param=param, values=values, **fields)
+        return self._fit("bias-variance", model=model_spec(model), param=param, values=values, **fields)
 
     def run(self, run: Run | str) -> Run:
         """The run as it stands now."""
-        return Run(self._connection.get(_path("runs", run)).json())
+        return self._run(self._connection.get(_path("runs", run)).json())
 
     def runs(self, *, tags: Mapping[str, str] | None = None, page_size: int = 100, **filters: Any) -> Iterator[Run]:
         """Newest first, each with `headline` in place of `result`."""
-        return map(Run, self._connection.items("/v1/runs", **{"limit": page_size, **_query(tags, filters)}))
+        return map(self._run, self._connection.items("/v1/runs", **{"limit": page_size, **_query(tags, filters)}))
 
     def update(self, run: Run | str, **changes: Any) -> Run:
         """Change `name`, `tags` or `as_of`. Tags that are not named stay, and None removes."""
         headers = {"Content-Type": "application/merge-patch+json"}
-        return Run(self._connection.send("PATCH", _path("runs", run), content=to_json(changes), headers=headers).json())
+        return self._run(
+            self._connection.send("PATCH", _path("runs", run), content=to_json(changes), headers=headers).json()
+        )
 
     def history(self, metric: str, *, tags: Mapping[str, str] | None = None, **filters: Any) -> Iterator[Json]:
         """The metric in each run, oldest first. With `reference_until`, each later point has a `change`."""
@@ -130,7 +131,7 @@ class Client:
                 if time.monotonic() >= deadline:
                     raise WaitTimeout(run)
                 prefer, asked_at = {"Prefer": f"wait={_POLL_SECONDS}"}, time.monotonic()
-                run = Run(self._connection.send("GET", _path("runs", run), headers=prefer).json())
+                run = self._run(self._connection.send("GET", _path("runs", run), headers=prefer).json())
                 bar.total = run["progress"]["total"]
                 bar.update(run["progress"]["done"] - bar.n)
                 if not run.ended:  # a proxy may drop the header, and a server that is stopping answers at once
@@ -140,7 +141,7 @@ class Client:
         return run
 
     def cancel(self, run: Run | str) -> Run:
-        return Run(self._connection.send("POST", f"{_path('runs', run)}/cancel").json())
+        return self._run(self._connection.send("POST", f"{_path('runs', run)}/cancel").json())
 
     def delete(self, run: Run | str) -> None:
         self._connection.send("DELETE", _path("runs", run))
@@ -217,6 +218,9 @@ class Client:
     def model_types(self) -> list[Json]:
         return list(self._connection.items("/v1/model-types"))
 
+    def _run(self, document: Json) -> Run:
+        return Run(document, lambda run_id: self._connection.get(f"{_path('runs', run_id)}/report").text)
+
     def _table(self, path: str, format: str) -> Any:
         response = self._connection.get(path, format=format)
         return response.json() if format == "json" else response.content
@@ -235,7 +239,7 @@ class Client:
         **fields: Any,
     ) -> Run:
         _check_source(data, dataset, read_options)
-        fields = _with_join(fields) | _chosen(metrics, curves)
+        fields = with_lists(_with_join(fields) | {"metrics": metrics, "curves": curves})
         if data is None or isinstance(data, Mapping):
             request = to_json({"data": data, "dataset": dataset and _id(dataset), **fields})
             return self._start(f"/v1/{route}", wait, idempotency_key, content=request)
@@ -252,7 +256,7 @@ class Client:
         headers = _once(idempotency_key)
         headers |= {"Prefer": f"wait={_POLL_SECONDS}"} if wait else {}
         headers |= {"Content-Type": "application/json"} if "content" in body else {}
-        run = Run(self._connection.send("POST", path, headers=headers, **body).json())
+        run = self._run(self._connection.send("POST", path, headers=headers, **body).json())
         try:
             return self.wait(run) if wait else run
         except KeyboardInterrupt:
@@ -284,22 +288,10 @@ def _check_source(data: Any, dataset: Any, read_options: Json | None) -> None:
         raise ValueError("read_options apply to a file or a frame that is passed as data.")
 
 
-def _chosen(metrics: str | Iterable[str] | None, curves: str | Iterable[str] | None) -> Json:
-    """Left out unless they are given, so that a retry after an upgrade is still the same request."""
-    given = {"metrics": metrics, "curves": curves}
-    return {
-        key: [names] if isinstance(names, str) else list(names) for key, names in given.items() if names is not None
-    }
-
-
 def _form(data: Any, fields: Json) -> Json:
     file = to_file(data)
     given = {name: value for name, value in fields.items() if value is not None}
     return {"files": {"file": (file.name, file.content)}, "data": file.read_options | given}
-
-
-def _spec(model: str | Json) -> Json:
-    return {"type": model} if isinstance(model, str) else model
 
 
 def _id(item: str | Mapping[str, Any]) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
+from evalserve_client._text import Json
 from evalserve_client.errors import ApiError, Unreachable
-from evalserve_client.run import Json
 
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _NOT_TAKEN = (429, 503)

@@ -152,6 +152,9 @@ def _chunks(name: str, owner: sa.Table) -> sa.Table:
 run_chunks = _chunks("run_chunks", runs)
 dataset_chunks = _chunks("dataset_chunks", datasets)
 
+# The ids of runs and datasets that an earlier format stored, until they have been converted.
+unconverted = sa.Table("unconverted", metadata, sa.Column("id", sa.Text, primary_key=True))
+
 sessions = sa.Table(
     "sessions",
     metadata,

@@ -3,7 +3,7 @@
 from evalserve_service.models.explanation import Context, coefficients
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import Count, Fraction, NonNegative, Param, Positive
-from evalserve_service.schemas.validation_results import Explanation
+from evalserve_service.schemas.models import Explanation
 
 __all__ = [
     "Context",

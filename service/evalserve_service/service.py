@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from evalserve_service.datasets import Datasets
-from evalserve_service.follow_ups import FollowUps
-from evalserve_service.node import Node
-from evalserve_service.processes.forkserver import FITS
-from evalserve_service.processes.overflow import Overflow
+from evalserve_service.runs.datasets import Datasets
+from evalserve_service.runs.follow_ups import FollowUps
+from evalserve_service.runs.node import Node
+from evalserve_service.runs.processes.forkserver import FITS
+from evalserve_service.runs.processes.overflow import Overflow
+from evalserve_service.runs.store.datasets import DatasetStore
+from evalserve_service.runs.store.new_runs import NewRuns
+from evalserve_service.runs.store.runs import RunStore
+from evalserve_service.runs.store.summaries import Summaries
+from evalserve_service.runs.submissions import Submissions
 from evalserve_service.settings import Settings
-from evalserve_service.store.datasets import DatasetStore
-from evalserve_service.store.new_runs import NewRuns
-from evalserve_service.store.runs import RunStore
-from evalserve_service.store.summaries import Summaries
-from evalserve_service.submissions import Submissions
 from evalserve_service.tables.builtin import BUILT_IN
 
 _MOST_OVERFLOW_CHILDREN = 3  # with more, HTTP and the commits are the limit

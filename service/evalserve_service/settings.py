@@ -1,6 +1,5 @@
 """Every setting, read from the environment: `EVALSERVE_` and its name in capitals."""
 
-import hashlib
 import ipaddress
 import re
 from pathlib import Path
@@ -24,11 +23,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evalserve_db.database import parse_url
 from evalserve_db.tables import DEFAULT_PROJECT
-from evalserve_service.filesystems import checked_location
-from evalserve_service.limits import Limits
-from evalserve_service.memory import total_memory_mb
 from evalserve_service.schemas.faults import MustBe
-from evalserve_service.scratch import ScratchSpace
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.schemas.memory import total_memory_mb
 
 
 def _split_at_commas(given: Any) -> Any:
@@ -52,6 +49,15 @@ Origin = Annotated[
     StringConstraints(pattern=r"^(\*|[a-z][a-z0-9+.-]*://[^/\s*]+)$"),
     MustBe("* or an origin such as https://dashboard.example"),
 ]
+
+
+def checked_location(location: str) -> str:
+    """A setting's folder, in full."""
+    if re.fullmatch(r"s3://[\w.-]+(/[^?#]*)?", location):
+        return location.rstrip("/")
+    if "://" in location or not location:
+        raise ValueError("must be a folder, or s3://bucket/prefix. Credentials go in the AWS_* variables")
+    return str(Path(location).absolute())
 
 
 Location = Annotated[str, AfterValidator(checked_location)]
@@ -160,13 +166,6 @@ class Settings(BaseSettings, Limits):
     def access(self) -> dict[str, Access]:
         """For each project, the default one included."""
         return _with_default(self.projects, self.api_keys, self.read_keys)
-
-    @property
-    def own_scratch(self) -> ScratchSpace:
-        """Each database has a folder of its own, as what belongs to none of its runs is deleted from there."""
-        url = parse_url(self.database_url.get_secret_value())
-        name = str(Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else url)
-        return ScratchSpace(self.scratch, f"evalserve-{hashlib.sha256(name.encode()).hexdigest()[:12]}")
 
     def sources_of(self, project: str) -> dict[str, str]:
         """The default project has all."""

@@ -201,7 +201,7 @@ def test_runs_on_one_dataset_stack_unless_they_share_rows(sqlite_api):
 
 def test_a_history_follows_one_slice_and_a_share(api, tags):
     labels, region = np.arange(1000) // 2 % 2, ["east", "we:st"] * 500
-    for number, wrong in enumerate([100, 110, 90, 105, 95] * 3 + [300], 1):
+    for number, wrong in enumerate([100, 110, 90, 105, 95] * 3 + [400], 1):
         called = np.where(np.arange(1000) < np.tile([100, wrong], 500), 1, labels).tolist()
         fields = {"labels": labels.tolist(), "predictions": called, "slices": {"region": region}}
         day(api, tags, number, **fields, metrics=["accuracy", "selection_rate"])
@@ -212,7 +212,7 @@ def test_a_history_follows_one_slice_and_a_share(api, tags):
     assert [latest(slice=f"region:{value}")["change"] for value in region[:2]] == ["none", "worse"]
     assert (latest(slice="region:we:st")["n"], latest(slice="region:we:st")["value"]) == (
         500,
-        pytest.approx(0.85, abs=0.003),
+        pytest.approx(0.8, abs=0.003),
     )
     assert latest("selection_rate", slice="region:we:st")["change"] == "higher"
     assert history(api, tags, slice="region:north").json()["items"] == []

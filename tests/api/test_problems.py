@@ -10,8 +10,8 @@ import pytest
 from pydantic import ValidationError
 
 from evalserve_api.routes import probes
-from evalserve_service.schemas.evaluation import EvaluationRequest
-from evalserve_service.schemas.validation import CrossValidationRequest
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.fitting.requests import CrossValidationRequest
 from tests import in_process
 from tests.runs import QUICK, SMALL, ended, problem
 from tests.servers import sqlite_url

@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.statistics.catalogue import METRICS
 from tests.runs import SMALL, examples_of, succeeded
 from tests.servers import WAIT, eventually
 
@@ -71,7 +71,7 @@ def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
 
 def test_docs_load_nothing_from_elsewhere(sqlite_api):
     assets = re.findall(r'(?:src|href)="([^"]+)"', sqlite_api.get("/docs").text)
-    assert len(assets) == 4
+    assert len(assets) == 5
     assert all(
         asset.startswith(("/docs/", "/assets/")) and sqlite_api.get(asset).status_code == 200 for asset in assets
     )

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
 from evalserve_db import queue, tables
-from evalserve_service import work
-from evalserve_service.engine import evaluate
-from evalserve_service.metrics.budget import OverBudget, budget
+from evalserve_service.evaluation import work
+from evalserve_service.statistics.budget import OverBudget, budget
 from tests import in_process, servers
+from tests.engine import evaluate
 from tests.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
 
 PROJECTS = {name: {"keys": [name]} for name in ("busy", "calm", "third")}

@@ -15,7 +15,7 @@ import pytest
 from sklearn import metrics
 
 from evalserve_client import ApiError, Client, RunFailed, WaitTimeout, connection
-from evalserve_client.encoding import to_file
+from evalserve_client._encoding import to_file
 
 _random = np.random.default_rng(0)
 LABELS = _random.integers(0, 2, 80)

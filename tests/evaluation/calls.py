@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept as accept_request
 from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.job import EvaluationJob
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import EvaluationRequest, TableEvaluationRequest
+from evalserve_service.evaluation.provenance import table_sha256
+from evalserve_service.evaluation.requests import EvaluationRequest, TableEvaluationRequest
+from evalserve_service.evaluation.run_schemas import Provenance
+from evalserve_service.evaluation.work import StoredRun
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.parsing import parse_json
-from evalserve_service.schemas.runs import Provenance
-from evalserve_service.store.packing import table_sha256
-from evalserve_service.table import Table
-from evalserve_service.work import StoredRun
+from evalserve_service.tables.table import Table
 from tests.tables.samples import read
 
 

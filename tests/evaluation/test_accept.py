@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.downloads import long_table
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from evalserve_service.table import Table
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.tables.table import Table
 from tests.evaluation.calls import accept, calibrated, evaluate, file_refusal, finish, refusal, values
 from tests.metrics.oracles import make_case
 

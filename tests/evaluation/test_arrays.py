@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.schemas.parsing import MalformedJson, parse_json
 
 N = 110_000

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.downloads import long_table
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tasks.catalogue import TASKS
 from tests.evaluation.calls import accept, finish
 from tests.evaluation.test_questions import MERITS

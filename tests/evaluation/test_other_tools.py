@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 from sklearn import metrics
 
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.errors import InvalidRequest
 from tests.evaluation.calls import evaluate, from_file, refusal, values
 from tests.tables.samples import written
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.statistics.catalogue import METRICS
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, values
 from tests.metrics.oracles import every_metric
 

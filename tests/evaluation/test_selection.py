@@ -5,9 +5,9 @@ import pytest
 from scipy import special
 from sklearn import metrics as sk
 
-from evalserve_service.errors import OverLimit
-from evalserve_service.limits import Limits
-from evalserve_service.metrics.thresholds import ThresholdTable
+from evalserve_service.schemas.errors import OverLimit
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.statistics.thresholds import ThresholdTable
 from evalserve_service.tasks.catalogue import TASKS
 from tests.evaluation.calls import accept, calibrated, evaluate, refusal, stored, values
 from tests.metrics.oracles import MAX_FPR, PLAIN_TASKS, every_metric, make_case, oracle

@@ -7,8 +7,8 @@ import pytest
 from pydantic import ValidationError
 from sklearn import metrics
 
-from evalserve_service.engine import evaluate
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.errors import InvalidRequest
+from tests.engine import evaluate
 
 TABLE = {
     "y": [0, 1, 0, 1, 1, 0],

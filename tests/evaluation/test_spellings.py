@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalserve_service.errors import ServiceError
+from evalserve_service.schemas.errors import ServiceError
 from tests.evaluation.calls import calibrated, evaluate, file_refusal, from_file, refusal, table_of, values
 
 VERSIONS = pl.DataFrame({"y": ["3.1", "3.10", "3.2"] * 4, "p": ["3.10", "3.1", "3.2"] * 4})

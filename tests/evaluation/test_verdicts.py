@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from benchmarks import gate_coverage
-from evalserve_service.metrics.sample import Sample
-from evalserve_service.metrics.scope import WHOLE
-from evalserve_service.metrics.unseen import ends_with_unseen
+from evalserve_service.statistics.sample import Sample
+from evalserve_service.statistics.scope import WHOLE
+from evalserve_service.statistics.unseen import ends_with_unseen
 from tests.evaluation.calls import calibrated, evaluate
 
 

@@ -74,12 +74,12 @@ def test_hidden_bias(run):
 def test_ci_gate(run, sqlite_api, tmp_path):
     assert "Verdict: pass" in run("ci_gate")
     rng = np.random.default_rng(0)
-    labels = np.arange(400) % 2
+    labels = np.arange(1000) % 2
     scores = rng.normal(labels)
-    request = {"labels": labels.tolist(), "scores": scores.tolist(), "row_ids": list(range(400))}
+    request = {"labels": labels.tolist(), "scores": scores.tolist(), "row_ids": list(range(1000))}
     stored = sqlite_api.post("/v1/evaluations", json=request).json()["id"]
-    for status, new in {0: scores, 1: rng.normal(size=400), 2: rng.normal(labels)}.items():
-        pl.DataFrame({"id": range(400), "label": labels, "score": new}).reverse().write_csv(tmp_path / "new.csv")
+    for status, new in {0: scores, 1: rng.normal(size=1000), 2: rng.normal(labels)}.items():
+        pl.DataFrame({"id": range(1000), "label": labels, "score": new}).reverse().write_csv(tmp_path / "new.csv")
         run("ci_gate", "new.csv", stored, status=status)
     run("ci_gate", "new.csv", "no-such-run", status=3)
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalserve_service.jobs.orders import CountSteps, Report, RunInput
+from evalserve_service.runs.jobs.orders import CountSteps, Report, RunInput
 from tests import in_process, servers
 from tests.jobs.children import fitting, is_gone
 from tests.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
@@ -56,7 +56,7 @@ def test_results_equal_local_ones_and_the_data_is_sent_once(cluster, local_resul
 
 
 def test_a_report_that_is_slow_to_fetch_arrives(cluster, monkeypatch):
-    from evalserve_service.jobs import dask
+    from evalserve_service.runs.jobs import dask
 
     class SlowToUnpickle:
         def __reduce__(self):
@@ -90,7 +90,7 @@ def test_losing_a_worker_and_then_the_scheduler_loses_no_run(cluster, local_resu
 
 
 def test_a_cluster_without_evalserve_fails_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalserve_service.jobs.held_run._OUTAGE_SECONDS", (2, 2))
+    monkeypatch.setattr("evalserve_service.runs.jobs.held_run._OUTAGE_SECONDS", (2, 2))
     (tmp_path / "evalserve_service.py").write_text("raise ModuleNotFoundError('evalserve_service')")
     with servers.DaskCluster(tmp_path) as bare:
         bare.start_scheduler()

@@ -7,8 +7,8 @@ import numpy as np
 import psutil
 import pytest
 
-from evalserve_service.processes.forkserver import READERS
-from evalserve_service.processes.overflow import Overflow
+from evalserve_service.runs.processes.forkserver import READERS
+from evalserve_service.runs.processes.overflow import Overflow
 from tests.servers import eventually
 
 

@@ -9,9 +9,9 @@ import pytest
 import sqlalchemy as sa
 
 from evalserve_db import queue, runs, tables
-from evalserve_service.jobs import held_run, worker
-from evalserve_service.jobs.local import LocalExecutor
-from evalserve_service.jobs.orders import RunSteps
+from evalserve_service.runs.jobs import held_run, worker
+from evalserve_service.runs.jobs.local import LocalExecutor
+from evalserve_service.runs.jobs.orders import RunSteps
 from tests import in_process
 from tests.jobs.children import fitting, is_gone
 from tests.runs import (
@@ -152,7 +152,7 @@ def test_a_run_that_outlives_its_workers_fails(database_url):
 def test_a_queued_evaluation_equals_one_computed_at_once(one_core, monkeypatch):
     request = SMALL | {"bootstrap": 50}
     at_once = succeeded(one_core, "evaluations", request)
-    monkeypatch.setattr("evalserve_service.work._QUICK_SECONDS", 0)
+    monkeypatch.setattr("evalserve_service.evaluation.work._QUICK_SECONDS", 0)
     response = one_core.post("/v1/evaluations", json=request)
     assert response.status_code == 202
     later = ended(one_core, response.json()["id"])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import optimize, special, stats
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.catalogue import METRICS
-from evalserve_service.metrics.inputs import Options, Output, Truth
+from evalserve_service.statistics.catalogue import METRICS
+from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.tasks.catalogue import TASKS
 
 MAX_FPR = 0.3

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from evalserve_service.engine import evaluate
-from evalserve_service.metrics import catalogue
-from evalserve_service.metrics.means import loss
-from evalserve_service.metrics.metric_type import MetricType, Parameter
-from evalserve_service.metrics.regression import RegressionPredictions
-from evalserve_service.metrics.statistic import Smooth
+from evalserve_service.statistics import catalogue
+from evalserve_service.statistics.means import loss
+from evalserve_service.statistics.metric_type import MetricType, Parameter
+from evalserve_service.statistics.statistic import Smooth
+from evalserve_service.tasks.regression.metrics import RegressionPredictions
+from tests.engine import evaluate
 
 DELTA = Parameter("D", "Where the loss turns linear.", "above 0", lambda delta: delta > 0, "1")
 WHOLE = {"needs": "values", "bounds": (0, inf), "direction": "lower", "test": "paired_delta"}

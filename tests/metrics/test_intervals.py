@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalserve_service.metrics.bootstrap import resample
-from evalserve_service.metrics.classes import BinaryPredictions, MulticlassPredictions
-from evalserve_service.metrics.estimates import estimate, statistic_of, value_of, values_of
-from evalserve_service.metrics.inputs import Options, Output, Truth
-from evalserve_service.metrics.paired import compare, holm
-from evalserve_service.metrics.sample import Sample
+from evalserve_service.statistics.bootstrap import resample
+from evalserve_service.statistics.estimates import estimate, statistic_of, value_of, values_of
+from evalserve_service.statistics.paired import compare, holm
+from evalserve_service.statistics.rows import Options, Output, Truth
+from evalserve_service.statistics.sample import Sample
+from evalserve_service.tasks.classes.predictions import BinaryPredictions, MulticlassPredictions
 from tests.metrics.oracles import PLAIN_TASKS, every_metric, make_case, predictions_of
 
 PAIRED = Options(keep_order=True)

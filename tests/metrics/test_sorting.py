@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from evalserve_service.engine import evaluate
-from evalserve_service.metrics import sample
-from evalserve_service.metrics.sorting import falling
+from evalserve_service.statistics import sample
+from evalserve_service.statistics.sorting import falling
+from tests.engine import evaluate
 
 SHAPES = {
     "probabilities": lambda rng, n: expit(rng.normal(size=n)),

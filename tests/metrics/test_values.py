@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
-from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.statistic import Resamples
+from evalserve_service.statistics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
+from evalserve_service.statistics.rows import Output, Truth
+from evalserve_service.statistics.statistic import Resamples
 from tests.metrics.oracles import PLAIN_TASKS, every_metric, logistic, make_case, oracle, predictions_of
 
 BINNED = {"ece", "separation"}

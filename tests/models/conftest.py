@@ -1,1 +1,1 @@
-from tests.validation.conftest import one_thread as one_thread
+from tests.fitting.conftest import one_thread as one_thread

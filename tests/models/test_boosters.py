@@ -14,13 +14,15 @@ from sklearn.exceptions import SkipTestWarning
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
+import evalserve
+from evalserve_service.fitting import accept_models
+from evalserve_service.fitting import trials as fitting
 from evalserve_service.models import boosters
 from evalserve_service.models.calibration import Calibration
-from evalserve_service.validation import accept_models, fitting
 from tests import servers
+from tests.fitting.calls import X3, XR, Y3, YR, columns, finished, one_model, refusal, run
 from tests.models.worlds import events, hinged
 from tests.runs import succeeded
-from tests.validation.calls import X3, XR, Y3, YR, columns, finished, one_model, refusal, run
 
 both = pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
 TWO_FOLDS = {"cv": {"scheme": "kfold", "folds": 2}}
@@ -176,3 +178,12 @@ def test_an_installed_package_adds_a_type_and_a_broken_one_stops_the_start(tmp_p
     with servers.evalserve(tmp_path, "worker") as process:
         assert process.wait(120) == 1
         assert "evalserve: The model type 'huber' of the package evalserve-huber" in process.log.read_text()
+
+
+def test_importance_permutes_text_and_gaps_as_the_booster_was_given_them():
+    rng = np.random.default_rng(0)
+    site, x = rng.choice(list("abcde"), 400), np.where(rng.random(400) < 0.5, np.nan, rng.normal(size=400))
+    data = {"site": site, "x": x, "noise": rng.normal(size=400), "y": np.isnan(x) ^ (site == "c")}
+    found = evalserve.cross_validate("lightgbm", data=data, target="y", importance=True).model()["importance"]
+    assert [each["value"] > 0.1 for each in found] == [True, True, False]
+    assert abs(found[2]["value"]) < 0.01

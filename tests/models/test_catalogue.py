@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evalserve_service.models.catalogue import MODEL_TYPES, model_types
-from tests.validation.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model
+from tests.fitting.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model
 
 DATASETS = {
     "binary": {"dataset": "breast_cancer", "positive_label": "malignant"},

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from evalserve_api.pages.examples import EXAMPLES
-from evalserve_service.plots.style import rounded
+from evalserve_service.schemas.wording import rounded
 from tests.plots.cases import CASES, MARKUP, finished_run
 from tests.servers import WAIT, eventually
 

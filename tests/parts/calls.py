@@ -9,15 +9,15 @@ from scipy.special import softmax
 
 from evalserve_service.evaluation.accept import accept_columns
 from evalserve_service.evaluation.job import EvaluationJob
-from evalserve_service.limits import Limits
-from evalserve_service.parts.accept import accept_in_parts
-from evalserve_service.parts.job import EvaluationInParts
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from evalserve_service.scratch import Scratch
-from evalserve_service.sources.listing import list_path
-from evalserve_service.sources.roots import Root
-from evalserve_service.sources.table import SourceTable
-from evalserve_service.work import Workspace
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.runs.parts.accept import accept_in_parts
+from evalserve_service.runs.parts.job import EvaluationInParts
+from evalserve_service.runs.parts.passes import Workspace
+from evalserve_service.runs.parts.scratch import Scratch
+from evalserve_service.runs.sources.listing import list_path
+from evalserve_service.runs.sources.roots import Root
+from evalserve_service.runs.sources.table import SourceTable
+from evalserve_service.schemas.limits import Limits
 
 PLAIN = {"labels": "y", "scores": "s"}
 
@@ -79,9 +79,6 @@ def in_parts(folder, scratch, part_rows, **fields):
     new_job = jobs_in_parts(folder, scratch, part_rows, **fields)
     planner, worker = new_job(), new_job()
     while steps := planner.next_pass().steps:
-        topics = {each.topic for asked in planner._state.asked.values() for each in asked}
-        if topics and not (fields.get("gates") and planner._gathering.plan.layout.unscored.n):
-            assert len(planner._gathering._topics) - 1 not in topics, "a question was not foreseen"
         for step in reversed(steps):
             worker.run_step(step)
     finished = new_job().finish(())

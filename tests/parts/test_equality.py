@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.metrics.catalogue import METRICS
-from evalserve_service.parts import ranges
+from evalserve_service.runs.parts import ranges
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.statistics.catalogue import METRICS
 from evalserve_service.tasks.catalogue import TASKS
 from tests.parts.calls import PLAIN, assert_same, in_memory, in_parts, rows, write_days
 
@@ -29,7 +29,7 @@ SITES = {"slices": {"site": "site"}}
 def every_metric(task):
     own = (each for each in METRICS if issubclass(TASKS[task].predictions, each.predictions))
     names = (each.at(each.parameter.example) if each.parameter else each for each in own)
-    return [metric.name for metric in names if not metric.needs_all_at_once]
+    return [metric.name for metric in names if metric.merges]
 
 
 REQUESTS = {

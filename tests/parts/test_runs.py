@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from evalserve_service import scratch
-from evalserve_service.errors import InvalidRequest, ServiceError
-from evalserve_service.limits import Limits
-from evalserve_service.parts.accept import accept_in_parts
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
-from evalserve_service.table import Table
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.runs.jobs.sweeping import ScratchSpace
+from evalserve_service.runs.parts import scratch
+from evalserve_service.runs.parts.accept import accept_in_parts
+from evalserve_service.schemas.errors import InvalidRequest, ServiceError
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.tables.table import Table
 from tests import in_process, servers
 from tests.jobs.children import fitting
 from tests.parts.calls import PLAIN, assert_same, files_in, in_memory, in_parts, registered, rows, started, write_days
@@ -76,7 +77,7 @@ def test_an_upload_with_appends_goes_in_parts_too(lake, tmp_path, database_url):
 
 
 def test_an_upload_that_needs_all_its_rows_keeps_working_unless_a_bound_is_set(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalserve_service.limits.total_memory_mb", lambda: 4)
+    monkeypatch.setattr("evalserve_service.schemas.limits.total_memory_mb", lambda: 4)
     with in_process.serve(servers.sqlite_url(tmp_path), max_read_memory_mb=1000) as api:
         path = api.post("/v1/datasets", files={"file": ROWS.write_csv()}).headers["location"]
         assert api.post(f"{path}/evaluations", json=PLAIN).status_code == 202
@@ -173,7 +174,7 @@ def test_an_id_that_two_parts_hold_is_found(tmp_path, row_ids):
 
 
 def test_a_scratch_folder_that_another_user_could_have_made_is_not_used(tmp_path):
-    space = scratch.ScratchSpace(str(tmp_path), "evalserve-1")
+    space = ScratchSpace(str(tmp_path), "evalserve-1")
     (open_to_all := tmp_path / "evalserve-1").mkdir()
     open_to_all.chmod(0o777)
     (tmp_path / "evalserve-1-link").symlink_to(tmp_path)

@@ -12,10 +12,10 @@ import pytest
 from pydantic import ValidationError
 
 from evalserve_client import Client
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.runs.sources.folders import data_files
+from evalserve_service.runs.sources.roots import Root
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.settings import Settings
-from evalserve_service.sources.folders import data_files
-from evalserve_service.sources.roots import Root
 from tests import in_process, servers
 from tests.parts.calls import PLAIN, register, registered, rows, write_days
 from tests.runs import problem, succeeded

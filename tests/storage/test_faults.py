@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from evalserve_db import on_postgres, runs, tables
 from evalserve_db.database import Database
-from evalserve_service.jobs import worker
+from evalserve_service.runs.jobs import worker
 from tests import in_process, servers
 from tests.runs import QUICK, SMALL, ended, problem, succeeded, without_times
 from tests.storage.record_release import RELEASED

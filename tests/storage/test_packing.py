@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from evalserve_service.store.packed_tables import pack_table, unpack_table
-from evalserve_service.store.packing import table_sha256
+from evalserve_service.evaluation.provenance import table_sha256
+from evalserve_service.runs.store.packed_tables import pack_table, unpack_table
 
 TABLE = pl.DataFrame(
     {

@@ -3,15 +3,19 @@
 import json
 import lzma
 from collections import namedtuple
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from itertools import count
 
 import pytest
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from evalserve_api.run_types import Run
-from evalserve_db.database import Database
+from evalserve_db.chunks import Parts
+from evalserve_db.database import Database, DatabaseUnavailable
 from evalserve_db.migrate import migrate
+from evalserve_db.tables import dataset_chunks, run_chunks, unconverted
+from evalserve_service.runs.store.conversion import convert_old_data
 from tests import in_process
 from tests.runs import ended, succeeded, without_times
 from tests.servers import scratch_postgres, sqlite_url
@@ -125,6 +129,44 @@ def test_stored_predictions_answer_new_questions(old):
                 assert metrics(now) == pytest.approx(metrics(then))
             elif then["confusion_matrix"]:
                 assert now["confusion_matrix"]["counts"] == then["confusion_matrix"]["counts"]
+
+
+@pytest.mark.parametrize("name", ["0001-all-queued", "0002"])
+def test_a_conversion_that_is_stopped_at_each_write_ends_as_one_that_is_not(name, tmp_path, database_url, monkeypatch):
+    def opened(folder):
+        (folder := tmp_path / folder).mkdir()
+        (folder / "evalserve.db").write_bytes(lzma.decompress((RELEASED / f"{name}.sqlite.xz").read_bytes()))
+        return sqlite_url(folder)
+
+    def contents(url, convert):
+        with closing(Database(url)) as database:
+            migrate(database)
+            convert(database)
+            with database.read() as connection:
+                return [
+                    sorted(connection.execute(sa.select(each))) for each in (run_chunks, dataset_chunks, unconverted)
+                ]
+
+    def with_failures(database):
+        write, allowed = Parts.write, []
+
+        def once(*arguments):
+            write(*arguments)
+            if not allowed:
+                raise DatabaseUnavailable("Stopped.")
+            allowed.pop()
+
+        monkeypatch.setattr(Parts, "write", once)
+        for stops in count():
+            allowed[:] = [True] * bool(stops)
+            with suppress(DatabaseUnavailable):
+                convert_old_data(database)
+                assert stops > 10
+                return
+
+    expected = contents(opened("whole"), convert_old_data)
+    copy_rows(opened("stopped"), database_url, revision=name[:4])
+    assert (contents(database_url, with_failures), expected[2]) == (expected, [])
 
 
 def test_the_dataset_is_read(old):

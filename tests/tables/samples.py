@@ -8,8 +8,8 @@ import polars as pl
 import xlsxwriter
 import xlwt
 
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.reading import read_table
 
 _random = np.random.default_rng(1)

@@ -3,7 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tables.columns import as_numbers, as_order, find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
 from evalserve_service.tables.filters import rows_where

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tables.columns import as_numbers
 from tests.tables.samples import CSV, TABLE, read, read_with_notes
 

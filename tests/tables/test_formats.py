@@ -17,8 +17,8 @@ import xlsxwriter
 from polars.testing import assert_frame_equal
 from sklearn.datasets import dump_svmlight_file
 
-from evalserve_service.errors import InvalidRequest, OverLimit, TooLarge
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.errors import InvalidRequest, OverLimit, TooLarge
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables import archives
 from evalserve_service.tables.columns import as_numbers
 from tests.tables.samples import (

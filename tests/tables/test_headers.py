@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.errors import InvalidRequest
 from tests.tables.samples import CSV, TABLE, read, workbook, written
 
 WITHOUT = {

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.labels import as_label_text
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.schemas.labels import as_label_text
 from evalserve_service.tables.columns import as_numbers, find_column
 from tests.tables.samples import read, workbook, written
 

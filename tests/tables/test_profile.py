@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.profiling.profile import SAMPLE_ROWS, profile
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tables.builtin import BUILT_IN, load_builtin
 
 

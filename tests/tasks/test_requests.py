@@ -9,9 +9,9 @@ import pytest
 from pydantic import ValidationError
 
 from evalserve_client import Client
-from evalserve_service import engine
-from evalserve_service.errors import InvalidRequest
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tasks.catalogue import TASKS
+from tests import engine
 from tests.evaluation.calls import accept, codes, evaluate, stored, values
 from tests.runs import problem
 from tests.tasks.cases import CASES, LEVELS, as_table, request_for

@@ -8,7 +8,7 @@ import pytrec_eval
 from scipy import stats
 from sklearn import metrics as sk
 
-from evalserve_service.metrics.catalogue import METRICS
+from evalserve_service.statistics.catalogue import METRICS
 from evalserve_service.tasks.catalogue import TASKS
 from tests.evaluation.calls import codes, evaluate, values
 from tests.tasks import cases

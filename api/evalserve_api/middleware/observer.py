@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evalserve_api.problems import problem_response
 from evalserve_db.ids import ID_PATTERN
-from evalserve_service import monitoring
+from evalserve_service.runs import monitoring
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _ID = re.compile(ID_PATTERN)

@@ -10,7 +10,7 @@ from evalserve_api.addresses import address_of, is_loopback
 from evalserve_api.middleware.keys import PROBES
 from evalserve_api.middleware.proxies import is_from_own_page, own_path
 from evalserve_api.problems import problem_response
-from evalserve_service.errors import quoted
+from evalserve_service.schemas.errors import quoted
 from evalserve_service.settings import Settings
 
 

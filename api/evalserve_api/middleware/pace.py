@@ -10,7 +10,7 @@ from typing import TypeVar
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evalserve_api.problems import Refusal
-from evalserve_service.large_requests import Account, Places, accounting
+from evalserve_service.tables.large_requests import Account, Places, accounting
 
 Value = TypeVar("Value")
 

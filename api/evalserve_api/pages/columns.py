@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalserve_service.labels import as_label_text
-from evalserve_service.schemas.datasets import ColumnProfile, ColumnType
+from evalserve_service.profiling.results import ColumnProfile
+from evalserve_service.schemas.datasets import ColumnType
+from evalserve_service.schemas.labels import as_label_text
 
 _MOST_CLASSES = 1000
 _MOST_LABELS = 50_000  # of all columns together, as the page holds them

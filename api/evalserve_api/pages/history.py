@@ -8,8 +8,8 @@ from evalserve_api.pages.home import tag_filter
 from evalserve_api.pages.rendering import from_form, page, router
 from evalserve_api.routes.plots import stored_run
 from evalserve_api.run_types import HistoryFilter, RunFilter, RunPage
-from evalserve_service.history import History
-from evalserve_service.plots.history import history_spec
+from evalserve_service.runs.history import History
+from evalserve_service.runs.history_plot import history_spec
 
 
 @router.get("/history")

@@ -10,9 +10,10 @@ from evalserve_api.lanes import COMPUTING
 from evalserve_api.pages.examples import EXAMPLES
 from evalserve_api.pages.rendering import from_form, page, router
 from evalserve_api.run_types import RunFilter, RunPage
+from evalserve_service.evaluation.run_schemas import Status
 from evalserve_service.kinds import KINDS
+from evalserve_service.runs.queries import DatasetCursor
 from evalserve_service.schemas.datasets import ReadOptions
-from evalserve_service.schemas.runs import DatasetCursor, Status
 
 _RUNS_PER_PAGE = 20
 _DATASETS_PER_PAGE = 18

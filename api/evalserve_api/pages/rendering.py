@@ -14,16 +14,14 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 
 from evalserve_api.middleware.proxies import public_path
-from evalserve_api.pages import formats, statements
 from evalserve_db.database import DatabaseUnavailable
-from evalserve_service.errors import NotFound, ServiceError, quoted
-from evalserve_service.headlines import main_metrics
-from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.rendering import vega_bundle
+from evalserve_service.report.html import FOLDER, STYLE, TEMPLATES
+from evalserve_service.schemas.errors import NotFound, ServiceError, quoted
 from evalserve_service.schemas.parsing import Model, checked
 
 _HERE = Path(__file__).parent
-ASSETS = {path.name: path.read_bytes() for path in sorted((_HERE / "assets").iterdir())}
+ASSETS = {path.name: path.read_bytes() for path in sorted((_HERE / "assets").iterdir())} | {"pages.css": STYLE.encode()}
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _FINGERPRINT = hashlib.sha256(b"".join([*ASSETS.values(), version("vl-convert-python").encode()])).hexdigest()[:12]
 
@@ -34,31 +32,15 @@ _PAGE_HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(_HERE / "templates"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.filters |= formats.FILTERS
-_TEMPLATES.globals |= {
-    "definition": lambda name: declared(name)[0].definition,
-    "asset": lambda name: f"/assets/{name}?v={_FINGERPRINT}",
-    "main_metrics": main_metrics,
-    "metric_names": formats.metric_names,
-    "say": statements,
-    "is_file": False,
-}
-
-
-def rendered(template: str, **context: Any) -> str:
-    return _TEMPLATES.get_template(template).render(context)
+_TEMPLATES = TEMPLATES.overlay(loader=jinja2.FileSystemLoader([_HERE / "templates", FOLDER]))
+_TEMPLATES.globals["asset"] = lambda name: f"/assets/{name}?v={_FINGERPRINT}"
 
 
 def page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     grant, has_keys = request.scope.get("grant"), request.app.state.grants.without_key is None
-    text = rendered(template, root=public_path(request, ""), grant=grant if has_keys else None, **context)
+    text = _TEMPLATES.get_template(template).render(
+        root=public_path(request, ""), grant=grant if has_keys else None, **context
+    )
     return HTMLResponse(text, status, _PAGE_HEADERS)
 
 

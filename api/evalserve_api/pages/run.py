@@ -9,13 +9,14 @@ from evalserve_api.answers import JSON
 from evalserve_api.dependencies import CurrentProject
 from evalserve_api.lanes import COMPUTING
 from evalserve_api.pages.rendering import from_form, page, router
-from evalserve_api.routes.plots import RunInPath, plots_of
+from evalserve_api.routes.plots import RunInPath
 from evalserve_api.run_types import Run
-from evalserve_service.errors import InvalidRequest, NotFound
-from evalserve_service.kinds import EVALUATION
+from evalserve_service.evaluation.kind import EVALUATION
+from evalserve_service.kinds import plots_of
 from evalserve_service.plots.specs import plot_spec
+from evalserve_service.runs.follow_up_form import FollowUp
 from evalserve_service.schemas.datasets import Dataset
-from evalserve_service.schemas.follow_up import FollowUp
+from evalserve_service.schemas.errors import InvalidRequest, NotFound
 from evalserve_service.service import Project
 from evalserve_service.tasks.catalogue import TASKS
 

@@ -4,10 +4,10 @@ from math import isfinite
 
 from fastapi import APIRouter
 
-from evalserve_service.metrics.catalogue import METRICS
-from evalserve_service.metrics.metric_type import MetricType
+from evalserve_api.listings import MetricInfo, MetricList, MetricParameter, ModelTypeList
 from evalserve_service.models.catalogue import model_types
-from evalserve_service.schemas.listings import MetricInfo, MetricList, MetricParameter, ModelTypeList
+from evalserve_service.statistics.catalogue import METRICS
+from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.task import Task
 

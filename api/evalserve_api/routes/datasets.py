@@ -14,13 +14,13 @@ from evalserve_api.lanes import COMPUTING, FILES
 from evalserve_api.middleware.proxies import public_path
 from evalserve_api.openapi import BODY_PROBLEMS, LOCATION, rows_body
 from evalserve_api.problems import problems
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.profiling.profile import profile_of
-from evalserve_service.schemas.datasets import Dataset, NewDataset, NewRows, Profile, SourceDataset
-from evalserve_service.schemas.listings import DatasetPage
-from evalserve_service.schemas.runs import DatasetCursor, PageSize
-from evalserve_service.store.idempotency import Idempotency
-from evalserve_service.uploads import InlineRows, Upload
+from evalserve_service.profiling.results import Profile
+from evalserve_service.runs.queries import DatasetCursor, PageSize
+from evalserve_service.runs.store.idempotency import Idempotency
+from evalserve_service.runs.uploads import InlineRows, Upload
+from evalserve_service.schemas.datasets import Dataset, DatasetPage, NewDataset, NewRows, SourceDataset
+from evalserve_service.schemas.errors import InvalidRequest
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 

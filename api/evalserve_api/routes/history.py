@@ -11,9 +11,9 @@ from evalserve_api.problems import problems
 from evalserve_api.routes.plots import PLOT_FORMATS, plot_response
 from evalserve_api.routes.runs import refuse_repeats
 from evalserve_api.run_types import HistoryFilter
-from evalserve_service.history import History
-from evalserve_service.plots.history import history_spec
-from evalserve_service.schemas.history import HistoryPage
+from evalserve_service.runs.history import History
+from evalserve_service.runs.history_plot import history_spec
+from evalserve_service.runs.history_schemas import HistoryPage
 
 router = APIRouter(prefix="/v1", tags=["Runs"])
 

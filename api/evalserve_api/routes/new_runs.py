@@ -8,8 +8,9 @@ from evalserve_api.bodies import EvaluationForm
 from evalserve_api.dependencies import CurrentProject, DatasetId
 from evalserve_api.openapi import FORM, makes_run
 from evalserve_api.submitting import run_from_file, run_from_json
-from evalserve_service.kinds import EVALUATION, KINDS, RunKind
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.evaluation.kind import EVALUATION, RunKind
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.kinds import KINDS
 
 router = APIRouter(prefix="/v1")
 

@@ -11,12 +11,12 @@ from evalserve_api.dependencies import CurrentProject
 from evalserve_api.lanes import COMPUTING, PICTURES
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run
-from evalserve_service.errors import Conflict
-from evalserve_service.kinds import KINDS
-from evalserve_service.plots.plot import Plot, Spec
+from evalserve_service.kinds import KINDS, plots_of
+from evalserve_service.plots.plot import Spec
 from evalserve_service.plots.rendering import render
+from evalserve_service.plots.schemas import PlotChoice, PlotInfo, PlotList
 from evalserve_service.plots.specs import plot_spec
-from evalserve_service.schemas.plots import PlotChoice, PlotInfo, PlotList
+from evalserve_service.schemas.errors import Conflict
 
 router = APIRouter(prefix="/v1/runs", tags=["Plots"])
 
@@ -38,11 +38,6 @@ def plot_response(spec: Spec, format: Literal["vega-lite", "svg", "png"], captio
     if format == "vega-lite":
         return Response(to_json(spec, inf_nan_mode="null"), media_type=JSON)
     return Response(render(spec, format, caption), media_type=_PICTURES[format])
-
-
-def plots_of(run: Run) -> list[Plot]:
-    """Empty until the run has succeeded."""
-    return [] if run.result is None else list(KINDS[run.kind].plots(run.result, run.request))
 
 
 @router.get("/{run_id}/plots", summary="List a run's plots", responses=problems(404, 429))

@@ -6,12 +6,13 @@ from fastapi import APIRouter, Query, Response
 
 from evalserve_api.dependencies import CurrentProject
 from evalserve_api.lanes import COMPUTING, PICTURES
-from evalserve_api.pages.markdown import markdown
-from evalserve_api.pages.report_file import report_file
+from evalserve_api.pages.report_rows import rows_for_report
 from evalserve_api.problems import problems
 from evalserve_api.routes.plots import stored_run
-from evalserve_service.errors import Conflict
+from evalserve_service.report.html import report_file
+from evalserve_service.report.markdown import markdown
 from evalserve_service.schemas.base import Request
+from evalserve_service.schemas.errors import Conflict
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 
@@ -44,7 +45,7 @@ async def get_report(run_id: str, choice: Annotated[ReportChoice, Query()], proj
             "Content-Disposition": f'inline; filename="report-{run.id}.{"html" if is_html else "md"}"',
             "Content-Security-Policy": _POLICY,
         }
-        text = report_file(run, project) if is_html else markdown(run)
+        text = report_file(run, rows_for_report(run, project)) if is_html else markdown(run)
         return Response(text, headers=headers, media_type=f"text/{choice.format}")
 
     return await (PICTURES if is_html else COMPUTING).run(write)

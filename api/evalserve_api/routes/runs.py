@@ -14,11 +14,11 @@ from evalserve_api.openapi import BODY_PROBLEMS, IF_MATCH, IF_NONE_MATCH, PREFER
 from evalserve_api.problems import problems
 from evalserve_api.run_types import Run, RunFilter, RunPage
 from evalserve_api.waiting import as_preferred
-from evalserve_service.errors import InvalidRequest
 from evalserve_service.evaluation.downloads import long_table
-from evalserve_service.schemas.runs import RunPatch
-from evalserve_service.store.runs import RunDocument
-from evalserve_service.uploads import parse_request
+from evalserve_service.runs.queries import RunPatch
+from evalserve_service.runs.store.runs import RunDocument
+from evalserve_service.runs.uploads import parse_request
+from evalserve_service.schemas.errors import InvalidRequest
 
 router = APIRouter(prefix="/v1/runs", tags=["Runs"])
 

@@ -6,43 +6,45 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, OverLimit, pointer_to
+from evalserve_service.evaluation.checks import RESAMPLES_FOR_GATES, check_resamples, checked_options, show_checked
 from evalserve_service.evaluation.cost import cost_of
 from evalserve_service.evaluation.encoding import encoded, with_unscored
-from evalserve_service.evaluation.inputs import (
+from evalserve_service.evaluation.joining import joined_inputs
+from evalserve_service.evaluation.kept_settings import origins, with_kept_settings
+from evalserve_service.evaluation.model_columns import add_models
+from evalserve_service.evaluation.requests import (
+    CheckedOptions,
+    ColumnOutputs,
+    EvaluationRequest,
+    TableEvaluationRequest,
+)
+from evalserve_service.evaluation.roles import (
     MODEL_ROLES,
     ROW_ROLES,
     AnyRequest,
     array_inputs,
+    check_roles,
     column_inputs,
     output_width,
 )
-from evalserve_service.evaluation.joining import joined_inputs
-from evalserve_service.evaluation.kept_settings import origins, with_kept_settings
-from evalserve_service.evaluation.model_columns import add_models
-from evalserve_service.evaluation.plan import EvaluationPlan
-from evalserve_service.evaluation.predictions import scored
-from evalserve_service.evaluation.questions import check_questions, show_checked
 from evalserve_service.evaluation.rows import check_lengths, checked_row_ids, checked_weights, without_gaps
 from evalserve_service.evaluation.run_thresholds import RunThresholds, load_thresholds
 from evalserve_service.evaluation.stacking import stacked_inputs
 from evalserve_service.evaluation.stored_runs import stored_inputs
-from evalserve_service.labels import as_label_text, sorted_labels
-from evalserve_service.limits import Limits
-from evalserve_service.metrics.scale import default_threshold
-from evalserve_service.schemas.evaluation import (
-    ColumnOutputs,
-    EvaluationOptions,
-    EvaluationRequest,
-    TableEvaluationRequest,
-)
+from evalserve_service.evaluation.work import Accepted, EvaluationPlan, Storage, StoredRun
+from evalserve_service.evidence.views import scored
+from evalserve_service.questions.gates import needs_bootstrap
+from evalserve_service.schemas.errors import InvalidRequest, OverLimit, pointer_to
+from evalserve_service.schemas.labels import as_label_text, sorted_labels
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout, Target
-from evalserve_service.table import Table
+from evalserve_service.statistics.scale import default_threshold
 from evalserve_service.tables.joins import TablePair
+from evalserve_service.tables.table import Table
 from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
-from evalserve_service.tasks.classes import class_count_refusal
+from evalserve_service.tasks.classes.task import class_count_refusal
 from evalserve_service.tasks.inputs import Inputs, Labels, ModelInput
-from evalserve_service.work import Accepted, Storage, StoredRun
 
 
 def _shown(request: EvaluationRequest) -> dict[str, Any]:
@@ -104,10 +106,17 @@ def accept_stored(runs: Combined, limits: Limits, thresholds: RunThresholds | No
     """The runs settle what is predicted."""
     target = runs.target
     settled: dict[str, Any] = {"task": target.task, "positive_label": target.positive_label, "better": target.better}
-    settled |= {"classes": target.classes or None, "quantiles": target.quantiles or None}
+    settled |= {"classes": target.classes or None, **target.options}
     layout = Layout(target=target, models=[], made_from=runs.made_from)
     request = runs.request.model_copy(update=settled)
     return accept_inputs(runs.inputs, request, _shown(runs.request), limits, thresholds, layout)
+
+
+def accept_table(request: TableEvaluationRequest, table: Table, storage: Storage, limits: Limits) -> Accepted:
+    """For a request that names columns of `table`, and of the dataset that it joins."""
+    check_roles(request)
+    joined = storage.joined(request.join) if request.join else None
+    return accept_columns(request, table, limits, joined, thresholds_named(request, storage))
 
 
 def accept_columns(
@@ -117,7 +126,7 @@ def accept_columns(
     joined: Table | None = None,
     thresholds: RunThresholds | None = None,
 ) -> Accepted:
-    """For a request that names columns of `table`, and of the dataset that it has `joined`."""
+    """As `accept_table`, with all that the request names at hand."""
     limits.check("max_models", len(request.models or ()), "models", "/models")
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
@@ -145,10 +154,10 @@ def accept_inputs(
     layout: Layout | None = None,
 ) -> Accepted:
     """`layout` has the target, if that is settled already."""
-    options = EvaluationOptions.taken_from(request)
+    options = CheckedOptions.taken_from(request)
     limits.check("max_models", len(inputs.models), "models", "/models")
     check_lengths(inputs, limits)
-    named_task(options).prepare(inputs, options)
+    options = options.model_copy(update=named_task(options).prepare(inputs, options))
     inputs = without_gaps(inputs, drop=options.on_missing == "drop")
     for model in inputs.models:
         _check_outputs(model, inputs.labels, options)
@@ -169,9 +178,12 @@ def accept_inputs(
     whole = with_unscored(frame, inputs.unscored, layout)
     frame = scored(whole)
 
-    plan = EvaluationPlan(layout=layout, options=options, warnings=inputs.warnings)
-    plan.warnings += TASKS[layout.target.task].check_rows(frame, layout)
-    check_questions(layout, options, frame, limits)
+    warnings = [*inputs.warnings, *TASKS[layout.target.task].check_rows(frame, layout)]
+    options = checked_options(layout, options, frame, limits)
+    if any(needs_bootstrap(gate, layout) for gate in options.gates):
+        layout.gate_resamples = min(RESAMPLES_FOR_GATES, limits.max_resamples)
+    check_resamples(options.bootstrap or layout.gate_resamples, options)
+    plan = EvaluationPlan(layout=layout, options=options, warnings=warnings)
     return Accepted(
         _with_defaults(shown, plan), plan, Table.of(whole), 1, cost_of(plan, whole), options.timeout_seconds
     )
@@ -210,7 +222,7 @@ def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any
     target, models = plan.layout.target, plan.layout.models
     show_checked(shown, plan.options)
     shown |= {"bootstrap": plan.options.bootstrap, "task": target.task, "positive_label": target.positive_label}
-    shown |= {"better": target.better, "quantiles": target.quantiles or None}
+    shown |= {"better": target.better, **target.options}
     if shown["models"] or len(models) == 1:
         for fields, model in zip(shown["models"] or [shown], models, strict=True):
             threshold = model.threshold_rule.model_dump() if model.threshold_rule else model.threshold

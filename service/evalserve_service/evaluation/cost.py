@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from evalserve_service.evaluation.plan import EvaluationPlan
-from evalserve_service.evaluation.selection import named_metrics
+from evalserve_service.evaluation.work import Cost, EvaluationPlan
+from evalserve_service.evidence.selection import named_metrics
 from evalserve_service.tasks.catalogue import TASKS
-from evalserve_service.work import Cost
 
 _NAMED_METRICS_PER_REPORT = 5
 _PASSES_FOR_LUCK = 4
@@ -17,7 +16,7 @@ _BYTES_PER_MATRIX_CELL = 100
 def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
     options, layout, n = plan.options, plan.layout, frame.height
     n_models, n_classes = len(layout.models), len(layout.target.classes)
-    per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1 + len(layout.target.quantiles) // 4
+    per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1 + len(layout.models[0].scores) // 4
     per_model += len(named_metrics(options)) // _NAMED_METRICS_PER_REPORT
     reports = n_models * per_model * (2 if options.prevalence else 1)
     cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))

@@ -6,10 +6,11 @@ from itertools import accumulate
 
 import polars as pl
 
-from evalserve_service.evaluation.predictions import decoded, output_of
-from evalserve_service.metrics.inputs import Truth
-from evalserve_service.schemas.predictions import Layout, ModelColumns, PredictionTable
-from evalserve_service.table import Part, Table
+from evalserve_service.evaluation.work import PredictionTable
+from evalserve_service.evidence.views import decoded, output_of
+from evalserve_service.schemas.predictions import Layout, ModelColumns
+from evalserve_service.statistics.rows import Truth
+from evalserve_service.tables.table import Part, Table
 from evalserve_service.tasks.catalogue import TASKS
 
 
@@ -54,7 +55,7 @@ def long_table(predictions: PredictionTable) -> Table:
         "row",
         *(name for name in ("row_id", "repeat", "fold") if name in table.columns),
         "model",
-        *(name for name in ("query",) if name in table.columns),
+        *(name for name in ("query", *task.columns) if name in table.columns),
         *(name for name in ("label", "prediction") if f"{name}s" in (*task.needs, *task.takes)),
         *(task.score_names(layout.target) if any(each.scores for each in layout.models) else ()),
         *(name for name in ("weight", "group") if name in table.columns),

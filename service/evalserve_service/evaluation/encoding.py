@@ -41,8 +41,9 @@ def encoded(inputs: Inputs, layout: Layout) -> pl.DataFrame:
     columns: dict[str, Any] = {"label": TASKS[layout.target.task].encode(inputs.labels, layout.target)}
     if inputs.rows is not None:
         columns["row"] = inputs.rows
-    if inputs.weights:
-        (columns["weight"],) = around_gaps(lambda whole: [whole[0].numbers()], [inputs.weights])
+    for name, numbers in ({"weight": inputs.weights} | inputs.own).items():
+        if numbers:
+            (columns[name],) = around_gaps(lambda whole: [whole[0].numbers()], [numbers])
     keys = {"group": inputs.groups, "query": inputs.queries, "row_id": inputs.row_ids, "split": inputs.splits}
     columns |= {name: column.values for name, column in keys.items() if column}
     columns |= {own: inputs.slices[name].values for name, own in layout.slices.items() if name in inputs.slices}

@@ -1,61 +1,51 @@
 """From a checked evaluation to its result."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from evalserve_service.evaluation.answers import answer
-from evalserve_service.evaluation.comparisons import compare_models
-from evalserve_service.evaluation.evidence import Inference
-from evalserve_service.evaluation.gates import worst
-from evalserve_service.evaluation.judging import Judge
-from evalserve_service.evaluation.plan import EvaluationPlan
-from evalserve_service.evaluation.predictions import scored
-from evalserve_service.evaluation.row_evidence import row_evidence
-from evalserve_service.evaluation.selection import named_metrics
-from evalserve_service.evaluation.unscored import WorstCase
-from evalserve_service.evaluation.warnings import (
+from evalserve_service.evaluation.work import EvaluationPlan, Finished, Job, PredictionTable
+from evalserve_service.evidence.evidence import Inference
+from evalserve_service.evidence.rows import row_evidence
+from evalserve_service.evidence.selection import named_metrics
+from evalserve_service.evidence.verdicts import worst
+from evalserve_service.evidence.views import scored
+from evalserve_service.evidence.warnings import (
     data_warnings,
     dropped_row_warnings,
     model_warnings,
     resample_warnings,
     source_warnings,
 )
-from evalserve_service.metrics.metric_type import MetricType
-from evalserve_service.metrics.scope import WHOLE, Scope, together
-from evalserve_service.schemas.predictions import PredictionTable
-from evalserve_service.schemas.results import EvaluationResult
-from evalserve_service.table import Table
-from evalserve_service.work import Finished, Job
+from evalserve_service.questions.question import Case
+from evalserve_service.questions.result import EvaluationResult, answers
+from evalserve_service.statistics.metric_type import MetricType
+from evalserve_service.statistics.scope import WHOLE, Scope
+from evalserve_service.tables.table import Table
 
 
 class EvaluationJob(Job):
     def __init__(self, plan: EvaluationPlan, table: Table, scope: Scope = WHOLE) -> None:
         self.plan, self.table, self.scope = plan, table, scope
 
-    def is_tested(self, metric: MetricType) -> bool:
+    def _is_tested(self, metric: MetricType) -> bool:
         options = self.plan.options
         by_bootstrap = bool(options.bootstrap) and not metric.no_interval
         return metric.has_own_test or by_bootstrap or metric.name in named_metrics(options)
 
-    def count_rows(self) -> int:
-        return int(self.scope.gather("all rows", lambda: self.table.n_rows)) - self.plan.layout.unscored.n
-
     def result(self) -> EvaluationResult:
         layout, options, frame = self.plan.layout, self.plan.options, scored(table := self.table.read())
-        target, models = layout.target, row_evidence(layout, frame, Inference(options), scope=self.scope)
-        n = self.count_rows()
-        answers = answer(layout, frame, options, models)
-        gates = answers.gates
-        if layout.unscored.n:
-            judge = Judge(list(models), target.classes, options.confidence)
-            worst_case = WorstCase(layout, table, models, judge, self.scope)
-            gates = together(partial(worst_case.checked, gate) for gate in gates)
-        first = next(iter(models.values())).predictions
-        warnings = [*self.plan.warnings, *data_warnings(first, target.classes), *resample_warnings(options)]
-        warnings += [*dropped_row_warnings(n, layout.n_dropped), *answers.warnings]
-        for model in layout.models:
-            warnings += model_warnings(model.name, models[model.name], target.classes)
-        warnings += source_warnings(layout)
+        target, rows = layout.target, row_evidence(layout, frame, Inference(options), scope=self.scope)
+        case = Case(layout, options, table, frame, rows, rows, [self._is_tested], self.scope)
+        first = next(iter(rows.values())).predictions
+        parts: dict[str, Callable[[], Any]] = {
+            "n": lambda: int(self.scope.gather("all rows", lambda: table.height)) - layout.unscored.n,
+            "answers": lambda: answers(case),
+            "of the data": lambda: list(data_warnings(first, target.classes)),
+            "of the models": lambda: [w for name in rows for w in model_warnings(name, rows[name], target.classes)],
+        }
+        n, (models, sections), of_data, of_models = self.scope.each(parts, lambda name: parts[name]()).values()
+        warnings = [*self.plan.warnings, *of_data, *resample_warnings(options)]
+        warnings += [*dropped_row_warnings(n, layout.n_dropped), *case.warnings, *of_models, *source_warnings(layout)]
         return EvaluationResult(
             task=target.task,
             n=n,
@@ -64,11 +54,10 @@ class EvaluationJob(Job):
             n_dropped=layout.n_dropped,
             classes=target.classes or None,
             positive_label=target.positive_label,
-            models=answers.models,
-            comparisons=compare_models(models, self.is_tested),
-            gates=gates,
-            verdict=worst(gates),
+            models=models,
+            verdict=worst(sections["gates"]),
             warnings=warnings,
+            **sections,
         )
 
     def finish(self, outcomes: Iterable[bytes]) -> Finished:

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed
-from evalserve_service.evaluation.inputs import column_names, frame_inputs, named_columns, output_names
-from evalserve_service.labels import as_label_text
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import TableEvaluationRequest
+from evalserve_service.evaluation.requests import TableEvaluationRequest
+from evalserve_service.evaluation.roles import column_names, frame_inputs, named_columns, output_names
+from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.labels import as_label_text
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Where
 from evalserve_service.tables.columns import as_numbers, find_column, meant_columns, read_named
 from evalserve_service.tables.filters import rows_where

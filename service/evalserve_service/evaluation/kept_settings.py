@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.schemas.evaluation import DEFAULT_METRICS, EvaluationRequest
-from evalserve_service.work import StoredRun
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.evaluation.work import StoredRun
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.options import DEFAULT_METRICS
 
 _KEPT = ("prevalence", "confidence", "metrics", "better")
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from evalserve_service.errors import InvalidRequest, quoted
 from evalserve_service.evaluation.run_thresholds import UNNAMED, RunThresholds, check_units, used_threshold
-from evalserve_service.schemas.evaluation import EvaluationOptions
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout, ModelColumns, prediction_column, score_column
 from evalserve_service.schemas.questions import OperatingRule, RunThreshold
 from evalserve_service.tasks.catalogue import TASKS

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.evaluation.kept_settings import origins
-from evalserve_service.evaluation.predictions import decoded
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.evaluation.work import StoredRun
+from evalserve_service.evidence.views import decoded
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
-from evalserve_service.work import StoredRun
+from evalserve_service.statistics.arrays import Floats
 
 _ORDERS_BY_CHANCE = 2000
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import joint_keys
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import joint_keys
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Slicing
 from evalserve_service.tables.columns import (
     as_numbers,

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, NoRowLeft, quoted
-from evalserve_service.limits import Limits
-from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.sample import tally
+from evalserve_service.schemas.errors import InvalidRequest, NoRowLeft, quoted
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.predictions import Target
+from evalserve_service.statistics.arrays import Bools, Floats, Ints
+from evalserve_service.statistics.sample import tally
 from evalserve_service.tasks.inputs import Column, Inputs
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.evaluation.work import Storage, UsedThreshold
 from evalserve_service.schemas.base import Better, ScoreType
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.questions import RunThreshold, Threshold
-from evalserve_service.work import Storage, UsedThreshold
 
 RunThresholds = dict[str, dict[str, UsedThreshold]]  # by the run's id and the model's name
 UNNAMED = "model"

@@ -6,20 +6,21 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
 from evalserve_service.evaluation.kept_settings import differing, origins
 from evalserve_service.evaluation.pairing import Held
-from evalserve_service.evaluation.predictions import split_numbers
+from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.evaluation.rows import set_aside
 from evalserve_service.evaluation.stored_runs import held_runs, model_inputs, stored_slice, with_own_columns
-from evalserve_service.labels import two_spellings
-from evalserve_service.limits import Limits
-from evalserve_service.metrics.scale import default_threshold
-from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.evaluation.work import StoredRun
+from evalserve_service.evidence.views import split_numbers
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
+from evalserve_service.schemas.labels import two_spellings
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.predictions import Target
+from evalserve_service.statistics.scale import default_threshold
 from evalserve_service.tables.slices import as_slice
+from evalserve_service.tasks.catalogue import OWN_COLUMNS
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
-from evalserve_service.work import StoredRun
 
 _POINTER = "/runs"
 _FEW_VALUES = 20
@@ -76,6 +77,7 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Li
         Labels(_stacked([each.spelled("label") for each in held]).values, _POINTER),
         _models(held, target, request),
         slices=_slices(held, [run.id for run in runs], request, limits),
+        own={name: _stacked([each.rows[name] for each in held]) for name in OWN_COLUMNS if name in held[0].rows},
         n_dropped=sum(each.layout.n_dropped for each in held),
         lost_share=max(each.layout.unscored.share for each in held),
     )

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
-from evalserve_service.evaluation.inputs import MODEL_ROLES, read_slices
 from evalserve_service.evaluation.pairing import (
     Held,
     left_over,
@@ -15,20 +13,22 @@ from evalserve_service.evaluation.pairing import (
     refuse_sorted,
     refuse_turned_ids,
 )
-from evalserve_service.evaluation.predictions import first_tests, split_numbers
 from evalserve_service.evaluation.readers import ArrayReader
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.evaluation.roles import MODEL_ROLES, read_slices
 from evalserve_service.evaluation.run_thresholds import same_units
-from evalserve_service.labels import label_text, sorted_labels
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.evaluation import EvaluationRequest
+from evalserve_service.evaluation.work import StoredRun
+from evalserve_service.evidence.views import first_tests, split_numbers
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
+from evalserve_service.schemas.labels import label_text, sorted_labels
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.predictions import IS_UNSCORED, ModelColumns, Target
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.tables.slices import as_slice
-from evalserve_service.tasks.catalogue import TASKS, task_for_classes
+from evalserve_service.tasks.catalogue import OWN_COLUMNS, OWN_OPTIONS, TASKS, task_for_classes
+from evalserve_service.tasks.classes.labels import class_steps, spelled_as
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
-from evalserve_service.tasks.labels import class_steps, spelled_as
-from evalserve_service.work import StoredRun
 
 
 def held_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[list[Held], Target]:
@@ -79,7 +79,7 @@ def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, 
     def column(name: str) -> Column | None:
         if name not in first.rows:
             return None
-        holders = held if name in ("row_id", "query") else [first]
+        holders = held if name in ("row_id", "query", *OWN_COLUMNS) else [first]
         return Column(known(each.rows[name] for each in holders if name in each.rows), first.pointer)
 
     slices = {}
@@ -96,6 +96,7 @@ def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, 
         row_ids=column("row_id"),
         queries=column("query"),
         slices=slices,
+        own={name: found for name in OWN_COLUMNS if (found := column(name))},
         rows=known(each.rows["row"] for each in held),
     )
 
@@ -150,8 +151,8 @@ def _shared_target(held: list[Held]) -> Target:
         return Target(task=task_for_classes(len(classes)).name, classes=classes)
     for other in held:
         theirs = other.target
-        alike = {name: getattr(theirs, name) for name in ("classes", "steps", "better")}
-        if mine.model_copy(update=alike) != theirs or set(mine.classes) != set(theirs.classes):
+        one, two = ((each.task, set(each.classes), each.positive_label, each.options) for each in (mine, theirs))
+        if one != two:
             raise InvalidRequest(
                 f"The runs differ in what they predict: {_described(mine)}; {_described(theirs)}.",
                 other.pointer,
@@ -161,10 +162,12 @@ def _shared_target(held: list[Held]) -> Target:
 
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
     differs = {
-        name: getattr(request, name) is not None for name in ("labels", "row_ids", "queries", *MODEL_ROLES, "models")
+        name: getattr(request, name) is not None
+        for name in ("labels", "row_ids", "queries", *OWN_COLUMNS, *MODEL_ROLES, "models")
     }
     differs["task"] = request.task not in (None, target.task)
-    differs["quantiles"] = request.quantiles not in (None, target.quantiles)
+    for name in (name for each in OWN_OPTIONS for name in each.model_fields):
+        differs[name] = name in request.model_fields_set and getattr(request, name) != target.options.get(name)
     for role in ("better", "score_type", "direction"):
         differs[role] = bool(getattr(request, role)) and role not in TASKS[target.task].takes
     differs["classes"] = bool(request.classes and {label_text(c) for c in request.classes} != set(target.classes))
@@ -172,16 +175,17 @@ def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> 
         differs["positive_label"] = (
             spelled_as(label_text(request.positive_label), target.classes) != target.positive_label
         )
-    if name := next(filter(differs.get, differs), None):
+    for name in filter(differs.get, differs):
         raise InvalidRequest(f"With runs, {name} comes from the stored runs. Leave it out.", f"/{name}")
 
 
 def _check_same_labels(other: Held, first: Held) -> None:
-    if "query" in first.rows and (strays := first.rows["query"] != other.rows["query"]).any():
-        detail = f"The queries disagree in {int(strays.sum()):,} rows, first at position {strays.arg_true()[0]}."
-        raise InvalidRequest(
-            f"{detail} The runs must hold the same rows, in the same order or with row_ids.", other.pointer
-        )
+    for name, what in {"query": "queries", **{name: name for name in OWN_COLUMNS}}.items():
+        if name in first.rows and (strays := first.rows[name] != other.rows[name]).any():
+            detail = f"The {what} disagree in {int(strays.sum()):,} rows, first at position {strays.arg_true()[0]}."
+            raise InvalidRequest(
+                f"{detail} The runs must hold the same rows, in the same order or with row_ids.", other.pointer
+            )
     labels, others = first.spelled("label"), other.spelled("label")
     # One export may have rounded a regression's values to single precision.
     differ = labels != others if first.target.classes else ~labels.is_close(others, rel_tol=1e-6)
@@ -198,7 +202,7 @@ def _check_same_labels(other: Held, first: Held) -> None:
 
 def _described(target: Target) -> str:
     positive = f" with positive_label {quoted(target.positive_label)}" if target.positive_label else ""
-    return f"{target.task} {listed(target.classes or target.quantiles, 6)}{positive}".strip()
+    return f"{target.task} {listed(target.classes or target.options.values(), 6)}{positive}".strip()
 
 
 def _kept_threshold(model: ModelColumns, request: EvaluationRequest) -> float | OperatingRule | None:

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.models.inputs import weighted_rows
+from evalserve_service.models.checked_input import weighted_rows
 from evalserve_service.models.kinds import ByProbability
+from evalserve_service.statistics.arrays import Floats
 
 Rows = tuple[Floats, Any, Floats | None]
 

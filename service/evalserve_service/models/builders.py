@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.gaussian_process.kernels import RBF
 
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.parameters import BadParameter, Params, Shape
+from evalserve_service.statistics.arrays import Floats
 
 Builder = Callable[..., Any]
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import special
 from sklearn.isotonic import IsotonicRegression
 
-from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.metrics.classes import SMALLEST_PROBABILITY
-from evalserve_service.models.inputs import effective_rows
+from evalserve_service.models.checked_input import effective_rows
 from evalserve_service.models.linear_outputs import log_odds
+from evalserve_service.statistics.arrays import Bools, Floats, Ints
+from evalserve_service.tasks.classes.predictions import SMALLEST_PROBABILITY
 
 Curve = Callable[[Floats], Floats]
 

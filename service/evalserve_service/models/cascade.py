@@ -9,8 +9,7 @@ import numpy as np
 from scipy import optimize
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.models.inputs import (
+from evalserve_service.models.checked_input import (
     checked_classes,
     checked_features,
     checked_values,
@@ -20,6 +19,7 @@ from evalserve_service.models.inputs import (
 )
 from evalserve_service.models.kinds import ByProbability
 from evalserve_service.models.linear_outputs import log_odds, probabilities
+from evalserve_service.statistics.arrays import Floats
 
 _STEPS = 60
 _LEAST_ERROR = 1e-4  # as a share of the target's variance

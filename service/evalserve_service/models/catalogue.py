@@ -1,5 +1,7 @@
 """One entry per type of model. It drives request checks, fits, `/v1/model-types` and the tests."""
 
+from collections.abc import Mapping
+from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Literal
 
@@ -15,7 +17,7 @@ from evalserve_service.models.fisher import FisherDiscriminant
 from evalserve_service.models.logistic import logistic_regression
 from evalserve_service.models.lvq import GLVQ, GMLVQ
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
-from evalserve_service.models.model_type import ModelType
+from evalserve_service.models.model_type import ModelType, ModelTypeInfo
 from evalserve_service.models.parameters import (
     STOPPING,
     AtLeastTwo,
@@ -32,7 +34,6 @@ from evalserve_service.models.parameters import (
 from evalserve_service.models.plugin_types import with_plugins
 from evalserve_service.models.polynomial import PolynomialRegression
 from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
-from evalserve_service.schemas.validation_results import ModelTypeInfo
 
 Degree = whole(0, 100)
 Units = Annotated[int, Field(ge=1, le=100_000)]
@@ -225,6 +226,8 @@ _ENTRIES = [
 # fmt: on
 
 MODEL_TYPES = with_plugins([*_ENTRIES, *CLASSIC_TYPES, *BOOSTER_TYPES])
+# The library sets these for the time of one call, with its caller's estimators among them.
+known_types: ContextVar[Mapping[str, ModelType]] = ContextVar("known_types", default=MODEL_TYPES)
 
 
 def model_types() -> list[ModelTypeInfo]:

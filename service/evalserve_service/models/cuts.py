@@ -5,9 +5,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.models.inputs import checked_features, checked_two_classes, merged_rows, weighted_quantiles
+from evalserve_service.models.checked_input import (
+    checked_features,
+    checked_two_classes,
+    merged_rows,
+    weighted_quantiles,
+)
 from evalserve_service.models.kinds import BySign
+from evalserve_service.statistics.arrays import Floats, Ints
 
 _PRICES = np.geomspace(0.01, 100, 40)
 _MOST_SWEEPS = 4

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.statistics.arrays import Floats, Ints
 
 MOST_LEVELS = 200
 

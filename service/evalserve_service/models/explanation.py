@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, QuantileTransformer
 
-from evalserve_service.metrics.arrays import Floats, Ints
 from evalserve_service.models.polynomial import PolynomialRegression
-from evalserve_service.schemas.validation_results import Explanation
+from evalserve_service.schemas.models import Explanation
+from evalserve_service.statistics.arrays import Floats, Ints
 
 _WIDEST_MATRIX = 200
 

@@ -10,9 +10,9 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import PolynomialFeatures, QuantileTransformer
 
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.explanation import Context
-from evalserve_service.schemas.validation_results import Box, Density, Explanation, Rule, Term
+from evalserve_service.schemas.models import Box, Density, Explanation, Rule, Term
+from evalserve_service.statistics.arrays import Floats
 
 Explainer = Callable[[Any, Context], Explanation | None]
 

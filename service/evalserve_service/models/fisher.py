@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator
 
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.models.inputs import checked_features, checked_two_classes, standardising
+from evalserve_service.models.checked_input import checked_features, checked_two_classes, standardising
 from evalserve_service.models.kinds import BySign
+from evalserve_service.statistics.arrays import Floats
 
 _NARROWEST = 1e-9
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 from sklearn.base import BaseEstimator
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.models.inputs import checked_classes, checked_features, effective_rows, weighted_quantiles
+from evalserve_service.models.checked_input import checked_classes, checked_features, effective_rows, weighted_quantiles
 from evalserve_service.models.kinds import ByProbability
+from evalserve_service.statistics.arrays import Floats, Ints
 
 _BINS = 100
 _WIDTHS = np.geomspace(0.01, 1, 12)  # of the kernel, as shares of all rows

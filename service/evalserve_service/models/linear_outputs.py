@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.models.inputs import standardising
+from evalserve_service.models.checked_input import standardising
 from evalserve_service.models.logistic import logistic_regression
+from evalserve_service.statistics.arrays import Floats, Ints
 
 
 def log_odds(features: Floats, codes: Ints, weights: Floats, penalty: float) -> tuple[Floats, Floats]:

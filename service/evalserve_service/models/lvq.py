@@ -8,8 +8,8 @@ from scipy import optimize, special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
 
-from evalserve_service.metrics.arrays import Bools, Floats, Ints
-from evalserve_service.models.inputs import checked_classes, checked_features
+from evalserve_service.models.checked_input import checked_classes, checked_features
+from evalserve_service.statistics.arrays import Bools, Floats, Ints
 
 _TINY = 1e-150
 

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.models.inputs import (
+from evalserve_service.models.checked_input import (
     checked_classes,
     checked_features,
     checked_values,
@@ -18,6 +17,7 @@ from evalserve_service.models.inputs import (
     merged_rows,
 )
 from evalserve_service.models.kinds import ByProbability
+from evalserve_service.statistics.arrays import Floats, Ints
 
 _CELLS_AT_ONCE = 2**20
 

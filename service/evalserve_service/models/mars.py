@@ -7,8 +7,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.models.inputs import (
+from evalserve_service.models.checked_input import (
     checked_classes,
     checked_features,
     checked_values,
@@ -18,6 +17,7 @@ from evalserve_service.models.inputs import (
 )
 from evalserve_service.models.kinds import ByProbability
 from evalserve_service.models.linear_outputs import log_odds, probabilities
+from evalserve_service.statistics.arrays import Floats, Ints
 
 _LEAST_GAIN = 0.001  # in R²
 _DEPENDENT = 1e-9  # the share of a column that must lie outside the span of the others

@@ -12,10 +12,10 @@ from scipy import special
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models import pruning
-from evalserve_service.models.inputs import checked_classes, checked_features, checked_values
+from evalserve_service.models.checked_input import checked_classes, checked_features, checked_values
 from evalserve_service.models.kinds import ByProbability
+from evalserve_service.statistics.arrays import Floats
 
 # Each activation, and its derivative in terms of its output.
 _ACTIVATIONS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {

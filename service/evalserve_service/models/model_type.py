@@ -10,10 +10,9 @@ from sklearn.utils.validation import has_fit_parameter
 from evalserve_service.models.explanation import Context
 from evalserve_service.models.parameters import Param, Params, Shape
 from evalserve_service.models.sweeps import Sweep
-from evalserve_service.schemas.base import TaskName
-from evalserve_service.schemas.validation import Scale
-from evalserve_service.schemas.validation_results import Explanation
-from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.schemas.base import Answer
+from evalserve_service.schemas.models import Explanation, Scale
+from evalserve_service.tasks.catalogue import TASKS, TaskName
 from evalserve_service.tasks.task import Task
 
 
@@ -40,6 +39,7 @@ class ModelType:
     library: str | None = None  # one of the extra `boosting`
     is_quick: bool = False  # small fits take milliseconds, so several go in one step
     uses_features: bool = True
+    takes_rows: bool = False  # in place of each value of a feature, the number of its row
     # By the parameters and the mean weight: whether weights of mean 1 would give another fit.
     heeds_weight_scale: Callable[[Params, float], bool] = lambda params, mean: False
 
@@ -71,3 +71,16 @@ class ModelType:
         if hasattr(estimator, "random_state"):
             estimator.random_state = seed
         return estimator
+
+
+class ModelTypeInfo(Answer):
+    type: str
+    description: str
+    tasks: list[TaskName]
+    params: dict[str, Any]
+    """The JSON Schema of the type's parameters."""
+    scale: Scale
+    """The scaling that it gets by default."""
+    uses_weights: bool
+    max_rows: int | None
+    """The most training rows that it takes."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from evalserve_service.errors import quoted
+from evalserve_service.schemas.errors import quoted
 from evalserve_service.schemas.faults import in_plain_words
 
 Params = dict[str, Any]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from importlib.metadata import EntryPoint, entry_points
 
-from evalserve_service.errors import BrokenPlugin
 from evalserve_service.models.model_type import ModelType
 from evalserve_service.models.parameters import json_schema
+from evalserve_service.schemas.errors import BrokenPlugin
 
 GROUP = "evalserve.model_types"
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.preprocessing import PolynomialFeatures
 
-from evalserve_service.models.inputs import checked_features, checked_values
+from evalserve_service.models.checked_input import checked_features, checked_values
 
 
 class PolynomialRegression(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 
 from evalserve_service.models.builders import count_terms
 from evalserve_service.models.parameters import BadParameter, Count, Param, Params, ProperFraction, Shape
-from evalserve_service.schemas.validation import Scale
+from evalserve_service.schemas.models import Scale
 
 
 def scaler(scale: Scale, rows: int, seed: int) -> Any:

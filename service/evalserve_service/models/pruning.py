@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evalserve_service.metrics.arrays import Bools, Floats
+from evalserve_service.statistics.arrays import Bools, Floats
 
 _SURGERIES = 10  # the Hessian is computed anew for each
 _DAMPING = 0.03  # as a share of the mean curvature; it keeps the steps within reach of the quadratic form

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.neighbors import NearestNeighbors, RadiusNeighborsClassifier, RadiusNeighborsRegressor
 
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.statistics.arrays import Floats
 
 _QUERY_BLOCK = 512  # a wide radius makes every training row a neighbour of every query
 

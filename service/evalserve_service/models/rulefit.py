@@ -10,8 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 from sklearn.tree import DecisionTreeRegressor
 
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.models.inputs import (
+from evalserve_service.models.checked_input import (
     checked_features,
     checked_two_classes,
     checked_values,
@@ -22,6 +21,7 @@ from evalserve_service.models.inputs import (
 )
 from evalserve_service.models.kinds import ByProbability, TwoClasses
 from evalserve_service.models.linear_outputs import log_odds, probabilities
+from evalserve_service.statistics.arrays import Floats
 
 Rule = tuple[tuple[int, float, float], ...]  # for each of its features: above the one value, and at most the other
 

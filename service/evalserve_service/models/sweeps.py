@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.models.training import Training, raw_output
+from evalserve_service.statistics.arrays import Floats
 
 Stages = Iterator[Sequence[Floats]]
 Sweep = Callable[[Any, Training, list[Floats], list[int]], Stages]

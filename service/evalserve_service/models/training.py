@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
-from evalserve_service.metrics.arrays import Floats, Ints
+from evalserve_service.statistics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.statistics.arrays import Floats
 
 
 class _InAnyUnit:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.plot import Row, Spec
 from evalserve_service.plots.style import (
     GREY,
@@ -20,6 +19,7 @@ from evalserve_service.plots.style import (
     tooltip,
 )
 from evalserve_service.schemas.base import Better
+from evalserve_service.statistics.catalogue import declared
 
 MOST_LINES = 60
 _TALL = 750  # a page scrolls a taller plot, which would hide an axis at its foot

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
-from evalserve_service.errors import OverLimit
 from evalserve_service.plots.plot import Spec
 from evalserve_service.plots.text import drawable
+from evalserve_service.schemas.errors import OverLimit
 
 _MOST_SECONDS = 60
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from evalserve_service.errors import InvalidRequest, NotFound, did_you_mean, listed, quoted
-from evalserve_service.metrics.catalogue import declared
 from evalserve_service.plots.plot import Plot, Spec
 from evalserve_service.plots.text import drawable
+from evalserve_service.schemas.errors import InvalidRequest, NotFound, did_you_mean, listed, quoted
+from evalserve_service.statistics.catalogue import declared
 
 
 def plot_spec(offered: Iterable[Plot], name: str, metric: str | None = None) -> Spec:

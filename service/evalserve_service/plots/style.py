@@ -137,27 +137,6 @@ def rows_of(**columns: Sequence[Any]) -> list[Row]:
     return [dict(zip(filled, values, strict=True)) for values in zip(*filled.values(), strict=True)]
 
 
-def rounded(value: float) -> str:
-    """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
-    size = abs(value)
-    if 0.9995 <= size < 1:
-        return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
-    if size == 0 or 0.01 <= size < 10:
-        return f"{value + 0:.3f}"
-    if 1000 <= size < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
-
-
-def exact(value: float) -> str:
-    """For a bound or a threshold, which a reader may copy."""
-    return repr(value).removesuffix(".0")
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
-
-
 def shortened(expression: str, most: int) -> str:
     """Long names tend to differ at their ends, so the middle goes."""
     return f"truncate({expression}, {most}, 'center', '…')"

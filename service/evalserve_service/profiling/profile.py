@@ -5,25 +5,19 @@ import math
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
-from evalserve_service.metrics.arrays import Floats
+from evalserve_service.profiling.results import ColumnProfile, Distribution, Profile, TargetProfile, ValueCount
 from evalserve_service.profiling.separation import separation
 from evalserve_service.profiling.structure import projection, standardised, strongest_correlations
-from evalserve_service.schemas.datasets import (
-    ColumnInfo,
-    ColumnProfile,
-    Distribution,
-    Profile,
-    TargetProfile,
-    ValueCount,
-)
-from evalserve_service.table import Overview
+from evalserve_service.schemas.datasets import ColumnInfo
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import MOST_WHOLE_NUMBER_CLASSES, as_label_text
+from evalserve_service.statistics.arrays import Floats
 from evalserve_service.tables.columns import as_numbers, as_plain_text, find_column, refuse_stray_words
 from evalserve_service.tables.describe import describe_columns
+from evalserve_service.tables.table import Overview
 from evalserve_service.tasks.catalogue import task_for_classes
 from evalserve_service.tasks.inputs import Column
-from evalserve_service.tasks.regression import REGRESSION
+from evalserve_service.tasks.regression.task import TASK as REGRESSION
 
 SAMPLE_ROWS = 5_000
 _TOP_VALUES = 10

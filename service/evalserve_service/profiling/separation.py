@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.metrics.estimates import value_of
-from evalserve_service.metrics.inputs import Output, Truth
-from evalserve_service.metrics.regression import RegressionPredictions
-from evalserve_service.schemas.datasets import FeatureSeparation
+from evalserve_service.profiling.results import FeatureSeparation
+from evalserve_service.statistics.arrays import Floats, Ints
+from evalserve_service.statistics.estimates import value_of
+from evalserve_service.statistics.rows import Output, Truth
 from evalserve_service.tables.columns import column_type, stray_word
 from evalserve_service.tasks.catalogue import task_for_classes
+from evalserve_service.tasks.regression.metrics import RegressionPredictions
 
 _FOLDS = 5
 

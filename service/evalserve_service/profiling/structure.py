@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from evalserve_service.metrics.arrays import Floats, Ints
-from evalserve_service.schemas.datasets import Correlation, Projection
+from evalserve_service.profiling.results import Correlation, Projection
+from evalserve_service.statistics.arrays import Floats, Ints
 
 MOST_COLUMNS = 500
 _MOST_CORRELATIONS = 20

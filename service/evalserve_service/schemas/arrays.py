@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from pydantic import PlainValidator, WithJsonSchema
 
-from evalserve_service.errors import quoted
-from evalserve_service.labels import EXACT_BELOW, label_text
+from evalserve_service.schemas.errors import quoted
+from evalserve_service.schemas.labels import EXACT_BELOW, label_text
 
 _NULL = type(None)
 _MOST_SCORES_IN_NULL_ROWS = 20_000_000

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -21,19 +21,17 @@ from pydantic import (
     StringConstraints,
     TypeAdapter,
     ValidationError,
+    create_model,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
-from evalserve_service.errors import did_you_mean, quoted
-from evalserve_service.labels import as_number, label_text
-from evalserve_service.metrics.arrays import ScoreType as ScoreType
+from evalserve_service.schemas.errors import did_you_mean, quoted
 from evalserve_service.schemas.faults import MOST_FAULTS, MustBe
+from evalserve_service.schemas.labels import as_number, label_text
+from evalserve_service.statistics.arrays import ScoreType as ScoreType
 
-TaskName = Literal["binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row"]
-# The tasks whose arrays are parsed in another way.
-HAS_LABEL_SETS, HAS_GRADES = "multilabel", "per_row"
 Better = Literal["higher", "lower"]
 Verdict = Literal["pass", "inconclusive", "fail"]
 Label = Annotated[bool | int | float | str, MustBe("text, a finite number, true or false")]
@@ -130,7 +128,7 @@ class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 
     model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True, defer_build=True
     )
     null_is_default: ClassVar[bool] = True
 
@@ -199,6 +197,7 @@ class Answer(BaseModel):
         json_schema_serialization_defaults_required=True,
         serialize_by_alias=True,
         validate_by_name=True,
+        defer_build=True,
     )
 
 
@@ -222,3 +221,9 @@ class Problem(Answer):
     def of(cls, status: int, code: str, detail: str) -> Self:
         """With the type about:blank, the title must be the status's phrase."""
         return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+
+
+def joined(name: str, bases: Sequence[type[BaseModel]], **fields: Any) -> Any:
+    """A model that is put together as the program starts. A class that extends it lists it first among its bases."""
+    # The search for docstrings in a class without a source would add over a second to each start.
+    return create_model(name, __base__=tuple(bases), __cls_kwargs__={"use_attribute_docstrings": False}, **fields)

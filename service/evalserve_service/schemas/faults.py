@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-from evalserve_service.errors import InvalidRequest, did_you_mean, pointer_to
+from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, pointer_to
 
 MOST_FAULTS = 10  # that an answer names
 

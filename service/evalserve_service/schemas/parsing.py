@@ -10,9 +10,9 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from evalserve_service.errors import ServiceError
-from evalserve_service.labels import EXACT_BELOW
+from evalserve_service.schemas.errors import ServiceError
 from evalserve_service.schemas.faults import refusal_of
+from evalserve_service.schemas.labels import EXACT_BELOW
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -1,13 +1,11 @@
 """The one form in which every run holds its predictions. It is stored, so a new field needs a default."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
-from evalserve_service.schemas.base import Better, ScoreType, TaskName
+from evalserve_service.schemas.base import Better, ScoreType
 from evalserve_service.schemas.questions import OperatingRule
-from evalserve_service.table import Table
 
 # What fits add to the variance of their out-of-fold rows, as a share of it, where as many rows are tested as trained
 # on. It is a rule of thumb: see docs/cross-validation.md.
@@ -16,15 +14,21 @@ IS_UNSCORED = "is_unscored"
 
 
 class Target(BaseModel):
-    task: TaskName
+    """What is predicted. The values of the task's own options stand beside these fields."""
+
+    model_config = ConfigDict(extra="allow")
+
+    task: str
     classes: list[str] = []
     """A class's code is its place here. Of two, the negative comes first."""
     positive_label: str | None = None
-    quantiles: list[float] = []
-    """The level of each column of scores."""
     better: Better | None = None
     steps: list[float] = []
     """Each class's place on their scale, if they are known to have one."""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in (self.model_extra or {}).items() if value not in (None, [])}
 
 
 class ModelColumns(BaseModel):
@@ -88,12 +92,6 @@ class Layout(BaseModel):
     """For the gates that have no closed form, if the request has no `bootstrap`."""
     made_from: list[str] = []
     """The ids of the runs whose rows these are, and of those that they were made from in turn."""
-
-
-@dataclass(frozen=True)
-class PredictionTable:
-    layout: Layout
-    table: Table
 
 
 def score_column(model: int, number: int) -> str:

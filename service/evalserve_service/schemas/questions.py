@@ -100,7 +100,7 @@ class Gate(Request):
     versus: Name | None = None
     """Puts the bound on the paired difference: `model` minus this one."""
     operating_point: OperatingRule | None = None
-    """Judge each model at the threshold that this rule picks. Turns the bootstrap on."""
+    """Judge each model at the threshold that this rule picks."""
     slice: SliceChoice | None = None
     contrast: Literal["difference", "ratio"] | None = None
     """Puts the bound on the slice minus, or over, its `reference`."""

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
-from evalserve_service.labels import EXACT_BELOW, as_label_text
+from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW, as_label_text
 from evalserve_service.tables.columns import as_numbers, as_order, as_plain_text, column_type, find_column
 from evalserve_service.tables.numbers import plain_numbers, without_missing_words
 

@@ -7,8 +7,8 @@ import shutil
 import zipfile
 from typing import IO
 
-from evalserve_service.errors import InvalidRequest, listed
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.found import check_unpacked, refusing_damage
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import EXACT_BELOW
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.found import Found, check_shape, refusing_damage
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
-from evalserve_service.labels import label_text
 from evalserve_service.schemas.datasets import ColumnType
-from evalserve_service.table import Table
+from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
+from evalserve_service.schemas.labels import label_text
 from evalserve_service.tables.dates import date_readings
 from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_number, without_missing_words
 from evalserve_service.tables.spellings import needs_its_zeros
+from evalserve_service.tables.table import Table
 
 
 def column_type(dtype: pl.DataType) -> ColumnType:
@@ -185,12 +185,12 @@ def _stray_among_dates(column: pl.Series, rows: pl.Series | None) -> str | None:
         unread = cells.is_not_null() & best.is_null()
         return (
             f"Column {quoted(column.name)} is mostly dates, but {_first_cell(cells, unread, rows)}. "
-            "Write all dates in one form, or upload the file with that text as the read option missing."
+            "Write all dates in one form, or read the file with that text as the read option missing."
         )
     if [dates.count() for dates in readings] == [cells.count()] * 2:
         return (
             f"In column {quoted(column.name)}, {_first_cell(cells, readings[0] != readings[1], rows)}, which may have "
-            "the day or the month first. Upload the file with the read option day_first, or write dates as 2024-01-31."
+            "the day or the month first. Read the file with the read option day_first, or write dates as 2024-01-31."
         )
     return None
 
@@ -208,11 +208,11 @@ def _first_word(cells: pl.Series, rows: pl.Series | None) -> str:
     if words.any():
         return (
             f"{_first_cell(cells, words, rows)}. Fix the cell or, if it stands for no value, "
-            "upload the file with that text as the read option missing."
+            "read the file with that text as the read option missing."
         )
     return (
         f"{_first_cell(cells, unread, rows)}. Write all of its numbers alike and without units, "
-        "or upload the file with the right read option decimal."
+        "or read the file with the right read option decimal."
     )
 
 

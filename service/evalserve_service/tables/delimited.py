@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs, ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.dialect import QUOTED, propose_separator, sample_of, without_padding
 from evalserve_service.tables.found import Found, check_shape, refusing_damage

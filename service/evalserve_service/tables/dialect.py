@@ -1,11 +1,9 @@
 """Proposes the separator of a text table, and takes away the padding that parsers would take for data."""
 
 import re
+from collections import Counter
 
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
-
-from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.tables.numbers import is_number
 
 QUOTED = r'"(?:[^"]++|"")*+"'
@@ -28,13 +26,18 @@ def propose_separator(sample: str, decimal: str | None) -> str:
         return " "
     if marks == [decimal] and "," not in bare.lstrip().partition("\n")[0]:
         return ";"  # one column of decimal commas
-    # van den Burg, Nazábal and Sutton (2019)
-    dialects = [SimpleDialect(mark, '"', "") for mark in marks or ","]
-    best = (detector := ConsistencyDetector()).get_best_dialects(detector.compute_consistency_scores(sample, dialects))
-    if len(best) > 1:
-        either = listed(dialect.delimiter for dialect in best)
-        raise InvalidRequest(f"The separator could be any of {either}. Set the read option separator.", "/separator")
-    return str(best[0].delimiter)
+    fits = {mark: _fit(sample, mark) for mark in marks or ","}
+    if len(best := [mark for mark, fit in fits.items() if fit == max(fits.values())]) > 1:
+        detail = f"The separator could be any of {listed(best)}. Set the read option separator."
+        raise InvalidRequest(detail, "/separator")
+    return best[0]
+
+
+def _fit(sample: str, mark: str) -> tuple[int, float]:
+    """How many rows get the same number of cells; and, for a tie, the share of the cells that are numbers."""
+    rows = [line.split(mark) for line in re.sub(QUOTED, "x", sample).splitlines() if mark in line]
+    cells = [cell.strip() for row in rows for cell in row]
+    return max(Counter(map(len, rows)).values(), default=0), sum(map(is_number, cells)) / max(len(cells), 1)
 
 
 def _is_spaced(sample: str, marks: list[str]) -> bool:

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, NoRowLeft, listed, pointer_to, quoted
-from evalserve_service.labels import EXACT_BELOW, as_label_text, as_number, label_text
 from evalserve_service.schemas.base import Label
+from evalserve_service.schemas.errors import InvalidRequest, NoRowLeft, listed, pointer_to, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW, as_label_text, as_number, label_text
 from evalserve_service.schemas.rows import Range, Where
 from evalserve_service.tables.columns import as_order, column_type, find_column
 from evalserve_service.tables.dates import as_moment

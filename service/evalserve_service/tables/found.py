@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, ServiceError, TooLarge, quoted
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
+from evalserve_service.schemas.errors import InvalidRequest, ServiceError, TooLarge, quoted
+from evalserve_service.schemas.limits import Limits
 
 
 @dataclass(frozen=True)

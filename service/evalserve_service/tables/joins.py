@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
-from evalserve_service.labels import EXACT_BELOW, as_keys, as_label_text, joint_keys, label_text
-from evalserve_service.large_requests import charge
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.base import Label
+from evalserve_service.schemas.errors import InvalidRequest, OverLimit, listed, pointer_to, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW, as_keys, as_label_text, joint_keys, label_text
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Join
-from evalserve_service.table import Table
 from evalserve_service.tables.columns import (
     as_order,
     as_plain_text,
@@ -21,8 +19,10 @@ from evalserve_service.tables.columns import (
     read_named,
 )
 from evalserve_service.tables.found import check_unpacked
+from evalserve_service.tables.large_requests import charge
 from evalserve_service.tables.layout import unique_names
 from evalserve_service.tables.spellings import refuse_lost_zeros
+from evalserve_service.tables.table import Table
 
 _ON = "/join/on"
 _FREE_BYTES, _BYTES_PER_ROW, _MOST_REPEATS = 32 * 2**20, 500, 16

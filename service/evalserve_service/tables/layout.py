@@ -9,9 +9,9 @@ from itertools import dropwhile
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.first_row import is_data
 from evalserve_service.tables.numbers import is_mostly_numbers, is_number
 

@@ -7,8 +7,8 @@ import arff
 import numpy as np
 import polars as pl
 
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.cells import as_dates, trimmed
 from evalserve_service.tables.found import Found, check_shape, refusing_damage
 from evalserve_service.tables.numbers import plain_numbers

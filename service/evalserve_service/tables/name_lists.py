@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import as_label_text
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import as_label_text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _SCALAR = rf"(?:np|numpy)\.\w+\(({_QUOTED}|[^()]*)\)"  # np.str_('a'), as NumPy 2 prints the items of a list

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import EXACT_BELOW
 from evalserve_service.schemas.datasets import DecimalMark
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "Null", "#N/A", "<NA>"]
 

@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, listed, quoted
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.tables.numbers import is_mostly_numbers, looks_like_number
 
 _TOTALS = re.compile(

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs, ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.archives import GZIP, ZIP, gunzip, unzip
 from evalserve_service.tables.cells import with_dates, with_missing, with_types, without_empty_rows
 from evalserve_service.tables.columnar import ARROW_FILE, ARROW_STREAM, read_arrow, read_parquet

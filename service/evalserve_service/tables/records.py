@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import EXACT_BELOW
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.cells import trimmed
 from evalserve_service.tables.found import Found, check_shape
 

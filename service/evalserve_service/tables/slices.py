@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import as_label_text, label_text, refuse_long_names, sorted_labels, two_spellings
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import as_label_text, label_text, refuse_long_names, sorted_labels, two_spellings
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Period, Slicing
 from evalserve_service.tables.columns import as_numbers, as_order, column_type, find_column
 from evalserve_service.tables.dates import as_moment

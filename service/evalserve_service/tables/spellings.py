@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.labels import EXACT_BELOW, as_label_text, label_text
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.labels import EXACT_BELOW, as_label_text, label_text
 from evalserve_service.tables.numbers import without_missing_words
 
 _PADDED = r"^\d+\.\d*[1-9]0+$"  # as 3.10 is
@@ -63,6 +63,6 @@ def refuse_lost_zeros(texts: pl.Series, numbers: pl.Series, pointer: str) -> Non
         column = f"Column {quoted(numbers.name)} holds" if numbers.name else "There is"
         raise InvalidRequest(
             f"{column} the number {label_text(float(lost[0]))}, which may or may not be the text {quoted(lost[0])}. "
-            "Write both alike, or upload the file with that column in the read option text.",
+            "Write both alike, or read the file with that column in the read option text.",
             pointer,
         )

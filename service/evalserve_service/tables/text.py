@@ -2,7 +2,7 @@
 
 from bs4 import UnicodeDammit
 
-from evalserve_service.errors import InvalidRequest, quoted
+from evalserve_service.schemas.errors import InvalidRequest, quoted
 
 _NO_TABLE = (
     "The file is not CSV, Parquet, Arrow, Excel, JSON, ARFF or LIBSVM. "

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.large_requests import charge
-from evalserve_service.limits import Limits
+from evalserve_service.schemas.errors import InvalidRequest, quoted
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.found import check_unpacked
+from evalserve_service.tables.large_requests import charge
 from evalserve_service.tables.numbers import without_missing_words
 
 # As Python, NumPy, PyTorch, Spark and Postgres print a list. One number in brackets, (2.4), is an accountant's minus.

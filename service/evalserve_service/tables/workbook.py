@@ -7,9 +7,9 @@ from datetime import date, datetime, time, timedelta
 import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from evalserve_service.errors import InvalidRequest, did_you_mean, listed, quoted
-from evalserve_service.limits import Limits
 from evalserve_service.schemas.datasets import ReadAs, ReadOptions
+from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
+from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.found import Found, check_shape, check_unpacked, refusing_damage
 from evalserve_service.tables.layout import Row, find_header, first_rows
 

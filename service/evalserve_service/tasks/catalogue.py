@@ -1,40 +1,59 @@
 """All tasks, and the one that a request means if it names none."""
 
 from collections.abc import Sequence
-from typing import Literal, get_args
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
 
-from evalserve_service.labels import refuse_long_names
-from evalserve_service.limits import Limits
-from evalserve_service.schemas.base import TaskName
-from evalserve_service.schemas.evaluation import TargetOptions
+from evalserve_service.schemas.base import Answer, Request, joined
+from evalserve_service.schemas.labels import refuse_long_names
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.schemas.options import TargetOptions
 from evalserve_service.schemas.predictions import Target
-from evalserve_service.tasks.binary import BINARY
-from evalserve_service.tasks.classes import ClassTask
-from evalserve_service.tasks.inputs import Column, Labels
-from evalserve_service.tasks.labels import (
+from evalserve_service.statistics.catalogue import METRICS
+from evalserve_service.tasks.binary.task import TASK as BINARY
+from evalserve_service.tasks.classes.labels import (
     find_classes,
     has_fraction,
     refuse_classes_as_values,
     refuse_scores_as_predictions,
     refuse_ties,
 )
-from evalserve_service.tasks.multiclass import MULTICLASS
-from evalserve_service.tasks.multilabel import MULTILABEL
-from evalserve_service.tasks.per_row import PER_ROW
-from evalserve_service.tasks.quantile import QUANTILE
-from evalserve_service.tasks.ranking import RANKING
-from evalserve_service.tasks.regression import REGRESSION
+from evalserve_service.tasks.classes.task import ClassTask
+from evalserve_service.tasks.inputs import Column, Labels
+from evalserve_service.tasks.multiclass.task import TASK as MULTICLASS
+from evalserve_service.tasks.regression.task import TASK as REGRESSION
 from evalserve_service.tasks.task import Task
 
-TASKS: dict[TaskName, Task] = {
-    task.name: task for task in (BINARY, MULTICLASS, REGRESSION, MULTILABEL, RANKING, QUANTILE, PER_ROW)
-}
+_FOLDERS = ("binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row")
 
-if tuple(TASKS) != get_args(TaskName):
-    raise TypeError("TaskName must list the names of TASKS, as the OpenAPI schema takes them from there.")
+TASKS: dict[str, Task] = {name: import_module(f"evalserve_service.tasks.{name}.task").TASK for name in _FOLDERS}
+METRICS.extend(metric for task in TASKS.values() for metric in task.metrics)
 for _task in TASKS.values():
     for _name in (*_task.default_metrics, *_task.main_metrics):
         _task.metric(_name)  # so that a wrong name, or two metrics of one name, fail at import
+
+# The fields of a request that only some tasks have; and of those, the ones that a task has added.
+ROLES = list(dict.fromkeys(role for task in TASKS.values() for role in (*task.needs, *task.takes)))
+OWN_COLUMNS = {name: about for task in TASKS.values() for name, about in task.columns.items()}
+OWN_OUTPUTS = {name: about for task in TASKS.values() for name, about in task.outputs.items()}
+OWN_OPTIONS = list(dict.fromkeys(task.options for task in TASKS.values() if task.options))
+
+if TYPE_CHECKING:
+    TaskName = str
+else:
+    TaskName = Literal[_FOLDERS]
+
+_CURVES = {name: (curve.holds | None, None) for task in TASKS.values() for name, curve in task.curves.items()}
+
+
+class Curves(joined("Curves", [Answer], **_CURVES)):  # type: ignore[misc]
+    """A curve that the input cannot give is null."""
+
+
+class TaskChoice(Request):
+    task: TaskName | None = None
+    """By default regression if a label or prediction has a fraction, else binary or multiclass by the number of
+    classes. The others must be named, and cannot be fitted."""
 
 
 def named_task(options: TargetOptions) -> Task:

@@ -7,11 +7,11 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from evalserve_service.errors import InvalidRequest, quoted
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.schemas.base import Better, ScoreType
+from evalserve_service.schemas.errors import InvalidRequest, quoted
 from evalserve_service.schemas.questions import Threshold
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.statistics.arrays import Floats
 from evalserve_service.tables.columns import as_numbers
 
 # Squares of larger values overflow.
@@ -94,6 +94,7 @@ class Inputs:
     queries: Column | None = None
     splits: Column | None = None  # the fold of each out-of-fold row
     slices: dict[str, Column] = field(default_factory=dict)  # each an Enum without gaps
+    own: dict[str, Column] = field(default_factory=dict)  # the task's
     splitting: dict[str, Column] = field(default_factory=dict)  # what a fit's scheme goes by
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     is_unmatched: pl.Series | None = None  # the rows that only a joined dataset of labels has
@@ -114,7 +115,7 @@ class Inputs:
 
     def columns(self) -> Iterator[Column]:
         of_rows = self.weights, self.groups, self.row_ids, self.queries, *self.slices.values(), *self.splitting.values()
-        return filter(None, (self.labels, *self.outputs(), *of_rows))
+        return filter(None, (self.labels, *self.outputs(), *of_rows, *self.own.values()))
 
     def take(self, rows: pl.Series) -> "Inputs":
         single = {role: getattr(self, role) for role in ("labels", "weights", "groups", "row_ids", "queries", "splits")}
@@ -123,6 +124,7 @@ class Inputs:
             **{role: column and column.take(rows) for role, column in single.items()},
             models=[model.take(rows) for model in self.models],
             slices={name: column.take(rows) for name, column in self.slices.items()},
+            own={name: column.take(rows) for name, column in self.own.items()},
             splitting={name: column.take(rows) for name, column in self.splitting.items()},
             rows=rows if self.rows is None else self.rows.gather(rows),
             is_unmatched=None,

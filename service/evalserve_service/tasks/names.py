@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import pairwise, takewhile
 
-from evalserve_service.errors import InvalidRequest, listed
-from evalserve_service.labels import label_text
+from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.labels import label_text
 from evalserve_service.tasks.inputs import Column
 
 Words = tuple[str, ...]

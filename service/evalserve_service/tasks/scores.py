@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evalserve_service.errors import InvalidRequest
-from evalserve_service.metrics.arrays import Floats
 from evalserve_service.schemas.base import ScoreType
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.questions import Threshold
+from evalserve_service.statistics.arrays import Floats
 from evalserve_service.tasks.inputs import Column, ModelInput
 from evalserve_service.tasks.names import words_of
 

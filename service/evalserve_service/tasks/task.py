@@ -1,37 +1,33 @@
-"""What a task owns: its checks and encoding, its default metrics, its curves, its warnings, and how it is fitted."""
+"""What a task owns: its fields, checks and encoding, its metrics, curves, plots and form, and how it is fitted."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import polars as pl
 from numpy.typing import NDArray
 
-from evalserve_service.limits import Limits
-from evalserve_service.metrics.arrays import Floats
-from evalserve_service.metrics.catalogue import find_metric
-from evalserve_service.metrics.curves import Columns, CurveDetail
-from evalserve_service.metrics.metric_type import MetricType, Needs
-from evalserve_service.metrics.predictions import Predictions
-from evalserve_service.schemas.base import TaskName
-from evalserve_service.schemas.evaluation import EvaluationOptions, TargetOptions
+from evalserve_service.plots.plot import Plot, Shown
+from evalserve_service.schemas.base import Answer, Request
+from evalserve_service.schemas.limits import Limits
+from evalserve_service.schemas.options import EvaluationOptions, TargetOptions
 from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.statistics.arrays import Floats
+from evalserve_service.statistics.catalogue import find_metric
+from evalserve_service.statistics.curves import Columns, CurveDetail
+from evalserve_service.statistics.metric_type import MetricType, Needs
+from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.tasks.scores import Scores
 
-# The fields of a request that only some tasks have.
-ROLES = (
-    *("labels", "queries", "scores", "class_scores", "predictions", "quantile_predictions"),
-    *("classes", "positive_label", "score_type", "direction", "quantiles", "better"),
-)
 OF_ONE_OUTCOME = ("scores", "class_scores", "predictions", "classes", "positive_label", "score_type", "direction")
 
 
 @dataclass(frozen=True)
 class Curve:
     compute: Callable[[Any, CurveDetail], Columns | None]  # from the task's predictions
+    holds: type[Answer]  # the columns that `compute` gives
     needs: Needs
     comes_with: str | None = None  # a metric; without it, the curve is given only when it is named
     at_prevalence: bool = True
@@ -47,18 +43,35 @@ class FitRules:
     overfitting: tuple[str, float]  # a metric, and the gap between training and test rows that tells of it
 
 
-class Task(ABC):
-    name: ClassVar[TaskName]
+class FormOutput(NamedTuple):
+    """On the page's form: one way for a file to hold what a model gave."""
+
+    role: str  # the request's field
+    text: str
+    layout: Literal["per-model", "per-class", "per-level"] = "per-model"
+    holds: Literal["numbers", "classes", "lists"] = "numbers"
+
+
+class Task:
+    name: ClassVar[str]
     description: ClassVar[str]  # what the labels hold, in a few words
     is_guessed: ClassVar[bool] = False  # from the data, where a request names no task
-    needs: ClassVar[Sequence[str]] = ("labels",)  # of a request's `ROLES`
+    needs: ClassVar[Sequence[str]] = ("labels",)  # of the fields that only some tasks have
     takes: ClassVar[Sequence[str]] = ()  # the others that it may have
+    # The fields that it adds to a request. List each in `needs` or `takes` too.
+    options: ClassVar[type[Request] | None] = None  # `target` keeps their values, and the metrics get them
+    columns: ClassVar[Mapping[str, str]] = {}  # a number for each row, with its description
+    outputs: ClassVar[Mapping[str, str]] = {}  # several numbers for each row and model, with their description
+    parsers: ClassVar[Mapping[str, Callable[[list[Any]], Any]]] = {}  # for arrays that it reads in its own way
+    example: ClassVar[Mapping[str, Any]] = {}  # a request, for /docs
+    form: ClassVar[Sequence[FormOutput]] = (FormOutput("scores", "numbers"),)
     has_label_sets: ClassVar[bool] = False  # a row has any number of classes
     goes_in_parts: ClassVar[bool] = False
     predictions: ClassVar[type[Predictions]]  # settles which metrics it has, and its unit of sampling
+    metrics: ClassVar[Sequence[MetricType]] = ()  # those that it declares
     default_metrics: ClassVar[Sequence[str]]
     main_metrics: ClassVar[Sequence[str]]  # the few that a list of runs shows, the most telling first
-    curves: ClassVar[Mapping[str, Curve]]
+    curves: ClassVar[Mapping[str, Curve]] = {}
     fit: ClassVar[FitRules | None] = None
     has_threshold: ClassVar[bool] = False  # it has one score a row, which a cut turns into a class
     cuts_scores: ClassVar[bool] = False  # a threshold turns its scores into predictions
@@ -73,11 +86,12 @@ class Task(ABC):
     def defaults(self, options: EvaluationOptions) -> Sequence[str]:
         return self.default_metrics
 
-    def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:  # noqa: B027
+    def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:
         """Refuses one of its own that this request cannot give."""
 
-    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> None:  # noqa: B027
-        """Brings the inputs into shape, before gaps are looked for."""
+    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> dict[str, Any]:
+        """Brings the inputs into shape, before gaps are looked for. Gives the options that they have settled."""
+        return {}
 
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         """The checks of a table of predictions that look at several columns."""
@@ -87,13 +101,14 @@ class Task(ABC):
         """Labels or predictions as the caller spells them."""
         return values
 
-    @abstractmethod
     def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
         """What is predicted, as the request's `options` and its columns tell."""
+        own = {name: getattr(options, name) for name in (self.options.model_fields if self.options else ())}
+        return Target(task=self.name, **own)
 
-    @abstractmethod
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
         """Labels or predictions without gaps, as they are stored."""
+        return column.numbers()
 
     def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
         """Of a model that has some. Refuses those that do not suit the task, or that may mean something else."""
@@ -118,3 +133,20 @@ class Task(ABC):
         return (
             [f"score_{label}" for label in target.classes] if target.classes and not self.has_threshold else ["score"]
         )
+
+    def plots(self, shown: Shown) -> Iterator[Plot]:
+        return iter(())
+
+    def form_words(self) -> list[str]:
+        """A part of the page's form is shown if its `data-when` has only such words."""
+        roles = (*self.needs, *self.takes)
+        holds = {
+            "outcome": "labels" in self.needs and not self.has_label_sets,
+            "label-sets": self.has_label_sets,
+            "classes": any(output.holds == "classes" for output in self.form),
+            "positive": self.has_threshold,
+            "threshold": self.cuts_scores,
+            "fits": self.fit is not None,
+        }
+        own = (role for role in roles if role in ("queries", "better", "direction", *self.columns))
+        return [*filter(holds.get, holds), *own]

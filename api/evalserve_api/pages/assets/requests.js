@@ -17,7 +17,8 @@ const valuesIn = (id) => [...form.querySelectorAll(`#${id} input`)].map((input) 
 
 function evaluation() {
   const { role, layout, holds } = output();
-  const request = Object.fromEntries(["labels", "queries", "better", "score_type", "direction"].map((name) => [name, given(name)]));
+  const own = ["queries", "better", "direction", ...JSON.parse(form.dataset.ownColumns)];
+  const request = Object.fromEntries(["labels", "score_type", ...task().words.filter((word) => own.includes(word))].map((name) => [name, given(name)]));
   if (has("label-sets")) {
     const named = atLeastOne("label_columns", "column of true labels");
     request.labels = named.length === 1 ? named[0] : named;

@@ -1,0 +1,1 @@
+"""The sections of a result, one file each."""

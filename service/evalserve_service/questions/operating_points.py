@@ -1,0 +1,92 @@
+"""The metrics at the threshold that a rule picks."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import Field
+
+from evalserve_service.evidence.rows import RowEvidence
+from evalserve_service.plots.plot import Shown
+from evalserve_service.questions.question import Case, Labelled, Question, Section, by_model
+from evalserve_service.schemas.base import Answer, Request
+from evalserve_service.schemas.errors import InvalidRequest
+from evalserve_service.schemas.predictions import Layout
+from evalserve_service.schemas.questions import OperatingRule
+from evalserve_service.schemas.results import Metric
+from evalserve_service.schemas.wording import count, exact, percent, rule
+from evalserve_service.statistics.scope import together
+from evalserve_service.tasks.catalogue import TASKS
+
+
+class OperatingPoint(Answer):
+    rule: str
+    value: float | None = None
+    threshold: float | None = None
+    tp: float | None = None
+    fp: float | None = None
+    fn: float | None = None
+    tn: float | None = None
+    objective: Metric | None = None
+    """What the rule makes best, such as the significance or the cost per row. Null for a floor or a cap."""
+    metrics: dict[str, Metric] = {}
+    metrics_at_prevalence: dict[str, Metric] = {}
+    """With `prevalence`: the same point in deployment."""
+    reason: str | None = None
+    """Why no point meets the rule."""
+
+
+class _Asks(Request):
+    operating_points: Annotated[list[OperatingRule], Field(max_length=100)] = []
+
+
+def _point(evidence: RowEvidence, rule: OperatingRule) -> OperatingPoint:
+    point = OperatingPoint(rule=rule.rule, value=rule.value)
+    if (cut := evidence.cut(rule)) is None:
+        point.reason = evidence.no_cut
+        return point
+    point.threshold, point.objective, point.metrics = cut.chosen.threshold, cut.objective(), cut.metrics()
+    (point.tn, point.fp), (point.fn, point.tp) = cut.called.counts.tolist()
+    if prevalence := evidence.inference.options.prevalence:
+        point.metrics_at_prevalence = cut.at_prevalence(prevalence).metrics()
+    return point
+
+
+def _label(point: OperatingPoint) -> Labelled:
+    if point.threshold is None:
+        return Labelled(rule(point.rule, point.value), [str(point.reason)])
+    counts = ", ".join(f"{cell} {count(getattr(point, cell))}" for cell in ("tp", "fp", "fn", "tn"))
+    return Labelled(rule(point.rule, point.value), [f"threshold {exact(point.threshold)}", counts])
+
+
+class OperatingPoints(Question):
+    name, holds, asks, merges = "operating_points", (list[OperatingPoint], []), _Asks, True
+
+    def check(self, options: Any, layout: Layout, frame: pl.DataFrame) -> dict[str, Any]:
+        has_scores = any(model.scores for model in layout.models)
+        if options.operating_points and not (TASKS[layout.target.task].has_threshold and has_scores):
+            raise InvalidRequest("operating_points needs scores and a binary task.", "/operating_points")
+        return {}
+
+    def answer(self, case: Case) -> dict[str, list[OperatingPoint]]:
+        rules = case.options.operating_points
+        return case.of_each_model(self.name, lambda rows: together(partial(_point, rows, each) for each in rules))
+
+    def sections(self, shown: Shown) -> Iterator[Section]:
+        usual, note = ("recall", "specificity", "precision", "f1"), ""
+        if prevalence := shown.asked.get("prevalence"):
+            note = f"The rules and these metrics are for deployment, with {percent(prevalence)} positives. "
+            note += "Only the counts are those of the rows."
+        held = "metrics_at_prevalence" if prevalence else "metrics"
+        headings, rows = by_model(shown, self.name, "Rule", _label, usual, held)
+        objectives = [point.objective for model in shown.models for point in model.operating_points]
+        if any(objectives):
+            headings, rows = (
+                [*headings, "Objective"],
+                [[*row, each] for row, each in zip(rows, objectives, strict=True)],
+            )
+        yield Section("Operating points", headings, rows, note)
+
+
+QUESTION = OperatingPoints()

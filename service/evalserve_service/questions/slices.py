@@ -1,0 +1,89 @@
+"""The metrics again for each value of a slice."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from evalserve_service.evidence.slices import Slice
+from evalserve_service.evidence.warnings import has_few_events, tail_warnings, thin_slice_warnings
+from evalserve_service.plots.parts import WIDE, by_part, choices_in, parts_by_model, slice_axis, slice_name
+from evalserve_service.plots.plot import Plot, Shown
+from evalserve_service.questions.question import Case, Labelled, Question, Section, by_model
+from evalserve_service.schemas.base import Answer
+from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.options import EvaluationOptions
+from evalserve_service.schemas.predictions import Layout
+from evalserve_service.schemas.results import Metric
+from evalserve_service.schemas.wording import count, exact
+from evalserve_service.statistics.estimates import heavy_tailed
+
+
+class SliceResult(Answer):
+    by: str
+    value: str
+    n: int
+    threshold: float | None = None
+    """That of the metrics from counts; null as in the confusion matrix."""
+    metrics: dict[str, Metric]
+
+
+class _Part(NamedTuple):
+    results: dict[str, SliceResult]  # by model, as are the next
+    heavy_tailed: dict[str, list[str]]
+    is_thin: bool
+
+
+def _part(case: Case, by: str, sliced: Slice, value: str) -> _Part:
+    models = sliced.part(value)
+    metrics = case.scope.of(by, value).each(models, lambda name: models[name].metrics())
+    results = {
+        name: SliceResult(
+            by=by, value=value, n=sliced.sizes[value], threshold=own.predictions.threshold, metrics=metrics[name]
+        )
+        for name, own in models.items()
+    }
+    tails = {name: heavy_tailed(own.predictions, own.selection.metrics) for name, own in models.items()}
+    return _Part(results, tails, has_few_events(next(iter(models.values())).predictions))
+
+
+def _parts(case: Case, by: str) -> dict[str, _Part]:
+    sliced = Slice(case.frame[case.layout.slices[by]], case.rows)
+    return case.scope.of("values", by).each(sliced.sizes, partial(_part, case, by, sliced))
+
+
+class Slices(Question):
+    name, holds, merges = "slices", (list[SliceResult], []), True
+
+    def check(self, options: EvaluationOptions, layout: Layout, frame: pl.DataFrame) -> dict[str, Any]:
+        if unknown := [name for name in options.exact_slices if name not in layout.slices]:
+            raise InvalidRequest(f"There is no slice named {listed(unknown)}.", "/exact_slices")
+        return {}
+
+    def answer(self, case: Case) -> dict[str, list[SliceResult]]:
+        found = case.scope.of(self.name).each(case.layout.slices, partial(_parts, case))
+        parts = [(f"{by}={value}", part) for by, own in found.items() for value, part in own.items()]
+        case.warnings.extend(thin_slice_warnings([name for name, part in parts if part.is_thin]))
+        for model, rows in case.rows.items():
+            case.warnings.extend(tail_warnings(model, rows, {name: part.heavy_tailed[model] for name, part in parts}))
+        return {model: [part.results[model] for _, part in parts] for model in case.rows}
+
+    def sections(self, shown: Shown) -> Iterator[Section]:
+        def label(part: SliceResult) -> Labelled:
+            threshold = "" if part.threshold is None else f", threshold {exact(part.threshold)}"
+            return Labelled(f"{part.by} = {part.value}", [f"{count(part.n)} rows{threshold}"])
+
+        yield Section("By slice", *by_model(shown, self.name, "Slice", label, shown.main), is_open=False)
+
+    def plots(self, shown: Shown) -> Iterator[Plot]:
+        names = list(dict.fromkeys(part.by for model in shown.models for part in model.slices))
+        slices = parts_by_model(shown.models, lambda m: {slice_name(part, names): part.metrics for part in m.slices})
+        if choices := choices_in(slices, *shown.main):
+            draw = partial(by_part, slices, slice_axis(names), shown.bars, better=shown.result.better, **WIDE)
+            yield Plot(
+                "slices", "Slices", "A model that is good overall may still fail some of the rows.", draw, choices
+            )
+
+
+QUESTION = Slices()

@@ -1,0 +1,188 @@
+"""What a report says in words. The page, the file and the Markdown say the same."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from evalserve_service.evaluation.plots import shown_as
+from evalserve_service.evaluation.roles import MODEL_ROLES
+from evalserve_service.evaluation.run_schemas import Headline, HeadlineModel
+from evalserve_service.fitting.results import CrossValidationResult, ValidatedModel
+from evalserve_service.questions.catalogue import QUESTIONS
+from evalserve_service.questions.question import Section
+from evalserve_service.questions.result import ModelResult
+from evalserve_service.report.formats import words
+from evalserve_service.schemas.results import GateResult
+from evalserve_service.schemas.wording import against, count, exact, finding, rule, value_text
+from evalserve_service.statistics.catalogue import declared
+from evalserve_service.tasks.catalogue import OWN_COLUMNS
+
+VERDICTS = {
+    "pass": "Every gate holds over its whole interval.",
+    "fail": "A gate is missed over its whole interval.",
+    "inconclusive": "The data cannot show that all gates hold, nor that one is missed.",
+}
+COLUMN_ROLES = {
+    "labels": "True outcome",
+    "target": "True outcome",
+    "queries": "Queries",
+    "features": "Features",
+    "weights": "Weights",
+    "groups": "Groups",
+    "row_ids": "Row ids",
+    **{name: words(name).capitalize() for name in OWN_COLUMNS},
+}
+_MOST_NAMES = 40
+
+
+def title(run: Any) -> str:
+    return str(run.name or words(run.kind).capitalize())
+
+
+def _names(given: str | list[Any]) -> str:
+    names = [given] if isinstance(given, str) else list(map(str, given))
+    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+
+
+def size(result: Any) -> str:
+    parts = [words(result.task), f"{count(result.n)} rows"]
+    if (units := getattr(result, "n_units", None)) not in (None, result.n):
+        parts[-1] += f", as {count(units)} independent units"
+    if result.n_dropped:
+        parts[-1] += f" ({count(result.n_dropped)} more were dropped for missing values)"
+    parts += [f"{result.better} is better"] if result.better else []
+    return " · ".join(parts + ([] if result.positive_label is None else [f"positive: {result.positive_label}"]))
+
+
+def origin(run: Any) -> str:
+    asked, provenance = run.request, run.provenance
+    dataset = provenance.dataset or asked.get("dataset")
+    data = f"the dataset {provenance.data_name or dataset}" if dataset else None
+    data = data or (provenance.data_name and f"the file {provenance.data_name}")
+    if runs := asked.get("runs"):
+        stored = f"The stored predictions of {len(runs)} runs, {asked.get('combine', 'paired')}"
+        return (stored if len(runs) > 1 else "The stored predictions of a run") + (f", from {data}" if data else "")
+    if data:
+        return f"T{data[1:]}"
+    if asked.get("synthetic"):
+        return "Simulated"
+    return "A dataset or a file" if provenance.file_sha256 or asked.get("labels") else "Sent with the request"
+
+
+def _model_basis(model: ModelResult, asked: Mapping[str, Any]) -> str:
+    parts = [f"{words(role)} in {_names(asked[role])}" for role in MODEL_ROLES if asked.get(role)]
+    parts += [f"type {model.type}"] if isinstance(model, ValidatedModel) else []
+    given = asked.get("threshold")
+    threshold = model.confusion_matrix.threshold if model.confusion_matrix else given
+    if isinstance(threshold, int | float):
+        parts.append(f"threshold {exact(threshold)}")
+    parts += ["lower scores come first"] * (model.direction == "lower")
+    if isinstance(given, dict) and "run" in given:
+        parts.append(f"from the run {given['run']}")
+    elif isinstance(given, dict):
+        parts.append(f"cut by the rule {words(given['rule'])} {given['value'] or ''}".strip())
+    return "; ".join(parts)
+
+
+def _kept(wanted: Any) -> str:
+    is_range = isinstance(wanted, dict)
+    return " ".join(f"{end} {at}" for end, at in wanted.items() if at is not None) if is_range else _names(wanted)
+
+
+def basis(result: Any, asked: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """The columns, rows and thresholds that the numbers rest on."""
+    yield from ((label, _names(asked[role])) for role, label in COLUMN_ROLES.items() if asked.get(role))
+    if where := asked.get("where"):
+        yield "Only rows with", "; ".join(f"{column}: {_kept(wanted)}" for column, wanted in where.items())
+    if join := asked.get("join"):
+        yield "Joined", f"the dataset {join['dataset']}, on {_names(join['on'])}"
+    if cv := asked.get("cv"):
+        yield "Splits", ", ".join(f"{name} {value}" for name, value in cv.items() if value is not None)
+    models = getattr(result, "models", ())
+    for model, own in zip(models, asked.get("models") or [asked] * len(models), strict=False):
+        if text := _model_basis(model, {"threshold": asked.get("threshold")} | own):
+            yield model.name if len(models) > 1 else "Model", text
+
+
+def gate(found: GateResult) -> str:
+    parts = [f"{found.model} minus {found.versus}:" if found.versus is not None else f"{found.model}:"]
+    if found.contrast:
+        parts.append(f"the {found.contrast} to {against(found.reference)} of")
+    parts.append(found.metric)
+    if found.of_class is not None:
+        parts.append(f"for the class {found.of_class}")
+    parts += [
+        f"{words(side)} {exact(at)}" for side in ("at_least", "at_most") if (at := getattr(found, side)) is not None
+    ]
+    if found.operating_point:
+        parts.append(f"at {rule(found.operating_point.rule, found.operating_point.value)}")
+    if found.threshold is not None:
+        parts.append(f"(threshold {exact(found.threshold)})")
+    if found.prevalence:
+        parts.append(f"at a prevalence of {exact(found.prevalence)}")
+    if found.slice:
+        parts.append(f"where {found.slice.by} is {found.slice.value}")
+    return " ".join(parts)
+
+
+def _best_model(result: CrossValidationResult, confidence: float) -> str:
+    best, metric = result.best_model, result.metric
+    values = {model.name: model.metrics[metric].value for model in result.models if metric in model.metrics}
+    if len(tied := [name for name, value in values.items() if value == values[str(best)]]) > 1:
+        return f"{', '.join(tied[:-1])} and {tied[-1]} tie for the best mean {metric}."
+    pairs = [pair for pair in result.comparisons if best in (pair.a, pair.b) and pair.metric == metric]
+    close = [
+        pair.b if pair.a == best else pair.a
+        for pair in pairs
+        if finding(pair.difference, pair.p_adjusted, confidence) != "more than chance"
+    ]
+    if all(pair.p_adjusted is None for pair in pairs):
+        lead = "No paired test could be made of it."
+    elif close:
+        lead = f"Its lead over {', '.join(close)} may be chance."
+    else:
+        lead = "By the paired tests, its lead is more than chance."
+    return f"The best mean {metric} is that of {best}. {lead}"
+
+
+def conclusion(result: Any, confidence: float) -> str | None:
+    """Which model, or which value of a parameter, is best."""
+    if getattr(result, "best_model", None) is not None and len(result.models) > 1:
+        return _best_model(result, confidence)
+    if hasattr(result, "simplest_within_one_se") and any(point.test.value is not None for point in result.points):
+        return (
+            f"The best {result.param} is {value_text(result.best_value)}. The simplest that comes within one standard "
+            f"error of it is {value_text(result.simplest_within_one_se)}."
+        )
+    if hasattr(result, "rounds"):
+        return f"The error is lowest where {result.param} is {value_text(result.best_value)}."
+    return None
+
+
+def best_first(headline: Headline) -> list[HeadlineModel]:
+    """By the metric that the first model with any leads with."""
+    models = [model for model in headline.models if model.metrics]
+    if not models:
+        return []
+    name = next(iter(models[0].metrics))
+    sign = declared(name)[0].directed(headline.better).sign
+
+    def rank(model: HeadlineModel) -> tuple[bool, float]:
+        value = model.metrics[name].value if name in model.metrics else None
+        return value is None, -sign * (value or 0)
+
+    return sorted(models, key=rank)
+
+
+def parameters(model: ValidatedModel) -> Iterator[tuple[str, str]]:
+    """Each one that was set, with how many folds had each value where a search chose differently."""
+    for name in dict.fromkeys(name for fold in model.folds for name, value in fold.params.items() if value is not None):
+        counts = Counter(value_text(fold.params.get(name)) for fold in model.folds).most_common()
+        shares = (f"{value} in {times} of {len(model.folds)} folds" for value, times in counts)
+        yield name, counts[0][0] if len(counts) == 1 else ", ".join(shares)
+
+
+def sections(result: Any, asked: Mapping[str, Any]) -> list[tuple[str, Section]]:
+    """Those that have rows, each with the name of its question."""
+    shown = shown_as(result, asked)
+    return [(question.name, each) for question in QUESTIONS for each in question.sections(shown) if each.rows]

@@ -1,0 +1,63 @@
+"""How numbers and names are written for a reader."""
+
+import json
+from collections.abc import Sequence
+
+from evalserve_service.schemas.models import ParamValue
+
+
+def rounded(value: float) -> str:
+    """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
+    size = abs(value)
+    if 0.9995 <= size < 1:
+        return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
+    if size == 0 or 0.01 <= size < 10:
+        return f"{value + 0:.3f}"
+    if 1000 <= size < 1e12:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if size >= 10 else f"{value:.2g}"
+
+
+def exact(value: float) -> str:
+    """For a bound or a threshold, which a reader may copy."""
+    return repr(value).removesuffix(".0")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}" if value == int(value) else rounded(value)
+
+
+def p_value(value: float) -> str:
+    return "< 0.0001" if value < 0.0001 else f"{value:.2g}"
+
+
+def value_text(value: ParamValue) -> str:
+    """A parameter's value as a request would give it."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def rule(name: str, value: float | None) -> str:
+    return words(name) if value is None else f"{words(name)} {exact(value)}"
+
+
+def against(reference: Sequence[object] | None) -> str:
+    return " + ".join(map(str, reference)) if reference else "all other rows"
+
+
+def finding(difference: float | None, p_adjusted: float | None, confidence: float) -> str:
+    """By the adjusted p alone: an interval allows for no other pair or slice."""
+    if difference == 0:
+        return "a tie"
+    if p_adjusted is None:
+        return "not tested"
+    return "more than chance" if p_adjusted <= 1 - confidence else "may be chance"

@@ -1,0 +1,1 @@
+"""A grade for each row."""
