@@ -39,7 +39,12 @@ def test_a_task_is_named_in_its_own_folder_and_one_list_alone():
 
 
 def test_a_kind_of_run_is_named_in_its_entry_alone():
-    others = {"evalserve/_calls.py", "evalserve/__init__.py", "fitting/complexity_plots.py"}  # functions and plots
+    others = {
+        "drift/job.py",
+        "evalserve/_calls.py",
+        "evalserve/__init__.py",
+        "fitting/complexity_plots.py",
+    }  # functions and plots
     assert files_that_spell(list(KINDS)) - others == {"evalserve_service/kinds.py", "evaluation/kind.py"}
 
 

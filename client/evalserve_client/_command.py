@@ -20,7 +20,10 @@ _OUTCOMES = {"better": "pass", "none": "pass", None: "inconclusive"} | dict.from
     ("worse", "higher", "lower"), "fail"
 )
 _FILTERS = ("name", "kind", "q", "as_of_after", "as_of_before", "created_after", "created_before")
-_FIELDS = ("labels", "scores", "predictions", "target", "positive_label", "name", "as_of")
+_FIELDS = (
+    *("labels", "scores", "predictions", "proxy_labels", "proxy_scores", "task", "queries", "row_ids", "target"),
+    *("positive_label", "name", "as_of", "groups", "reference", "tolerance"),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -72,11 +75,26 @@ def _parser() -> _Parser:
 
     of_a_run = ("positive_label", "name", "as_of")
     evaluate = command(
-        "evaluate", "Evaluate the predictions in a file's columns", "labels", "scores", "predictions", *of_a_run
+        "evaluate",
+        "Evaluate the predictions in a file's columns",
+        "labels",
+        "scores",
+        "predictions",
+        "proxy_labels",
+        "proxy_scores",
+        "task",
+        "queries",
+        "row_ids",
+        *of_a_run,
     )
     validate = command("cross-validate", "Train and test models on a file", "target", *of_a_run)
     validate.add_argument("--model", action="append", metavar="TYPE", help="may be repeated")
+    drift = command("drift", "Find the columns of a file that have moved from a reference", "name", "as_of", "groups")
+    drift.add_argument("--reference", type=Path, metavar="FILE", help="or give reference in --request")
+    drift.add_argument("--tolerance", type=float, help="the largest distance that passes; 0.1 by default")
     for own in (evaluate, validate):
+        own.add_argument("--find-slices", nargs="+", metavar="COLUMN", help="look for weak slices by these columns")
+    for own in (evaluate, validate, drift):
         own.add_argument("file", nargs="?", type=Path, metavar="FILE")
         own.add_argument("--dataset", help="a stored dataset's id, in place of FILE")
         own.add_argument("--request", type=_object, default={}, metavar="JSON|@FILE", help="more fields, such as gates")
@@ -104,6 +122,9 @@ def _run(client: Client, options: argparse.Namespace) -> Run:
     fields |= {"tags": {**(fields.get("tags") or {}), **dict(options.tag)}} | (
         {"data": options.file} if options.file else {}
     )
+    fields |= {"find_slices": {"columns": columns}} if (columns := getattr(options, "find_slices", None)) else {}
+    if options.command == "drift":
+        return client.drift(**fields)
     if options.command == "evaluate":
         return client.evaluate(**fields)
     if not (models := [*(fields.pop("models", None) or ()), *(options.model or ())]):

@@ -166,3 +166,9 @@ def _pandas_file(frame: Any) -> File:
         return File("data.parquet", frame.to_parquet(index=False), {})
     except (ImportError, TypeError, ValueError, NotImplementedError):  # No Parquet engine, or a column of mixed types.
         return File("data.csv", frame.to_csv(index=False).encode(), _PLAIN_CSV)
+
+
+def reference_fields(reference: Any) -> Json:
+    """A table alone stands for `{"data": table}`."""
+    has_fields = isinstance(reference, Mapping) and reference.keys() <= {"data", "dataset", "where"}
+    return dict(reference) if has_fields else {"data": reference}

@@ -12,6 +12,8 @@ _ELEMENTS = {"fail": "failure", "inconclusive": "error", "error": "error"}
 
 
 def gate_cases(run: Run) -> list[Case]:
+    if columns := run.result.get("columns"):
+        return [("drift", each["name"], each["verdict"], estimate(each["distance"], each["ci"])) for each in columns]
     return [
         (
             gate["model"],

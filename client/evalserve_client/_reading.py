@@ -78,6 +78,11 @@ class RunReading(Mapping[str, Any]):
         return verdict
 
     @property
+    def summary(self) -> str:
+        """What the result means, in a few plain sentences."""
+        return str(self.result.get("summary") or "")
+
+    @property
     def warnings(self) -> list[Json]:
         return list(self.result["warnings"])
 
@@ -112,7 +117,7 @@ class RunReading(Mapping[str, Any]):
         A lone model's name is left out.
         """
         rows, taken = self.table(), set[str]()
-        places = ["model"] * (len(self.result.get("models", ())) > 1) + ["metric", "at"]
+        places = ["model"] * (len(self.result.get("models", ())) > 1 or "columns" in self.result) + ["metric", "at"]
         found: Json = {}
         for row in rows:
             key = "/".join(_key_part(row[place]) for place in places if place in row)

@@ -1,6 +1,7 @@
 """A run as text for a terminal. The client and the library share this file."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ _MAIN_METRICS = (
     *("roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
     *("rmse", "mae", "r2"),
 )
-_MOST_USUAL = 6
+_MOST_USUAL, _MOST_COLUMNS = 6, 20
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -52,7 +53,7 @@ def gate_name(gate: Json) -> str:
 
 
 def estimates(result: Json) -> Iterator[Json]:
-    """Each model's metrics, or those of each point of a curve."""
+    """Each model's metrics, or those of each point of a curve. In a drift check a column takes a model's place."""
 
     def row(model: str, name: str, metric: Json) -> Json:
         lower, upper = metric.get("ci") or (None, None)
@@ -60,6 +61,8 @@ def estimates(result: Json) -> Iterator[Json]:
 
     for model in result.get("models", ()):
         yield from (row(model["name"], name, metric) for name, metric in model["metrics"].items())
+    for column in result.get("columns", ()):
+        yield row(column["name"], "distance", {"value": column["distance"], "ci": column["ci"]})
     for point in result.get("points", ()):
         own = {name: {"value": point[name]} for name in ("error", "bias2", "variance", "noise") if "bias2" in point}
         own |= {result["metric"]: point["test"]} if "test" in point else {}
@@ -86,13 +89,21 @@ def _of_points(result: Json) -> str:
     return table([result.get("param", "size"), *names], rows)
 
 
+def _of_columns(columns: Sequence[Json]) -> str:
+    rows = ([each["verdict"], each["name"], estimate(each["distance"], each["ci"])] for each in columns[:_MOST_COLUMNS])
+    return table(["verdict", "column", "distance"], rows)
+
+
 def report(run: Mapping[str, Any]) -> str:
     result, models = run["result"], run["result"].get("models", ())
     dropped = f", {result['n_dropped']:,} left out" if result["n_dropped"] else ""
     parts = [
-        f"Run {run['id']}: {result['task']}, {result['n']:,} rows{dropped}",
-        _of_models(result, run["request"].get("metrics") or ["default"]) if models else _of_points(result),
+        textwrap.fill(printable(result.get("summary") or ""), 100, break_on_hyphens=False),
+        f"Run {run['id']}: {result['task'] or run['kind']}, {result['n']:,} rows{dropped}",
+        _of_models(result, run["request"].get("metrics") or ["default"]) if models else "",
+        _of_points(result) if "points" in result else _of_columns(result["columns"]) if "columns" in result else "",
     ]
+    parts = list(filter(None, parts))
     contrasts = [
         [
             model["name"],
@@ -105,6 +116,12 @@ def report(run: Mapping[str, Any]) -> str:
         for each in model.get("contrasts", ())
     ]
     parts += [table(["model", "slice", "metric", "difference", "adjusted p"], contrasts)] * bool(contrasts)
+    weak = [
+        [model["name"], each["description"], each["metric"], estimate(each["value"], each["ci"]), rounded(each["rest"])]
+        for model in models
+        for each in model.get("weak_slices") or ()
+    ]
+    parts += [table(["model", "weak slice", "metric", "there", "elsewhere"], weak)] * bool(weak)
     gates = [
         [each["verdict"], each["model"], gate_name(each), estimate(each["value"], each["ci"]), each["reason"] or ""]
         for each in result.get("gates", ())

@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,7 +14,15 @@ from urllib.parse import quote
 import httpx
 from tqdm import tqdm
 
-from evalserve_client._encoding import evaluation_fields, model_spec, model_specs, to_file, to_json, with_lists
+from evalserve_client._encoding import (
+    evaluation_fields,
+    model_spec,
+    model_specs,
+    reference_fields,
+    to_file,
+    to_json,
+    with_lists,
+)
 from evalserve_client._text import Json, printable
 from evalserve_client.connection import Connection
 from evalserve_client.errors import EvalserveError, RunFailed, WaitTimeout
@@ -95,6 +103,28 @@ class Client:
 
     def bias_variance(self, model: str | Json, param: str, values: Any, **fields: Any) -> Run:
         return self._fit("bias-variance", model=model_spec(model), param=param, values=values, **fields)
+
+    def drift(
+        self,
+        data: Any = None,
+        reference: Any = None,
+        *,
+        dataset: str | Json | None = None,
+        read_options: Json | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> Run:
+        """Find the columns that have moved. `reference` is a table, or a dict with `data` or `dataset`, and `where`."""
+        _check_source(data, dataset, read_options)
+        with ExitStack() as uploads:
+            ours, theirs = (
+                self._rows(side, read_options, idempotency_key, uploads)
+                for side in ({"data": data, "dataset": dataset}, reference_fields(reference))
+            )
+            return self._start(
+                "/v1/drifts", wait, idempotency_key, content=to_json(ours | {"reference": theirs} | fields)
+            )
 
     def run(self, run: Run | str) -> Run:
         """The run as it stands now."""
@@ -240,17 +270,28 @@ class Client:
     ) -> Run:
         _check_source(data, dataset, read_options)
         fields = with_lists(_with_join(fields) | {"metrics": metrics, "curves": curves})
+        with ExitStack() as uploads:
+            rows = self._rows({"data": data, "dataset": dataset}, read_options, idempotency_key, uploads)
+            return self._start(f"/v1/{route}", wait, idempotency_key, content=to_json(rows | fields))
+
+    def _rows(self, given: Json, read_options: Json | None, idempotency_key: str | None, uploads: ExitStack) -> Json:
+        """`data` and `dataset` as a request takes them. A frame or a file is uploaded, and deleted with `uploads`."""
+        data, dataset = given.get("data"), given.get("dataset")
         if data is None or isinstance(data, Mapping):
-            request = to_json({"data": data, "dataset": dataset and _id(dataset), **fields})
-            return self._start(f"/v1/{route}", wait, idempotency_key, content=request)
+            return given | {"dataset": dataset and _id(dataset)}
         if idempotency_key is not None:
             raise ValueError("Each upload is a new dataset. To use your own key, upload first and pass the dataset.")
         uploaded = self.upload(data, **(read_options or {}))
+        uploads.enter_context(self._deleting(uploaded))
+        return given | {"data": None, "dataset": uploaded["id"]}
+
+    @contextmanager
+    def _deleting(self, dataset: Json) -> Iterator[None]:
         try:
-            return self._fit(route, dataset=uploaded, wait=wait, **fields)
+            yield
         finally:
             with suppress(EvalserveError):  # The service keeps a dataset that an unfinished run uses.
-                self.delete_dataset(uploaded)
+                self.delete_dataset(dataset)
 
     def _start(self, path: str, wait: bool, idempotency_key: str | None, **body: Any) -> Run:
         headers = _once(idempotency_key)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from evalserve._encoding import evaluation_fields, model_spec, model_specs, with_lists
+from evalserve._encoding import evaluation_fields, model_spec, model_specs, reference_fields, with_lists
 from evalserve._errors import as_invalid_input
 from evalserve._inputs import Given, limits
 from evalserve._result import Result
@@ -73,6 +73,33 @@ def learning_curve(model: Any, **fields: Any) -> Result:
 def bias_variance(model: Any, param: str, values: Any, **fields: Any) -> Result:
     """Split a model's error into bias and variance at each of the `values` of one parameter."""
     return _fit("bias_variance", model=model_spec(model), param=param, values=values, **fields)
+
+
+def drift(
+    data: Any = None,
+    reference: Any = None,
+    *,
+    dataset: str | None = None,
+    read_options: Json | None = None,
+    **fields: Any,
+) -> Result:
+    """Find the columns of `data` that have moved from those of `reference` by more than `tolerance`.
+
+    `reference` is a table, or a dict with `data`, `where` or both.
+
+    >>> drift({"age": list(range(50, 80)) * 9}, {"age": list(range(20, 80)) * 9}).verdict
+    'fail'
+    """
+    from evalserve_service.kinds import KINDS
+
+    with as_invalid_input():
+        kind, given, other = KINDS["drift"], Given(data, dataset, read_options), reference_fields(reference)
+        if (table := other.pop("data", None)) is not None:
+            other["dataset"] = given.add("the reference", table, read_options, "/reference")
+        request = given.request(kind.request, fields | {"dataset": dataset or "data", "reference": other})
+        accepted = kind.accept(request, given, limits())
+        accepted.request["dataset"] = dataset
+        return _done(kind, accepted)
 
 
 def _fit(

@@ -62,18 +62,24 @@ class Given:
         if read_options and (data is None or isinstance(data, Mapping)):
             raise InvalidInput("read_options apply to a file or a frame that is passed as data.", "read_options")
         self._data, self._built_in, self._read_options = data, dataset, read_options or {}
-        self._joined: Any = None
+        self._others: dict[str, pl.DataFrame] = {}
         self._results: dict[str, Result] = {}
 
     @cached_property
     def table(self) -> pl.DataFrame:
         return load_builtin(self._built_in) if self._built_in else _read(self._data, self._read_options, "/data")
 
+    def add(self, name: str, table: Any, read_options: Json | None, pointer: str) -> str:
+        self._others[name] = _read(table, read_options or {}, pointer)
+        return name
+
     def request(self, model: type[Model], fields: Json) -> Model:
         for name in fields.keys() & _FOR_A_SERVER:
             raise InvalidRequest(f"{name} is for a server. Leave it out.", f"/{name}")
         if isinstance(join := fields.get("join"), Mapping) and join.get("dataset") is not None:
-            self._joined, fields = join["dataset"], fields | {"join": {**join, "dataset": "the joined table"}}
+            fields = fields | {
+                "join": {**join, "dataset": self.add("the joined table", join["dataset"], None, "/join")}
+            }
         cuts = (each.get("threshold") for each in with_models(fields))
         runs = fields.get("runs") if isinstance(fields.get("runs"), list | tuple) else ()
         named = [*(runs or ()), *(each.get("run") for each in cuts if isinstance(each, Mapping))]
@@ -82,10 +88,14 @@ class Given:
         return checked(lambda: model.model_validate(sent))
 
     def dataset(self, dataset_id: str, pointer: str) -> Table:
-        return Table.of(self.table)
+        if dataset_id in BUILT_IN:
+            return Table.of(load_builtin(dataset_id))
+        if dataset_id not in ("data", *self._others):
+            raise InvalidRequest(f"A dataset is one of {listed(BUILT_IN)}. Pass your own table as data.", pointer)
+        return Table.of(self.table if dataset_id == "data" else self._others[dataset_id])
 
     def joined(self, join: Join) -> Table:
-        return Table.of(_read(self._joined, {}, "/join/dataset"))
+        return self.dataset(join.dataset, "/join/dataset")
 
     def _result(self, run_id: str, pointer: str) -> Result:
         if run_id not in self._results:

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from evalserve_service.drift import job as drift
+from evalserve_service.drift.accept import DriftPlan
+from evalserve_service.drift.accept import accept as accept_drift
+from evalserve_service.drift.schemas import DriftRequest, DriftResult
 from evalserve_service.evaluation import headlines
 from evalserve_service.evaluation.kind import EVALUATION, RunKind
 from evalserve_service.fitting import bias_variance, cross_validation, curves, requests, results
@@ -68,6 +72,21 @@ _ENTRIES = (
         result=results.BiasVarianceResult,
         headline=fit_headlines.at_least_error,
         plots=complexity.bias_variance_plots,
+    ),
+    RunKind(
+        name="drift",
+        title="drift check",
+        path="/drifts",
+        operation="drift",
+        summary="Find the columns that have moved from a reference",
+        section=EVALUATION.section,
+        request=DriftRequest,
+        accept=accept_drift,
+        plan=DriftPlan,
+        job=drift.DriftJob,
+        result=DriftResult,
+        headline=lambda result, chosen: {},
+        plots=drift.plots,
     ),
 )
 

@@ -34,7 +34,7 @@ def test_only_what_is_named_is_given_under_its_own_name():
 @pytest.mark.parametrize("data", [BINARY, MULTICLASS])
 def test_default_stands_for_the_usual_set(data):
     assert evaluate(**data, metrics=["default"]) == evaluate(**data)
-    assert evaluate(**data, metrics=["default", "mcc"]) == evaluate(**data)
+    assert evaluate(**data, metrics=["default", "mcc"]).models == evaluate(**data).models
 
 
 @pytest.mark.parametrize("data", [BINARY, MULTICLASS])
@@ -75,8 +75,8 @@ def test_weighted_kappa_follows_the_order_of_the_classes():
         ({"metrics": ["defaults"]}, "Did you mean 'default'?"),
         ({"metrics": ["f0.5"]}, "Did you mean 'fbeta@0.5'?"),
         ({"metrics": ["fbta"]}, "Did you mean 'fbeta@B'?"),
-        ({"metrics": ["all"]}, "GET /v1/metrics"),
-        ({"metrics": ["xyzzy"]}, "GET /v1/metrics"),
+        ({"metrics": ["all"]}, "There are: accuracy, "),
+        ({"metrics": ["xyzzy"]}, "There are: accuracy, "),
         ({"metrics": ["mape"]}, "mape needs a regression task"),
         ({"metrics": ["fbeta"]}, "as in 'fbeta@2'"),
         *(({"metrics": [f"fbeta@{text}"]}, "B is 0 to") for text in ("-1", "nan", "1e999", "1_0", " 2", "٢", "2@2")),

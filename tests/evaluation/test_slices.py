@@ -4,10 +4,9 @@ from datetime import date, datetime
 
 import numpy as np
 import pytest
-from pydantic import ValidationError
 from sklearn import metrics
 
-from evalserve_service.schemas.errors import InvalidRequest
+from evalserve import InvalidInput
 from tests.engine import evaluate
 
 TABLE = {
@@ -93,5 +92,5 @@ def test_where(where, n):
     ],
 )
 def test_refusals(fields, says):
-    with pytest.raises((InvalidRequest, ValidationError), match=says):
+    with pytest.raises(InvalidInput, match=says):
         evaluate(TABLE, ROLES | fields)

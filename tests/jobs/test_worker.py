@@ -87,7 +87,6 @@ def test_short_runs_pass_any_number_of_endless_ones(one_core, monkeypatch):
     for name, seconds in {
         "_PATIENCE_SECONDS": 0.1,
         "_TRIAL_SECONDS": 1,
-        "_SHORT_RUN_SECONDS": 3600,
         "_TURN_SECONDS": 3600,
     }.items():
         monkeypatch.setattr(worker, name, seconds)
@@ -98,7 +97,7 @@ def test_short_runs_pass_any_number_of_endless_ones(one_core, monkeypatch):
 
 
 def test_a_run_that_finds_no_core_is_handed_back_and_ends_later(one_core, monkeypatch):
-    for name in ("_PATIENCE_SECONDS", "_TRIAL_SECONDS", "_SHORT_RUN_SECONDS", "_TURN_SECONDS"):
+    for name in ("_PATIENCE_SECONDS", "_TRIAL_SECONDS", "_TURN_SECONDS"):
         monkeypatch.setattr(worker, name, 0.2)
     endless = [queued(one_core, ENDLESS) for _ in range(3)]
     run_id = queued(one_core, LONG)

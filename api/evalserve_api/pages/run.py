@@ -34,7 +34,7 @@ def _context(run: Run, project: Project) -> dict[str, Any]:
     """Only what still exists gets a link, or a question."""
     return {
         "run": run,
-        "task": run.result and TASKS[run.result.task],
+        "task": run.result and TASKS.get(run.result.task),
         "dataset": dataset_of(run, project),
         "has_predictions": run.result is not None and project.runs.has_predictions(run.id),
         "stored_runs": project.runs.names(run.request.get("runs") or []),

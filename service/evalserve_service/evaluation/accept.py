@@ -12,6 +12,7 @@ from evalserve_service.evaluation.encoding import encoded, with_unscored
 from evalserve_service.evaluation.joining import joined_inputs
 from evalserve_service.evaluation.kept_settings import origins, with_kept_settings
 from evalserve_service.evaluation.model_columns import add_models
+from evalserve_service.evaluation.proxies import count_labelled, mark_labelled
 from evalserve_service.evaluation.requests import (
     CheckedOptions,
     ColumnOutputs,
@@ -33,6 +34,7 @@ from evalserve_service.evaluation.stacking import stacked_inputs
 from evalserve_service.evaluation.stored_runs import stored_inputs
 from evalserve_service.evaluation.work import Accepted, EvaluationPlan, Storage, StoredRun
 from evalserve_service.evidence.views import scored
+from evalserve_service.questions.catalogue import asked_columns
 from evalserve_service.questions.gates import needs_bootstrap
 from evalserve_service.schemas.errors import InvalidRequest, OverLimit, pointer_to
 from evalserve_service.schemas.labels import as_label_text, sorted_labels
@@ -131,7 +133,7 @@ def accept_columns(
     limits.check("max_slice_values", len(request.slices), "slices", "/slices")
     # A column may be named many times over, so the table's own size is no bound.
     models: Sequence[ColumnOutputs] = request.models or [request]
-    columns = len(request.slices) + sum(map(output_width, models))
+    columns = len(request.slices) + len(asked_columns(request)) + sum(map(output_width, models))
     if 8 * columns * table.n_rows > limits.max_unpacked_bytes:
         raise OverLimit(
             f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the largest request. "
@@ -158,7 +160,10 @@ def accept_inputs(
     limits.check("max_models", len(inputs.models), "models", "/models")
     check_lengths(inputs, limits)
     options = options.model_copy(update=named_task(options).prepare(inputs, options))
+    mark_labelled(inputs)
     inputs = without_gaps(inputs, drop=options.on_missing == "drop")
+    if inputs.is_labelled and inputs.unscored:  # without their labels, these rows cannot be put at their worst
+        inputs.lost_share, inputs.unscored = inputs.unscored.n_rows / (inputs.unscored.n_rows + inputs.n_rows), None
     for model in inputs.models:
         _check_outputs(model, inputs.labels, options)
     slice_values = sum(column.values.n_unique() for column in inputs.slices.values())
@@ -169,6 +174,8 @@ def accept_inputs(
     if layout.n_split is None:
         layout.folds_are_periods, layout.tested_share = inputs.folds_are_periods, inputs.tested_share
     layout.slices = {name: f"slice_{number}" for number, name in enumerate(inputs.slices)}
+    layout.asked = {name: f"asked_{number}" for number, name in enumerate(inputs.asked)}
+    layout.n_labelled = count_labelled(inputs)
     add_models(layout, inputs, options, thresholds or {})
     frame = encoded(inputs, layout)
     if inputs.weights:
@@ -203,7 +210,9 @@ def _target(inputs: Inputs, options: EvaluationOptions, limits: Limits) -> Targe
 def _check_outputs(model: ModelInput, labels: Labels, options: EvaluationOptions) -> None:
     """What can be told before the task is known."""
     if not (model.score_columns or model.predictions):
-        *others, last = outputs = [role for role in MODEL_ROLES if role in named_task(options).takes]
+        *others, last = outputs = [
+            role for role in MODEL_ROLES if role in named_task(options).takes and role != "proxy_scores"
+        ]
         raise InvalidRequest(f"A model needs {', '.join(others)} or {last}.", f"{model.pointer}/{outputs[0]}")
     if not named_task(options).is_guessed:
         return

@@ -6,7 +6,7 @@ import polars as pl
 
 from evalserve_service.evaluation.requests import CheckedOptions
 from evalserve_service.evidence.selection import asked_metrics, checked_metrics, named_metrics
-from evalserve_service.questions.catalogue import QUESTIONS
+from evalserve_service.questions.catalogue import QUESTIONS, Asked
 from evalserve_service.schemas.errors import InvalidRequest, OverLimit
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.options import EvaluationOptions
@@ -46,6 +46,7 @@ def check_resamples(count: int, options: EvaluationOptions) -> None:
 def show_checked(shown: dict[str, Any], options: EvaluationOptions) -> None:
     """Puts the metrics' keys into the request as its run shows it."""
     shown["metrics"] = options.metrics
+    shown |= options.model_dump(mode="json", include={name for name in Asked.model_fields if shown.get(name)})
     asked: list[Gate | Contrast] = [*options.gates, *options.contrasts]
     for fields, each in zip([*shown["gates"], *shown.get("contrasts", ())], asked, strict=True):
         fields["metric"] = each.metric

@@ -21,7 +21,7 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
     reports = n_models * per_model * (2 if options.prevalence else 1)
     cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))
     cuts += _PASSES_FOR_LUCK * sum(model.threshold_rule is not None for model in layout.models)
-    passes = reports * (1 + len(layout.slices)) + cuts
+    passes: float = reports * (1 + len(layout.slices)) + cuts
     subsets = passes + reports * sum(frame[column].n_unique() for column in layout.slices.values())
     # A contrast against all other rows is a pass over nearly all of them for each value.
     asked = [(each.by, each.reference is None) for each in options.contrasts]
@@ -32,6 +32,10 @@ def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
         subsets += values * per_model
     if layout.unscored.n:
         passes += _PASSES_FOR_UNSCORED * per_model * n_models * len(options.gates)
+    passes += (
+        n_models * len(layout.asked) / 4 + 2 * n_models * bool(layout.asked) + 2 * reports * bool(layout.n_labelled)
+    )
+    subsets += n_models * len(layout.asked) ** 2 / 4
     once = (passes + n_models**2 / 4) * n * 3e-7 + subsets * 3e-3 + n_models**2 * per_model * 1e-3
     seconds = once + options.bootstrap * (passes * n * 2e-8 + subsets * 2e-5)
     if not options.bootstrap:

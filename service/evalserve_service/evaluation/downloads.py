@@ -6,9 +6,10 @@ from itertools import accumulate
 
 import polars as pl
 
+from evalserve_service.evaluation.proxies import without_placeholders
 from evalserve_service.evaluation.work import PredictionTable
 from evalserve_service.evidence.views import decoded, output_of
-from evalserve_service.schemas.predictions import Layout, ModelColumns
+from evalserve_service.schemas.predictions import PROXY, Layout, ModelColumns
 from evalserve_service.statistics.rows import Truth
 from evalserve_service.tables.table import Part, Table
 from evalserve_service.tasks.catalogue import TASKS
@@ -28,15 +29,17 @@ class _LongPart:
 
     def read(self, columns: Sequence[str] | None) -> pl.DataFrame:
         layout, model, task = self.layout, self.model, TASKS[self.layout.target.task]
-        frame = self.part.read(self.needed).head(self.n_rows)
+        frame = without_placeholders(self.part.read(self.needed).head(self.n_rows), layout)
         rows = frame["row"] if "row" in frame else pl.int_range(frame.height, eager=True) + self.first_row
         found = frame.to_dict() | {
             "row": rows.cast(pl.Int64),
             "model": pl.repeat(model.name, frame.height, eager=True),
             "label": decoded(frame["label"], layout.target),
         }
+        found |= {PROXY: decoded(frame[PROXY], layout.target)} if PROXY in frame else {}
+        found |= {"proxy_score": frame[model.proxy]} if model.proxy else {}
         if "prediction" in self.columns:
-            truth = Truth(frame["label"].to_numpy(), len(layout.target.classes))
+            truth = Truth(frame.get_column(PROXY, default=frame["label"]).to_numpy(), len(layout.target.classes))
             predicted = task.predictions(truth, output_of(model, frame)).predicted
             called = decoded(pl.Series(predicted), layout.target)
             found["prediction"] = called.clear(len(called)) if "labels" in model.lacks else called
@@ -58,7 +61,8 @@ def long_table(predictions: PredictionTable) -> Table:
         *(name for name in ("query", *task.columns) if name in table.columns),
         *(name for name in ("label", "prediction") if f"{name}s" in (*task.needs, *task.takes)),
         *(task.score_names(layout.target) if any(each.scores for each in layout.models) else ()),
-        *(name for name in ("weight", "group") if name in table.columns),
+        *["proxy_score"] * bool(layout.models[0].proxy),
+        *(name for name in (PROXY, "weight", "group") if name in table.columns),
         *(f"slice_{name}" for name in layout.slices),
     ]
     of_models = {column for model in layout.models for column in (*model.scores, model.predictions)}
@@ -67,7 +71,7 @@ def long_table(predictions: PredictionTable) -> Table:
     parts: list[Part] = []
     for model in layout.models:
         others = of_models - {*model.scores, model.predictions}
-        needed = [column for column in table.columns if column not in others]
+        needed = [column for column in table.columns if column not in (*others, *layout.asked.values())]
         parts += [
             _LongPart(layout, model, part, start, min(part.n_rows, n_scored - start), needed, columns)
             for part, start in zip(table.parts, starts, strict=False)

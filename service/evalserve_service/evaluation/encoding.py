@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from evalserve_service.schemas.predictions import IS_UNSCORED, Layout, ModelColumns
+from evalserve_service.schemas.predictions import IS_LABELLED, IS_UNSCORED, PROXY, Layout, ModelColumns
 from evalserve_service.tables.slices import MISSING, UNKNOWN
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.inputs import Column, Inputs, ModelInput
@@ -30,6 +30,8 @@ def model_columns(model: ModelInput, own: ModelColumns, layout: Layout) -> dict[
     if own.scores:
         sent = [model.score_columns[place] for place in own.places]
         columns |= zip(own.scores, around_gaps(task.encode_scores, sent, len(own.scores)), strict=True)
+    if own.proxy and model.proxy:
+        columns[own.proxy] = model.proxy.numbers()
     if own.predictions and model.predictions:
         encode = partial(task.encode, target=layout.target)
         (columns[own.predictions],) = around_gaps(lambda whole: [encode(whole[0])], [model.predictions])
@@ -45,6 +47,9 @@ def encoded(inputs: Inputs, layout: Layout) -> pl.DataFrame:
         if numbers:
             (columns[name],) = around_gaps(lambda whole: [whole[0].numbers()], [numbers])
     keys = {"group": inputs.groups, "query": inputs.queries, "row_id": inputs.row_ids, "split": inputs.splits}
+    keys |= {IS_LABELLED: inputs.is_labelled} | {own: inputs.asked.get(name) for name, own in layout.asked.items()}
+    if inputs.proxy:
+        columns[PROXY] = TASKS[layout.target.task].encode(inputs.proxy, layout.target)
     columns |= {name: column.values for name, column in keys.items() if column}
     columns |= {own: inputs.slices[name].values for name, own in layout.slices.items() if name in inputs.slices}
     for model, own in zip(inputs.models, layout.models, strict=True):

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from evalserve_service.evaluation.summary import summary
 from evalserve_service.evaluation.work import EvaluationPlan, Finished, Job, PredictionTable
 from evalserve_service.evidence.evidence import Inference
-from evalserve_service.evidence.rows import row_evidence
+from evalserve_service.evidence.of_table import row_evidence
 from evalserve_service.evidence.selection import named_metrics
 from evalserve_service.evidence.verdicts import worst
 from evalserve_service.evidence.views import scored
@@ -46,10 +47,11 @@ class EvaluationJob(Job):
         n, (models, sections), of_data, of_models = self.scope.each(parts, lambda name: parts[name]()).values()
         warnings = [*self.plan.warnings, *of_data, *resample_warnings(options)]
         warnings += [*dropped_row_warnings(n, layout.n_dropped), *case.warnings, *of_models, *source_warnings(layout)]
-        return EvaluationResult(
+        result = EvaluationResult(
             task=target.task,
             n=n,
             n_units=first.sample.n_units,
+            n_labelled=layout.n_labelled,
             better=target.better,
             n_dropped=layout.n_dropped,
             classes=target.classes or None,
@@ -59,6 +61,8 @@ class EvaluationJob(Job):
             warnings=warnings,
             **sections,
         )
+        result.summary = summary(result, vars(options))
+        return result
 
     def finish(self, outcomes: Iterable[bytes]) -> Finished:
         result, layout = self.result(), self.plan.layout

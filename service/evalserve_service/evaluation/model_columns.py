@@ -27,6 +27,7 @@ def _columns_of(
 ) -> ModelColumns:
     task, number, used = TASKS[layout.target.task], len(layout.models), None
     own = ModelColumns(name=str(model.name), is_out_of_fold=model.is_out_of_fold, variance_factor=model.variance_factor)
+    own.proxy = f"model_{number}_proxy" if model.proxy else None
     own.predictions = prediction_column(number) if model.predictions else None
     pointer = "/threshold" if model.threshold is None else f"{model.pointer}/threshold"
     if task.cuts_scores and model.score_columns:

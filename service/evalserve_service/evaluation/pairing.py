@@ -134,7 +134,7 @@ def _orders(values: pl.Series) -> float:
 
 def _is_sorted(held: Held, column: str) -> bool:
     """As a whole or within each class, in a way that chance would hardly give."""
-    if (values := held.rows[column]).dtype.is_nested():
+    if (values := held.rows[column]).dtype.is_nested() or held.layout.n_labelled:
         return False
     has_classes = held.target.classes and not held.rows["label"].dtype.is_nested()
     classes = held.rows.select("label", column).partition_by("label") if has_classes else []

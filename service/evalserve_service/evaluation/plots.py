@@ -1,6 +1,7 @@
 """The plots of a result that has models: its task's, and those of its sections."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,20 @@ from evalserve_service.plots.plot import Plot, Shown, Spec, metric_choices
 from evalserve_service.questions.catalogue import QUESTIONS
 from evalserve_service.schemas.results import Metric
 from evalserve_service.schemas.wording import rounded
+from evalserve_service.statistics.catalogue import UnknownMetric
+from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.catalogue import TASKS
 
 
 def shown_as(result: Any, asked: Mapping[str, Any]) -> Shown:
-    return Shown(result, asked, main_metrics(result, asked.get("metrics")))
+    def metric(name: str) -> MetricType:
+        task = TASKS[result.task]
+        with suppress(UnknownMetric):
+            return task.metric(name).directed(result.better)
+        return (task.class_task or task).metric(name)  # of a gate on one class
+
+    main = main_metrics(result, asked.get("metrics")) if hasattr(result, "models") else []
+    return Shown(result, asked, main, metric)
 
 
 def _models(shown: Shown, baseline: Mapping[str, Metric], metric: str) -> Spec:

@@ -12,6 +12,7 @@ from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Slicing
 from evalserve_service.tables.columns import (
     as_numbers,
+    as_plain_text,
     category_order,
     column_type,
     find_column,
@@ -47,6 +48,11 @@ class ArrayReader:
 
     def slice(self, given: Any, pointer: str, is_exact: bool) -> Column:
         return Column(as_slice(given, pointer, self.limits, is_exact), pointer)
+
+    def cells(self, given: Any, pointer: str) -> Column:
+        if isinstance(given, str):
+            raise InvalidRequest("With arrays there are no columns to name. Map each name to its values.", pointer)
+        return Column(given, pointer)
 
     def class_scores(self, given: Any, pointer: str) -> list[Column]:
         return [Column(each, pointer) for each in self._split(given, pointer)]
@@ -107,6 +113,11 @@ class ColumnReader(ArrayReader):
 
     def slice(self, given: str | Slicing, pointer: str, is_exact: bool) -> Column:
         return Column(slice_values(self.frame, given, self.rows, pointer, self.limits, is_exact), pointer)
+
+    def cells(self, given: Any, pointer: str) -> Column:
+        if not isinstance(given, str):
+            raise InvalidRequest("With a table, list the names of its columns.", pointer)
+        return Column(as_plain_text(self._kept(find_column(self.frame, given, pointer))), pointer)
 
     def numbers(self, given: str, pointer: str) -> Column:
         first, *others = self._several(given, pointer)

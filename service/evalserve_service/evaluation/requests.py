@@ -60,6 +60,8 @@ class ArrayOutputs(_ARRAY_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-typ
     """One list per row, with a score for each of `classes`; or an object of columns, which pair by name."""
     predictions: LabelArray | None = None
     """Hard labels, or a regression's values."""
+    proxy_scores: ScoreArray | None = None
+    """For a per-row task: a cheap grade for every row, while `scores` is null outside a random sample."""
 
 
 class ArrayModel(ArrayOutputs):
@@ -74,6 +76,8 @@ class EvaluationRequest(_ARRAYS, AllOptions, ArrayOutputs):  # type: ignore[misc
     labels: LabelArray | None = None
     """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`. In a
     multilabel task: rows of 0 and 1, or lists of names. In a ranking: each item's relevance."""
+    proxy_labels: LabelArray | None = None
+    """A cheap label for every row, such as a model's judgement, while `labels` is null outside a random sample."""
     queries: CellArray | None = None
     """For a ranking: the query that each row is an item of."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
@@ -118,6 +122,8 @@ class ColumnOutputs(_COLUMN_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-t
     """A column for each of `classes`, or one column of lists with a score for each."""
     predictions: Columns | None = None
     """The column of hard labels, or of a regression's values. In a multilabel task, as `labels`."""
+    proxy_scores: str | None = None
+    """For a per-row task: the column of cheap grades, while `scores` has gaps outside a random sample."""
 
 
 class ColumnModel(ColumnOutputs):
@@ -132,6 +138,8 @@ class TableEvaluationRequest(_COLUMNS, AllOptions, ColumnOutputs):  # type: igno
     labels: Columns | None = None
     """The column of actual classes or values, which only a per-row task lacks. In a multilabel task: a column of 0
     and 1 for each label, or one column of lists."""
+    proxy_labels: str | None = None
+    """The column of cheap labels, such as a model's judgement, while `labels` has gaps outside a random sample."""
     queries: str | None = None
     models: Annotated[list[ColumnModel], Field(min_length=1)] | None = None
     weights: str | None = None

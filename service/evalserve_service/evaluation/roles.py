@@ -8,6 +8,7 @@ import polars as pl
 
 from evalserve_service.evaluation.readers import ArrayReader, ColumnReader
 from evalserve_service.evaluation.requests import ColumnOutputs, EvaluationRequest, TableEvaluationRequest
+from evalserve_service.questions.catalogue import asked_columns
 from evalserve_service.schemas.errors import InvalidRequest, pointer_to, quoted
 from evalserve_service.schemas.labels import as_label_text, label_text, sorted_labels
 from evalserve_service.schemas.limits import Limits
@@ -23,8 +24,8 @@ from evalserve_service.tasks.classes.task import ClassTask
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.tasks.names import class_places
 
-ROW_ROLES = ("labels", "weights", "groups", "row_ids", "queries", *OWN_COLUMNS)
-MODEL_ROLES = ("scores", "class_scores", "predictions", *OWN_OUTPUTS)
+ROW_ROLES = ("labels", "proxy_labels", "weights", "groups", "row_ids", "queries", *OWN_COLUMNS)
+MODEL_ROLES = ("scores", "class_scores", "predictions", "proxy_scores", *OWN_OUTPUTS)
 
 AnyRequest = EvaluationRequest | TableEvaluationRequest
 
@@ -128,6 +129,8 @@ def _model(
         model.class_scores = read.forecasts(getattr(outputs, role), f"{pointer}/{role}")
     if outputs.scores is not None:
         model.scores = read.numbers(outputs.scores, f"{pointer}/scores")
+    if outputs.proxy_scores is not None:
+        model.proxy = read.numbers(outputs.proxy_scores, f"{pointer}/proxy_scores")
     if outputs.predictions is not None:
         model.predictions = _labels(outputs.predictions, f"{pointer}/predictions", request, read, actual)
     return model
@@ -163,6 +166,10 @@ def _collected(request: AnyRequest, read: ArrayReader) -> Inputs:
         None if request.row_ids is None else read.keys(request.row_ids, "/row_ids"),
         None if request.queries is None else read.keys(request.queries, "/queries"),
         slices=read_slices(request, read),
+        asked={name: read.cells(*each) for name, each in asked_columns(request).items()},
+        proxy=None
+        if request.proxy_labels is None
+        else _labels(request.proxy_labels, "/proxy_labels", request, read, actual),
         own={
             name: read.numbers(each, f"/{name}") for name in OWN_COLUMNS if (each := getattr(request, name)) is not None
         },
@@ -196,6 +203,7 @@ def named_columns(request: TableEvaluationRequest) -> list[str]:
     given = [
         *(getattr(request, role) for role in ROW_ROLES),
         list(request.where),
+        list(asked_columns(request)),
         request.join.keys if request.join else [],
     ]
     given += map(slice_columns, request.slices.values())

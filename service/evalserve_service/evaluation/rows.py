@@ -18,7 +18,7 @@ def check_lengths(inputs: Inputs, limits: Limits) -> None:
     if not n:
         raise InvalidRequest(f"{inputs.labels.pointer[1:]} is empty. Send at least one row.", inputs.labels.pointer)
     limits.check("max_rows", n, "rows", inputs.labels.pointer)
-    for column in inputs.columns():
+    for column in (*inputs.columns(), *inputs.asked.values()):
         if len(column.values) != n:
             raise InvalidRequest(
                 f"{column.pointer[1:]} has {len(column.values):,} rows, but {inputs.labels.pointer[1:]} has {n:,}. "

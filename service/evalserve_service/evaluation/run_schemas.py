@@ -63,7 +63,8 @@ class HeadlineModel(Answer):
 
 
 class Headline(Answer):
-    task: TaskName
+    task: TaskName | None
+    """Null for a drift check."""
     n: int
     better: Better | None = None
     """For a per-row task."""

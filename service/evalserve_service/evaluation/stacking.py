@@ -68,6 +68,9 @@ def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
 
 
 def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
+    if any(run.predictions.layout.n_labelled for run in runs):
+        detail = "Runs with proxies cannot be stacked, as their labelled rows would be no random sample of all."
+        raise InvalidRequest(detail, "/combine")
     _refuse_shared_rows(runs)
     scored, target = held_runs(request, runs)
     _refuse_copies(runs, scored)

@@ -13,19 +13,21 @@ from evalserve_service.evaluation.pairing import (
     refuse_sorted,
     refuse_turned_ids,
 )
+from evalserve_service.evaluation.proxies import without_placeholders
 from evalserve_service.evaluation.readers import ArrayReader
 from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.evaluation.roles import MODEL_ROLES, read_slices
 from evalserve_service.evaluation.run_thresholds import same_units
 from evalserve_service.evaluation.work import StoredRun
 from evalserve_service.evidence.views import first_tests, split_numbers
+from evalserve_service.questions.catalogue import asked_columns
 from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.labels import label_text, sorted_labels
 from evalserve_service.schemas.limits import Limits
-from evalserve_service.schemas.predictions import IS_UNSCORED, ModelColumns, Target
+from evalserve_service.schemas.predictions import IS_UNSCORED, PROXY, ModelColumns, Target
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import ResultWarning
-from evalserve_service.tables.slices import as_slice
+from evalserve_service.tables.slices import MISSING, as_slice
 from evalserve_service.tasks.catalogue import OWN_COLUMNS, OWN_OPTIONS, TASKS, task_for_classes
 from evalserve_service.tasks.classes.labels import class_steps, spelled_as
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
@@ -55,11 +57,24 @@ def with_own_columns(inputs: Inputs, request: EvaluationRequest, limits: Limits)
     if request.groups is not None:
         inputs.groups = read.keys(request.groups, "/groups")
     inputs.slices |= read_slices(request, read)
+    inputs.asked = {name: _asked(name, *each, inputs, read) for name, each in asked_columns(request).items()}
     if unscored:
+        unscored.asked = {}
         unscored.weights = unscored.weights if request.weights is None else None
         unscored.groups = unscored.groups if request.groups is None else None
         unscored.slices = {name: each for name, each in unscored.slices.items() if name not in request.slices}
     return inputs
+
+
+def _asked(name: str, given: object, pointer: str, inputs: Inputs, read: ArrayReader) -> Column:
+    if not isinstance(given, str):
+        return read.cells(given, pointer)
+    if name in inputs.asked:
+        return inputs.asked[name]
+    if name not in inputs.slices:
+        held = f" It holds {listed([*inputs.asked, *inputs.slices])}." * bool(inputs.asked or inputs.slices)
+        raise InvalidRequest(f"The run holds no column {quoted(name)}.{held} Map the name to its values.", pointer)
+    return Column(inputs.slices[name].values.cast(pl.String).replace(MISSING, None), pointer)
 
 
 def stored_slice(values: pl.Series, pointer: str, limits: Limits) -> Column:
@@ -97,6 +112,8 @@ def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, 
         queries=column("query"),
         slices=slices,
         own={name: found for name in OWN_COLUMNS if (found := column(name))},
+        asked={name: Column(first.rows[own], first.pointer) for name, own in first.layout.asked.items()},
+        proxy=next((Column(each.spelled(PROXY), each.pointer) for each in held if PROXY in each.rows), None),
         rows=known(each.rows["row"] for each in held),
     )
 
@@ -127,7 +144,8 @@ def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Lim
 
 
 def _held(run: StoredRun, pointer: str, first: Target) -> Held:
-    layout, rows = run.predictions.layout, run.predictions.table.read()
+    layout = run.predictions.layout
+    rows = without_placeholders(run.predictions.table.read(), layout)
     if layout.n_split is not None:
         rows = first_tests(rows).sort("row")
     rows = rows.with_columns(row=(pl.col("row") if "row" in rows else pl.int_range(pl.len())).cast(pl.Int64))
@@ -163,7 +181,7 @@ def _shared_target(held: list[Held]) -> Target:
 def _refuse_what_the_runs_settle(request: EvaluationRequest, target: Target) -> None:
     differs = {
         name: getattr(request, name) is not None
-        for name in ("labels", "row_ids", "queries", *OWN_COLUMNS, *MODEL_ROLES, "models")
+        for name in ("labels", "proxy_labels", "row_ids", "queries", *OWN_COLUMNS, *MODEL_ROLES, "models")
     }
     differs["task"] = request.task not in (None, target.task)
     for name in (name for each in OWN_OPTIONS for name in each.model_fields):
@@ -249,6 +267,7 @@ def model_inputs(held: Held, target: Target, request: EvaluationRequest) -> list
                 variance_factor=model.variance_factor,
                 has_unmet_rule=model.has_unmet_rule,
                 doubt=model.doubt,
+                proxy=Column(held.rows[model.proxy], held.pointer) if model.proxy else None,
             )
         )
     return models

@@ -20,7 +20,7 @@ class Gap:
     for_gate: bool = False
 
     @cached_property
-    def _estimates(self) -> tuple[Metric, Metric]:
+    def estimates(self) -> tuple[Metric, Metric]:
         ours, theirs = together(partial(side.metric, self.metric) for side in (self.part, self.reference))
         return ours, theirs
 
@@ -29,7 +29,7 @@ class Gap:
         return self.part.correlation(self.reference, self.metric)
 
     def value(self, kind: str) -> float | None:
-        ours, theirs = (each.value for each in self._estimates)
+        ours, theirs = (each.value for each in self.estimates)
         if ours is None or theirs is None:
             return None
         return ours - theirs if kind == "difference" else ours / theirs if theirs > 0 and ours >= 0 else None
@@ -37,7 +37,7 @@ class Gap:
     def interval(self, kind: str, confidence: float | None = None) -> Bounds | None:
         """By default at the request's confidence."""
         sides = []
-        for evidence, found in zip((self.part, self.reference), self._estimates, strict=True):
+        for evidence, found in zip((self.part, self.reference), self.estimates, strict=True):
             ends = found.ci and (evidence.bounds_at(self.metric, confidence) if confidence else found.ci)
             if found.value is None or not ends:
                 return None
@@ -51,7 +51,7 @@ class Gap:
 
     def reason(self, kind: str) -> str | None:
         """Why the value or the interval is missing."""
-        for whose, found in zip(("slice", "reference"), self._estimates, strict=True):
+        for whose, found in zip(("slice", "reference"), self.estimates, strict=True):
             if found.ci is None:
                 return f"In the {whose}: {found.reason}"
         return None if self.interval(kind) else _NO_RATIO

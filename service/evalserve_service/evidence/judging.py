@@ -10,6 +10,7 @@ from evalserve_service.evidence.verdicts import gated_models, judge, undecided
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
 from evalserve_service.statistics.intervals import Bounds, critical_value
+from evalserve_service.statistics.power import rows_needed, std_error_of
 
 Models = Mapping[str, Evidence | None]  # None for a model that could not be fitted
 
@@ -19,6 +20,7 @@ class Judge:
     names: Sequence[str]
     classes: Sequence[str]
     confidence: float
+    n_rows: int
 
     def verdicts(self, gate: Gate, models: Models, reference: Models | None = None, among: int = 1) -> list[GateResult]:
         """`reference` is the evidence that a contrast is against. The gate judges `among` values of a slice in all."""
@@ -51,6 +53,11 @@ class Judge:
             result = judge(gate, name, gap.value(kind), ci and list(ci), gap.reason(kind))
         else:
             result = judge(gate, name, *mine.gated(gate.metric, theirs))
+        if result.verdict == "inconclusive" and result.value is not None and result.ci:
+            bound = gate.at_least if gate.at_least is not None else gate.at_most or 0.0
+            usual = self._usual_interval(gate, mine, theirs) or result.ci
+            std_error = std_error_of(result.value, usual, self.confidence)
+            result.rows_needed = rows_needed(self.n_rows, result.value, result.ci, bound, std_error, self.confidence)
         if result.verdict == "fail" and among > 1:
             # To pass, each value must; so only a failure gets likelier with their number (Berger 1982; Bonferroni).
             wider = self._at(1 - (1 - self.confidence) / among, gate, result, mine, gap)
@@ -62,6 +69,17 @@ class Judge:
         if any(side.no_threshold for side in (mine, theirs) if side):
             return undecided(result, "No threshold meets the rule, so the model flags nothing on some or all rows.")
         return result
+
+    def _usual_interval(self, gate: Gate, mine: Evidence, theirs: Evidence | None) -> Sequence[float] | None:
+        """With as little room for unseen rows as is to be had."""
+        if theirs and gate.contrast:
+            return Gap(mine, theirs, gate.metric).interval(gate.contrast)
+        if theirs:
+            return mine.minus(theirs, gate.metric).ci
+        found, z = mine.metric(gate.metric), critical_value(self.confidence)
+        if found.std_error is None or found.value is None:
+            return found.ci
+        return found.value - z * found.std_error, found.value + z * found.std_error
 
     def _at(self, confidence: float, gate: Gate, result: GateResult, mine: Evidence, gap: Gap | None) -> Bounds | None:
         if gap and gate.contrast:

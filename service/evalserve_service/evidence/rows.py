@@ -5,14 +5,11 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from evalserve_service.evidence.cuts import Cut, cut_at
 from evalserve_service.evidence.evidence import Evidence, Inference
-from evalserve_service.evidence.selection import Selection, select
+from evalserve_service.evidence.selection import Selection
 from evalserve_service.evidence.thresholds import ChosenThreshold
-from evalserve_service.evidence.views import output_of, truth_of
-from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric
 from evalserve_service.statistics.arrays import Bools, Floats, Ints
@@ -28,11 +25,9 @@ from evalserve_service.statistics.intervals import Bounds, p_value_of, raised_le
 from evalserve_service.statistics.operating import Rule
 from evalserve_service.statistics.paired import Difference, compare
 from evalserve_service.statistics.predictions import Predictions
-from evalserve_service.statistics.rows import Options, Truth
-from evalserve_service.statistics.scope import WHOLE, Scope
+from evalserve_service.statistics.rows import Truth
 from evalserve_service.statistics.sharing import cached_property, in_threads
 from evalserve_service.statistics.unseen_differences import with_unseen_rows, within_groups
-from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.classes.predictions import BinaryPredictions
 
 
@@ -205,28 +200,3 @@ class RowEvidence(Evidence):
             return "The model has no scores to cut."
         has_both = whole.ranking.as_sent.has_both_classes
         return "No threshold meets the rule." if has_both else "The rows hold only one class."
-
-
-def row_evidence(
-    layout: Layout, frame: pl.DataFrame, inference: Inference, also: tuple[str, ...] = (), scope: Scope = WHOLE
-) -> dict[str, RowEvidence]:
-    """For each model of a table of predictions. `also` names metrics to compute besides those of the request."""
-    task, truth, options, found = TASKS[layout.target.task], truth_of(layout, frame, scope), inference.options, {}
-    inference = replace(inference, gate_resamples=layout.gate_resamples, tested_share=layout.tested_share)
-    has_rule = any(model.threshold_rule for model in layout.models)
-    keep_order = bool(
-        inference.resamples or layout.gate_resamples or options.prevalence or has_rule or len(layout.models) > 1
-    )
-    how = Options(options.max_fpr, options.auc_interval == "wald", keep_order, layout.target.options)
-    for model in layout.models:
-        output, chosen = output_of(model, frame), None
-        predictions = task.predictions(truth, output, how)
-        if model.threshold_rule:
-            assert isinstance(predictions, BinaryPredictions)
-            chosen = ChosenThreshold(predictions, Rule(**dict(model.threshold_rule)), options)
-            predictions = predictions.called_as(chosen.applied_to(output))
-        selection = select(task, options, model.score_type, also, model.lacks)
-        own = replace(inference, variance_factor=model.variance_factor)
-        has_unmet_rule = not chosen.is_met if chosen else model.has_unmet_rule
-        found[model.name] = RowEvidence(predictions, selection, own, chosen, has_unmet_rule)
-    return found

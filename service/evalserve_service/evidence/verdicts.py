@@ -1,6 +1,7 @@
 """Verdicts: pass or fail when the whole interval says so, and else inconclusive."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from evalserve_service.schemas.base import Verdict
 from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
@@ -8,6 +9,7 @@ from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
 
+BOUND_INSIDE = "The bound lies inside the interval. More rows would narrow it."
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 
 
@@ -37,8 +39,15 @@ def judge(gate: Gate, model: str, value: float | None, ci: list[float] | None, r
         elif gate.at_most is not None:
             verdict = "pass" if high <= gate.at_most else "fail" if low > gate.at_most else verdict
         if verdict == "inconclusive":
-            reason = reason or "The bound lies inside the interval. More rows would narrow it."
+            reason = reason or BOUND_INSIDE
     return GateResult(**vars(gate) | {"model": model}, value=value, ci=ci, verdict=verdict, reason=reason)
+
+
+def may_pass(gate: GateResult) -> bool:
+    """Whether it passes, or would with more rows."""
+    if gate.rows_needed is None or gate.value is None:
+        return gate.verdict == "pass"
+    return gate.value > gate.at_least if gate.at_least is not None else gate.value < (gate.at_most or 0)
 
 
 def withheld(gate: GateResult, layout: Layout) -> GateResult:
@@ -46,9 +55,9 @@ def withheld(gate: GateResult, layout: Layout) -> GateResult:
     if layout.mixed:
         return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
     doubt = next((model.doubt for model in layout.models if model.name == gate.model), None)
-    if doubt and gate.verdict == "pass":
+    if doubt and may_pass(gate):
         return undecided(gate, doubt)
-    if layout.unscored.share and gate.verdict == "pass":
+    if layout.unscored.share and may_pass(gate):
         return undecided(
             gate,
             "Some labelled rows had no output, and are not at hand to be counted at their worst. Send the predictions "
@@ -58,8 +67,8 @@ def withheld(gate: GateResult, layout: Layout) -> GateResult:
 
 
 def undecided(gate: GateResult, reason: str) -> GateResult:
-    return gate.model_copy(update={"verdict": "inconclusive", "reason": reason})
+    return gate.model_copy(update={"verdict": "inconclusive", "reason": reason, "rows_needed": None})
 
 
-def worst(gates: Sequence[GateResult]) -> Verdict | None:
+def worst(gates: Sequence[Any]) -> Verdict | None:
     return min((gate.verdict for gate in gates), key=_WORST_FIRST.index, default=None)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from evalserve_service.schemas.predictions import IS_UNSCORED, Layout, ModelColumns, Target
+from evalserve_service.schemas.predictions import IS_LABELLED, IS_UNSCORED, Layout, ModelColumns, Target
 from evalserve_service.statistics.rows import Output, Truth
 from evalserve_service.statistics.scope import WHOLE, Scope
 from evalserve_service.tasks.catalogue import OWN_COLUMNS, TASKS
@@ -15,10 +15,14 @@ def scored(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def truth_of(layout: Layout, frame: pl.DataFrame, scope: Scope = WHOLE) -> Truth:
+    """With proxies, a row without a true label has the weight 0."""
+    weights = frame["weight"].to_numpy() if "weight" in frame else None
+    if IS_LABELLED in frame:
+        weights = frame[IS_LABELLED].to_numpy() * (1.0 if weights is None else weights)
     return Truth(
         frame["label"].to_numpy(),
         len(layout.target.classes),
-        frame["weight"].to_numpy() if "weight" in frame else None,
+        weights,
         frame["group"].rank("dense").to_numpy() if "group" in frame else None,
         scope.over(frame),
         frame["query"].to_physical().to_numpy() if "query" in frame else None,

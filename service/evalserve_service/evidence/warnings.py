@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evalserve_service.evidence.evidence import Evidence
+from evalserve_service.evidence.proxies import NOT_RANDOM, ProxyEvidence
 from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.thresholds import ChosenThreshold
 from evalserve_service.evidence.verdicts import gated_models
@@ -30,9 +31,10 @@ def data_warnings(predictions: Predictions, classes: Sequence[str]) -> Iterator[
     sample = predictions.sample
     if has_few_events(predictions):
         code, units = min(predictions.class_units.items(), key=lambda item: item[1])
-        whose = f"The class {quoted(classes[code])} has" if classes else "There are"
+        whose = f"The class {quoted(classes[code])} has" if classes else "The data have"
         unit = "effective " * (not sample.is_plain) + (predictions.unit if sample.groups is None else "groups")
-        message = f"{whose} {units:.3g} {unit}. Below {ENOUGH_UNITS}, intervals are wide and tests are rough."
+        unit = unit.replace("ies", "y").removesuffix("s") if units == 1 else unit
+        message = f"{whose} {units:.3g} {unit}, and below {ENOUGH_UNITS} the intervals are wide and the tests rough."
         yield ResultWarning(code="few_events", message=message)
     if negative := sample.n_negative_weights:
         message = (
@@ -50,6 +52,8 @@ def resample_warnings(options: EvaluationOptions) -> Iterator[ResultWarning]:
 def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Iterator[ResultWarning]:
     task = evidence.selection.task
     yield from task.warnings(name, evidence.predictions, classes, evidence.selection.metrics)
+    if isinstance(evidence, ProxyEvidence) and any(map(evidence.is_not_random, evidence.selection.metrics)):
+        yield ResultWarning(code="labels_not_random", message=NOT_RANDOM, model=name)
     # The AUC is not worth a sort that nothing else needs.
     if task.chance_metric and evidence.selection.sorts_scores:
         auc = value_of(evidence.predictions, task.chance_metric)

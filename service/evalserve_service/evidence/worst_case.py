@@ -13,7 +13,7 @@ from evalserve_service.evidence.judging import Judge
 from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.selection import Selection
 from evalserve_service.evidence.slices import Models, Slice
-from evalserve_service.evidence.verdicts import undecided
+from evalserve_service.evidence.verdicts import may_pass, undecided
 from evalserve_service.evidence.views import output_of, truth_of
 from evalserve_service.schemas.predictions import Layout, ModelColumns
 from evalserve_service.schemas.questions import Gate
@@ -117,7 +117,7 @@ class WorstCase:
         return None if isinstance(side, str) else value_of(side.predictions, gate.metric)
 
     def checked(self, result: GateResult) -> GateResult:
-        if result.verdict != "pass":
+        if not may_pass(result):
             return result
         lowest = result.at_least is not None
         models = {result.model: self._pick(result.model, result, False, lowest)}
@@ -127,7 +127,10 @@ class WorstCase:
         (worst,) = self._judge.verdicts(self._as_judged(Gate.taken_from(result)), models, reference)
         if worst.verdict == "pass":
             return result
+        needed = worst.rows_needed if may_pass(worst) else None
+        if result.verdict != "pass" and needed:
+            return result.model_copy(update={"rows_needed": needed})
         n = self._layout.unscored.n
         then = f" The interval would then be {worst.ci[0]:.4g} to {worst.ci[1]:.4g}." if worst.ci else ""
         rows = "the 1 row without output were at its" if n == 1 else f"the {n:,} rows without output were at their"
-        return undecided(result, f"It would not pass if {rows} worst.{then}")
+        return undecided(result, f"It would not pass if {rows} worst.{then}").model_copy(update={"rows_needed": needed})

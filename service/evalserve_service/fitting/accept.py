@@ -65,6 +65,7 @@ class Draft(Generic[KindPlan]):
             width=sum(min(values.n_unique(), MOST_LEVELS) if values.dtype == pl.String else 1 for values in features),
             metric=metric_key(task, request.metric, "/metric") if request.metric else task.fit.metric,
             slices=columns.slices,
+            asked=columns.asked,
             interval=request.interval,
             fit_weights=request.fit_weights,
             warnings=columns.warnings,

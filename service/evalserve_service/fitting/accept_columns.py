@@ -46,9 +46,10 @@ class Columns:
     warnings: list[ResultWarning] = field(default_factory=list)
     groups_are_ties: bool = False
     lost_share: float = 0.0
+    asked: dict[str, str] = field(default_factory=dict)
 
 
-def _inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
+def inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
     if not data:
         raise InvalidRequest("data has no columns. Send a list of values under each column's name.", "/data")
     limits.check("max_columns", len(data), "columns", "/data")
@@ -82,7 +83,7 @@ class _Source:
 
 
 def _source(request: FitOptions, dataset: Table | None, storage: Storage, limits: Limits) -> _Source:
-    source = dataset or Table.of(_inline_table(request.data or {}, limits))
+    source = dataset or Table.of(inline_table(request.data or {}, limits))
     if request.target is None:
         raise InvalidRequest("target is missing. Name the column to predict.", "/target")
     if not source.n_rows:
@@ -108,6 +109,7 @@ def checked_columns(
     slices: Slices | None = None,
     row_ids: Sequence[str] = (),
     exact_slices: Sequence[str] = (),
+    asked: Mapping[str, tuple[Any, str]] | None = None,
 ) -> Columns:
     """Of the request's `dataset` or `data`. `specs` are its models, by their pointers."""
     slices = slices or {}
@@ -136,6 +138,7 @@ def checked_columns(
     inputs.slices = {
         name: read.slice(each, pointer_to("slices", name), name in exact_slices) for name, each in slices.items()
     }
+    inputs.asked = {name: read.cells(*each) for name, each in (asked or {}).items()}
     inputs = without_gaps(inputs, drop=request.on_missing == "drop")
     rows, labels = inputs.rows, inputs.labels.values
     assert rows is not None
@@ -152,6 +155,8 @@ def checked_columns(
     columns |= {name: column.values for name, column in inputs.splitting.items()}
     slice_columns = {name: f"slice_{number}" for number, name in enumerate(slices)}
     columns |= {slice_columns[name]: column.values for name, column in inputs.slices.items()}
+    for_questions = {name: f"asked_{number}" for number, name in enumerate(inputs.asked)}
+    columns |= {for_questions[name]: column.values for name, column in inputs.asked.items()}
     values_in_all = sum(columns[column].n_unique() for column in slice_columns.values())
     limits.check("max_slice_values", values_in_all, "slice values", "/slices")
     columns |= {pointer: _scores(found[pointer].gather(rows), pointer, rows) for pointer in scores}
@@ -173,6 +178,7 @@ def checked_columns(
         warnings,
         groups_are_ties="tie" in columns and not inputs.groups,
         lost_share=source.n_unmatched / (source.n_unmatched + len(rows)),
+        asked=for_questions,
     )
 
 

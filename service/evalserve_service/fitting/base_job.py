@@ -10,6 +10,7 @@ from typing import Any, Generic
 import numpy as np
 import sklearn
 
+from evalserve_service.evaluation.summary import summary
 from evalserve_service.evaluation.work import Finished, SteppedJob
 from evalserve_service.fitting.check_splits import check_splits
 from evalserve_service.fitting.data import Data
@@ -86,7 +87,9 @@ class FitJob(SteppedJob, Generic[KindPlan]):
     def finish(self, outcomes: Iterable[bytes]) -> Finished:
         self._check_splits()
         with quiet_libraries():
-            return self.conclude(list(zip(self.steps, map(decode, outcomes), strict=True)))
+            finished = self.conclude(list(zip(self.steps, map(decode, outcomes), strict=True)))
+        finished.result.summary = summary(finished.result, vars(self.plan.options))
+        return finished
 
     def result_head(self, done: Done, **more: str) -> dict[str, Any]:
         """The fields that all results have, with the warnings that are about the data and the splits."""

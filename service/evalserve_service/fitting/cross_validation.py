@@ -23,6 +23,7 @@ from evalserve_service.fitting.search import try_variants, tuned
 from evalserve_service.fitting.splits import Split
 from evalserve_service.fitting.steps import Step, fit_steps
 from evalserve_service.fitting.trials import Trial, try_one
+from evalserve_service.questions.catalogue import asked_columns
 from evalserve_service.schemas.errors import InvalidRequest, pointer_to
 from evalserve_service.schemas.limits import Limits
 
@@ -39,7 +40,14 @@ def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) ->
     limits.check("max_models", len(request.models), "models", "/models")
     specs = {pointer_to("models", position): spec for position, spec in enumerate(request.models)}
     columns = checked_columns(
-        request, specs, storage, limits, request.slices, column_names(request.row_ids), request.exact_slices
+        request,
+        specs,
+        storage,
+        limits,
+        request.slices,
+        column_names(request.row_ids),
+        request.exact_slices,
+        asked_columns(request),
     )
     thresholds = load_thresholds([("/threshold", request.threshold)], storage)
     draft = Draft(CrossValidationPlan, request, specs, columns, limits, thresholds)

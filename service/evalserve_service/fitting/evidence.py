@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from evalserve_service.evidence.evidence import Evidence, Inference
-from evalserve_service.evidence.rows import RowEvidence, row_evidence
+from evalserve_service.evidence.of_table import row_evidence
+from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.views import first_tests
 from evalserve_service.fitting.data import Data
 from evalserve_service.fitting.fold_evidence import FoldEvidence

@@ -119,6 +119,7 @@ class FitPlan(Plan):
     metric: str
     slices: dict[str, str] = {}
     """The column for each name."""
+    asked: dict[str, str] = {}
     interval: IntervalMethod = "auto"
     fit_weights: FitWeights = "as_given"
     are_splits_checked: bool = True
@@ -227,7 +228,12 @@ class FitPlan(Plan):
             for number, model in enumerate(models)
         ]
         layout = Layout(
-            target=self.target, models=columns, slices=self.slices, n_dropped=self.n_dropped, n_split=self.n
+            target=self.target,
+            models=columns,
+            slices=self.slices,
+            asked=self.asked,
+            n_dropped=self.n_dropped,
+            n_split=self.n,
         )
         layout.unscored.share = self.lost_share
         return layout

@@ -25,7 +25,11 @@ def prediction_table(
     columns: dict[str, Any] = {
         "repeat": np.repeat([fold.repeat for fold in first], sizes),
         "fold": np.repeat([fold.fold for fold in first], sizes),
-        **{name: data.table[name].gather(rows) for name in (*_OF_ROWS, *layout.slices.values()) if name in data.table},
+        **{
+            name: data.table[name].gather(rows)
+            for name in (*_OF_ROWS, *layout.slices.values(), *layout.asked.values())
+            if name in data.table
+        },
     }
     guessers = {model.name for model in models if model.type == data.plan.baseline.type}
     for model in layout.models:

@@ -1,10 +1,14 @@
 """The results of a cross-validation and of the curves over complexity, and the list of model types."""
 
+from collections.abc import Iterator
+
+from evalserve_service.plots.plot import Shown
 from evalserve_service.questions.classes import ClassResult
 from evalserve_service.questions.result import ModelResult, ResultBase
 from evalserve_service.schemas.base import Answer, Problem
 from evalserve_service.schemas.models import Explanation, ParamValue
 from evalserve_service.schemas.results import Bounds, Metric
+from evalserve_service.schemas.wording import value_text, with_interval
 
 
 class FoldMetric(Metric):
@@ -119,9 +123,27 @@ class ValidationCurveResult(CurveResult):
     simplest_within_one_se: ParamValue
     """The simplest value whose test metric lies within one standard error of the best."""
 
+    def own_sentences(self, shown: Shown) -> Iterator[str]:
+        for point in self.points:
+            if point.value == self.best_value and point.test.value is not None:
+                best, simplest = value_text(self.best_value), value_text(self.simplest_within_one_se)
+                value, name = with_interval(point.test.value, point.test.ci), shown.metric(self.metric).plain_name
+                yield f"The best {self.param} is {best}, at which the {name} is {value}."
+                yield from [f"The simplest that comes within one standard error of it is {simplest}."] * (
+                    simplest != best
+                )
+                return
+
 
 class LearningCurveResult(CurveResult):
     points: list[LearningPoint]
+
+    def own_sentences(self, shown: Shown) -> Iterator[str]:
+        points = sorted((each for each in self.points if each.test.value is not None), key=lambda each: each.size)
+        name = shown.metric(self.metric).plain_name
+        for point in points[-2:]:
+            value = with_interval(point.test.value or 0, point.test.ci)
+            yield f"With {point.n_train:,} training rows, the {name} is {value}."
 
 
 class BiasVariancePoint(Answer):
@@ -153,3 +175,13 @@ class BiasVarianceResult(CurveResult):
     """For `synthetic`: the points over which bias and variance are averaged."""
     truth: list[float] = []
     """For `synthetic`: the polynomial at `x`."""
+
+    def own_sentences(self, shown: Shown) -> Iterator[str]:
+        for point in self.points:
+            if point.value == self.best_value and point.error and point.variance is not None:
+                yield f"The error is lowest where {self.param} is {value_text(self.best_value)}."
+                yield (
+                    f"There, {point.variance / point.error:.0%} of it is variance, which more training rows would "
+                    "lessen. The rest is bias and noise."
+                )
+                return

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalserve_service.schemas.results import Metric
 from evalserve_service.schemas.wording import percent
+from evalserve_service.statistics.metric_type import MetricType
 
 Spec = dict[str, Any]
 Row = dict[str, Any]
@@ -36,14 +37,24 @@ class Shown:
     result: Any
     asked: Mapping[str, Any]  # its request
     main: Sequence[str]  # the metrics to show first
+    metric: Callable[[str], MetricType]  # by its key, with the direction that the request gave it
 
     @property
     def models(self) -> list[Any]:
-        return list(self.result.models)
+        return list(getattr(self.result, "models", ()))
 
     @property
     def bars(self) -> str:
         return f"Bars: {percent(self.asked['confidence'])} intervals."
+
+    def whose(self, model: str) -> str:
+        """Goes before a metric's plain name."""
+        return f"{model}'s" if len(self.models) > 1 else "the"
+
+    def best_first(self, metric: str) -> list[Any]:
+        """The models that have a value for it."""
+        valued = (model for model in self.models if metric in model.metrics and model.metrics[metric].value is not None)
+        return sorted(valued, key=lambda model: -self.metric(metric).sign * model.metrics[metric].value)
 
     def curves(self, name: str) -> dict[str, Any]:
         """Of each model that has one."""

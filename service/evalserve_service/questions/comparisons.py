@@ -18,6 +18,7 @@ from evalserve_service.plots.style import (
 from evalserve_service.questions.question import Case, Question, Section, estimate, tested
 from evalserve_service.schemas.base import Answer
 from evalserve_service.schemas.results import Bounds, Histogram
+from evalserve_service.schemas.wording import finding, in_a_row
 from evalserve_service.statistics.curves import histogram
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.paired import holm
@@ -101,6 +102,12 @@ def _compared(case: Case, is_tested: Callable[[MetricType], bool]) -> list[Compa
 
 
 _MOST_PAIRS = 10
+_LEADS = {
+    "more than chance": "Its lead over {} is more than chance.",
+    "may be chance": "Its lead over {} may be chance.",
+    "a tie": "It ties with {}.",
+    "not tested": "Its lead over {} could not be tested.",
+}
 
 
 def difference_plots(comparisons: Sequence[Comparison]) -> Iterator[Plot]:
@@ -144,6 +151,19 @@ class Comparisons(Question):
 
     def answer(self, case: Case) -> list[Comparison]:
         return [each for is_tested in case.compared for each in _compared(case, is_tested)]
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        compared = {pair.metric for pair in shown.result.comparisons}
+        name = next((name for name in shown.main if name in compared and shown.best_first(name)), None)
+        if name is None or shown.metric(name).direction == "none":
+            yield from ["No paired test could be made on the main metrics."] * (len(shown.models) > 1)
+            return
+        best, rivals = shown.best_first(name)[0].name, defaultdict(list)
+        for pair in (pair for pair in shown.result.comparisons if pair.metric == name and best in (pair.a, pair.b)):
+            said = finding(pair.difference, pair.p_adjusted, shown.asked["confidence"])
+            rivals[said].append(pair.b if pair.a == best else pair.a)
+        for said, names in rivals.items():
+            yield _LEADS[said].format(in_a_row(names))
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         rows = [

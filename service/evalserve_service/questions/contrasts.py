@@ -19,7 +19,7 @@ from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Contrast
 from evalserve_service.schemas.results import Bounds
-from evalserve_service.schemas.wording import against
+from evalserve_service.schemas.wording import against, with_interval
 from evalserve_service.statistics.paired import holm
 from evalserve_service.statistics.scope import together
 from evalserve_service.statistics.unpaired import p_value
@@ -137,6 +137,21 @@ class Contrasts(Question):
         numbers = sorted(range(len(asked)), key=lambda number: order.index(asked[number].by))
         found = case.scope.of(self.name).each(numbers, partial(_results, case))
         return {name: [each for own in found.values() for each in own[name]] for name in case.rows}
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        tested = [(m, each) for m in shown.models for each in m.contrasts if each.p_adjusted is not None]
+        if not tested:
+            return
+        model, surest = min(tested, key=lambda pair: pair[1].p_adjusted)
+        if surest.p_adjusted > 1 - shown.asked["confidence"]:
+            yield "The tests show no sure difference between the slices."
+            return
+        low, high = sorted(map(abs, surest.ci))
+        yield (
+            f"Where {surest.by} is {surest.value}, {shown.whose(model.name)} {shown.metric(surest.metric).plain_name} "
+            f"is {'higher' if surest.difference > 0 else 'lower'} than for {against(surest.reference)}, by "
+            f"{with_interval(abs(surest.difference), (low, high))}."
+        )
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         rows = [

@@ -1,6 +1,6 @@
 """Bounds that a metric's whole interval must keep: their checks, and their verdicts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +13,8 @@ from evalserve_service.evidence.slices import Slice, checked_reference, held_val
 from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, withheld
 from evalserve_service.evidence.warnings import cut_warnings
 from evalserve_service.evidence.worst_case import WorstCase
+from evalserve_service.plots.plot import Shown
+from evalserve_service.questions.gate_words import verdict_in_words
 from evalserve_service.questions.question import Case, Question
 from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
 from evalserve_service.schemas.labels import label_text
@@ -139,6 +141,8 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     sliced = Slice(case.frame[layout.slices[by := gate.slice.by]], case.rows, [gate.metric])
     values, names = judged_values(gate, sliced.sizes), gated_models(gate, judging.names, "")
 
+    values = values or list(sliced.sizes)[:1]  # a lone value may be the reference, and the gate must not vanish
+
     def verdicts(value: str) -> list[GateResult]:
         if gate.contrast and len(sliced.sizes) == 1:
             return [judge(_on(gate, by, value), name, None, None, lone_value(value)) for name in names]
@@ -156,8 +160,15 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     return found + [judge(_on(gate, by, value), name, None, None, reason) for value in lost for name in names]
 
 
+def _n_rows(case: Case) -> int:
+    """Those that a caller would collect more of."""
+    layout = case.layout
+    return layout.n_labelled or layout.n_split or int(case.scope.gather("all rows", lambda: case.table.height))
+
+
 class Gates(Question):
     name, holds, is_of_each_model, merges = "gates", (list[GateResult], []), False, True
+    leads = True
 
     def check(self, options: EvaluationOptions, layout: Layout, frame: pl.DataFrame) -> dict[str, Any]:
         asked = enumerate(options.gates)
@@ -165,7 +176,10 @@ class Gates(Question):
 
     def answer(self, case: Case) -> list[GateResult]:
         layout, options = case.layout, case.options
-        judging, task = Judge(list(case.overall), layout.target.classes, options.confidence), TASKS[layout.target.task]
+        judging, task = (
+            Judge(list(case.overall), layout.target.classes, options.confidence, _n_rows(case)),
+            TASKS[layout.target.task],
+        )
         worst_case = WorstCase(layout, case.table, case.rows, judging, case.scope) if layout.unscored.n else None
 
         @cache
@@ -187,6 +201,9 @@ class Gates(Question):
         by_gate = case.scope.of(self.name).each(range(len(options.gates)), verdicts)
         case.warnings.extend(cut_warnings(case.rows, judging.names, options))
         return [each for own in by_gate.values() for each in own]
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        return verdict_in_words(shown)
 
 
 QUESTION = Gates()

@@ -15,9 +15,11 @@ from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.schemas.results import Metric
-from evalserve_service.schemas.wording import count, exact, percent, rule
+from evalserve_service.schemas.wording import count, exact, percent, rounded, rule, with_interval
 from evalserve_service.statistics.scope import together
 from evalserve_service.tasks.catalogue import TASKS
+
+_MOST_SENTENCES = 3
 
 
 class OperatingPoint(Answer):
@@ -60,8 +62,19 @@ def _label(point: OperatingPoint) -> Labelled:
     return Labelled(rule(point.rule, point.value), [f"threshold {exact(point.threshold)}", counts])
 
 
+def _in_words(point: OperatingPoint, whose: str) -> str:
+    if point.threshold is None:
+        return f"No cut{whose} meets the rule {rule(point.rule, point.value)}."
+    metrics = point.metrics_at_prevalence or point.metrics
+    names = dict.fromkeys(["specificity" if point.rule.startswith("specificity") else "precision", "recall"])
+    found = ((name, each) for name in names if (each := metrics.get(name)))
+    values = ", ".join(f"{name} {with_interval(each.value, each.ci)}" for name, each in found if each.value is not None)
+    return f"Cut{whose} at {rounded(point.threshold)}{': ' * bool(values)}{values}."
+
+
 class OperatingPoints(Question):
     name, holds, asks, merges = "operating_points", (list[OperatingPoint], []), _Asks, True
+    leads = True
 
     def check(self, options: Any, layout: Layout, frame: pl.DataFrame) -> dict[str, Any]:
         has_scores = any(model.scores for model in layout.models)
@@ -72,6 +85,22 @@ class OperatingPoints(Question):
     def answer(self, case: Case) -> dict[str, list[OperatingPoint]]:
         rules = case.options.operating_points
         return case.of_each_model(self.name, lambda rows: together(partial(_point, rows, each) for each in rules))
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        """Also of a rule that is the request's `threshold`."""
+        unmet = {each.model for each in shown.result.warnings if each.code == "threshold_rule_not_met"}
+        asked, said = shown.asked.get("threshold"), []
+        asked = dict(asked) if isinstance(asked, dict | OperatingRule) else {}
+        for model in shown.models:
+            points, matrix = list(model.operating_points), model.confusion_matrix
+            if "rule" in asked and matrix and matrix.threshold is not None:
+                threshold = None if model.name in unmet else matrix.threshold
+                own = OperatingPoint(
+                    rule=asked["rule"], value=asked["value"], threshold=threshold, metrics=model.metrics
+                )
+                points.insert(0, own)
+            said += [_in_words(point, f" for {model.name}" * (len(shown.models) > 1)) for point in points]
+        return iter(sorted(said, key=lambda text: text.startswith("Cut"))[:_MOST_SENTENCES])
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         usual, note = ("recall", "specificity", "precision", "f1"), ""

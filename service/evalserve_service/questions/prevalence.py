@@ -13,7 +13,7 @@ from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import Metric
-from evalserve_service.schemas.wording import percent
+from evalserve_service.schemas.wording import percent, with_interval
 from evalserve_service.tasks.catalogue import TASKS, Curves
 
 
@@ -43,6 +43,12 @@ class Prevalence(Question):
             return AtPrevalence(prevalence=case.options.prevalence, **found)
 
         return case.of_each_model(self.name, deployed)
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        model = next((each for name in shown.main for each in shown.best_first(name) if each.at_prevalence), None)
+        if model and (found := model.at_prevalence.metrics.get("precision")) and found.value is not None:
+            share, value = percent(model.at_prevalence.prevalence), with_interval(found.value, found.ci)
+            yield f"In deployment, with {share} positives, {shown.whose(model.name)} precision would be {value}."
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         if moved := {model.name: model.at_prevalence for model in shown.models if model.at_prevalence}:

@@ -1,4 +1,4 @@
-"""What a question is: a section of a result, with its request fields, checks, answer, table and plots."""
+"""What a question is: a section of a result, with its request fields, checks, answer, sentence, table and plots."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -57,6 +57,7 @@ class Section:
 
 class Question(ABC):
     name: ClassVar[str]  # of its field in each model's result
+    leads: ClassVar[bool] = False  # its sentences come before those on the main metric
     holds: ClassVar[tuple[Any, Any]]  # that field's type, and its value where the question is not asked
     is_of_each_model: ClassVar[bool] = True  # else its field is one of the whole result
     asks: ClassVar[type[Request] | None] = None  # the fields that it adds to a request
@@ -65,6 +66,13 @@ class Question(ABC):
     def is_asked(self, options: Any) -> bool:
         return self.asks is None or any(getattr(options, name) for name in self.asks.model_fields)
 
+    def columns(self, options: Any) -> Mapping[str, tuple[Any, str]]:
+        """Columns that it needs, which may have gaps: by name, a column's name or an array, and the pointer to that.
+
+        `layout.asked` then says where each is in the table.
+        """
+        return {}
+
     def check(self, options: Any, layout: Layout, frame: pl.DataFrame) -> dict[str, Any]:
         """Refuses what cannot be answered, and gives the options that it has settled."""
         return {}
@@ -72,6 +80,10 @@ class Question(ABC):
     @abstractmethod
     def answer(self, case: Case) -> Any:
         """What its field holds: for each model by its name, or for the whole result."""
+
+    def sentences(self, shown: Shown) -> Iterable[str]:
+        """For the summary: what a reader who is no statistician should know of the answer."""
+        return ()
 
     def sections(self, shown: Shown) -> Iterable[Section]:
         return ()

@@ -1,12 +1,14 @@
 """A result, put together from each model's metrics and the answers to the questions."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import Field
 
 from evalserve_service.evidence.evidence import Evidence
+from evalserve_service.plots.plot import Shown
 from evalserve_service.questions.catalogue import QUESTIONS
-from evalserve_service.questions.question import Case
+from evalserve_service.questions.question import Case, Section
 from evalserve_service.schemas.base import Answer, Better, ScoreType, Verdict, joined
 from evalserve_service.schemas.results import ConfusionMatrix, Metric, ResultWarning
 from evalserve_service.tasks.catalogue import Curves, TaskName
@@ -31,6 +33,8 @@ class ModelResult(_sections(of_each_model=True), _Model):  # type: ignore[misc]
 
 
 class _Result(Answer):
+    summary: str | None = None
+    """What the result means, in a few plain sentences. Their wording may change with any release."""
     task: TaskName
     n: int
     n_dropped: int = 0
@@ -45,12 +49,20 @@ class _Result(Answer):
 
 
 class ResultBase(_sections(of_each_model=False), _Result):  # type: ignore[misc]
-    pass
+    def own_sentences(self, shown: Shown) -> Iterable[str]:
+        """What this kind of result adds to its summary."""
+        return ()
+
+    def own_sections(self) -> Iterable[Section]:
+        """The same for its report."""
+        return ()
 
 
 class EvaluationResult(ResultBase):
     n_units: int | None = None
     """The rows, groups or queries that count as independent draws."""
+    n_labelled: int | None = None
+    """With proxies: the rows that have a true label or grade."""
     models: list[ModelResult]
 
 

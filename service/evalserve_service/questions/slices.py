@@ -16,8 +16,9 @@ from evalserve_service.schemas.errors import InvalidRequest, listed
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import Metric
-from evalserve_service.schemas.wording import count, exact
+from evalserve_service.schemas.wording import count, exact, with_interval
 from evalserve_service.statistics.estimates import heavy_tailed
+from evalserve_service.statistics.intervals import critical_value
 
 
 class SliceResult(Answer):
@@ -68,6 +69,27 @@ class Slices(Question):
         for model, rows in case.rows.items():
             case.warnings.extend(tail_warnings(model, rows, {name: part.heavy_tailed[model] for name, part in parts}))
         return {model: [part.results[model] for _, part in parts] for model in case.rows}
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        """Of the best model. The weakest slice is the one whose interval allows the least."""
+        name = next((name for name in shown.main if shown.best_first(name)), None)
+        if name is None or (metric := shown.metric(name)).direction == "none":
+            return
+        model, sign = shown.best_first(name)[0], metric.sign
+        parts = [(part, found) for part in model.slices if (found := part.metrics.get(name)) and found.ci]
+        if len(parts) < 2:
+            return
+        part, found = min(parts, key=lambda pair: pair[1].ci[sign > 0] * sign)
+        confidence = shown.asked["confidence"]
+        # Among many slices, one lies low by chance (Bonferroni).
+        wider = critical_value(1 - (1 - confidence) / len(parts)) / critical_value(confidence)
+        is_sure = sign * (found.value + wider * (found.ci[sign > 0] - found.value) - model.metrics[name].value) < 0
+        if is_sure:
+            value = with_interval(found.value, found.ci)
+            subject = f"{shown.whose(model.name)} {metric.plain_name}"
+            yield f"The weakest slice is {part.by} = {part.value}, where {subject} is {value}."
+        elif not model.contrasts:
+            yield f"No slice is surely worse than the whole{f', for {model.name}' * (len(shown.models) > 1)}."
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         def label(part: SliceResult) -> Labelled:

@@ -53,9 +53,6 @@ def _cell(given: str | Labelled | Metric | None) -> str:
 def _of_models(result: Any, asked: Mapping[str, Any]) -> Iterator[str]:
     main = main_metrics(result, asked.get("metrics"))
     yield from _table("Metrics", ["Model", *main], ([each.name, *_cells(each.metrics, main)] for each in result.models))
-    for _, section in say.sections(result, asked):
-        yield from _table(_text(section.title), section.headings, (list(map(_cell, row)) for row in section.rows))
-        yield from [_text(section.note)] * bool(section.note)
 
 
 def _of_points(result: Any) -> Iterator[str]:
@@ -80,9 +77,8 @@ def _blocks(run: Any) -> Iterator[str]:
     result, asked = run.result, run.request
     yield f"## {_text(say.title(run))}"
     if result.verdict:
-        yield f"**Verdict: {result.verdict}.** {say.VERDICTS[result.verdict]}"
-    if conclusion := say.conclusion(result, asked["confidence"]):
-        yield f"**Finding:** {_text(conclusion)}"
+        yield f"**Verdict: {result.verdict}.**"
+    yield _text(say.summary(result, asked))
     level = percent(asked["confidence"])
     yield f"{_text(say.origin(run))} · {_text(say.size(result))}. In brackets: {level} intervals."
     gates = ([each.verdict, say.gate(each), _estimate(each.value, each.ci, each.reason)] for each in result.gates)
@@ -92,7 +88,11 @@ def _blocks(run: Any) -> Iterator[str]:
         ["not fitted", m.name, m.error.detail] for m in getattr(result, "models", ()) if getattr(m, "error", None)
     ]
     yield from _table("Warnings", ["Warning", "Model", "Message"], warnings)
-    yield from _of_models(result, asked) if hasattr(result, "models") else _of_points(result)
+    yield from _of_models(result, asked) if hasattr(result, "models") else ()
+    yield from _of_points(result) if hasattr(result, "points") else ()
+    for _, section in say.sections(result, asked):
+        yield from _table(_text(section.title), section.headings, (list(map(_cell, row)) for row in section.rows))
+        yield from [_text(section.note)] * bool(section.note)
     yield from _table("What it rests on", ["Role", "Used"], say.basis(result, asked))
     yield f"Run `{run.id}`, as of {run.as_of:%Y-%m-%d %H:%M} UTC, by evalserve {run.provenance.versions['evalserve']}."
 

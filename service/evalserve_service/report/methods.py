@@ -13,6 +13,7 @@ METHODS = {
     "delta": _DELTA,
     "delta_log": f"{_DELTA}, on the log scale",
     "delta_logit": f"{_DELTA}, on the logit scale",
+    "prediction_powered": "The labelled rows, corrected by the cheap labels (Angelopoulos, Duchi and Zrnic 2023)",
     "woodruff": "Woodruff's (1952) interval for a quantile",
     "no_spread_bound": "All rows agree: Clopper and Pearson's (1934) bound on the share that may differ",
     "bootstrap_percentile": "Percentiles over resamples of rows or groups, widened as in Hesterberg (2015)",

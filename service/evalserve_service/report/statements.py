@@ -7,24 +7,21 @@ from typing import Any
 from evalserve_service.evaluation.plots import shown_as
 from evalserve_service.evaluation.roles import MODEL_ROLES
 from evalserve_service.evaluation.run_schemas import Headline, HeadlineModel
-from evalserve_service.fitting.results import CrossValidationResult, ValidatedModel
+from evalserve_service.evaluation.summary import summary as summary
+from evalserve_service.fitting.results import ValidatedModel
 from evalserve_service.questions.catalogue import QUESTIONS
 from evalserve_service.questions.question import Section
 from evalserve_service.questions.result import ModelResult
 from evalserve_service.report.formats import words
 from evalserve_service.schemas.results import GateResult
-from evalserve_service.schemas.wording import against, count, exact, finding, rule, value_text
+from evalserve_service.schemas.wording import against, count, exact, rule, value_text
 from evalserve_service.statistics.catalogue import declared
 from evalserve_service.tasks.catalogue import OWN_COLUMNS
 
-VERDICTS = {
-    "pass": "Every gate holds over its whole interval.",
-    "fail": "A gate is missed over its whole interval.",
-    "inconclusive": "The data cannot show that all gates hold, nor that one is missed.",
-}
 COLUMN_ROLES = {
     "labels": "True outcome",
     "target": "True outcome",
+    "proxy_labels": "Cheap labels",
     "queries": "Queries",
     "features": "Features",
     "weights": "Weights",
@@ -45,7 +42,7 @@ def _names(given: str | list[Any]) -> str:
 
 
 def size(result: Any) -> str:
-    parts = [words(result.task), f"{count(result.n)} rows"]
+    parts = [*([words(result.task)] if result.task else []), f"{count(result.n)} rows"]
     if (units := getattr(result, "n_units", None)) not in (None, result.n):
         parts[-1] += f", as {count(units)} independent units"
     if result.n_dropped:
@@ -125,40 +122,6 @@ def gate(found: GateResult) -> str:
     return " ".join(parts)
 
 
-def _best_model(result: CrossValidationResult, confidence: float) -> str:
-    best, metric = result.best_model, result.metric
-    values = {model.name: model.metrics[metric].value for model in result.models if metric in model.metrics}
-    if len(tied := [name for name, value in values.items() if value == values[str(best)]]) > 1:
-        return f"{', '.join(tied[:-1])} and {tied[-1]} tie for the best mean {metric}."
-    pairs = [pair for pair in result.comparisons if best in (pair.a, pair.b) and pair.metric == metric]
-    close = [
-        pair.b if pair.a == best else pair.a
-        for pair in pairs
-        if finding(pair.difference, pair.p_adjusted, confidence) != "more than chance"
-    ]
-    if all(pair.p_adjusted is None for pair in pairs):
-        lead = "No paired test could be made of it."
-    elif close:
-        lead = f"Its lead over {', '.join(close)} may be chance."
-    else:
-        lead = "By the paired tests, its lead is more than chance."
-    return f"The best mean {metric} is that of {best}. {lead}"
-
-
-def conclusion(result: Any, confidence: float) -> str | None:
-    """Which model, or which value of a parameter, is best."""
-    if getattr(result, "best_model", None) is not None and len(result.models) > 1:
-        return _best_model(result, confidence)
-    if hasattr(result, "simplest_within_one_se") and any(point.test.value is not None for point in result.points):
-        return (
-            f"The best {result.param} is {value_text(result.best_value)}. The simplest that comes within one standard "
-            f"error of it is {value_text(result.simplest_within_one_se)}."
-        )
-    if hasattr(result, "rounds"):
-        return f"The error is lowest where {result.param} is {value_text(result.best_value)}."
-    return None
-
-
 def best_first(headline: Headline) -> list[HeadlineModel]:
     """By the metric that the first model with any leads with."""
     models = [model for model in headline.models if model.metrics]
@@ -185,4 +148,7 @@ def parameters(model: ValidatedModel) -> Iterator[tuple[str, str]]:
 def sections(result: Any, asked: Mapping[str, Any]) -> list[tuple[str, Section]]:
     """Those that have rows, each with the name of its question."""
     shown = shown_as(result, asked)
-    return [(question.name, each) for question in QUESTIONS for each in question.sections(shown) if each.rows]
+    found = [(question.name, each) for question in QUESTIONS if shown.models for each in question.sections(shown)]
+    return [
+        (name, each) for name, each in [*(("findings", each) for each in result.own_sections()), *found] if each.rows
+    ]

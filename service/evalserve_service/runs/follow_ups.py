@@ -12,6 +12,7 @@ from evalserve_service.evaluation.kind import EVALUATION
 from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.evaluation.run_schemas import RunBase
 from evalserve_service.evaluation.work import Accepted
+from evalserve_service.questions.catalogue import Asked
 from evalserve_service.questions.result import ResultBase
 from evalserve_service.runs.datasets import Datasets
 from evalserve_service.runs.follow_up_form import FollowUp
@@ -32,7 +33,16 @@ from evalserve_service.tables.slices import slice_values
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.inputs import Column, Inputs
 
-_KEPT_OPTIONS = (*Questions.model_fields, "confidence", "metrics", "curves", "auc_interval", "bootstrap", "seed")
+_KEPT_OPTIONS = (
+    *Questions.model_fields,
+    *Asked.model_fields,
+    "confidence",
+    "metrics",
+    "curves",
+    "auc_interval",
+    "bootstrap",
+    "seed",
+)
 _MOST_PLAIN_VALUES = 12
 _SHORT_SPAN_DAYS = 31
 
@@ -45,8 +55,7 @@ def _slicing(column: pl.Series, question: FollowUp) -> Slicing:
         is_short = not len(days) or days.max() - days.min() <= _SHORT_SPAN_DAYS
         return Slicing(column=column.name, every=every or ("day" if is_short else "month"))
     if kind == "number" and not edges and column.n_unique() > _MOST_PLAIN_VALUES:
-        quartiles = (column.filter(column.is_finite()).quantile(share) or 0 for share in (0.25, 0.5, 0.75))
-        edges = sorted({float(f"{quartile:.6g}") for quartile in quartiles})
+        return Slicing(column=column.name, quantiles=4)
     return checked(lambda: Slicing(column=column.name, edges=edges if kind == "number" else None))
 
 

@@ -128,7 +128,7 @@ class Request(BaseModel):
     """Unknown fields are refused, and null stands for the default."""
 
     model_config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True, defer_build=True
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, serialize_by_alias=True
     )
     null_is_default: ClassVar[bool] = True
 
@@ -197,7 +197,6 @@ class Answer(BaseModel):
         json_schema_serialization_defaults_required=True,
         serialize_by_alias=True,
         validate_by_name=True,
-        defer_build=True,
     )
 
 

@@ -11,6 +11,7 @@ from evalserve_service.schemas.questions import OperatingRule
 # on. It is a rule of thumb: see docs/cross-validation.md.
 VARIANCE_OF_FITS = 0.5
 IS_UNSCORED = "is_unscored"
+IS_LABELLED, PROXY = "is_labelled", "proxy_label"
 
 
 class Target(BaseModel):
@@ -36,6 +37,7 @@ class ModelColumns(BaseModel):
     scores: list[str] = []
     """One column for two classes, and else one per class."""
     predictions: str | None = None
+    proxy: str | None = None
     places: list[int] = []
     """Of `scores`, among the columns that were sent. Two for one column of scores stand for their difference."""
     score_type: ScoreType | None = None
@@ -79,6 +81,10 @@ class Layout(BaseModel):
     models: list[ModelColumns]
     slices: dict[str, str] = {}
     """The column for each name."""
+    asked: dict[str, str] = {}
+    """The same for the columns that questions have asked for."""
+    n_labelled: int | None = None
+    """With proxies. The column `is_labelled` marks those rows; in the others, the label or grade is a placeholder."""
     n_dropped: int = 0
     unscored: Unscored = Unscored()
     mixed: list[Literal["weights", "groups"]] = []

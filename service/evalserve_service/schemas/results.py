@@ -55,6 +55,9 @@ class GateResult(Answer):
     ci: Bounds | None
     verdict: Verdict
     reason: str | None = None
+    rows_needed: int | None = None
+    """If it is inconclusive: the rows in all that give an 80% chance of a decision, if the truth is as estimated. With
+    proxies, the labelled rows. Null where more rows would not help."""
 
 
 class ResultWarning(Answer):

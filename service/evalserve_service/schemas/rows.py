@@ -56,6 +56,8 @@ class Slicing(Request):
     """Crossed: a value for each combination, as in `f, north`."""
     edges: Annotated[list[float], Field(min_length=1, max_length=1000)] | None = None
     """Bins of a column of numbers. An edge belongs to the bin above it."""
+    quantiles: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """That many bins of a column of numbers, of equal size as far as ties allow."""
     every: Period | None = None
     """Periods of a column of times, in UTC. A week starts on Monday."""
 
@@ -63,8 +65,8 @@ class Slicing(Request):
     def _is_one_form(self) -> Self:
         if (self.column is None) == (self.columns is None):
             raise ValueError("a slice needs exactly one of column and columns")
-        if (self.edges is not None) + (self.every is not None) + (self.columns is not None) > 1:
-            raise ValueError("a slice takes only one of columns, edges and every")
+        if sum(each is not None for each in (self.edges, self.quantiles, self.every, self.columns)) > 1:
+            raise ValueError("a slice takes only one of columns, edges, quantiles and every")
         if any(low >= high for low, high in pairwise(self.edges or ())):
             raise ValueError("edges must rise")
         return self

@@ -1,6 +1,7 @@
 """How numbers and names are written for a reader."""
 
 import json
+import math
 from collections.abc import Sequence
 
 from evalserve_service.schemas.models import ParamValue
@@ -61,3 +62,23 @@ def finding(difference: float | None, p_adjusted: float | None, confidence: floa
     if p_adjusted is None:
         return "not tested"
     return "more than chance" if p_adjusted <= 1 - confidence else "may be chance"
+
+
+def with_interval(value: float, ci: Sequence[float] | None, bound: float | None = None) -> str:
+    """To the digit that the interval supports. More are kept where one would read as `bound`, or the value as 1."""
+    if not ci or not (half := (ci[1] - ci[0]) / 2) > 0:
+        return rounded(value)
+    numbers = value, *ci
+    places = max(math.ceil(-math.log10(half / 2)), 1 - math.floor(math.log10(max(map(abs, numbers)))))
+    apart = [(value, 1), *((each, bound) for each in numbers)]
+    while places < 15 and any(round(each, places) == at != each for each, at in apart):
+        places += 1
+    is_extreme = not -9 < places < 9
+    texts = [f"{each:.3g}" if is_extreme else f"{round(each, places) + 0:,.{max(places, 0)}f}" for each in numbers]
+    return "{} ({} to {})".format(*texts)
+
+
+def in_a_row(names: Sequence[str], most: int = 3) -> str:
+    """Such as "a, b and 4 more"."""
+    *first, last = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return f"{', '.join(first)} and {last}" if first else last

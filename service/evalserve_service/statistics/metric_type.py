@@ -47,6 +47,7 @@ class MetricType:
     needs: Needs
     bounds: Bounds
     direction: Direction
+    title: str = ""  # in plain words, unless `name` is; {} stands for the parameter
     test: PairedTest | None = None
     no_interval: str | None = None  # why it has neither an interval nor a test
     undefined: str = "There are no rows."  # why its value is, when it is
@@ -81,6 +82,12 @@ class MetricType:
     def pattern(self) -> str:
         """The name as the manual writes it, such as `fbeta@B`."""
         return f"{self.name}@{self.parameter.symbol}" if self.parameter else self.name
+
+    @property
+    def plain_name(self) -> str:
+        name, _, argument = self.name.partition("@")
+        title = self.title or name.replace("_", " ")
+        return title.format(argument) if "{}" in title else f"{title} at {argument}" if argument else title
 
     @property
     def has_own_test(self) -> bool:

@@ -45,6 +45,12 @@ class Predictions:
         is_chosen[rows] = True
         return is_chosen[truth.without_zero_weights[0]] if truth.without_zero_weights else is_chosen
 
+    def by_row(self, values: Floats) -> Floats:
+        """From a number for each row of `sample`, one for each of `all_rows`, with the same sum."""
+        if not (kept := self.all_rows[0].without_zero_weights):
+            return values
+        return np.bincount(kept[0], values, len(self.all_rows[0].values)).astype(np.float64)
+
     @cached_property
     def predicted(self) -> NDArray[Any]:
         """The class code or the number that the model gives each row."""

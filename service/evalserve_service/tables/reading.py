@@ -50,7 +50,9 @@ def read_table(
     found = _read_cells(content, member or filename or "", options, limits)
     check_unpacked(sum(map(_full_size, found.cells)), limits)
 
-    cells, read_as, has_header = without_empty_rows(found.cells), found.read_as, options.header is not False
+    # In other formats a row of gaps was written on purpose, and may be a row without output.
+    cells = without_empty_rows(found.cells) if found.is_sheet else found.cells
+    read_as, has_header = found.read_as, options.header is not False
     if found.is_sheet and has_header and cells.height:
         cells = without_repeated_headers(cells, found.header)
     above, below = options.skip_rows_after_header or 0, options.skip_footer or 0

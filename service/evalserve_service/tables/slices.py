@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evalserve_service.schemas.errors import InvalidRequest, quoted
 from evalserve_service.schemas.labels import as_label_text, label_text, refuse_long_names, sorted_labels, two_spellings
@@ -36,6 +39,9 @@ def slice_values(
         columns = (column(name, f"{pointer}/columns/{i}") for i, name in enumerate(slicing.columns))
         return _crossed([as_slice(each, pointer, limits, is_exact) for each in columns], pointer, limits)
     values = column(slicing.names[0], at := f"{pointer}/column")
+    if slicing.quantiles:
+        edges = quantile_edges((numbers := as_numbers(values, at, rows)).drop_nulls().to_numpy(), slicing.quantiles)
+        return _binned(numbers, edges) if edges else as_slice(numbers, pointer, limits, is_exact)
     if slicing.edges:
         return _binned(as_numbers(values, at, rows), slicing.edges)
     return as_slice(_periods(values, slicing.every, at) if slicing.every else values, pointer, limits, is_exact)
@@ -73,6 +79,26 @@ def matching_value(asked: object, held: Sequence[str]) -> str | None:
         return text
     moment = as_moment(text)
     return next((each for each in held if as_moment(each) == moment), None) if moment else None
+
+
+def shortest_between(low: float, high: float) -> float:
+    """The number with the fewest digits above `low` and at most `high`."""
+    if low < 0 <= high:
+        return 0.0
+    candidates = (float(f"{each:.{digits}g}") for digits in range(1, 18) for each in (low / 2 + high / 2, high))
+    return next(each for each in candidates if low < each <= high)
+
+
+def quantile_edges(numbers: NDArray[Any], count: int, slack: float = 0) -> list[float]:
+    """Edges of up to `count` bins of equal size. One may move by `slack` of a bin, so as to have fewer digits."""
+    ordered = np.sort(numbers[np.isfinite(numbers)]).astype(float)
+    starts, edges = np.flatnonzero(np.diff(ordered)) + 1, set()  # of the distinct values
+    room = int(slack * len(ordered) / count)
+    for target in np.arange(1, count) * len(ordered) / count if len(starts) else ():
+        near = starts[max(starts.searchsorted(target) - 1, 0) :][:2]
+        start = near[np.abs(near - target).argmin()]
+        edges.add(shortest_between(ordered[max(start - 1 - room, 0)], ordered[min(start + room, len(ordered) - 1)]))
+    return sorted(edges)
 
 
 def _binned(numbers: pl.Series, edges: Sequence[float]) -> pl.Series:

@@ -70,6 +70,7 @@ class ModelInput:
     variance_factor: float = 1.0
     has_unmet_rule: bool = False
     doubt: str | None = None
+    proxy: Column | None = None  # a cheap stand-in for `scores`
 
     @property
     def score_columns(self) -> list[Column]:
@@ -81,6 +82,7 @@ class ModelInput:
             scores=self.scores and self.scores.take(rows),
             class_scores=[column.take(rows) for column in self.class_scores],
             predictions=self.predictions and self.predictions.take(rows),
+            proxy=self.proxy and self.proxy.take(rows),
         )
 
 
@@ -95,6 +97,9 @@ class Inputs:
     splits: Column | None = None  # the fold of each out-of-fold row
     slices: dict[str, Column] = field(default_factory=dict)  # each an Enum without gaps
     own: dict[str, Column] = field(default_factory=dict)  # the task's
+    asked: dict[str, Column] = field(default_factory=dict)  # by the questions; these may have gaps
+    proxy: Column | None = None  # a cheap stand-in for `labels`
+    is_labelled: Column | None = None  # with proxies
     splitting: dict[str, Column] = field(default_factory=dict)  # what a fit's scheme goes by
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     is_unmatched: pl.Series | None = None  # the rows that only a joined dataset of labels has
@@ -111,20 +116,22 @@ class Inputs:
         return len(self.labels.values)
 
     def outputs(self) -> list[Column]:
-        return [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions) if column]
+        return [column for m in self.models for column in (m.scores, *m.class_scores, m.predictions, m.proxy) if column]
 
     def columns(self) -> Iterator[Column]:
         of_rows = self.weights, self.groups, self.row_ids, self.queries, *self.slices.values(), *self.splitting.values()
-        return filter(None, (self.labels, *self.outputs(), *of_rows, *self.own.values()))
+        return filter(None, (self.labels, self.proxy, *self.outputs(), *of_rows, *self.own.values()))
 
     def take(self, rows: pl.Series) -> "Inputs":
-        single = {role: getattr(self, role) for role in ("labels", "weights", "groups", "row_ids", "queries", "splits")}
+        roles = "labels", "weights", "groups", "row_ids", "queries", "splits", "proxy", "is_labelled"
+        single = {role: getattr(self, role) for role in roles}
         return replace(
             self,
             **{role: column and column.take(rows) for role, column in single.items()},
             models=[model.take(rows) for model in self.models],
             slices={name: column.take(rows) for name, column in self.slices.items()},
             own={name: column.take(rows) for name, column in self.own.items()},
+            asked={name: column.take(rows) for name, column in self.asked.items()},
             splitting={name: column.take(rows) for name, column in self.splitting.items()},
             rows=rows if self.rows is None else self.rows.gather(rows),
             is_unmatched=None,

@@ -21,7 +21,16 @@ from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.tasks.scores import Scores
 
-OF_ONE_OUTCOME = ("scores", "class_scores", "predictions", "classes", "positive_label", "score_type", "direction")
+OF_ONE_OUTCOME = (
+    "scores",
+    "class_scores",
+    "predictions",
+    "classes",
+    "positive_label",
+    "score_type",
+    "direction",
+    "proxy_labels",
+)
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ class Task:
     metrics: ClassVar[Sequence[MetricType]] = ()  # those that it declares
     default_metrics: ClassVar[Sequence[str]]
     main_metrics: ClassVar[Sequence[str]]  # the few that a list of runs shows, the most telling first
+    row_losses: ClassVar[Sequence[str]] = ()  # means over the rows; weak slices go by the first that a model gives
     curves: ClassVar[Mapping[str, Curve]] = {}
     fit: ClassVar[FitRules | None] = None
     has_threshold: ClassVar[bool] = False  # it has one score a row, which a cut turns into a class

@@ -79,11 +79,10 @@ class Ledger:
     def renew(self, held: Collection[HeldRun]) -> None:
         for run in held:
             with self._database.write() as connection:
+                done = run.fits_done  # once, as another thread moves it and the total
                 if run.passes:
-                    queue.count_parts(connection, run.lease, run.fits_done, run.fits_total)
-                if not queue.renew(
-                    connection, run.lease, self._settings.lease_seconds, run.seconds_worked, run.fits_done
-                ):
+                    queue.count_parts(connection, run.lease, done, run.fits_total)
+                if not queue.renew(connection, run.lease, self._settings.lease_seconds, run.seconds_worked, done):
                     run.lost = True
 
     def save_steps(self, run: HeldRun) -> None:

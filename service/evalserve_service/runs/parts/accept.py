@@ -15,7 +15,7 @@ from evalserve_service.evaluation.work import Plan
 from evalserve_service.evidence.selection import metric_key, named_metrics
 from evalserve_service.questions.catalogue import QUESTIONS
 from evalserve_service.runs.sources.table import SourceTable
-from evalserve_service.schemas.errors import InvalidRequest, NoRowLeft
+from evalserve_service.schemas.errors import InvalidRequest, NoRowLeft, pointer_to
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.statistics.catalogue import declared
@@ -82,7 +82,10 @@ def _obstacles(request: TableEvaluationRequest, widths: list[int]) -> Iterator[t
     for each in QUESTIONS:
         if not each.merges and each.is_asked(request):
             yield each.name, f"/{next(iter(each.asks.model_fields))}" if each.asks else ""
-    for name in ("bootstrap", "groups", "join"):
+    for name, slicing in request.slices.items():
+        if not isinstance(slicing, str) and slicing.quantiles:
+            yield "a slice by quantiles", pointer_to("slices", name)
+    for name in ("bootstrap", "groups", "join", "proxy_labels"):
         if getattr(request, name):
             yield name, f"/{name}"
     for number, gate in enumerate(request.gates):

@@ -45,6 +45,7 @@ class Binary(ClassTask):
         *("brier", "log_loss", "calibration_intercept", "calibration_slope", "ece"),
     )
     main_metrics = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "f1", "brier")
+    row_losses = ("brier", "accuracy")
     curves = {
         "roc": Curve(curves.roc, curve_schemas.RocCurve, "scores"),
         "pr": Curve(curves.precision_recall, curve_schemas.PrCurve, "scores"),

@@ -192,18 +192,19 @@ def area(name: str, predictions: Any, definition: str, statistic: Any, **more: A
 # fmt: off
 METRICS = [
     area("roc_auc", BinaryPredictions, "The chance that a positive row scores above a negative one; a tie counts half.",
-         lambda p: RocAuc(p.ranking), test="delong", aliases=("auc", "auroc", "c_statistic"), free_of_prevalence=True),
+         lambda p: RocAuc(p.ranking), test="delong", aliases=("auc", "auroc", "c_statistic"), free_of_prevalence=True,
+         title="area under the ROC curve"),
     area("gini", BinaryPredictions, "2 roc_auc - 1", lambda p: Rescaled(RocAuc(p.ranking), (0, 1), -1, 2),
-         bounds=(-1, 1), test="delong", aliases=("somers_d",), free_of_prevalence=True),
+         bounds=(-1, 1), test="delong", aliases=("somers_d",), free_of_prevalence=True, title="Gini coefficient"),
     area("average_precision", BinaryPredictions, "The sum over thresholds of precision times the step in recall.",
          lambda p: AveragePrecision(p.ranking), undefined="There are no positive rows.",
          aliases=("ap", "pr_auc", "auprc")),
     area("partial_auc", BinaryPredictions, "The area under the ROC curve up to `max_fpr`.",
          lambda p: PartialAuc(p.ranking), narrower=lambda _, options: (0, options.max_fpr), aliases=("pauc",),
-         needs_max_fpr=True, free_of_prevalence=True),
+         needs_max_fpr=True, free_of_prevalence=True, title="partial AUC"),
     area("partial_auc_standardized", BinaryPredictions,
          "The partial AUC rescaled so that guessing gives 0.5 and a perfect model 1 (McClish 1989).", _standardized,
          narrower=lambda _, options: (_standardizing(options.max_fpr)[0], 1), needs_max_fpr=True,
-         free_of_prevalence=True),
+         free_of_prevalence=True, title="standardized partial AUC"),
 ]
 # fmt: on

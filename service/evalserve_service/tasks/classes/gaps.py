@@ -85,7 +85,7 @@ _OF_SCORES: dict[str, Any] = {"needs": "scores", "bounds": (0, 1), "direction": 
 METRICS = [
     without_interval("ks", BinaryPredictions, "The Kolmogorov-Smirnov distance between the two classes' scores.",
                      _widest_gap, _BIASED, aliases=("kolmogorov_smirnov",), by_rank=True, free_of_prevalence=True,
-                     **_OF_SCORES, merges=True),
+                     **_OF_SCORES, merges=True, title="Kolmogorov-Smirnov distance"),
     without_interval("separation", BinaryPredictions,
                      "Half the sum of (s - b)^2 / (s + b), where s and b are the classes' shares in a quantile bin.",
                      _separation, _BIASED, by_rank=True, **_OF_SCORES, merges=True),
@@ -93,6 +93,6 @@ METRICS = [
                      "The mean gap, over quantile bins, between the predicted and the observed share of positives or, "
                      "with more classes, of rows whose top class is right.", _calibration_error, _BIASED,
                      needs="probabilities", bounds=(0, 1), direction="lower", aliases=("expected_calibration_error",),
-                     by_rank=True, merges=True),
+                     by_rank=True, merges=True, title="expected calibration error"),
 ]
 # fmt: on

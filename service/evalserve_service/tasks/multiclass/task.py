@@ -34,6 +34,7 @@ class Multiclass(ClassTask):
         *("roc_auc_ovo", "average_precision_macro", "brier", "log_loss"),
     )
     main_metrics = ("balanced_accuracy", "accuracy", "f1_macro", "roc_auc_ovr", "log_loss")
+    row_losses = ("accuracy",)
     curves = {
         "calibration": Curve(curves.reliability, curve_schemas.CalibrationCurve, "probabilities", comes_with="ece")
     }

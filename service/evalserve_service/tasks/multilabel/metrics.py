@@ -235,14 +235,14 @@ def _micro(name: str, definition: str, among: Callable[[Floats, Floats], Floats]
         hits, actual, predicted = p.row_counts
         return _ShareOfLabels(p.sample, p.scope.of(name, "micro"), [hits, among(actual, predicted)], np.divide)
 
-    return MetricType(f"{name}_micro", LabelSets, definition, statistic, per_class=name, undefined=undefined, **_SHARE)
+    more: dict[str, Any] = _SHARE | {"per_class": name, "title": f"{name.replace('f1', 'F1 score')} over all labels"}
+    return MetricType(f"{name}_micro", LabelSets, definition, statistic, undefined=undefined, **more)
 
 
 def _macro(name: str, definition: str, per_class: Callable[[Margins], Any]) -> MetricType:
     statistic = partial(_MeanOfCounts, name=name, per_class=per_class)
-    return MetricType(
-        f"{name}_macro", LabelSets, definition, statistic, per_class=name, undefined=_NO_LABELS, is_macro=True, **_SHARE
-    )
+    more: dict[str, Any] = _SHARE | {"per_class": name, "title": f"mean {name.replace('f1', 'F1 score')} of the labels"}
+    return MetricType(f"{name}_macro", LabelSets, definition, statistic, undefined=_NO_LABELS, is_macro=True, **more)
 
 
 _NO_ACTUAL = "No row has a label."
@@ -254,7 +254,7 @@ METRICS = [
     share_of_rows("subset_accuracy", LabelSets, "The share of rows whose labels are all right.",
                   lambda p: (p.actual == p.predicted).all(1), needs="labels", aliases=("exact_match",)),
     loss("hamming_loss", LabelSets, "The share of pairs of a row and a label that are wrong.",
-         lambda p: (p.actual != p.predicted).mean(1), needs="labels", bounds=(0, 1)),
+         lambda p: (p.actual != p.predicted).mean(1), needs="labels", bounds=(0, 1), title="Hamming loss"),
     _micro("precision", "The share of all predicted labels that are right.", lambda actual, predicted: predicted,
            "No label is predicted."),
     _micro("recall", "The share of all actual labels that are predicted.", lambda actual, predicted: actual,
@@ -265,16 +265,18 @@ METRICS = [
     _macro("recall", "The mean recall of the classes present or predicted.", lambda m: m.recalls),
     _macro("f1", "The mean F1 of the classes present or predicted.", lambda m: m.f1s),
     merit("f1_samples", LabelSets, "The mean of each row's F1, which is 0 if it has no label and is predicted none.",
-          _f1_of_rows, needs="labels"),
+          _f1_of_rows, needs="labels", title="mean F1 score of the rows"),
     area("roc_auc_micro", LabelSets, "The AUC of all pairs of a row and a label.", lambda p: _AreaOfCells(p, RocAuc),
-         per_class="roc_auc", undefined=_ALL_ALIKE),
+         per_class="roc_auc", undefined=_ALL_ALIKE, title="AUC over all labels"),
     area("roc_auc_macro", LabelSets, "The mean AUC of the labels that some rows have and some lack.",
-         lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", is_macro=True, undefined=_ALL_ALIKE),
+         lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", is_macro=True, undefined=_ALL_ALIKE,
+         title="mean AUC of the labels"),
     area("average_precision_micro", LabelSets, "The average precision of all pairs of a row and a label.",
-         lambda p: _AreaOfCells(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL),
+         lambda p: _AreaOfCells(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL,
+         title="average precision over all labels"),
     area("average_precision_macro", LabelSets, "The mean average precision of each present class against the rest.",
          lambda p: _MeanOfAreas(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL,
-         is_macro=True),
+         is_macro=True, title="mean average precision of the classes"),
     merit("label_ranking_average_precision", LabelSets,
           "For each label of a row, the share of right ones among those that score as high; 1 for a row without any.",
           _ranking_precision, needs="scores", aliases=("lrap",)),

@@ -58,6 +58,7 @@ class Multilabel(Task):
         "label_ranking_average_precision",
     )
     main_metrics = ("f1_micro", "f1_macro", "average_precision_macro", "roc_auc_macro", "subset_accuracy")
+    row_losses = ("hamming_loss",)
     class_task = BINARY
     class_curves = ("roc", "pr")
     chance_metric = "roc_auc_macro"

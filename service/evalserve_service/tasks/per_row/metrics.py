@@ -92,9 +92,9 @@ _OF_GRADES: dict[str, Any] = {
 # fmt: off
 METRICS = [
     MetricType("mean", Grades, "The mean grade: for grades of 0 and 1, the share that pass.", _mean, test="mcnemar",
-               **_OF_GRADES),
+               **_OF_GRADES, title="mean grade"),
     MetricType("quantile", Grades, "The grade that the share Q of the rows lies below.",
                lambda p, level: Quantile(p, "grades", p.predicted, level), test="paired_bootstrap", parameter=_LEVEL,
-               **_OF_GRADES),
+               **_OF_GRADES, title="{} quantile"),
 ]
 # fmt: on

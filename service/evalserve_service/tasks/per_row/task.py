@@ -22,9 +22,9 @@ from evalserve_service.tasks.task import Curve, Task
 class PerRow(Task):
     name = "per_row"
     description = "a grade for each row"
-    needs, takes = ("scores",), ("better",)
+    needs, takes = ("scores",), ("better", "proxy_scores")
     predictions = Grades
-    parsers = {"scores": as_grades}
+    parsers = {"scores": as_grades, "proxy_scores": as_grades}
     example = {"models": [{"name": "old", "scores": [1, 0, 0, 1, 1, 0]}, {"name": "new", "scores": [1, 1, 0, 1, 1, 1]}]}
     metrics = METRICS
     default_metrics = main_metrics = ("mean",)

@@ -107,11 +107,13 @@ SHARE = Parameter(
 
 # fmt: off
 METRICS = [
-    MetricType("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, **PINBALL),
+    MetricType("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, **PINBALL,
+               title="pinball loss"),
     MetricType("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, parameter=LEVEL,
-               **PINBALL),
+               **PINBALL, title="pinball loss"),
     share_of_rows("coverage", Forecasts, "The share of rows within the central interval, ends included. Ideally L.",
-                  _is_covered, needs="values", parameter=SHARE, direction="none"),
-    loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE),
+                  _is_covered, needs="values", parameter=SHARE, direction="none", title="coverage of the {} interval"),
+    loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE,
+         title="width of the {} interval"),
 ]
 # fmt: on

@@ -115,6 +115,12 @@ class Queries(Predictions):
     def summed(self, ties: Ties, values: Any) -> Floats:
         return np.bincount(ties.query, values, self.sample.n).astype(np.float64)
 
+    def by_row(self, values: Floats) -> Floats:
+        sizes = np.diff(self._starts)
+        return super().by_row(
+            np.bincount(self._rows, np.repeat(values / sizes, sizes), len(self.predicted)).astype(float)
+        )
+
     def by_unit(self, metric: str) -> Floats | None:
         return np.asarray(self.statistics[metric].terms[0]) if metric in self.statistics else None
 
@@ -196,7 +202,7 @@ _CUT = Parameter(
 # fmt: off
 METRICS = [
     merit("ndcg", Queries, "The relevance of the top K items, each over log2(rank + 1), as a share of the best.",
-          _ndcg, needs="values", parameter=_CUT),
+          _ndcg, needs="values", parameter=_CUT, title="nDCG"),
     merit("precision", Queries, "The relevant items among the top K, over K.", _precision, needs="values",
           parameter=_CUT),
     merit("recall", Queries, "The share of the relevant items that are among the top K.", _recall, needs="values",
@@ -204,8 +210,8 @@ METRICS = [
     merit("hit_rate", Queries, "The share of queries with a relevant item among the top K.", _hit_rate, needs="values",
           parameter=_CUT, aliases=("success",)),
     merit("mrr", Queries, "The mean of 1 over the rank of the first relevant item.", _reciprocal_rank, needs="values",
-          aliases=("recip_rank",)),
+          aliases=("recip_rank",), title="mean reciprocal rank"),
     merit("map", Queries, "The mean precision at the ranks of the relevant items; one that is not retrieved counts 0.",
-          _average_precision, needs="values", aliases=("mean_average_precision",)),
+          _average_precision, needs="values", aliases=("mean_average_precision",), title="mean average precision"),
 ]
 # fmt: on

@@ -56,6 +56,7 @@ class Ranking(Task):
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         gains, names = frame["label"].to_numpy(), frame["query"]
         roles = {"weight": "/weights", "group": "/groups"}
+        roles |= dict.fromkeys(layout.asked.values(), "/find_slices")
         for column, pointer in (roles | {own: pointer_to("slices", by) for by, own in layout.slices.items()}).items():
             if column in frame:
                 _check_constant(frame, column, pointer)

@@ -62,10 +62,11 @@ METRICS = [
                merges=True),
     MetricType("spearman", RegressionPredictions, "The correlation of the ranks of actual and predicted values.",
                Spearman, needs="values", bounds=(-1, 1), direction="higher", test="paired_delta",
-               undefined="The actual or the predicted values do not vary.", aliases=("spearmanr",)),
+               undefined="The actual or the predicted values do not vary.", aliases=("spearmanr",),
+               title="Spearman correlation"),
     without_interval("max_error", RegressionPredictions, "The largest absolute error.",
                      lambda p: p.scope.extremes("errors", p.absolute_errors)[0][1],
                      "More rows can always hold a larger error, so no interval bounds it.", needs="values",
-                     bounds=(0, math.inf), direction="lower"),
+                     bounds=(0, math.inf), direction="lower", title="largest error"),
 ]
 # fmt: on

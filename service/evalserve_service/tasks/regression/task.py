@@ -28,6 +28,7 @@ class Regression(Task):
     metrics = (*METRICS, *order.METRICS)
     default_metrics = ("mse", "rmse", "mae", "median_absolute_error", "mean_error", "r2")
     main_metrics = ("rmse", "mae", "r2")
+    row_losses = ("mae",)
     curves = {"residuals": Curve(residual_plot, Residuals, "values")}
     fit = FitRules(classify=False, metric="rmse", squared_error="mse", overfitting=("r2", 0.2))
 

@@ -1,0 +1,70 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evalserve
+from benchmarks import question_coverage
+from evalserve_service.evaluation.requests import EvaluationRequest
+from evalserve_service.schemas.wording import with_interval
+from evalserve_service.statistics.catalogue import METRICS
+
+DATA = pl.DataFrame(question_coverage.patients(np.random.default_rng(0), 3000)).with_columns(
+    twin=pl.col("new") + pl.col("age") / 1e4, blind=pl.when(pl.col("app") == "web").then("new").otherwise(0.3)
+)
+
+
+def summary(**fields):
+    return evalserve.evaluate("y", data=DATA, **fields).summary
+
+
+@pytest.mark.parametrize(
+    ("value", "ci", "bound", "text"),
+    [
+        (0.80123, (0.7789, 0.8231), None, "0.80 (0.78 to 0.82)"),
+        (0.80123, (0.7994, 0.8031), None, "0.8012 (0.7994 to 0.8031)"),
+        (0.9996, (0.93, 1), None, "0.9996 (0.9300 to 1.0000)"),
+        (0.73, (0.6996, 0.76), 0.7, "0.7300 (0.6996 to 0.7600)"),
+        (12345.6, (11800, 12900), None, "12,300 (11,800 to 12,900)"),
+    ],
+)
+def test_numbers_have_the_digits_that_the_interval_supports(value, ci, bound, text):
+    assert with_interval(value, ci, bound) == text
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (
+            {"models": {"old": "old", "new": "new"}},
+            "new has the best area under the ROC curve: .* lead over old is more than chance",
+        ),
+        ({"models": {"twin": "twin", "new": "new"}, "score_type": "score"}, "may be chance"),
+        (
+            {"scores": "new", "gates": [{"metric": "roc_auc", "at_least": 0.9}]},
+            "^The verdict is fail: .* at least 0.9\\.",
+        ),
+        ({"scores": "new", "gates": [{"metric": "roc_auc", "at_least": 0.8}]}, "inconclusive.* rows in all"),
+        ({"scores": "blind", "slices": {"app": "app"}}, "weakest slice is app = phone"),
+        ({"scores": "new", "slices": {"age": "age"}}, "No slice is surely worse"),
+        ({"scores": "new", "threshold": {"rule": "precision_at_least", "value": 0.8}}, "^Cut at 0.\\d+: precision 0.8"),
+        (
+            {"scores": "blind", "direction": "lower", "threshold": {"rule": "precision_at_least", "value": 0.99}},
+            "^No cut meets",
+        ),
+    ],
+)
+def test_it_claims_what_the_tests_back(fields, words):
+    assert re.search(words, text := summary(**fields)), text
+
+
+@pytest.mark.parametrize("request_", EvaluationRequest.model_config["json_schema_extra"]["examples"])
+def test_each_task_has_one_in_plain_names(request_):
+    result = evalserve.evaluate(**request_)
+    assert (result.summary.startswith("On "), re.search(r"[a-z]_[a-z]|@", result.summary)) == (True, None)
+    assert repr(result).startswith(result.summary[:40])
+
+
+def test_no_metrics_plain_name_is_an_abbreviation_or_a_key():
+    assert [each.name for each in METRICS if re.search(r"_|@|^(?!kappa|mean)[a-z\d]{1,5}$", each.plain_name)] == []
