@@ -5,7 +5,7 @@ WORKDIR /source
 
 # The dependencies get a layer of their own, which a change to the code leaves alone.
 COPY pyproject.toml constraints.txt ./
-RUN python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["dask"], *p["optional-dependencies"]["boosting"], sep="\n")' > requirements.txt
+RUN python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; print(*p["dependencies"], *p["optional-dependencies"]["dask"], *p["optional-dependencies"]["boosting"], *p["optional-dependencies"]["root"], sep="\n")' > requirements.txt
 RUN pip install --no-cache-dir --compile --constraint constraints.txt --requirement requirements.txt
 
 COPY README.md ./

@@ -45,7 +45,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: .venv/.service client/pyproject.toml
-	$(INSTALL) --editable '.[dask,dev]' --editable client
+	$(INSTALL) --editable '.[dask,dev,root]' --editable client
 	@touch $@
 
 .venv/.bench: .venv/.dev

@@ -23,6 +23,7 @@ _FILTERS = ("name", "kind", "q", "as_of_after", "as_of_before", "created_after",
 _FIELDS = (
     *("labels", "scores", "predictions", "proxy_labels", "proxy_scores", "task", "queries", "row_ids", "target"),
     *("positive_label", "name", "as_of", "groups", "reference", "tolerance"),
+    *("weights", "on_missing", "metrics", "metric", "margin"),
 )
 
 
@@ -74,29 +75,27 @@ def _parser() -> _Parser:
         return own
 
     of_a_run = ("positive_label", "name", "as_of")
-    evaluate = command(
-        "evaluate",
-        "Evaluate the predictions in a file's columns",
-        "labels",
-        "scores",
-        "predictions",
-        "proxy_labels",
-        "proxy_scores",
-        "task",
-        "queries",
-        "row_ids",
-        *of_a_run,
-    )
+    columns = ("labels", "scores", "predictions", "proxy_labels", "proxy_scores", "queries", "row_ids", "weights")
+    of_predictions = (*columns, "groups", "task", "on_missing", *of_a_run)
+    evaluate = command("evaluate", "Evaluate the predictions in a file's columns", *of_predictions)
+    compare = command("compare", "Evaluate two files alike, and pair them", "metric", *of_predictions)
+    compare.add_argument("files", nargs=2, type=Path, metavar="FILE", help="the old model's, and then the new one's")
+    compare.add_argument("--margin", type=float, help="adds the gate that the new model is at most this much worse")
+    for own in (evaluate, compare):
+        own.add_argument("--metrics", nargs="+", metavar="METRIC", help="such as ndcg@10")
+        own.add_argument("--join", type=Path, metavar="FILE", help="a file with more columns, such as the labels")
+        own.add_argument("--on", nargs="+", metavar="COLUMN", help="the key of --join")
     validate = command("cross-validate", "Train and test models on a file", "target", *of_a_run)
     validate.add_argument("--model", action="append", metavar="TYPE", help="may be repeated")
     drift = command("drift", "Find the columns of a file that have moved from a reference", "name", "as_of", "groups")
     drift.add_argument("--reference", type=Path, metavar="FILE", help="or give reference in --request")
     drift.add_argument("--tolerance", type=float, help="the largest distance that passes; 0.1 by default")
-    for own in (evaluate, validate):
+    for own in (evaluate, compare, validate):
         own.add_argument("--find-slices", nargs="+", metavar="COLUMN", help="look for weak slices by these columns")
     for own in (evaluate, validate, drift):
         own.add_argument("file", nargs="?", type=Path, metavar="FILE")
         own.add_argument("--dataset", help="a stored dataset's id, in place of FILE")
+    for own in (evaluate, compare, validate, drift):
         own.add_argument("--request", type=_object, default={}, metavar="JSON|@FILE", help="more fields, such as gates")
         own.add_argument("--read-options", type=_object, metavar="JSON|@FILE", help="how to read FILE")
         own.add_argument(
@@ -120,9 +119,13 @@ def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
 def _run(client: Client, options: argparse.Namespace) -> Run:
     fields = options.request | _given(options, *_FIELDS, "dataset", "read_options")
     fields |= {"tags": {**(fields.get("tags") or {}), **dict(options.tag)}} | (
-        {"data": options.file} if options.file else {}
+        {"data": options.file} if getattr(options, "file", None) else {}
     )
     fields |= {"find_slices": {"columns": columns}} if (columns := getattr(options, "find_slices", None)) else {}
+    if getattr(options, "join", None):
+        fields["join"] = {**fields.get("join", {}), "dataset": options.join, **_given(options, "on")}
+    if options.command == "compare":
+        return client.compare(*options.files, **fields)
     if options.command == "drift":
         return client.drift(**fields)
     if options.command == "evaluate":

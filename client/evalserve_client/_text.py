@@ -8,8 +8,8 @@ from typing import Any
 Json = dict[str, Any]
 
 _MAIN_METRICS = (
-    *("roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
-    *("rmse", "mae", "r2"),
+    *("c_index", "roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
+    *("f1_micro", "rmse", "mae", "r2"),
 )
 _MOST_USUAL, _MOST_COLUMNS = 6, 20
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -70,13 +70,24 @@ def estimates(result: Json) -> Iterator[Json]:
         yield from (row(result["model"], *each) | {"at": at} for each in (own | point["metrics"]).items())
 
 
-def _of_models(result: Json, named: Sequence[str]) -> str:
-    models = result["models"]
-    held = list(dict.fromkeys(name for model in models for name in model["metrics"]))
+def shown_metrics(result: Json, named: Sequence[str] | None) -> list[str]:
+    """The most telling first. `named` is the request's `metrics`."""
+    held = list(dict.fromkeys(name for model in result["models"] for name in model["metrics"]))
     usual = [name for name in _MAIN_METRICS if name in held] or held[:_MOST_USUAL]
-    wanted = dict.fromkeys([result.get("metric"), *named, *(usual if "default" in named else ())])
-    rows = [[name, *(_cell(model["metrics"].get(name)) for model in models)] for name in wanted if name in held]
-    return table(["metric", *(model["name"] for model in models)], rows)
+    wanted = [result.get("metric"), *(named or ()), *(usual if "default" in (named or ["default"]) else ())]
+    return [name for name in dict.fromkeys(wanted) if name in held]
+
+
+def _of_models(result: Json, named: Sequence[str] | None) -> str:
+    models = result["models"]
+    rows: list[list[str | None]] = [
+        [name, *(_cell(model["metrics"].get(name)) for model in models)] for name in shown_metrics(result, named)
+    ]
+    pairs = {each["metric"]: each for each in result["comparisons"]} if len(models) == 2 else {}
+    for row in rows if pairs else ():
+        pair = pairs.get(str(row[0]))
+        row += [estimate(pair["difference"], pair["ci"]), estimate(pair["p_value"], None)] if pair else [None, None]
+    return table(["metric", *(model["name"] for model in models), *(["difference", "p"] if pairs else ())], rows)
 
 
 def _of_points(result: Json) -> str:
@@ -100,7 +111,7 @@ def report(run: Mapping[str, Any]) -> str:
     parts = [
         textwrap.fill(printable(result.get("summary") or ""), 100, break_on_hyphens=False),
         f"Run {run['id']}: {result['task'] or run['kind']}, {result['n']:,} rows{dropped}",
-        _of_models(result, run["request"].get("metrics") or ["default"]) if models else "",
+        _of_models(result, run["request"].get("metrics")) if models else "",
         _of_points(result) if "points" in result else _of_columns(result["columns"]) if "columns" in result else "",
     ]
     parts = list(filter(None, parts))

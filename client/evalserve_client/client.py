@@ -14,6 +14,7 @@ from urllib.parse import quote
 import httpx
 from tqdm import tqdm
 
+from evalserve_client._comparing import compare
 from evalserve_client._encoding import (
     evaluation_fields,
     model_spec,
@@ -83,13 +84,34 @@ class Client:
         `score_type="logit"`. The tasks `multilabel`, `ranking`, `quantile` and `per_row` must be named in `task`.
         """
         _check_source(data, dataset, read_options)
-        fields = _with_join(fields) | {"metrics": metrics, "curves": curves}
-        request = to_json(evaluation_fields(labels, scores, fields))
-        if data is not None:
-            form = _form(data, {**(read_options or {}), "request": request.decode()})
-            return self._start("/v1/evaluations/file", wait, idempotency_key, **form)
-        path = "/v1" if dataset is None else _path("datasets", dataset)
-        return self._start(f"{path}/evaluations", wait, idempotency_key, content=request)
+        with ExitStack() as uploads:
+            fields = self._with_join(fields, idempotency_key, uploads) | {"metrics": metrics, "curves": curves}
+            request = to_json(evaluation_fields(labels, scores, fields))
+            if data is not None:
+                form = _form(data, {**(read_options or {}), "request": request.decode()})
+                return self._start("/v1/evaluations/file", wait, idempotency_key, **form)
+            path = "/v1" if dataset is None else _path("datasets", dataset)
+            return self._start(f"{path}/evaluations", wait, idempotency_key, content=request)
+
+    def compare(
+        self, old: Any, new: Any, *, margin: float | None = None, metric: str | None = None, **fields: Any
+    ) -> Run:
+        """Evaluate two files or frames with the same fields, and pair them as the models `new` and `old`.
+
+        `margin` adds the gate that `new` is at most that much worse in `metric`, by default the first main one.
+        """
+
+        def direction_of(task: str, name: str) -> str:
+            own = (each for each in self.metrics() if task in each["tasks"])
+            return next(
+                (each["direction"] for each in own if name.partition("@")[0] in (each["name"], *each["aliases"])),
+                "higher",
+            )
+
+        with ExitStack() as uploads:
+            return compare(
+                self.evaluate, direction_of, (old, new), margin, metric, self._with_join(fields, None, uploads)
+            )
 
     def cross_validate(self, models: Iterable[str | Json], **fields: Any) -> Run:
         """Train and test models on `data` or a stored `dataset`. A model is its type's name, or a full spec."""
@@ -269,10 +291,20 @@ class Client:
         **fields: Any,
     ) -> Run:
         _check_source(data, dataset, read_options)
-        fields = with_lists(_with_join(fields) | {"metrics": metrics, "curves": curves})
         with ExitStack() as uploads:
+            fields = with_lists(
+                self._with_join(fields, idempotency_key, uploads) | {"metrics": metrics, "curves": curves}
+            )
             rows = self._rows({"data": data, "dataset": dataset}, read_options, idempotency_key, uploads)
             return self._start(f"/v1/{route}", wait, idempotency_key, content=to_json(rows | fields))
+
+    def _with_join(self, fields: Json, idempotency_key: str | None, uploads: ExitStack) -> Json:
+        """The joined dataset may be an id, what `upload` returned, a frame or a `Path`."""
+        join = fields.get("join")
+        if not isinstance(join, Mapping) or isinstance(table := join.get("dataset"), str | None):
+            return fields
+        rows = self._rows({"dataset" if isinstance(table, Mapping) else "data": table}, None, idempotency_key, uploads)
+        return fields | {"join": {**join, "dataset": rows["dataset"]}}
 
     def _rows(self, given: Json, read_options: Json | None, idempotency_key: str | None, uploads: ExitStack) -> Json:
         """`data` and `dataset` as a request takes them. A frame or a file is uploaded, and deleted with `uploads`."""
@@ -313,13 +345,6 @@ def _once(idempotency_key: str | None) -> dict[str, str]:
 def _query(tags: Mapping[str, str] | None, filters: Json) -> Json:
     given = {name: value.isoformat() if isinstance(value, date) else value for name, value in filters.items()}
     return {"tag": [f"{key}:{value}" for key, value in (tags or {}).items()], **given}
-
-
-def _with_join(fields: Json) -> Json:
-    """The joined dataset may be what `upload` returned."""
-    join = fields.get("join")
-    is_named = isinstance(join, Mapping) and isinstance(join.get("dataset"), Mapping)
-    return fields | {"join": {**fields["join"], "dataset": _id(fields["join"]["dataset"])}} if is_named else fields
 
 
 def _check_source(data: Any, dataset: Any, read_options: Json | None) -> None:

@@ -6,7 +6,7 @@
 0.75
 """
 
-from evalserve._calls import bias_variance, cross_validate, drift, evaluate, learning_curve, validation_curve
+from evalserve._calls import bias_variance, compare, cross_validate, drift, evaluate, learning_curve, validation_curve
 from evalserve._errors import InvalidInput
 from evalserve._reading import Metric
 from evalserve._result import Plot, Result
@@ -17,6 +17,7 @@ __all__ = [
     "Plot",
     "Result",
     "bias_variance",
+    "compare",
     "cross_validate",
     "drift",
     "evaluate",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from evalserve import _comparing
 from evalserve._encoding import evaluation_fields, model_spec, model_specs, reference_fields, with_lists
 from evalserve._errors import as_invalid_input
 from evalserve._inputs import Given, limits
@@ -15,7 +16,9 @@ from evalserve_service.evaluation.kind import EVALUATION, RunKind
 from evalserve_service.evaluation.provenance import VERSIONS, table_sha256
 from evalserve_service.evaluation.requests import TableEvaluationRequest
 from evalserve_service.evaluation.work import Accepted
+from evalserve_service.evidence.selection import metric_key
 from evalserve_service.tables.table import Table
+from evalserve_service.tasks.catalogue import TASKS
 
 
 def evaluate(
@@ -44,6 +47,23 @@ def evaluate(
             return _done(EVALUATION, EVALUATION.accept(given.request(EVALUATION.request, fields), given, limits()))
         request = given.request(TableEvaluationRequest, fields)
         return _done(EVALUATION, accept_table(request, Table.of(given.table), given, limits()))
+
+
+def compare(old: Any, new: Any, *, margin: float | None = None, metric: str | None = None, **fields: Any) -> Result:
+    """Evaluate two files or frames with the same `fields`, and pair them as the models `new` and `old`.
+
+    `margin` adds the gate that `new` is at most that much worse in `metric`, by default the first main one.
+
+    >>> old, new = {"id": [1, 2, 3], "grade": [0, 1, 0]}, {"id": [3, 2, 1], "grade": [1, 1, 0]}
+    >>> compare(old, new, task="per_row", scores="grade", row_ids="id", margin=0.02).verdict
+    'inconclusive'
+    """
+
+    def direction_of(task: str, name: str) -> str:
+        return TASKS[task].metric(metric_key(TASKS[task], name, "/metric")).direction
+
+    with as_invalid_input():
+        return _comparing.compare(evaluate, direction_of, (old, new), margin, metric, fields)
 
 
 def cross_validate(models: Iterable[Any] | Mapping[str, Any], **fields: Any) -> Result:

@@ -94,6 +94,7 @@ def test_ranking(cut):
         rng.permutation(len(queries)),
     )
     expected = trec_eval(queries, truth["labels"], scores, cut)
+    expected[f"ndcg_exp@{cut}"] = trec_eval(queries, 2 ** truth["labels"] - 1, scores, cut)[f"ndcg@{cut}"]
     rows = {"queries": queries[order], "labels": truth["labels"][order], "scores": scores[order]}
     found = evaluate(task="ranking", metrics=list(expected), **rows)
     assert_covers("ranking", expected)
@@ -149,7 +150,7 @@ def test_grades(seed):
     a, b = (model["scores"] for model in request["models"])
     found = evaluate(**request, metrics=["mean", "quantile@0.9", "quantile@0.5"])
     expected = {"mean": a.mean(), "quantile@0.9": np.quantile(a, 0.9), "quantile@0.5": np.median(a)}
-    assert_covers("per_row", expected)
+    assert_covers("per_row", [*expected, "pass", "pass_all"])  # test_answers has those two
     assert values(found.models[0]) == pytest.approx(expected)
     assert found.models[0].metrics["mean"].std_error == pytest.approx(stats.sem(a))
     assert found.models[0].metrics["quantile@0.9"].ci == pytest.approx(

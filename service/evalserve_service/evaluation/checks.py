@@ -32,6 +32,8 @@ def checked_options(layout: Layout, options: CheckedOptions, frame: pl.DataFrame
     options = options.model_copy(update=settled)
     for name in named_metrics(options):
         task.check_metric(task.metric(name), layout.target, "/metrics")
+    for name in dict.fromkeys([*named_metrics(options), *asked_metrics(task, options)]):
+        task.check_metric_rows(task.metric(name), frame, layout, "/metrics")
     limits.check("max_resamples", options.bootstrap, "resamples", "/bootstrap")
     _check_size(layout, options, frame.height, limits)
     return options

@@ -13,6 +13,7 @@ from evalserve_service.schemas.predictions import PROXY, Layout, ModelColumns
 from evalserve_service.statistics.rows import Truth
 from evalserve_service.tables.table import Part, Table
 from evalserve_service.tasks.catalogue import TASKS
+from evalserve_service.tasks.queries import NO_ROW
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,10 @@ class _LongPart:
             called = decoded(pl.Series(predicted), layout.target)
             found["prediction"] = called.clear(len(called)) if "labels" in model.lacks else called
         names = task.score_names(layout.target)
-        found |= {name: frame[own].fill_nan(None) for name, own in zip(names, model.scores, strict=False)}
+        found |= {
+            name: frame[own].fill_nan(None).replace(NO_ROW, None)
+            for name, own in zip(names, model.scores, strict=False)
+        }
         found |= {f"slice_{name}": frame[own].cast(pl.String) for name, own in layout.slices.items()}
         no_scores = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True)
         chosen = pl.DataFrame({name: found.get(name, no_scores) for name in columns or self.columns})

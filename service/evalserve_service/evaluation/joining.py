@@ -1,5 +1,6 @@
 """An evaluation's inputs from two tables, such as a log of predictions and the labels that came later."""
 
+import numpy as np
 import polars as pl
 
 from evalserve_service.evaluation.requests import TableEvaluationRequest
@@ -56,7 +57,7 @@ def _judged_run(request: TableEvaluationRequest, pair: TablePair, query_key: int
         in_right & ~pair.right_keys[:, query_key].is_in(left_queries.implode()).fill_null(False),
     )
     for keys, is_kept, is_checked in ((pair.left_keys, kept[0], True), (pair.right_keys, kept[1], not pair.join.keep)):
-        if is_checked and (twice := (own := keys.filter(is_kept).drop_nulls()).filter(own.is_duplicated())).height:
+        if is_checked and (twice := _repeated(keys.filter(is_kept).drop_nulls())).height:
             raise InvalidRequest(
                 f"An item occurs more than once in a query: {listed(twice.row(0))}. Remove the copy or, if the table "
                 "holds several systems or judges, pick one with where.",
@@ -69,6 +70,12 @@ def _judged_run(request: TableEvaluationRequest, pair: TablePair, query_key: int
         raise InvalidRequest("Only one of the tables has these row_ids. Name the join's keys instead.", "/row_ids")
     inputs.rows = joined.positions
     return inputs
+
+
+def _repeated(keys: pl.DataFrame) -> pl.DataFrame:
+    """Sorting their hashes rules it out in a quarter of the time that comparing millions of texts takes."""
+    hashes = np.sort(keys.hash_rows().to_numpy())
+    return keys.filter(keys.is_duplicated()) if (hashes[1:] == hashes[:-1]).any() else keys.clear()
 
 
 def _kept(where: Where, pair: TablePair, is_right: bool, query_key: int) -> tuple[pl.Series, pl.Series]:

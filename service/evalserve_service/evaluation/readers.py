@@ -24,6 +24,8 @@ from evalserve_service.tables.slices import as_slice, slice_values
 from evalserve_service.tables.vectors import is_vectors, spark_vectors, split_vectors
 from evalserve_service.tasks.inputs import Column
 
+Convert = Callable[[pl.Series, str, pl.Series | None], pl.Series]
+
 
 @dataclass
 class ArrayReader:
@@ -43,8 +45,8 @@ class ArrayReader:
         parts = self._split(given, pointer) if given.dtype == pl.Struct else [given]
         return Column(joint_keys(parts, pointer), pointer)
 
-    def numbers(self, given: Any, pointer: str) -> Column:
-        return Column(given, pointer)
+    def numbers(self, given: Any, pointer: str, convert: Convert = as_numbers) -> Column:
+        return Column(given if convert is as_numbers else convert(given, pointer, None), pointer)
 
     def slice(self, given: Any, pointer: str, is_exact: bool) -> Column:
         return Column(as_slice(given, pointer, self.limits, is_exact), pointer)
@@ -119,14 +121,14 @@ class ColumnReader(ArrayReader):
             raise InvalidRequest("With a table, list the names of its columns.", pointer)
         return Column(as_plain_text(self._kept(find_column(self.frame, given, pointer))), pointer)
 
-    def numbers(self, given: str, pointer: str) -> Column:
+    def numbers(self, given: str, pointer: str, convert: Convert = as_numbers) -> Column:
         first, *others = self._several(given, pointer)
         if others:
             fix = " Name it as class_scores." if pointer.endswith("/scores") else ""
             raise InvalidRequest(
                 f"Column {quoted(given)} holds {1 + len(others):,} values in a row, not one.{fix}", pointer
             )
-        return Column(as_numbers(first, pointer, self.rows), pointer)
+        return Column(convert(first, pointer, self.rows), pointer)
 
     def class_scores(self, given: str | list[str], pointer: str) -> list[Column]:
         if not isinstance(given, str):

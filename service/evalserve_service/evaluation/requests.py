@@ -79,7 +79,7 @@ class EvaluationRequest(_ARRAYS, AllOptions, ArrayOutputs):  # type: ignore[misc
     proxy_labels: LabelArray | None = None
     """A cheap label for every row, such as a model's judgement, while `labels` is null outside a random sample."""
     queries: CellArray | None = None
-    """For a ranking: the query that each row is an item of."""
+    """For a ranking: the query that each row is an item of. For a per-row task: the question that it answers."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
     """Several models on the same rows."""
     runs: Annotated[list[Name], Field(min_length=1)] | None = None

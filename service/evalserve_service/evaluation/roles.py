@@ -1,6 +1,7 @@
 """A request's arrays, or the columns that it names, by their roles."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -127,10 +128,11 @@ def _model(
             actual.classes = _keys_as_classes(model.class_scores, actual)
     for role in (role for role in OWN_OUTPUTS if getattr(outputs, role) is not None):
         model.class_scores = read.forecasts(getattr(outputs, role), f"{pointer}/{role}")
+    as_scores = partial(named_task(request).as_scores, options=request)
     if outputs.scores is not None:
-        model.scores = read.numbers(outputs.scores, f"{pointer}/scores")
+        model.scores = read.numbers(outputs.scores, f"{pointer}/scores", as_scores)
     if outputs.proxy_scores is not None:
-        model.proxy = read.numbers(outputs.proxy_scores, f"{pointer}/proxy_scores")
+        model.proxy = read.numbers(outputs.proxy_scores, f"{pointer}/proxy_scores", as_scores)
     if outputs.predictions is not None:
         model.predictions = _labels(outputs.predictions, f"{pointer}/predictions", request, read, actual)
     return model
@@ -237,5 +239,7 @@ def column_inputs(request: TableEvaluationRequest, table: Table, limits: Limits)
     frame = read_named(table, named_columns(request))
     rows: pl.Series | None = rows_where(frame, request.where).arg_true() if request.where else None
     inputs = frame_inputs(request, frame, rows, limits)
+    if (watched := named_task(request).watches) and set(watched) <= set(table.columns):
+        named_task(request).check_table(table.read(watched) if rows is None else table.read(watched)[rows], request)
     inputs.rows = table.positions(rows)
     return inputs

@@ -14,6 +14,7 @@ from evalserve_service.evaluation.pairing import (
     refuse_turned_ids,
 )
 from evalserve_service.evaluation.proxies import without_placeholders
+from evalserve_service.evaluation.query_pairing import pair_by_query, pairs_by_query
 from evalserve_service.evaluation.readers import ArrayReader
 from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.evaluation.roles import MODEL_ROLES, read_slices
@@ -118,28 +119,41 @@ def _side_by_side(held: list[Held], target: Target, request: EvaluationRequest, 
     )
 
 
-def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
-    whole, target = held_runs(request, runs)
+def _paired(
+    whole: list[Held], runs: list[StoredRun], drop: bool
+) -> tuple[list[Held], list[Held], int, list[ResultWarning]]:
+    """The rows that all runs have, and those that lack some run's output; how many are left out; and any warning."""
+    if pairs_by_query(whole):
+        held, others, warnings = pair_by_query(whole, drop)
+        return held, others, others[0].rows.height, warnings
+    warnings = []
     if by_id := all("row_id" in each.rows for each in whole):
         refuse_turned_ids(runs)
-        held = pair_by_id(whole, request.on_missing == "drop")
+        held = pair_by_id(whole, drop)
     else:
-        held = pair_by_position(whole)
-        refuse_sorted(held, runs)
+        refuse_sorted(held := pair_by_position(whole), runs)
+        message = "Not every run has row_ids, so rows are paired by position."
+        message += " The labels agree in that order." * ("labels" in TASKS[held[0].target.task].needs)
+        warnings = [ResultWarning(code="paired_by_position", message=message)] * (len(held) > 1)
     for each in held:
         _check_same_labels(each, held[0])
+    if any(each.n_rows > held[0].rows.height or each.unscored.height for each in whole):
+        return held, *left_over(whole, held[0].rows, by_id), warnings
+    return held, [], 0, warnings
+
+
+def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
+    whole, target = held_runs(request, runs)
+    if len({"query" in each.rows for each in whole}) > 1:
+        raise InvalidRequest("Only some of the runs have queries. Give them to all, or to none.", "/runs")
+    held, others, n_dropped, warnings = _paired(whole, runs, request.on_missing == "drop")
     inputs = _side_by_side(held, target, request, limits)
-    if any(each.n_rows > inputs.n_rows or each.unscored.height for each in whole):
-        others, inputs.n_dropped = left_over(whole, held[0].rows, by_id)
-        inputs.unscored = _side_by_side(others, target, request, limits) if others[0].rows.height else None
+    inputs.n_dropped, inputs.warnings = n_dropped, warnings
+    inputs.unscored = _side_by_side(others, target, request, limits) if others and others[0].rows.height else None
     inputs.lost_share, inputs.mixed = max(each.layout.unscored.share for each in held), mixed_fields(held, request)
     splits = (Column(found, each.pointer) for each in held if (found := split_numbers(each.rows)) is not None)
     inputs.splits, inputs.folds_are_periods = next(splits, None), any(each.layout.folds_are_periods for each in held)
     inputs.tested_share = min(each.layout.tested_share for each in held)
-    if len(held) > 1 and not by_id:
-        message = "Not every run has row_ids, so rows are paired by position."
-        message += " The labels agree in that order." * ("labels" in TASKS[target.task].needs)
-        inputs.warnings.append(ResultWarning(code="paired_by_position", message=message))
     return with_own_columns(inputs, request, limits), target
 
 

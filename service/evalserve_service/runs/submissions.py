@@ -29,6 +29,7 @@ from evalserve_service.schemas.rows import Join
 from evalserve_service.statistics.budget import OverBudget
 from evalserve_service.tables.large_requests import try_to_charge
 from evalserve_service.tables.table import Table
+from evalserve_service.tasks.catalogue import named_task
 
 # Up to this, most of a run's time is the interpreter's, and its table is quick to send to a child.
 _BRIEF_SECONDS, _BRIEF_BYTES = 0.2, 2**22
@@ -92,7 +93,9 @@ class Submissions:
     def evaluate_file(self, upload: Upload, request: TableEvaluationRequest, submission: Submission) -> RunDocument:
         check_roles(request)
         file_sha256 = helpers.submit(upload.sha256)
-        accepted = self._accept_columns(request, Table.of(upload.read(named_columns(request), self._limits)))
+        accepted = self._accept_columns(
+            request, Table.of(upload.read(named_columns(request), self._limits, named_task(request).watches))
+        )
         source = Source(file_sha256=file_sha256.result(), name=upload.name)
         return self.start(EVALUATION, accepted, source, submission)
 

@@ -60,9 +60,9 @@ class Upload:
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
 
-    def read(self, names: Sequence[str], limits: Limits) -> pl.DataFrame:
+    def read(self, names: Sequence[str], limits: Limits, if_there: Sequence[str] = ()) -> pl.DataFrame:
         """The columns that these names may stand for."""
-        return pl.DataFrame(_in_a_child(partial(_read, self, names), limits))
+        return pl.DataFrame(_in_a_child(partial(_read, self, names, if_there), limits))
 
     def packed(self, types: Types | None, limits: Limits) -> PackedRows:
         """`types` are those of the dataset that the rows are to join, if there is one."""
@@ -89,9 +89,9 @@ class InlineRows:
         return _parse(SourceDataset, self.content, limits) if fields.keys() & {"source", "path"} else None
 
 
-def _read(upload: Upload, names: Sequence[str], limits: Limits) -> pa.Table:
+def _read(upload: Upload, names: Sequence[str], if_there: Sequence[str], limits: Limits) -> pa.Table:
     frame, _ = read_table(upload.content, upload.filename, upload.options, limits)
-    return read_named(Table.of(frame), names).to_arrow()
+    return read_named(Table.of(frame), [*names, *(name for name in if_there if name in frame)]).to_arrow()
 
 
 def _texts(types: Types | None) -> set[str]:

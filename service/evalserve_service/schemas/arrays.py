@@ -79,8 +79,15 @@ def _or_named_columns(parse: Callable[[Any], pl.Series], parse_column: Callable[
     return PlainValidator(validate)
 
 
+class Words(list[Any]):
+    """Marks an array of scores that may hold words, which its task turns into numbers."""
+
+
 def _scores(values: Any) -> pl.Series:
-    return _numbers(_flat(values, ". Send a score for each class as class_scores"))
+    cells = _flat(
+        list(values) if isinstance(values, Words) else values, ". Send a score for each class as class_scores"
+    )
+    return _cells(cells) if isinstance(values, Words) else _numbers(cells)
 
 
 class LabelSets(list[Any]):
@@ -195,7 +202,7 @@ _CELL_TYPES = ("string", "number", "boolean")
 NumberArray = Annotated[
     pl.Series, PlainValidator(lambda given: _numbers(_flat(given))), WithJsonSchema(_or_rows_of("number"))
 ]
-ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_rows_of("number", "boolean"))]
+ScoreArray = Annotated[pl.Series, PlainValidator(_scores), WithJsonSchema(_or_rows_of(*_CELL_TYPES))]
 CellArray = Annotated[
     pl.Series, PlainValidator(lambda given: _cells(_flat(given))), WithJsonSchema(_or_rows_of(*_CELL_TYPES))
 ]

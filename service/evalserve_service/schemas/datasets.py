@@ -8,7 +8,21 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from evalserve_service.schemas.base import Answer, Name, Request, example
 from evalserve_service.schemas.faults import MustBe
 
-FileFormat = Literal["csv", "parquet", "arrow", "xlsx", "xls", "json", "jsonl", "arff", "libsvm"]
+FileFormat = Literal[
+    "csv",
+    "parquet",
+    "arrow",
+    "xlsx",
+    "xls",
+    "json",
+    "jsonl",
+    "arff",
+    "libsvm",
+    "trec_run",
+    "trec_qrels",
+    "inspect",
+    "root",
+]
 ColumnType = Literal["number", "text", "boolean", "date", "other"]
 DecimalMark = Literal[".", ","]
 LineCount = Annotated[int, Field(ge=0, le=1_000_000)]
@@ -52,7 +66,8 @@ class ReadOptions(Request):
     skip_footer: LineCount | None = None
     """Rows to leave out at the end, empty ones not counted. 0 keeps a last row that looks like totals."""
     sheet: Name | None = None
-    """A workbook's sheet: its name, or its position counted from 1. Needed if several hold a table."""
+    """A workbook's sheet: its name, or its position counted from 1; or a ROOT file's tree.
+    Needed if several hold a table."""
     missing: Annotated[list[Name], Field(max_length=50)] = []
     """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
     text: Annotated[list[Name], Field(max_length=1000)] = []
@@ -100,7 +115,7 @@ class ReadAs(Answer):
     skip_footer: int = 0
     sheet: str | None = None
     sheets: list[str] | None = None
-    """All of the workbook's sheets."""
+    """All of the workbook's sheets, or of the ROOT file's trees."""
     missing: list[str] = []
     text: list[str] = []
     day_first: bool | None = None

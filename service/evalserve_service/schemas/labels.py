@@ -34,7 +34,11 @@ def as_label_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_integer() or values.dtype == pl.Enum:
         return values.cast(pl.String)
     if values.dtype == pl.String:
-        return values.str.strip_chars().str.normalize("NFC").str.replace(_WHOLE_WITH_POINT, "$1")
+        # One search of all the text is many times quicker than these steps, which most columns do not need.
+        is_plain = not values.str.join("").str.contains(r"[^!-~]|\.0").item()
+        return (
+            values if is_plain else values.str.strip_chars().str.normalize("NFC").str.replace(_WHOLE_WITH_POINT, "$1")
+        )
     distinct = values.drop_nulls().unique()
     texts = pl.Series([label_text(value) for value in distinct], dtype=pl.String)
     return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)

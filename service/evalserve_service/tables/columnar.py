@@ -24,16 +24,16 @@ def read_parquet(content: bytes, limits: Limits) -> Found:
     with refusing_damage("Parquet"):
         file = pq.ParquetFile(pa.BufferReader(content), **PARQUET_OPTIONS)
         check_shape(file.metadata.num_rows, file.metadata.num_columns, limits)
-        return _found(file.read(), ReadAs(format="parquet"), limits)
+        return found_in(file.read(), ReadAs(format="parquet"), limits)
 
 
 def read_arrow(content: bytes, limits: Limits) -> Found:
     with refusing_damage("Arrow"):
         reader = (pa.ipc.open_file if content.startswith(ARROW_FILE) else pa.ipc.open_stream)(content)
-        return _found(reader.read_all(), ReadAs(format="arrow"), limits)
+        return found_in(reader.read_all(), ReadAs(format="arrow"), limits)
 
 
-def _found(table: pa.Table, read_as: ReadAs, limits: Limits) -> Found:
+def found_in(table: pa.Table, read_as: ReadAs, limits: Limits) -> Found:
     table = flattened(_with_range_index(table))
     check_shape(table.num_rows, table.num_columns, limits)
     columns = map(_in_its_order, plain_columns(table), table.columns)

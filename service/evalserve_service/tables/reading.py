@@ -14,11 +14,14 @@ from evalserve_service.tables.columnar import ARROW_FILE, ARROW_STREAM, read_arr
 from evalserve_service.tables.columns import as_plain_text, find_column
 from evalserve_service.tables.delimited import read_delimited
 from evalserve_service.tables.found import Found, check_unpacked
+from evalserve_service.tables.inspect_logs import is_eval_log, is_json_log, read_eval_log, read_json_log
 from evalserve_service.tables.layout import with_names, without_repeated_headers
 from evalserve_service.tables.learners import ARFF_START, LIBSVM_START, read_arff, read_libsvm
 from evalserve_service.tables.odd_rows import refuse_totals, refuse_units
 from evalserve_service.tables.records import JSON_START, read_records
+from evalserve_service.tables.root_trees import ROOT, read_root
 from evalserve_service.tables.text import as_text
+from evalserve_service.tables.trec import read_trec, trec_format
 from evalserve_service.tables.workbook import XLS, read_workbook
 
 # Each would pass for a table of one column. A failed download often leaves a web page under the table's name.
@@ -44,7 +47,9 @@ def read_table(
     columns `as_written` stays text.
     """
     content = gunzip(content, limits) if (packed := content.startswith(GZIP)) else content
-    content, member = unzip(content, limits) if content.startswith(ZIP) else (content, None)
+    content, member = (
+        unzip(content, limits) if content.startswith(ZIP) and not is_eval_log(content) else (content, None)
+    )
     if member and content.startswith(GZIP):
         content, packed = gunzip(content, limits), True
     found = _read_cells(content, member or filename or "", options, limits)
@@ -86,14 +91,22 @@ def _read_cells(content: bytes, filename: str, options: ReadOptions, limits: Lim
         return read_parquet(content, limits)
     if content.startswith((ARROW_FILE, ARROW_STREAM)):
         return read_arrow(content, limits)
+    if content.startswith(ROOT):
+        return read_root(content, options.sheet, limits)
+    if is_eval_log(content):
+        return read_eval_log(content, limits)
     if content.startswith((ZIP, XLS)):
         return read_workbook(content, options, limits)
     if kind := next((kind for kind, start in _DOCUMENTS.items() if re.match(start, content, re.IGNORECASE)), None):
         raise InvalidRequest(f"The file is {kind}, not a table. Export the table as CSV, Excel or Parquet.", "/file")
     if kind := next((kind for kind, start in _OF_OTHER_PROGRAMS.items() if re.match(start, content)), None):
         raise InvalidRequest(f"The file is {kind}, which cannot be read here. Export it as CSV or Parquet.", "/file")
+    if options.header is None and not options.separator and (trec := trec_format(content, filename)):
+        return read_trec(content, trec, limits)
     text, encoding = as_text(content, options.encoding)
-    if JSON_START.match(text) or filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
+    if is_json_log(text):
+        found = read_json_log(text, limits)
+    elif JSON_START.match(text) or filename.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson")):
         found = read_records(text, options.decimal or ".", limits)
     elif ARFF_START.match(text):
         found = read_arff(text, limits)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -26,6 +27,8 @@ def read_records(text: str, decimal: str, limits: Limits) -> Found:
             document, end = decoder.raw_decode(text, start.start())
             documents.append(document)
         is_lines = len(documents) != 1
+        if not is_lines and _is_by_query(documents[0]):
+            return _by_query(documents[0], limits)
         table = _table(
             _from_records(documents, limits) if is_lines else _columns(documents[0], limits), decimal, limits
         )
@@ -35,6 +38,25 @@ def read_records(text: str, decimal: str, limits: Limits) -> Found:
     except (RecursionError, ValueError) as error:
         raise InvalidRequest(f"The JSON cannot be read: {quoted(str(error))}. {_SHAPES}", "/file") from error
     return Found(table.columns, table, ReadAs(format="jsonl" if is_lines else "json"))
+
+
+def _is_by_query(document: Any) -> bool:
+    """Whether it is `{query: {item: number}}`. In the objects of objects that pandas writes, all have the same keys."""
+    if not (isinstance(document, dict) and all(isinstance(items, dict) for items in document.values())):
+        return False
+    are_numbers = all({int, float}.issuperset(map(type, items.values())) for items in document.values())
+    return are_numbers and any(one.keys() != other.keys() for one, other in pairwise(document.values()))
+
+
+def _by_query(document: dict[str, dict[str, float]], limits: Limits) -> Found:
+    columns: dict[str, list[Any]] = {"query": [query for query, items in document.items() for _ in items]}
+    columns["item"] = [item for items in document.values() for item in items]
+    columns["value"] = [value for items in document.values() for value in items.values()]
+    return Found(list(columns), _table(list(columns.items()), ".", limits), ReadAs(format="json"), is_typed=True)
+
+
+def table_of_records(records: list[Any], limits: Limits) -> pl.DataFrame:
+    return _table(_from_records(records, limits), ".", limits)
 
 
 def table_of_columns(data: dict[str, list[Any]], limits: Limits) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from evalserve_service.statistics.catalogue import find_metric
 from evalserve_service.statistics.curves import Columns, CurveDetail
 from evalserve_service.statistics.metric_type import MetricType, Needs
 from evalserve_service.statistics.predictions import Predictions
+from evalserve_service.tables.columns import as_numbers
 from evalserve_service.tasks.inputs import Column, Inputs, Labels, ModelInput
 from evalserve_service.tasks.scores import Scores
 
@@ -72,6 +73,7 @@ class Task:
     columns: ClassVar[Mapping[str, str]] = {}  # a number for each row, with its description
     outputs: ClassVar[Mapping[str, str]] = {}  # several numbers for each row and model, with their description
     parsers: ClassVar[Mapping[str, Callable[[list[Any]], Any]]] = {}  # for arrays that it reads in its own way
+    watches: ClassVar[Sequence[str]] = ()  # columns of a table that it looks at unasked
     example: ClassVar[Mapping[str, Any]] = {}  # a request, for /docs
     form: ClassVar[Sequence[FormOutput]] = (FormOutput("scores", "numbers"),)
     has_label_sets: ClassVar[bool] = False  # a row has any number of classes
@@ -98,6 +100,16 @@ class Task:
 
     def check_metric(self, metric: MetricType, target: Target, pointer: str) -> None:
         """Refuses one of its own that this request cannot give."""
+
+    def check_metric_rows(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, pointer: str) -> None:
+        """Refuses one that these rows cannot give."""
+
+    def check_table(self, watched: pl.DataFrame, request: Any) -> None:
+        """Refuses a request that overlooks one of the columns in `watches`."""
+
+    def as_scores(self, cells: pl.Series, pointer: str, rows: pl.Series | None, options: Any) -> pl.Series:
+        """A column of scores as numbers. `rows` are as `as_numbers` takes them."""
+        return as_numbers(cells, pointer, rows)
 
     def prepare(self, inputs: Inputs, options: EvaluationOptions) -> dict[str, Any]:
         """Brings the inputs into shape, before gaps are looked for. Gives the options that they have settled."""

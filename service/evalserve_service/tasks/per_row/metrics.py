@@ -5,25 +5,50 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from evalserve_service.statistics.arrays import Bools, Floats, Ints
 from evalserve_service.statistics.confusion import Confusion, OfCounts
 from evalserve_service.statistics.counts import RECALL
 from evalserve_service.statistics.curves import Columns, CurveDetail, histogram
 from evalserve_service.statistics.intervals import Bounds
-from evalserve_service.statistics.means import OfMeans
+from evalserve_service.statistics.means import OfMeans, merit
 from evalserve_service.statistics.metric_type import MetricType, Parameter
 from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.statistics.quantile import Quantile
-from evalserve_service.statistics.rows import Output, Truth
+from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.statistics.sharing import cached_property
 from evalserve_service.statistics.statistic import Statistic
 
 
 class Grades(Predictions):
+    """With queries, `truth` and `sample` are of the questions, each with the mean grade of its samples."""
+
+    def __init__(self, truth: Truth, output: Output, options: Options | None = None) -> None:
+        super().__init__(truth, output, options)
+        self._grades, self._questions = np.asarray(self.output.scores, np.float64), None
+        if self.truth.queries is not None:
+            _, firsts, self._questions = np.unique(self.truth.queries, return_index=True, return_inverse=True)
+            self.truth, self.unit = self.truth.take(firsts), "questions"
+            self.sample = self.truth.sample
+
+    def _summed(self, values: Any) -> Floats:
+        """For each question. An infinite grade marks a row that only another model has."""
+        if self._questions is None:
+            return np.asarray(values, np.float64)
+        return np.bincount(self._questions, np.where(np.isfinite(self._grades), values, 0)).astype(np.float64)
+
+    @cached_property
+    def n_samples(self) -> Floats:
+        return self._summed(np.ones(len(self._grades)))
+
+    @cached_property
+    def n_passes(self) -> Floats:
+        return self._summed(self._grades == 1)
+
     @cached_property
     def predicted(self) -> Floats:
-        return np.asarray(self.output.scores, np.float64)
+        return self._grades if self._questions is None else self._summed(self._grades) / self.n_samples
 
     @cached_property
     def are_pass_or_fail(self) -> bool:
@@ -35,11 +60,21 @@ class Grades(Predictions):
         part.are_pass_or_fail = self.are_pass_or_fail
         return part
 
+    def by_row(self, values: Floats) -> Floats:
+        if self._questions is not None:
+            values = (values / np.bincount(self._questions))[self._questions]
+        return super().by_row(values)
+
     def by_unit(self, metric: str) -> Floats | None:
         return self.predicted if metric == "mean" else None
 
+    def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
+        is_alike = np.array_equal(self.n_passes, other.n_passes) and np.array_equal(self.n_samples, other.n_samples)
+        return is_alike and super().agrees_with(other, on_scores, by_rank)
+
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
-        ends = (0, 1) if self.are_pass_or_fail else self.scope.extremes("grades seen", self.predicted)[0]
+        seen = self._grades[np.isfinite(self._grades)]
+        ends = (0, 1) if np.isin(seen, (0, 0.5, 1)).all() else (seen.min(), seen.max())
         return (self.output.where(is_unscored, Output(np.array(end))) for end in ends)
 
 
@@ -77,11 +112,19 @@ def _mean(p: Grades) -> Statistic:
     return _PassRate(p, mean) if p.are_pass_or_fail else mean
 
 
+def _all_among(some: Floats, n_samples: Floats, k: float) -> Floats:
+    """The chance that k of a question's samples, drawn without replacement, are all among `some` of them."""
+    logs = [special.gammaln(n + 1) - special.gammaln(np.maximum(n - k + 1, 0)) for n in (some, n_samples)]
+    return np.asarray(np.exp(logs[0] - logs[1]))
+
+
 def distribution(p: Grades, detail: CurveDetail) -> Columns:
     return histogram(p.predicted, p.sample)
 
 
 _LEVEL = Parameter("Q", "The share of the grades that lie below it.", "above 0 and below 1", lambda q: 0 < q < 1, "0.9")
+_TRIES = Parameter("K", "How many samples are drawn.", "a whole number from 1", lambda k: k >= 1 and k % 1 == 0, "5")
+_OF_PASSES: dict[str, Any] = {"needs": "values", "parameter": _TRIES, "undefined": "A question has too few samples."}
 _OF_GRADES: dict[str, Any] = {
     "needs": "values",
     "bounds": (-math.inf, math.inf),
@@ -96,5 +139,11 @@ METRICS = [
     MetricType("quantile", Grades, "The grade that the share Q of the rows lies below.",
                lambda p, level: Quantile(p, "grades", p.predicted, level), test="paired_bootstrap", parameter=_LEVEL,
                **_OF_GRADES, title="{} quantile"),
+    # The unbiased estimator of Chen et al. (2021).
+    merit("pass", Grades, "The chance that any of K samples of a question passes, with the grade 1.",
+          lambda p, k: 1 - _all_among(p.n_samples - p.n_passes, p.n_samples, k), **_OF_PASSES,
+          title="chance of a pass in {} tries"),
+    merit("pass_all", Grades, "The chance that all of K samples of a question pass, with the grade 1.",
+          lambda p, k: _all_among(p.n_passes, p.n_samples, k), **_OF_PASSES, title="chance of passing all {} tries"),
 ]
 # fmt: on

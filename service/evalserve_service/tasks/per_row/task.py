@@ -2,29 +2,47 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import polars as pl
+from pydantic import Field
 
 from evalserve_service.plots.histograms import histogram_chart
 from evalserve_service.plots.plot import Plot, Shown
-from evalserve_service.schemas.arrays import as_grades
+from evalserve_service.schemas import arrays
+from evalserve_service.schemas.base import Name, Request
+from evalserve_service.schemas.errors import InvalidRequest, quoted
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.options import TargetOptions
-from evalserve_service.schemas.predictions import Target
-from evalserve_service.schemas.results import Histogram
+from evalserve_service.schemas.predictions import IS_LABELLED, Layout, Target
+from evalserve_service.schemas.results import Histogram, ResultWarning
 from evalserve_service.statistics.arrays import Floats
+from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.inputs import Column, Labels
 from evalserve_service.tasks.per_row.metrics import METRICS, Grades, distribution
+from evalserve_service.tasks.per_row.words import as_grades
+from evalserve_service.tasks.queries import NO_ROW, check_constant_in_queries
 from evalserve_service.tasks.task import Curve, Task
+
+
+class Grading(Request):
+    grades: Annotated[dict[Name, float], Field(max_length=1000)] | None = None
+    """For a per-row task: the number for each word among the scores. `pass` and `fail`, `correct` and `incorrect`,
+    `yes` and `no`, `true` and `false`, and `C`, `P`, `I` and `N` need none."""
+
+
+def _numbers_or_words(values: list[Any]) -> Any:
+    return arrays.Words(values) if str in set(map(type, values)) else arrays.as_grades(values)
 
 
 class PerRow(Task):
     name = "per_row"
     description = "a grade for each row"
-    needs, takes = ("scores",), ("better", "proxy_scores")
+    needs, takes = ("scores",), ("better", "proxy_scores", "queries", "grades")
+    options, watches = Grading, ("id", "epoch")
     predictions = Grades
-    parsers = {"scores": as_grades, "proxy_scores": as_grades}
+    parsers = dict.fromkeys(("scores", "proxy_scores"), _numbers_or_words)
     example = {"models": [{"name": "old", "scores": [1, 0, 0, 1, 1, 0]}, {"name": "new", "scores": [1, 1, 0, 1, 1, 1]}]}
     metrics = METRICS
     default_metrics = main_metrics = ("mean",)
@@ -35,6 +53,42 @@ class PerRow(Task):
 
     def encode(self, column: Column, target: Target) -> Floats:
         return np.zeros(len(column.values))
+
+    def as_scores(self, cells: pl.Series, pointer: str, rows: pl.Series | None, options: Any) -> pl.Series:
+        return as_grades(cells, pointer, rows, options.grades or {})
+
+    def encode_scores(self, columns: Sequence[Column]) -> list[Floats]:
+        (column,) = columns
+        Column(column.values.replace(NO_ROW, 0), column.pointer).numbers()
+        return [column.values.to_numpy()]
+
+    def check_table(self, watched: pl.DataFrame, request: Any) -> None:
+        """As in Inspect's logs. Taken for independent rows, the epochs would make every interval too narrow."""
+        is_repeated = watched["id"].n_unique() < watched.height == watched.n_unique()
+        if is_repeated and request.queries is None and request.groups is None:
+            detail = 'Each id has several epochs, which answer the same question. Set queries: "id".'
+            raise InvalidRequest(detail, "/queries")
+
+    def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
+        if "query" in frame:
+            check_constant_in_queries(frame, layout)
+        return iter(())
+
+    def check_metric_rows(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, pointer: str) -> None:
+        name, _, tries = metric.name.partition("@")
+        for model in layout.models if name.startswith("pass") else ():
+            rows = frame.filter(pl.col(model.scores[0]) != NO_ROW, IS_LABELLED if IS_LABELLED in frame else True)
+            if layout.target.better == "lower" or not rows[model.scores[0]].is_between(0, 1).all():
+                raise InvalidRequest(f"{metric.name} needs grades from 0 to 1, of which 1 is a pass.", pointer)
+            if "query" not in rows and float(tries) > 1:
+                raise InvalidRequest(f"{metric.name} needs queries: the question that each row answers.", "/queries")
+            question, count = rows["query"].value_counts().sort("count", "query").row(0) if "query" in rows else ("", 1)
+            if count < float(tries):
+                raise InvalidRequest(
+                    f"{metric.name} needs {tries} graded samples of each question, but {quoted(model.name)} has only "
+                    f"{count:,} of {quoted(question)}.",
+                    pointer,
+                )
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         def of_model(model: Any) -> Iterator[Plot]:

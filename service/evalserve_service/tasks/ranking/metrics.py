@@ -17,6 +17,7 @@ from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.statistics.sharing import cached_property
 
+_LONGEST_CUT = 1e9
 _CURVE_CUTS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
@@ -78,7 +79,8 @@ def _ways(n: Any, k: Any) -> Floats:
 
 
 class Queries(Predictions):
-    """`truth` and `sample` are of the queries that have a relevant item. A score of NaN was not retrieved."""
+    """`truth` and `sample` are of the queries that have a relevant item. A score of NaN was not retrieved, and an
+    infinite one is a row that only another model has."""
 
     unit = "queries"
     why_empty = "No query here has both a relevant item and a weight."
@@ -86,11 +88,15 @@ class Queries(Predictions):
     def __init__(self, truth: Truth, output: Output, options: Options | None = None) -> None:
         super().__init__(truth, output, options)
         queries, gains = np.asarray(self.truth.queries), self.truth.values
-        rows = np.flatnonzero((np.bincount(queries, gains > 0) > 0)[queries])
-        self._rows = rows = rows[np.argsort(queries[rows], kind="stable")]
-        self._starts = np.append(np.flatnonzero(np.diff(queries[rows].astype(np.int64), prepend=-1)), len(rows))
+        sizes = np.bincount(queries)
+        has_relevant = np.bincount(queries[gains > 0], minlength=len(sizes)) > 0
+        rows = np.argsort(queries, kind="stable")
+        self._rows = rows = rows if has_relevant.all() else rows[has_relevant.repeat(sizes)]
+        self._starts = np.append(0, sizes[has_relevant].cumsum())
         self._gains, self.truth = gains[rows], self.truth.take(rows[self._starts[:-1]])
-        self.sample = self.truth.sample
+        self.sample, self._scores = self.truth.sample, np.asarray(self.output.scores)[rows]
+        if (is_anothers := np.isinf(self._scores)).any():
+            self._gains, self._scores = self._gains * ~is_anothers, np.where(is_anothers, np.nan, self._scores)
 
     @cached_property
     def predicted(self) -> Floats:
@@ -98,7 +104,7 @@ class Queries(Predictions):
 
     @cached_property
     def ties(self) -> Ties:
-        return Ties.of(self._starts, np.asarray(self.output.scores)[self._rows], self._gains)
+        return Ties.of(self._starts, self._scores, self._gains)
 
     @cached_property
     def ideal(self) -> Ties:
@@ -110,7 +116,16 @@ class Queries(Predictions):
 
     @cached_property
     def n_relevant(self) -> Floats:
-        return self.summed(self.ideal, self.ideal.relevant)
+        """At least 1, so that a query whose relevant items only another model has counts 0."""
+        return self.summed(self.ideal, self.ideal.relevant).clip(1)
+
+    @cached_property
+    def exponential(self) -> tuple[Ties, Ties]:
+        """`ties` and `ideal` with the gain 2^relevance - 1."""
+        gains = np.exp2(self._gains) - 1
+        return Ties.of(self._starts, self._scores, gains), Ties.of(
+            self._starts, np.where(gains > 0, self._gains, np.nan), gains
+        )
 
     def summed(self, ties: Ties, values: Any) -> Floats:
         return np.bincount(ties.query, values, self.sample.n).astype(np.float64)
@@ -137,9 +152,14 @@ def _discounted_gain(p: Queries, ties: Ties, cut: float) -> Floats:
     return p.summed(top, top.gain / top.size * (discounts[top.above + places] - discounts[top.above]))
 
 
+def _normalised(p: Queries, ties: Ties, ideal: Ties, cut: float) -> Floats:
+    best = _discounted_gain(p, ideal, cut)
+    return _discounted_gain(p, ties, cut) / np.where(best > 0, best, 1)
+
+
 def _ndcg(p: Queries, cut: float) -> Floats:
     """Järvelin and Kekäläinen (2002)."""
-    return _discounted_gain(p, p.ties, cut) / _discounted_gain(p, p.ideal, cut)
+    return _normalised(p, p.ties, p.ideal, cut)
 
 
 def _hits(p: Queries, cut: float) -> Floats:
@@ -160,7 +180,7 @@ def _hit_rate(p: Queries, cut: float) -> Floats:
     return p.summed(first, 1 - np.exp(_ways(first.size - first.relevant, places) - _ways(first.size, places)))
 
 
-def _reciprocal_rank(p: Queries) -> Floats:
+def _reciprocal_rank(p: Queries, cut: float = _LONGEST_CUT) -> Floats:
     first = p.ties.where(p.ties.relevant_above == 0)
     counts = first.size - first.relevant + 1  # of the places that its first relevant item may have
     tie = np.repeat(np.arange(len(counts)), counts)
@@ -169,16 +189,17 @@ def _reciprocal_rank(p: Queries) -> Floats:
         first.size[tie],
         first.relevant[tie],
     )
+    ranks = first.above[tie] + place
     chance = np.exp(_ways(size - place, relevant - 1) - _ways(size, relevant))
-    return p.summed(first, np.bincount(tie, chance / (first.above[tie] + place), len(counts)))
+    return p.summed(first, np.bincount(tie, chance / ranks * (ranks <= cut), len(counts)))
 
 
-def _average_precision(p: Queries) -> Floats:
-    ties, harmonic = p.ties, np.append(0, np.cumsum(1 / np.arange(1, p.longest + 1)))
+def _average_precision(p: Queries, cut: float = _LONGEST_CUT) -> Floats:
+    (ties, places), harmonic = p.ties.within(cut), np.append(0, np.cumsum(1 / np.arange(1, p.longest + 1)))
     # Given a relevant item in one place of a tie, each other place holds one with this chance.
     others = (ties.relevant - 1) / np.maximum(ties.size - 1, 1)
-    inverse_ranks = harmonic[ties.above + ties.size] - harmonic[ties.above]
-    precisions = (ties.relevant_above + 1 - others * (ties.above + 1)) * inverse_ranks + others * ties.size
+    inverse_ranks = harmonic[ties.above + places] - harmonic[ties.above]
+    precisions = (ties.relevant_above + 1 - others * (ties.above + 1)) * inverse_ranks + others * places
     return p.summed(ties, precisions * ties.relevant / ties.size) / p.n_relevant
 
 
@@ -195,7 +216,7 @@ _CUT = Parameter(
     "K",
     "How many items count, from the top.",
     "a whole number from 1 to a billion",
-    lambda k: 1 <= k <= 1e9 and k % 1 == 0,
+    lambda k: 1 <= k <= _LONGEST_CUT and k % 1 == 0,
     "10",
 )
 
@@ -213,5 +234,12 @@ METRICS = [
           aliases=("recip_rank",), title="mean reciprocal rank"),
     merit("map", Queries, "The mean precision at the ranks of the relevant items; one that is not retrieved counts 0.",
           _average_precision, needs="values", aliases=("mean_average_precision",), title="mean average precision"),
+    merit("mrr", Queries, "As mrr, but 0 for a query with no relevant item among the top K.", _reciprocal_rank,
+          needs="values", parameter=_CUT, title="mean reciprocal rank"),
+    merit("map", Queries, "As map, but a relevant item below the top K counts 0.", _average_precision, needs="values",
+          parameter=_CUT, aliases=("map_cut",), title="mean average precision"),
+    merit("ndcg_exp", Queries, "As ndcg, with the gain 2^relevance - 1.",
+          lambda p, cut: _normalised(p, p.exponential[0], p.exponential[1], cut), needs="values", parameter=_CUT,
+          undefined="A relevance is so high that its gain overflows.", title="exponential nDCG"),
 ]
 # fmt: on

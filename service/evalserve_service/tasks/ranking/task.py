@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evalserve_service.schemas.errors import InvalidRequest, pointer_to, quoted
+from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout, Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.statistics.arrays import Floats
 from evalserve_service.tables.columns import as_numbers
-from evalserve_service.tasks.inputs import Column, Inputs, place_in_data
+from evalserve_service.tasks.inputs import Column, Inputs
+from evalserve_service.tasks.queries import check_constant_in_queries
 from evalserve_service.tasks.ranking.metrics import METRICS, Queries, by_k
 from evalserve_service.tasks.ranking.plots import ByCut, plots
 from evalserve_service.tasks.scores import is_named_rank, rank_refusal
@@ -55,11 +56,7 @@ class Ranking(Task):
 
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         gains, names = frame["label"].to_numpy(), frame["query"]
-        roles = {"weight": "/weights", "group": "/groups"}
-        roles |= dict.fromkeys(layout.asked.values(), "/find_slices")
-        for column, pointer in (roles | {own: pointer_to("slices", by) for by, own in layout.slices.items()}).items():
-            if column in frame:
-                _check_constant(frame, column, pointer)
+        check_constant_in_queries(frame, layout)
         has_relevant = np.bincount(names.to_physical().to_numpy(), gains > 0) > 0
         if not has_relevant.any():
             raise InvalidRequest("No item has a relevance above 0, so no query can be judged.", "/labels")
@@ -95,18 +92,6 @@ def _are_ranks(scores: Column, queries: Column) -> bool:
     is_ranked = pl.col("has_room") & (pl.col("high") > 1) & (2 * pl.col("distinct") > pl.col("n"))
     shares = by_query.select(is_ranked.mean(), pl.col("low").is_in([0.0, 1.0, 1.5]).mean()).row(0)
     return by_query.height > 0 and shares[0] >= 0.9 and shares[1] >= 0.5
-
-
-def _check_constant(frame: pl.DataFrame, column: str, pointer: str) -> None:
-    first = frame.select(pl.col(column).first().over("query")).to_series()
-    if (differs := first != frame[column]).any():
-        row = int(differs.arg_true()[0])
-        raise InvalidRequest(
-            f"{place_in_data(frame.get_column('row', default=None), row)} has {quoted(frame[column][row])}, but an "
-            f"earlier item of the query {quoted(frame['query'][row])} has {quoted(first[row])}. A query counts as one "
-            "unit, so all of its rows need the same value.",
-            pointer,
-        )
 
 
 TASK = Ranking()

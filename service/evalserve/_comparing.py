@@ -1,0 +1,1 @@
+../../client/evalserve_client/_comparing.py
