@@ -74,7 +74,11 @@ def shown_metrics(result: Json, named: Sequence[str] | None) -> list[str]:
     """The most telling first. `named` is the request's `metrics`."""
     held = list(dict.fromkeys(name for model in result["models"] for name in model["metrics"]))
     usual = [name for name in _MAIN_METRICS if name in held] or held[:_MOST_USUAL]
-    wanted = [result.get("metric"), *(named or ()), *(usual if "default" in (named or ["default"]) else ())]
+    wanted: list[str] = [
+        result.get("metric", ""),
+        *(named or ()),
+        *(usual if "default" in (named or ["default"]) else ()),
+    ]
     return [name for name in dict.fromkeys(wanted) if name in held]
 
 

@@ -97,6 +97,7 @@ def _binary(y, p, w):
         "fdr": 1 - precision,
         "false_omission_rate": 1 - npv,
         "prevalence": np.average(y, weights=w),
+        "observed_expected": np.average(y, weights=w) / np.average(p, weights=w),
         "lr_positive": lr_positive,
         "lr_negative": lr_negative,
         "diagnostic_odds_ratio": lr_positive / lr_negative,

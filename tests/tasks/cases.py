@@ -37,7 +37,14 @@ def per_row(n, rng):
     return {}, [{"scores": ease + rng.normal(size=n)} for _ in "ab"], np.arange(n)
 
 
-CASES = {case.__name__: case for case in (multilabel, ranking, quantile, per_row)}
+def survival(n, rng):
+    risk = rng.normal(size=n)
+    event, lost = rng.exponential(np.exp(-risk)), rng.exponential(3, n)
+    truth = {"labels": (event < lost).astype(int), "times": np.minimum(event, lost), "horizon": 0.7}
+    return truth, [{"scores": 1 - np.exp(-0.7 * np.exp(risk + rng.normal(0, 0.5, n)))} for _ in "ab"], np.arange(n)
+
+
+CASES = {case.__name__: case for case in (multilabel, ranking, quantile, per_row, survival)}
 
 
 def request_for(task, n, seed=0):

@@ -69,6 +69,7 @@ def test_a_file_has_a_page_plots_predictions_and_a_history(task, api, tmp_path):
         assert {name: each["value"] for name, each in run.model("a")["metrics"].items()} == pytest.approx(expected)
         assert client.evaluate(**request).model("a")["metrics"] == run.model("a")["metrics"]
         own = {"multilabel": "pr_by_class", "ranking": "by_k", "quantile": "coverage", "per_row": "differences"}
+        own["survival"] = "by_risk"
         assert own[task] in (plots := [plot["name"] for plot in client.plots(run)])
         assert all(client.save_plot(run, plot, tmp_path / "plot.svg").stat().st_size > 2000 for plot in plots)
         rows = client.predictions(run)

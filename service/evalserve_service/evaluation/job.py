@@ -31,7 +31,7 @@ class EvaluationJob(Job):
     def _is_tested(self, metric: MetricType) -> bool:
         options = self.plan.options
         by_bootstrap = bool(options.bootstrap) and not metric.no_interval
-        return metric.has_own_test or by_bootstrap or metric.name in named_metrics(options)
+        return metric.has_own_test or metric.is_always_tested or by_bootstrap or metric.name in named_metrics(options)
 
     def result(self) -> EvaluationResult:
         layout, options, frame = self.plan.layout, self.plan.options, scored(table := self.table.read())

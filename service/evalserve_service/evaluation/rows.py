@@ -53,7 +53,7 @@ def settle_missing(inputs: Inputs, drop: bool) -> Inputs:
     if not any(column.values.has_nulls() for column in inputs.columns()):
         return inputs
     n = inputs.n_rows
-    lacks_label, lacks_output = _has_gap([inputs.labels], n), _has_gap(inputs.outputs(), n)
+    lacks_label, lacks_output = _has_gap([inputs.labels, *inputs.own.values()], n), _has_gap(inputs.outputs(), n)
     if not drop:
         is_excused = (lacks_label | lacks_output) & (inputs.is_unmatched is not None and inputs.is_unmatched.to_numpy())
         _refuse_first_gap(inputs.take(pl.Series(~is_excused).arg_true()) if is_excused.any() else inputs)

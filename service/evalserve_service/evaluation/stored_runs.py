@@ -220,7 +220,7 @@ def _check_same_labels(other: Held, first: Held) -> None:
             )
     labels, others = first.spelled("label"), other.spelled("label")
     # One export may have rounded a regression's values to single precision.
-    differ = labels != others if first.target.classes else ~labels.is_close(others, rel_tol=1e-6)
+    differ = ~labels.is_close(others, rel_tol=1e-6) if labels.dtype.is_float() else labels != others
     if differ.any():
         at = int(differ.arg_true()[0])
         place = f"row id {quoted(first.rows['row_id'][at])}" if "row_id" in first.rows else f"position {at}"

@@ -58,7 +58,8 @@ def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Ite
     if task.chance_metric and evidence.selection.sorts_scores:
         auc = value_of(evidence.predictions, task.chance_metric)
         if auc is not None and auc < 0.5 - 1e-12:
-            message = f"The AUC is {auc:.3f}, below chance. {task.below_chance(classes)}"
+            message = f"The {task.metric(task.chance_metric).plain_name} is {auc:.3f}, below chance."
+            message += f" {task.below_chance(classes)}"
             yield ResultWarning(code="worse_than_chance", message=message, model=name)
 
 

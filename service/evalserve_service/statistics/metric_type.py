@@ -49,6 +49,7 @@ class MetricType:
     direction: Direction
     title: str = ""  # in plain words, unless `name` is; {} stands for the parameter
     test: PairedTest | None = None
+    is_always_tested: bool = False  # models are compared on it unasked, though it has no test of its own
     no_interval: str | None = None  # why it has neither an interval nor a test
     undefined: str = "There are no rows."  # why its value is, when it is
     parameter: Parameter | None = None

@@ -24,7 +24,7 @@ from evalserve_service.tasks.multiclass.task import TASK as MULTICLASS
 from evalserve_service.tasks.regression.task import TASK as REGRESSION
 from evalserve_service.tasks.task import Task
 
-_FOLDERS = ("binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row")
+_FOLDERS = ("binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row", "survival")
 
 TASKS: dict[str, Task] = {name: import_module(f"evalserve_service.tasks.{name}.task").TASK for name in _FOLDERS}
 METRICS.extend(metric for task in TASKS.values() for metric in task.metrics)

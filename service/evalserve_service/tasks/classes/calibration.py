@@ -9,6 +9,7 @@ import numpy as np
 
 from evalserve_service.statistics import summing
 from evalserve_service.statistics.arrays import Bools, Floats
+from evalserve_service.statistics.means import of_means
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.sample import bessel
 from evalserve_service.statistics.scope import WHOLE, Scope, together
@@ -187,5 +188,8 @@ METRICS = [
                "Ideally 1; below 1, the probabilities are too extreme.", lambda p: Calibration(p, fit_slope=True),
                undefined="No finite slope fits: the probabilities are constant, or the classes do not overlap.",
                **_COEFFICIENT, merges=True),
+    of_means("observed_expected", BinaryPredictions, "The share of positives over the mean probability; ideally 1.",
+             lambda p: [p.positive.astype(np.float64), p.probabilities], np.divide, needs="probabilities",
+             direction="none", undefined="All probabilities are 0.", title="ratio of observed to expected risk"),
 ]
 # fmt: on
