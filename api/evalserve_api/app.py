@@ -38,6 +38,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service, app.state.grants = service, Grants(settings)
     problems.install(app)
+    pages.explain_to_browsers(app)
     openapi.complete(app, settings.has_keys)
 
     for resource in (new_runs, runs, history, plots, reports, datasets, catalogue):

@@ -26,7 +26,7 @@ from evalserve_service.tables.large_requests import charge
 
 class FileForm(ReadOptions):
     file: bytes = Field(json_schema_extra={"format": "binary"})
-    """CSV and its kin, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF or LIBSVM; also in gzip or a zip."""
+    """CSV, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF, LIBSVM, TREC, Inspect or ROOT; also in gzip or a zip."""
 
     def upload(self, filename: str) -> Upload:
         return Upload(self.file, filename, ReadOptions.taken_from(self))

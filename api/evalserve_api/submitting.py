@@ -18,7 +18,7 @@ from evalserve_service.runs.store.new_runs import Submission
 from evalserve_service.runs.store.runs import RunDocument
 from evalserve_service.runs.uploads import parse_request
 from evalserve_service.schemas.errors import NotFound
-from evalserve_service.schemas.parsing import Model
+from evalserve_service.schemas.parsing import MalformedJson, Model
 from evalserve_service.service import Project
 
 
@@ -46,7 +46,10 @@ async def _submit_file(request: Request, project: Project) -> RunDocument:
     def work() -> RunDocument:
         found = _once(project, idempotency_of(request, body, upload))
         if isinstance(found, Submission):
-            asked = parse_request(TableEvaluationRequest, body, limits_of(request))
+            try:
+                asked = parse_request(TableEvaluationRequest, body, limits_of(request))
+            except MalformedJson as error:
+                raise MalformedJson(error.detail.replace("The body", "The form's field request"), "/request") from None
             return project.submissions.evaluate_file(upload, asked, found)
         return found
 

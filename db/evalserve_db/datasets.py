@@ -50,8 +50,12 @@ def digest_of_append(connection: sa.Connection, dataset_id: str, key: str) -> st
     return digest
 
 
-def newest(connection: sa.Connection, project: str, limit: int, before_id: str | None) -> Sequence[sa.RowMapping]:
+def newest(
+    connection: sa.Connection, project: str, limit: int, before_id: str | None, words: Sequence[str]
+) -> Sequence[sa.RowMapping]:
+    """Those whose names hold all `words`."""
     query = _in_project(project).order_by(datasets.c.id.desc()).limit(limit)
+    query = query.where(*(datasets.c.name.icontains(word, autoescape=True) for word in words))
     if before_id:
         query = query.where(datasets.c.id < before_id)
     return connection.execute(query).mappings().all()

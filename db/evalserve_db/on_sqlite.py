@@ -39,6 +39,7 @@ class OnSqlite:
         self.engine_options: dict[str, Any] = {"connect_args": {"timeout": 30}}
         # SQLite's writers wait for each other by sleeping; those of one process can queue instead.
         self.turn: AbstractContextManager[object] = threading.Lock()
+        self._checkpointing = threading.Lock()
 
     def set_up(self, connection: sqlite3.Connection, _: Any) -> None:
         connection.isolation_level = None  # `transaction` begins them
@@ -58,7 +59,7 @@ class OnSqlite:
     def transaction(self, connection: sa.Connection, is_freeing: bool, is_slow: bool) -> Iterator[None]:
         is_tight = is_freeing and self._room() < self._file.stat().st_size
         if is_tight:
-            self.checkpoint(connection)  # so that the log starts over, in the space that it has
+            self.checkpoint(connection, "RESTART")  # so that the log starts over, in the space that it has
             connection.exec_driver_sql("PRAGMA secure_delete = FAST")  # zeros over all freed pages would not fit
         try:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -86,5 +87,6 @@ class OnSqlite:
         if log.exists() and log.stat().st_size > max(self._room(), 2**20):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def checkpoint(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+    def checkpoint(self, connection: sa.Connection, mode: str = "PASSIVE") -> None:
+        with self._checkpointing:  # SQLite skips one while another is under way
+            connection.exec_driver_sql(f"PRAGMA wal_checkpoint({mode})")

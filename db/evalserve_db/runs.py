@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -60,12 +60,15 @@ def with_idempotency_key(connection: sa.Connection, project: str, key: str) -> s
 
 @dataclass(frozen=True)
 class Wanted:
-    """Runs of a project whose columns hold the values in `equal`, and that have all `tags`, written as key:value."""
+    """Runs of a project whose columns hold the values in `equal`, and that have all `tags`, written as key:value.
+
+    Each of the `terms` is in a run's name or tags, or else lists the run's kind.
+    """
 
     project: str
     equal: Mapping[str, str]
     tags: Sequence[str] = ()
-    text: str | None = None
+    terms: Mapping[str, Sequence[str]] = field(default_factory=dict)
     created_after: datetime | None = None
     created_before: datetime | None = None
     as_of_after: datetime | None = None
@@ -81,9 +84,10 @@ class Wanted:
             tagged = run_tags.alias()
             query = query.join(tagged, tagged.c.run_id == runs.c.id).where(tagged.c.digest == tag_digest(tag))
             run_id, as_of = tagged.c.run_id, tagged.c.as_of
-        if self.text:
-            spellings = {self.text.casefold(), self.text.casefold().replace(": ", ":", 1)}  # pages show key: value
-            query = query.where(sa.or_(*(runs.c.search_text.contains(each, autoescape=True) for each in spellings)))
+        for term, kinds in self.terms.items():
+            spellings = {term.casefold(), term.casefold().replace(": ", ":", 1)}  # pages show key: value
+            matches = [runs.c.search_text.contains(each, autoescape=True) for each in spellings]
+            query = query.where(sa.or_(*matches, *(runs.c.kind == kind for kind in kinds)))
         if self.created_after:
             query = query.where(run_id > id_prefix(self.created_after, offset=1))
         if self.created_before:
@@ -107,7 +111,7 @@ def in_time(
     """The runs that have succeeded, by as_of and id: those after `place`, or `backwards` from it, itself included."""
     # An index on the status would be chosen over those in order of time, so the headline stands for it.
     query, run_id, as_of = wanted.among(
-        sa.select(runs.c.id, runs.c.as_of, runs.c.headline).where(runs.c.headline.is_not(None))
+        sa.select(runs.c.id, runs.c.name, runs.c.as_of, runs.c.headline).where(runs.c.headline.is_not(None))
     )
     if place:
         own, given = sa.tuple_(as_of, run_id), sa.tuple_(sa.literal(place[0], as_of.type), sa.literal(place[1]))

@@ -85,7 +85,7 @@ class Given:
         named = [*(runs or ()), *(each.get("run") for each in cuts if isinstance(each, Mapping))]
         self._results = {each.id: each for each in named if isinstance(each, Result)}
         sent = {name: _sent_as(name, value) for name, value in fields.items()}
-        return checked(lambda: model.model_validate(sent))
+        return checked(lambda: model.model_validate(sent), model)
 
     def dataset(self, dataset_id: str, pointer: str) -> Table:
         if dataset_id in BUILT_IN:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from evalserve_service.runs.comparisons import Comparisons
 from evalserve_service.runs.datasets import Datasets
 from evalserve_service.runs.follow_ups import FollowUps
 from evalserve_service.runs.node import Node
@@ -12,7 +13,7 @@ from evalserve_service.runs.store.datasets import DatasetStore
 from evalserve_service.runs.store.new_runs import NewRuns
 from evalserve_service.runs.store.runs import RunStore
 from evalserve_service.runs.store.summaries import Summaries
-from evalserve_service.runs.submissions import Submissions
+from evalserve_service.runs.submissions import Named, Submissions
 from evalserve_service.settings import Settings
 from evalserve_service.tables.builtin import BUILT_IN
 
@@ -30,6 +31,7 @@ class Project:
         new_runs = NewRuns(database, node.signals, self.runs, settings.max_queued_runs)
         self.submissions = Submissions(settings, new_runs, self.runs, self.datasets, overflow)
         self.follow_ups = FollowUps(settings, self.submissions, self.runs, self.datasets)
+        self.comparisons = Comparisons(settings, self.submissions, Named(self.datasets, self.runs))
 
 
 class Service(Node):

@@ -7,6 +7,7 @@ import jsonschema_rs
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from evalserve_service.kinds import KINDS
 from evalserve_service.statistics.catalogue import METRICS
 from tests.runs import SMALL, examples_of, succeeded
 from tests.servers import WAIT, eventually
@@ -44,7 +45,7 @@ def test_references_resolve_and_errors_are_problems(schema):
 def test_a_runs_type_is_told_by_kind(schema):
     run = schema["paths"]["/v1/runs/{run_id}"]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
     assert run["discriminator"]["propertyName"] == "kind"
-    assert len(run["discriminator"]["mapping"]) == len(run["oneOf"]) == 5
+    assert len(run["discriminator"]["mapping"]) == len(run["oneOf"]) == len(KINDS)
 
 
 def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
@@ -63,15 +64,15 @@ def test_every_example_succeeds_and_fits_the_schema(sqlite_api, schema):
                 check(schema, operation, response)
             made["run_id" if "status" in response.json() else "dataset_id"] = response.json()["id"]
             sent.append(path)
-    assert len(sent) == 9
+    assert len(sent) == 10
     check(schema, schema["paths"]["/v1/history"]["get"], sqlite_api.get("/v1/history?metric=roc_auc"))
     for path in ("/v1/runs", "/v1/datasets", "/v1/metrics", "/v1/model-types", "/healthz"):
         check(schema, schema["paths"][path]["get"], sqlite_api.get(path))
 
 
 def test_docs_load_nothing_from_elsewhere(sqlite_api):
-    assets = re.findall(r'(?:src|href)="([^"]+)"', sqlite_api.get("/docs").text)
-    assert len(assets) == 5
+    assets = re.findall(r'<(?:script|link|img)[^>]* (?:src|href)="([^"]+)"', sqlite_api.get("/docs").text)
+    assert len(assets) == 7
     assert all(
         asset.startswith(("/docs/", "/assets/")) and sqlite_api.get(asset).status_code == 200 for asset in assets
     )
@@ -79,7 +80,7 @@ def test_docs_load_nothing_from_elsewhere(sqlite_api):
 
 def test_the_metrics_are_listed(sqlite_api):
     items = {item["name"]: item for item in sqlite_api.get("/v1/metrics").json()["items"]}
-    assert set(items) == {metric.name for metric in METRICS} | {"precision@K", "recall@K"}
+    assert set(items) == {metric.name for metric in METRICS} | {"precision@K", "recall@K", "mrr@K", "map@K"}
     assert (items["precision"]["tasks"], items["precision@K"]["default_for"]) == (["binary"], ["ranking"])
     assert items["f1_macro"]["tasks"] == ["multiclass", "multilabel"]
     assert (items["r2"]["range"], items["mse"]["direction"]) == ([None, 1], "lower")

@@ -11,7 +11,7 @@ from evalserve_service.schemas.limits import Limits
 from tests.fitting.calls import X3, XR, Y3, YR, X, Y, codes, columns, job_of, one_model, run
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "evaluation"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("evaluation", "drift")])
 def test_the_example_in_the_schema_succeeds(kind):
     (example,) = KINDS[kind].request.model_json_schema()["examples"]
     result = run(kind, **example)

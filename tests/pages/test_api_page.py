@@ -38,10 +38,13 @@ def test_a_post_works_from_its_example(page, route):
 
 
 def test_an_upload_sends_no_option_that_was_not_given(visit, sqlite_api):
-    with visit(sqlite_api, refusals=1) as page:
+    with visit(sqlite_api) as page:
         operation = try_out(page, "/v1/datasets")
         operation.get_by_label("Request content type").select_option("multipart/form-data")
-        assert "file" in execute(page)[1]["detail"]
+        said = []
+        page.once("dialog", lambda dialog: (said.append(dialog.message), dialog.accept()))
+        press(page, "Execute")
+        assert said == ["Choose a file first."]
         file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a;b\n1,250;2,5\n3;4\n"}
         operation.locator("input[type=file]").set_input_files(file)
         status, dataset = execute(page)
@@ -60,3 +63,20 @@ def test_each_item_of_a_list_in_a_form_is_sent_apart(page):
         row.locator("input[type=text]").nth(place).fill(text)
     page.wait_for_timeout(800)  # Swagger UI takes in what is typed after a delay
     assert execute(page)[1]["columns"][0]["n_missing"] == 2
+
+
+def test_the_file_route_works_with_its_sample_file(page, sqlite_api):
+    row = try_out(page, "/v1/evaluations/file").locator("tr[data-property-name=file]")
+    expect(row.locator(".parameter__name.required")).to_be_visible()
+    content = sqlite_api.get(row.get_by_role("link", name="sample file").get_attribute("href")).content
+    row.locator("input").set_input_files({"name": "sample.csv", "mimeType": "text/csv", "buffer": content})
+    assert execute(page)[1]["result"]["n"] == 60
+
+
+def test_switching_the_content_type_keeps_the_example(page):
+    operation = try_out(page, "/v1/datasets")
+    example = operation.locator("textarea").input_value()
+    for kind in ("multipart/form-data", "application/json"):
+        operation.get_by_label("Request content type").select_option(kind)
+    expect(operation.locator("textarea")).to_have_value(example)
+    assert execute(page)[0] == 201

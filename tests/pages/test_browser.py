@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from evalserve_api.pages.examples import EXAMPLES
 from tests import in_process, servers
-from tests.pages.steps import PHONE, choose_file, draw_all_plots, get_report, press, wait_for_plots
+from tests.pages.steps import PHONE, choose_file, draw_all_plots, fill, get_report, press, wait_for_plots
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 
 pytestmark = pytest.mark.browser
@@ -21,7 +21,7 @@ def test_upload_pick_columns_and_read_the_report(page, sqlite_api):
     choose_file(page, table.to_csv(index=False, sep=";", decimal=","))
     expect(page.get_by_label("True outcome")).to_have_value("outcome")
     expect(page.get_by_label("Positive class")).to_have_value("")
-    page.get_by_label("Positive class").select_option("ill")
+    fill(page, positive_label="ill")
     get_report(page, sqlite_api)
 
     for name, scores in (("p_new", NEW), ("p_old", OLD)):
@@ -31,10 +31,10 @@ def test_upload_pick_columns_and_read_the_report(page, sqlite_api):
 
     models = page.locator("figure[data-plot$='/models']")
     models.get_by_label("Metric").select_option("brier")
-    expect(models).to_contain_text("brier (lower is better)")
+    expect(models).to_contain_text("Brier score (lower is better)")
     models.locator(".mark-symbol path").first.hover()
     expect(page.locator("#vg-tooltip-element")).to_contain_text("p_new")
-    assert "brier" in sqlite_api.get(models.get_by_role("link", name="SVG").get_attribute("href")).text
+    assert "Brier" in sqlite_api.get(models.get_by_role("link", name="SVG").get_attribute("href")).text
 
 
 def test_a_column_per_class_is_matched_by_name(page, sqlite_api):
@@ -58,20 +58,55 @@ def test_a_usual_file_needs_no_choices(page, sqlite_api, text, metric, value):
     assert model["metrics"][metric]["value"] == pytest.approx(value)
 
 
-def test_a_run_shows_its_progress_and_can_be_cancelled(page, sqlite_api):
+def test_a_run_on_another_worker_shows_its_progress_and_can_be_cancelled_and_run_again(visit, database_url):
     request = {"dataset": "iris", "target": "target", "models": [{"type": "random_forest"}], "cv": {"repeats": 500}}
-    run = sqlite_api.post("/v1/cross-validations", json=request).json()
-    page.goto(f"/runs/{run['id']}")
-    at_first = page.get_by_role("progressbar").get_attribute("value")
-    expect(page.get_by_role("progressbar")).not_to_have_attribute("value", at_first)
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
+    with in_process.serve(database_url) as api, in_process.running(database_url), visit(api) as page:
+        run = api.post("/v1/cross-validations", json=request).json()
+        page.goto(f"/runs/{run['id']}")
+        expect(page.locator("#progress")).to_contain_text("Fitting random forest on 5 folds, 500 times over.")
+        at_first = page.get_by_role("progressbar").get_attribute("value")
+        expect(page.get_by_role("progressbar")).not_to_have_attribute("value", at_first)
+        expect(page.locator("#elapsed")).to_have_text(re.compile(r"\d+ s"))
+        press(page, "Cancel")
+        expect(page.get_by_role("link", name="Open its dataset, iris")).to_be_visible()
+        press(page, "Run again")
+        expect(page.locator("#progress")).to_be_visible()
+        assert api.get("/v1/runs").json()["items"][0]["request"] == run["request"]
+        page.wait_for_load_state()
+        press(page, "Cancel")
+        expect(page.get_by_role("heading", name="Cancelled")).to_be_visible()
 
-    page.wait_for_load_state()
-    page.once("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("button", name="Delete run").click()
-    expect(page.locator("#upload")).to_be_visible()
-    assert sqlite_api.get(f"/v1/runs/{run['id']}").status_code == 404
+        page.wait_for_load_state()
+        page.once("dialog", lambda dialog: dialog.accept())
+        press(page, "Delete run")
+        expect(page.locator("#upload")).to_be_visible()
+        assert [each["id"] for each in api.get("/v1/runs").json()["items"]] == [run["id"]]
+
+
+def test_the_answer_comes_first_and_a_download_says_that_it_has_begun(page, sqlite_api):
+    request = EVALUATIONS["binary"] | {"gates": [{"metric": "roc_auc", "at_least": 0.5}]}
+    page.goto(f"/runs/{finished_run(sqlite_api, 'evaluations', request)['id']}")
+    parts = ("#verdict", "figure[data-plot$='/confusion_matrix']", "#metrics")
+    tops = [page.locator(part).bounding_box()["y"] for part in parts]
+    assert tops == sorted(tops)
+    expect(page.locator("#metrics abbr").first).to_have_attribute("title", re.compile(r"^\w+: "))
+    with page.expect_download():
+        page.get_by_role("link", name="Predictions as CSV").click()
+    expect(page.get_by_role("status").last).to_contain_text("The download has begun")
+
+
+def test_long_names_stay_distinct_on_a_phone_and_no_title_is_cut(visit, sqlite_api):
+    names = [
+        f"Customer complaint about {topic} on the invoice of a business account" for topic in ("tax", "fees", "fuel")
+    ]
+    run = finished_run(sqlite_api, "evaluations", {"labels": names * 9, "predictions": names[::-1] * 9})
+    with visit(sqlite_api, viewport=PHONE) as page:
+        page.goto(f"/runs/{run['id']}")
+        draw_all_plots(page)
+        labels = page.locator("figure[data-plot$='/confusion_matrix'] .role-axis-label text").all_text_contents()
+        assert len(set(labels)) == 3
+        assert "…" not in "".join(page.locator(".role-axis-title text").all_text_contents())
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_a_queued_run_turns_into_its_report(visit, tmp_path):
@@ -79,8 +114,8 @@ def test_a_queued_run_turns_into_its_report(visit, tmp_path):
     with in_process.serve(database) as api, visit(api) as page:
         page.goto("/")
         page.get_by_role("link", name="iris").click()
-        page.get_by_role("checkbox", name="random forest").uncheck()
-        page.get_by_role("checkbox", name=re.compile("sepal.width")).uncheck()
+        fill(page, models=["logistic_regression"])
+        page.locator("[name=features]").first.uncheck()
         page.get_by_role("button", name="Get the report").click()
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
         with in_process.running(database):
@@ -115,14 +150,14 @@ def test_the_list_is_searched_and_a_run_renamed_and_deleted(page, sqlite_api):
     request = EVALUATIONS["mixed_outputs"] | {"name": "Quarterly fraud check", "tags": {"desk": "Lending", "old": "1"}}
     run = finished_run(sqlite_api, "evaluations", request)
     listed = page.locator("#runs li")
-    for text in ("ly FRAUD", "desk: Lending", "Lending"):
+    for text in ("FRAUD quarterly", "fraud desk: Lending", "Lending evaluation"):
         page.goto("/")
-        page.get_by_label("Search names and tags").fill(text)
+        page.get_by_label("Search runs and datasets").fill(text)
         page.keyboard.press("Enter")
         page.wait_for_url("**/?q=*")
         expect(listed).to_have_count(1)
     page.get_by_role("link", name="Quarterly fraud check").click()
-    page.get_by_text("Rename or tag").click()
+    page.get_by_text("Rename, date or tag").click()
     page.locator("#rename [name=name]").fill("Yearly")
     page.locator("#rename [name=tags]").fill("desk: Lending\nlink: a:b")
     press(page, "Save")

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from sklearn import metrics
 
-from tests.pages.steps import choose_file, draw_all_plots, field, get_report, press, send_file
+from tests.pages.steps import choose_file, draw_all_plots, field, fill, get_report, note, press, send_file
 
 pytestmark = pytest.mark.browser
 
@@ -25,7 +25,7 @@ def test_read_options_belong_to_one_file(page, sqlite_api):
     field(page, "decimal").select_option(",")
     expect(page.locator("#upload summary")).to_contain_text("In force: decimal ,")
     send_file(page, "actual;predicted\n1,250;2,5\n3;4\n")
-    expect(page.locator("main")).to_contain_text('decimal ","')
+    expect(page.locator("main")).to_contain_text("Decimal mark,")
     page.go_back()
     expect(page.locator("#upload summary")).not_to_contain_text("In force")
     send_file(page, "actual,predicted\n1.250,1.565\n2.500,2.815\n3.125,3.440\n", "other.csv")
@@ -75,9 +75,7 @@ def test_what_is_no_table_is_refused_in_words(visit, sqlite_api, content, cause)
 def test_the_guesses_are_sound_and_the_report_names_what_it_used(page, sqlite_api):
     rows = "".join(f"{i},{i % 3},{i % 2},{0.8 - 0.6 * (i % 2):.1f},{0.2 + 0.6 * (i % 2):.1f}\n" for i in range(12))
     choose_file(page, f"row,ticket_class,outcome,proba_0,proba_1\n{rows}", "fares.csv")
-    page.get_by_label("Which model suits").check()
-    expect(page.locator("[name=features][value=row]")).not_to_be_checked()
-    page.get_by_label("How good are").check()
+    expect(note(page, "outputs")).to_contain_text("named for the other class: 'proba_0'")
     assert value(get_report(page, sqlite_api), "roc_auc") == 1
     for text in ("The dataset fares.csv", "outcome", "scores in proba_1; threshold 0.5"):
         expect(page.locator("#basis")).to_contain_text(text)
@@ -89,26 +87,65 @@ def test_an_unclear_outcome_is_not_guessed(page):
     expect(page.get_by_label("True outcome")).to_have_value("")
 
 
-def test_a_refusal_unfolds_the_option_that_it_names_and_back_keeps_the_choices(visit, sqlite_api):
+def test_gaps_are_in_view_and_back_keeps_the_choices(page, sqlite_api):
+    choose_file(page, f"{SCORES}1,\n")
+    expect(note(page, "on_missing")).to_contain_text("There are gaps: 1 in 'score'.")
+    fill(page, positive_label="0")
+    assert get_report(page, sqlite_api)["result"]["n_dropped"] == 1
+    page.go_back()
+    expect(field(page, "positive_label")).to_have_value("0")
+
+
+def test_the_features_are_guessed_by_the_rule_of_the_service(page, sqlite_api):
+    rng = np.random.default_rng(0)
+    table = {"customer_no": rng.permutation(90_000)[:60], "salary": rng.permutation(90_000)[:60], "y": [0, 1] * 30}
+    choose_file(page, pd.DataFrame(table).to_csv(index=False))
+    expect(note(page, "features")).to_contain_text(
+        "Left out, as ids with another value in nearly every row: 'customer_no'"
+    )
+    fill(page, models=["logistic_regression"])
+    assert get_report(page, sqlite_api)["request"]["features"] == ["salary"]
+
+
+def test_one_odd_label_is_named_and_can_be_left_out(page, sqlite_api):
+    choose_file(page, "label,score\n" + "no,0.2\nyes,0.7\n" * 30 + "yse,0.6\n")
+    expect(note(page, "task")).to_contain_text("Only 1 of the rows hold 'yse'")
+    fill(page, where="label", where__values=["no", "yes"], positive_label="yes")
+    expect(field(page, "task")).to_have_value("binary")
+    assert get_report(page, sqlite_api)["result"]["n"] == 60
+
+
+def test_a_file_is_read_again_with_another_encoding(page, sqlite_api):
+    content = "label,score,city\n0,0.1,Łódź\n1,0.7,Łódź\n".encode("cp1250")
+    choose_file(page, content)
+    expect(page.locator("#reading dl")).to_contain_text("Encoding")
+    first = page.url
+    page.get_by_text("Read it again with other options").click()
+    page.locator("#reading [name=encoding]").fill("cp1250")
+    page.get_by_label("The file again").set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": content})
+    press(page, "Read it again")
+    page.wait_for_url(lambda url: url != first)
+    expect(page.locator("main")).to_contain_text("Łódź")
+
+
+@pytest.mark.parametrize(
+    ("content", "chosen", "name", "words"),
+    [
+        (SCORES, {"prevalence": "7"}, "prevalence", "Write it as 0.07 or 7%"),
+        (SCORES, {"confidence": "0,2"}, "confidence", "This must be at least 0.5."),
+        (SCORES, {"gate": "recall", "gate__bound": "0,5"}, "cut", "choose where to cut"),
+        (SCORES, {"gate": "roc_auc", "gate__bound": "-3"}, "gate:bound", "the gate could not fail"),
+        ("label,score\n" + "0,12.5\n1,88.5\n0,3\n1,97\n" * 9, {}, "score_type", "“The scores are”"),
+    ],
+)
+def test_a_refusal_stands_at_its_field_in_the_forms_words(visit, sqlite_api, content, chosen, name, words):
     with visit(sqlite_api, refusals=1) as page:
-        choose_file(page, f"{SCORES}1,\n")
+        choose_file(page, content)
+        fill(page, **chosen)
         press(page, "Get the report")
-        expect(page.get_by_role("alert")).to_contain_text("on_missing")
-        field(page, "on_missing").select_option("drop")
-        field(page, "positive_label").select_option("0")
-        assert get_report(page, sqlite_api)["result"]["n_dropped"] == 1
-        page.go_back()
-        expect(field(page, "on_missing")).to_have_value("drop")
-        expect(field(page, "positive_label")).to_have_value("0")
-
-
-def test_an_invalid_field_is_unfolded(page):
-    choose_file(page, SCORES)
-    page.get_by_text("More options").click()
-    field(page, "prevalence").fill("7")
-    page.get_by_text("More options").click()
-    press(page, "Get the report")
-    expect(field(page, "prevalence")).to_be_visible()
+        expect(note(page, name).get_by_role("alert")).to_contain_text(words)
+        expect(field(page, name)).to_be_focused()
+        assert "_" not in note(page, name).get_by_role("alert").text_content()
 
 
 def test_thirty_classes_need_no_choices(page, sqlite_api):
@@ -119,16 +156,9 @@ def test_thirty_classes_need_no_choices(page, sqlite_api):
 
 def test_models_take_parameters_and_show_their_explanations(page, sqlite_api):
     page.goto("/datasets/breast_cancer")
-    field(page, "positive_label").select_option("malignant")
-    for legend in ("Models", "Columns to learn from"):
-        page.get_by_role("group", name=legend).get_by_role("button", name="None").click()
-    for box in (*page.locator("[name=features]").all()[:2], page.locator("[name=models][value=rulefit]")):
-        box.check()
-    page.locator("[name=models][value=knn]").check()
-    page.get_by_text("Parameters of knn").click()
-    field(page, "knn.n_neighbors").fill("9")
-    page.get_by_text("More options").click()
-    field(page, "folds").fill("2")
+    fill(page, positive_label="malignant", models=["knn", "rulefit"], folds="2", **{"knn.n_neighbors": "9"})
+    note(page, "features").get_by_role("button", name="None").click()
+    fill(page, features=["mean radius", "mean texture"])
     request = get_report(page, sqlite_api)["request"]
     assert (len(request["features"]), request["models"][0]["params"]["n_neighbors"]) == (2, 9)
     expect(page.locator("figure[data-plot*='/rules'] svg")).to_be_attached()
@@ -136,9 +166,7 @@ def test_models_take_parameters_and_show_their_explanations(page, sqlite_api):
 
 def test_the_form_of_multilabel(page, sqlite_api):
     choose_file(page, "cat,dog,p_dog,p_cat\n1,0,0.2,0.9\n0,1,0.4,0.3\n1,1,0.8,0.6\n0,0,0.1,0.7\n")
-    field(page, "task").select_option("multilabel")
-    for name in ("cat", "dog"):
-        page.locator(f"[name=label_columns][value={name}]").check()
+    fill(page, task="multilabel", label_columns=["cat", "dog"])
     expected = metrics.f1_score([[1, 0], [0, 1], [1, 1], [0, 0]], [[1, 0], [0, 0], [1, 1], [1, 0]], average="macro")
     assert value(get_report(page, sqlite_api), "f1_macro") == pytest.approx(expected)
 
@@ -147,13 +175,13 @@ def test_the_form_of_multilabel(page, sqlite_api):
     ("task", "content", "metric", "expected"),
     [
         ("ranking", "query,relevance,score\na,1,0.9\na,0,0.1\nb,1,0.2\nb,0,0.6\n", "mrr", 0.75),
-        ("quantile", "actual,q10,q90\n1.5,1,2\n5.5,2,4\n3.5,3,4\n2.5,1,3\n", "pinball", (0.15 + 0.375) / 2),
+        ("quantile", "actual,q0_1,q0_9\n1.5,1,2\n5.5,2,4\n3.5,3,4\n2.5,1,3\n", "pinball", (0.15 + 0.375) / 2),
         ("per_row", "question,score_a,score_b\nx,1,0\ny,0.5,1\nz,0,0\n", "mean", 0.5),
     ],
     ids=["ranking", "quantile", "per_row"],
 )
 def test_the_form_of_a_task_that_must_be_named(page, sqlite_api, task, content, metric, expected):
     choose_file(page, content)
-    field(page, "task").select_option(task)
+    fill(page, task=task)
     assert value(get_report(page, sqlite_api), metric) == pytest.approx(expected)
     draw_all_plots(page)

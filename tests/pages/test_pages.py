@@ -4,6 +4,7 @@ import re
 import pytest
 
 from evalserve_api.pages.examples import EXAMPLES
+from evalserve_api.pages.forms import typed
 from evalserve_service.schemas.wording import rounded
 from tests.plots.cases import CASES, MARKUP, finished_run
 from tests.servers import WAIT, eventually
@@ -22,7 +23,7 @@ def words(page):
 @pytest.mark.parametrize("case", CASES)
 def test_every_kind_of_result_has_a_report(sqlite_api, case):
     page = report(sqlite_api, *CASES[case])
-    assert page.index('id="metrics"') < page.index('id="plots"')
+    assert page.index("<figure") < page.index('id="metrics"')
     assert "<img src=x" not in page
     assert not re.search(r"\b(None|nan)\b", words(page))
 
@@ -41,7 +42,7 @@ def test_a_report_leads_with_its_verdict_and_explains_what_is_undefined(sqlite_a
 
 @pytest.mark.parametrize(
     ("other", "claim"),
-    [("lda", "a and b tie for the best"), ("qda", "may be chance."), ("baseline", "its lead is more than chance")],
+    [("lda", "It ties with b."), ("qda", "may be chance."), ("baseline", "over b is more than chance")],
 )
 def test_the_best_model_is_no_winner_unless_the_test_says_so(sqlite_api, other, claim):
     models = [{"name": "a", "type": "lda"}, {"name": "b", "type": other}]
@@ -60,7 +61,7 @@ def test_operating_points_show_the_deployment_that_their_caption_names(sqlite_ap
 def test_the_list_shows_the_best_model_wherever_it_stands(sqlite_api):
     models = [{"name": f"m{place}", "scores": [0.5, 0.4 + 0.2 * (place == 4)]} for place in range(5)]
     finished_run(sqlite_api, "evaluations", {"name": "five of them", "labels": [0, 1], "models": models})
-    assert "m4 · roc_auc 1.000" in words(sqlite_api.get("/", params={"tag": "five of"}).text)
+    assert "m4 · area under the ROC curve 1.000" in words(sqlite_api.get("/", params={"tag": "five of"}).text)
 
 
 def test_a_scatter_keeps_the_gross_errors_and_says_that_it_is_a_sample(sqlite_api):
@@ -109,3 +110,70 @@ def test_an_odd_dataset_has_a_page(sqlite_api, content):
 )
 def test_rounding_never_makes_a_value_perfect(value, text):
     assert rounded(value) == text
+
+
+@pytest.mark.parametrize(
+    ("path", "headers"), [("/nowhere", {"Accept": "text/html"}), ("/v1/runs/x", {"Sec-Fetch-Mode": "navigate"})]
+)
+def test_a_browser_gets_a_page_for_a_wrong_address_and_a_program_json(sqlite_api, path, headers):
+    assert sqlite_api.get(path, headers=headers).headers["content-type"].startswith("text/html")
+    assert sqlite_api.get(path).json()["status"] == 404
+
+
+def test_a_search_finds_datasets_and_kinds(sqlite_api):
+    sqlite_api.post("/v1/datasets", json={"name": "March loans", "data": {"a": [1]}})
+    finished_run(sqlite_api, "cross-validations", CASES["holdout"][1] | {"name": "Loans, March"})
+    finished_run(sqlite_api, "evaluations", {"name": "March loans too", "labels": [0, 1], "scores": [0.2, 0.7]})
+    found = sqlite_api.get("/", params={"q": "loans march"}).text
+    assert (found.count('href="/runs/'), found.count('href="/datasets/')) == (2, 1)
+    assert sqlite_api.get("/", params={"q": "loans cross-validation"}).text.count('href="/runs/') == 1
+
+
+def test_of_many_slices_the_surely_weak_one_comes_first(sqlite_api):
+    slices = [f"tiny {place // 2}" for place in range(140)] + ["weak"] * 300
+    calls = [place % 7 > 1 for place in range(140)] + [place % 2 for place in range(300)]
+    request = {
+        "labels": [1] * 440,
+        "predictions": list(map(int, calls)),
+        "slices": {"s": slices},
+        "metrics": ["accuracy"],
+    }
+    page = report(sqlite_api, "evaluations", request)
+    assert re.search(r"s = (\w+)", page.partition('id="slices"')[2])[1] == "weak"
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "value"),
+    [
+        (typed.number, "0,5", 0.5),
+        (typed.share, "95 %", 0.95),
+        (typed.numbers, "30, 50", [30, 50]),
+        (typed.numbers, "0,5; 0,75", [0.5, 0.75]),
+        (typed.numbers, "1,2,4", [1, 2, 4]),
+    ],
+)
+def test_numbers_are_read_as_people_type_them(read, text, value):
+    assert read(text) == value
+
+
+@pytest.mark.parametrize("text", ["1,000", "nan", "1e999", "1_0", "ten"])
+def test_a_doubtful_number_is_refused(text):
+    with pytest.raises(ValueError, match="Write"):
+        typed.number(text)
+
+
+@pytest.mark.parametrize(
+    ("fields", "shape"),
+    [
+        ({"gates": {"metric": "f1"}}, '[{"metric": "roc_auc", "at_least": 0.8}]'),
+        ({"models": ["a"]}, '{"name": "new", "scores": [0.1, 0.8]}'),
+        ({"tags": ["a"]}, '{"name": "..."}'),
+    ],
+)
+def test_an_error_about_a_shape_shows_the_shape(sqlite_api, fields, shape):
+    assert sqlite_api.post("/v1/evaluations", json={"labels": [0, 1]} | fields).json()["detail"].endswith(shape)
+
+
+def test_bad_json_in_a_form_names_its_field(sqlite_api):
+    answer = sqlite_api.post("/v1/evaluations/file", files={"file": ("a.csv", "a\n1\n")}, data={"request": "{labels"})
+    assert answer.json()["detail"].startswith("The form's field request is not valid JSON")

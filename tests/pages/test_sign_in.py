@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from evalserve_api import sessions
 from evalserve_api.pages.examples import EXAMPLES
 from tests import in_process, servers
-from tests.pages.steps import press
+from tests.pages.steps import fill, press
 from tests.proxy import proxy
 from tests.runs import SMALL
 
@@ -31,18 +31,37 @@ def test_a_reader_signs_in_and_out_and_changes_the_key(visit, locked):
         page.get_by_label("API key").fill(key)
         page.keyboard.press("Enter")
 
-    with visit(locked, refusals=2) as page:
+    with visit(locked, refusals=1) as page:
         page.goto("/datasets/iris")
         sign_in("wrong")
-        expect(page.get_by_role("alert")).to_contain_text("not a key")
+        expect(page.locator("main").get_by_role("alert")).to_contain_text("not a key")
         sign_in("reader")
         expect(page.get_by_role("heading", level=1)).to_have_text("iris")
-        press(page, "Get the report")
-        expect(page.get_by_role("alert")).to_contain_text("may only GET")
+        expect(page.locator("main button, main form")).to_have_count(0)
         press(page, "Sign out")
         sign_in("writer")
         page.get_by_role("button", name=EXAMPLES[0].question).click()
         expect(page.locator("figure svg").first).to_be_attached()
+
+
+@pytest.mark.browser
+def test_an_ended_session_says_so_and_keeps_the_form(visit, locked):
+    with visit(locked, refusals=1) as page:
+        page.goto("/datasets/iris")
+        enter(page, "writer")
+        fill(page, models=["lda"], name="Kept")
+        page.context.clear_cookies()
+        press(page, "Get the report")
+        page.get_by_label("Enter your key again").fill("writer")
+        press(page, "Go on")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Kept")
+
+
+def test_a_read_key_is_offered_nothing_that_it_cannot_do(locked, own):
+    run = locked.post("/v1/evaluations", json=SMALL, auth=("", "writer")).json()["id"]
+    for path in ("/", f"/runs/{run}", f"/runs/{run}/questions?cut=youden", f"/comparisons?run={run}", "/history"):
+        page = locked.get(path, auth=("", "reader")).text
+        assert [mark for mark in ("data-post", "data-delete", "data-sends-file", 'id="rename"') if mark in page] == []
 
 
 @pytest.mark.parametrize("origin", [{}, {"Origin": "https://tool.example"}, {"Origin": "http://127.0.0.1:1"}])
@@ -148,6 +167,7 @@ def test_the_api_page_and_the_others_sign_in_and_out_together(visit, teams):
 
     with visit(teams, ignore_https_errors=True) as page:
         page.goto("/docs")
+        expect(page.get_by_role("link", name="Sign in")).to_be_visible()
         authorize()
         (tab := page.context.new_page()).goto("/")
         expect(tab.get_by_text("secret")).to_be_visible()
@@ -155,6 +175,7 @@ def test_the_api_page_and_the_others_sign_in_and_out_together(visit, teams):
         expect(tab.get_by_label("API key")).to_be_visible()
         enter(tab, "risk-key")
         expect(page.locator("button.authorize.locked")).to_be_visible()
+        expect(page.locator(".bar")).to_contain_text("risk")
         operation = page.locator(".opblock-get", has=page.locator("[data-path='/v1/runs']"))
         operation.locator(".opblock-summary-control").click()
         press(page, "Try it out")

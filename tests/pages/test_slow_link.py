@@ -20,7 +20,7 @@ def open_without(page, path, scripts):
 def test_a_run_is_renamed_while_the_plots_script_is_still_coming(page, sqlite_api):
     run = finished_run(sqlite_api, "evaluations", EVALUATIONS["binary"])
     open_without(page, f"/runs/{run['id']}", "vega.js")
-    page.get_by_text("Rename or tag").click()
+    page.get_by_text("Rename, date or tag").click()
     page.locator("#rename [name=name]").fill("Early")
     press(page, "Save")
     expect(page.get_by_role("heading", level=1)).to_have_text("Early")
@@ -31,7 +31,7 @@ def test_a_form_cannot_be_sent_before_its_script_is_there(page, sqlite_api, form
     runs = [finished_run(sqlite_api, "evaluations", EVALUATIONS["binary"]) for _ in range(2)]
     path = {"columns": "/datasets/iris", "rename": f"/runs/{runs[0]['id']}"}.get(form, "/")
     held = open_without(page, path, "actions.js")
-    button = page.locator(f"#{form} button:not([type=button])").last
+    button = page.locator(f"#{form} button:not([type])").last
     expect(button).to_be_disabled()
     while not held:
         page.wait_for_timeout(20)

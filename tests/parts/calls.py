@@ -99,11 +99,12 @@ def assert_same(found, expected):
     assert found.keys() == expected.keys()
     tolerance = {path: 1e-5 if "/p_" in path else 1e-9 for path in found}
     unequal = [path for path in found if found[path] != expected[path]]
-    assert not {
+    differing = {
         path: (found[path], expected[path])
         for path in unequal
         if found[path] != pytest.approx(expected[path], rel=tolerance[path], abs=1e-9)
     }
+    assert not differing, differing
 
 
 def register(api, path, source="lake", **options):

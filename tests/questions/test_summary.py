@@ -68,3 +68,13 @@ def test_each_task_has_one_in_plain_names(request_):
 
 def test_no_metrics_plain_name_is_an_abbreviation_or_a_key():
     assert [each.name for each in METRICS if re.search(r"_|@|^(?!kappa|mean)[a-z\d]{1,5}$", each.plain_name)] == []
+
+
+def test_a_contrast_of_vast_intervals_stays_finite():
+    gate = {"metric": "r2", "at_most": 0.9, "slice": {"by": "site"}, "contrast": "difference"}
+    rows = {"labels": [0.6305, 1.1874, 0.3616, 2.5215], "predictions": [0.0431, 2.3072, -0.0744, 0.251]}
+    found = evalserve.evaluate(
+        **rows, groups=[0, 1, 2, 3], slices={"site": list("aabc")}, confidence=0.999, gates=[gate]
+    )
+    assert found.verdict == "inconclusive"
+    assert all(np.isfinite(each["ci"] or 0).all() for each in found.result["gates"])

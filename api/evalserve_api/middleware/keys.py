@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evalserve_api.grants import Grant, Grants
-from evalserve_api.middleware.proxies import is_from_own_page, own_path, public_path
+from evalserve_api.middleware.proxies import is_from_own_page, is_visit, own_path, public_path
 from evalserve_api.problems import problem_response, unavailable
 from evalserve_api.sessions import grant_of_session
 from evalserve_db.database import DatabaseUnavailable
@@ -33,11 +33,7 @@ def _key_given(headers: Headers) -> bytes:
 
 def _unauthorized(request: Request) -> Response:
     headers, path = request.headers, own_path(request.scope)
-    # Some programs ask for HTML too, so on the API's paths only a browser's own header counts.
-    is_visit = headers.get("sec-fetch-mode") == "navigate" or (
-        "text/html" in headers.get("accept", "") and not path.startswith(("/v1/", "/metrics"))
-    )
-    if is_visit and request.method == "GET":
+    if is_visit(request) and request.method == "GET":
         wanted = f"{quote(path)}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
         return RedirectResponse(public_path(request, f"/sign-in?{urlencode({'next': wanted})}"), 303)
     refusal = problem_response(401, "unauthorized", "Send a valid key as Authorization: Bearer KEY, or sign in.")

@@ -28,6 +28,13 @@ def is_from_own_page(headers: Headers) -> bool:
     return headers.get("origin", "").lower() in (f"http://{host}", f"https://{host}")
 
 
+def is_visit(request: Request) -> bool:
+    """Some programs ask for HTML too, so on the API's paths only a browser's own header counts."""
+    is_of_api = own_path(request.scope).startswith(("/v1/", "/metrics"))
+    wants_html = "text/html" in request.headers.get("accept", "")
+    return request.headers.get("sec-fetch-mode") == "navigate" or (wants_html and not is_of_api)
+
+
 class Proxies:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app

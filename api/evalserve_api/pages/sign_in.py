@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from evalserve_api.middleware.proxies import is_from_own_page, public_path
 from evalserve_api.pages.rendering import page, router
 from evalserve_api.problems import Refusal
-from evalserve_api.sessions import begin_session, end_session, grant_of_session
+from evalserve_api.sessions import COOKIE, begin_session, end_session, grant_of_session
 
 _MOST_FORM_BYTES = 2**14
 
@@ -34,7 +34,8 @@ async def sign_in_page(request: Request, next: str = "/") -> Response:
     if request.app.state.grants.without_key:
         return RedirectResponse(public_path(request, _local(next)), 303)
     request.scope["grant"] = await grant_of_session(request)
-    return page(request, "sign_in.html", next=_local(next), is_refused=False)
+    has_ended = request.scope["grant"] is None and COOKIE in request.cookies
+    return page(request, "sign_in.html", next=_local(next), is_refused=False, has_ended=has_ended)
 
 
 @router.post("/sign-in")
@@ -43,7 +44,7 @@ async def sign_in(request: Request) -> Response:
     key, wanted = form.get("key", "").strip().encode(), _local(form.get("next", "/"))
     if request.app.state.grants.of_key(key) is None:
         request.scope["grant"] = await grant_of_session(request)
-        return page(request, "sign_in.html", 403, next=wanted, is_refused=True)
+        return page(request, "sign_in.html", 403, next=wanted, is_refused=True, has_ended=False)
     await begin_session(request, key)
     return RedirectResponse(public_path(request, wanted), 303)
 

@@ -61,7 +61,8 @@ class EvaluationJob(Job):
             warnings=warnings,
             **sections,
         )
-        result.summary = summary(result, vars(options))
+        rules = {"threshold": None, "models": [{"threshold": model.threshold_rule} for model in layout.models]}
+        result.summary = summary(result, vars(options) | rules)
         return result
 
     def finish(self, outcomes: Iterable[bytes]) -> Finished:

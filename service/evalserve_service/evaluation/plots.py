@@ -17,15 +17,28 @@ from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.catalogue import TASKS
 
 
-def shown_as(result: Any, asked: Mapping[str, Any]) -> Shown:
-    def metric(name: str) -> MetricType:
-        task = TASKS[result.task]
-        with suppress(UnknownMetric):
-            return task.metric(name).directed(result.better)
-        return (task.class_task or task).metric(name)  # of a gate on one class
+def metric_of(result: Any, name: str) -> MetricType:
+    task = TASKS[result.task]
+    with suppress(UnknownMetric):
+        return task.metric(name).directed(result.better)
+    return (task.class_task or task).metric(name)  # of a gate on one class
 
+
+def without_unmet_cuts(result: Any) -> Any:
+    """Where no cut meets a rule, the result has one above all scores. A reader might take that for an answer."""
+    unmet = {each.model for each in result.warnings if each.code == "threshold_rule_not_met"}
+    result = result.model_copy(deep=True) if unmet else result
+    for model in getattr(result, "models", ()) if unmet else ():
+        matrix, gates = model.confusion_matrix, [gate for gate in result.gates if gate.model == model.name]
+        if model.name in unmet and matrix and matrix.threshold is not None and not any(row[1] for row in matrix.counts):
+            for each in (matrix, *model.slices, *(gate for gate in gates if not gate.operating_point)):
+                each.threshold = None
+    return result
+
+
+def shown_as(result: Any, asked: Mapping[str, Any]) -> Shown:
     main = main_metrics(result, asked.get("metrics")) if hasattr(result, "models") else []
-    return Shown(result, asked, main, metric)
+    return Shown(without_unmet_cuts(result), asked, main, partial(metric_of, result))
 
 
 def _models(shown: Shown, baseline: Mapping[str, Metric], metric: str) -> Spec:

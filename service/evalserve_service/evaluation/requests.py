@@ -65,6 +65,8 @@ class ArrayOutputs(_ARRAY_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-typ
 
 
 class ArrayModel(ArrayOutputs):
+    model_config = example(name="new", scores=[0.1, 0.8])
+
     name: Name | None = None
 
 
@@ -127,6 +129,8 @@ class ColumnOutputs(_COLUMN_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-t
 
 
 class ColumnModel(ColumnOutputs):
+    model_config = example(name="new", scores="p_new")
+
     name: Name | None = None
 
 

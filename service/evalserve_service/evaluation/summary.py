@@ -7,7 +7,7 @@ from typing import Any
 from evalserve_service.evaluation.plots import shown_as
 from evalserve_service.plots.plot import Shown
 from evalserve_service.questions.catalogue import QUESTIONS
-from evalserve_service.schemas.wording import count, percent, with_interval
+from evalserve_service.schemas.wording import count, percent, sentences, with_interval
 from evalserve_service.tasks.catalogue import TASKS
 
 _MOST_CAUTIONS = 2
@@ -51,7 +51,7 @@ def _cautions(shown: Shown) -> Iterator[str]:
 
     kinds: dict[str, str] = {}
     for each in (each for each in shown.result.warnings if each.code not in _FOR_THE_RECORD):
-        first = re.sub(r"'?\w+(@\d+(\.\d+)?)?'?", plainly, re.split(r"(?<=\.) (?=[A-Z])", each.message)[0])
+        first = re.sub(r"'?\w+(@\d+(\.\d+)?)?'?", plainly, sentences(each.message)[0])
         kinds.setdefault(each.code, f"Caution{f' for {each.model}' * bool(each.model and shown.models[1:])}: {first}")
     yield from list(kinds.values())[:_MOST_CAUTIONS]
     if len(kinds) > _MOST_CAUTIONS:
@@ -59,12 +59,13 @@ def _cautions(shown: Shown) -> Iterator[str]:
 
 
 def summary(result: Any, asked: Mapping[str, Any]) -> str:
-    """`asked` has the request's `confidence`, `metrics` and `threshold`."""
+    """`asked` has the request's `confidence`, `metrics`, `threshold` and `models`."""
     shown = shown_as(result, asked)
     first, later = ([each for each in QUESTIONS if each.leads == leads and shown.models] for leads in (True, False))
     failed = [f"{model.name} could not be fitted." for model in shown.models if getattr(model, "error", None)]
     return " ".join(
         [
+            *(sentence for question in first for sentence in question.opening(shown)),
             *(sentence for question in reversed(first) for sentence in question.sentences(shown)),
             *_main_metric(shown),
             *result.own_sentences(shown),

@@ -12,6 +12,7 @@ from evalserve_service.schemas.errors import listed, quoted
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.wording import words
 from evalserve_service.statistics.bootstrap import fewest_resamples
 from evalserve_service.statistics.estimates import heavy_tailed, value_of
 from evalserve_service.statistics.operating import LEAST_BACKGROUND
@@ -51,7 +52,10 @@ def resample_warnings(options: EvaluationOptions) -> Iterator[ResultWarning]:
 
 def model_warnings(name: str, evidence: Evidence, classes: Sequence[str]) -> Iterator[ResultWarning]:
     task = evidence.selection.task
-    yield from task.warnings(name, evidence.predictions, classes, evidence.selection.metrics)
+    is_unmet = isinstance(evidence, RowEvidence) and evidence.chosen and not evidence.chosen.is_met
+    for warning in task.warnings(name, evidence.predictions, classes, evidence.selection.metrics):
+        if not (is_unmet and warning.code == "constant_prediction"):  # threshold_rule_not_met says why
+            yield warning
     if isinstance(evidence, ProxyEvidence) and any(map(evidence.is_not_random, evidence.selection.metrics)):
         yield ResultWarning(code="labels_not_random", message=NOT_RANDOM, model=name)
     # The AUC is not worth a sort that nothing else needs.
@@ -132,7 +136,8 @@ def cut_warnings(models: Mapping[str, RowEvidence], names: Sequence[str], option
 
 def _threshold_warnings(model: str, chosen: ChosenThreshold) -> Iterator[ResultWarning]:
     if not chosen.is_met:
-        message = f"No threshold meets {chosen.rule}, so the model flags nothing, and no gate on counts is decided."
+        rule = words(str(chosen.rule))
+        message = f"No threshold meets {rule}, so the model flags nothing, and no gate on counts is decided."
         yield ResultWarning(code="threshold_rule_not_met", message=message, model=model)
     if chosen.may_lie_beyond:
         message = (

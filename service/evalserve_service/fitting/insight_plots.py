@@ -23,6 +23,7 @@ from evalserve_service.plots.style import (
     tooltip,
 )
 from evalserve_service.schemas.models import Density, Explanation
+from evalserve_service.statistics.catalogue import described
 
 _MOST_FEATURES = 20
 _MOST_CLASSES = 20
@@ -108,7 +109,9 @@ def _leading(shown: int, total: int, what: str) -> str | None:
 def _importance(importance: Sequence[Importance], metric: str, bars: str) -> Spec:
     estimates = [Estimate(entry.feature, entry.value, entry.ci, entry.reason) for entry in importance[:_MOST_FEATURES]]
     note = _leading(len(estimates), len(importance), "most important columns")
-    return interval_chart(estimates, f"Loss in {metric} when shuffled", "Column", bars, note, mark_at=0)
+    return interval_chart(
+        estimates, f"Loss in {described(metric).plain_name} when shuffled", "Column", bars, note, mark_at=0
+    )
 
 
 def _bars(features: Sequence[str], values: Sequence[float], title: str, what: str = "Feature") -> Spec:

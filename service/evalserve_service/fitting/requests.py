@@ -35,6 +35,8 @@ Amount = Annotated[float, Field(ge=-1e6, le=1e6)]
 class Splitting(Request):
     """How the rows are split. An option that the scheme does not use is refused."""
 
+    model_config = example(folds=5)
+
     scheme: Scheme | None = None
     """By default k-fold: stratified for classes, and by group where there are `groups`."""
     folds: Folds | None = None
@@ -62,6 +64,8 @@ class InnerSplitting(Request):
 class Search(Request):
     """A grid search inside each training fold."""
 
+    model_config = example(grid={"n_neighbors": [1, 5, 15]})
+
     grid: Annotated[dict[Name, ParamValues], Field(min_length=1, max_length=20)]
     """Values to try for parameters of the model, or of a step, as in `pca.n_components`."""
     cv: InnerSplitting = InnerSplitting()
@@ -73,6 +77,8 @@ class PreprocessStep(Request):
 
 
 class ModelSpec(Request):
+    model_config = example(type="knn", params={"n_neighbors": 5})
+
     name: Name | None = None
     """By default the type, with a number if it comes twice."""
     type: Name

@@ -19,7 +19,8 @@ from evalserve_service.plots.style import (
     tooltip,
 )
 from evalserve_service.schemas.base import Better
-from evalserve_service.statistics.catalogue import declared
+from evalserve_service.schemas.wording import capitalized
+from evalserve_service.statistics.catalogue import described
 
 MOST_LINES = 60
 _TALL = 750  # a page scrolls a taller plot, which would hide an axis at its foot
@@ -34,9 +35,10 @@ class Estimate:
     series: str = ""
 
 
-def metric_title(metric: str, better: Better | None = None) -> str:
-    direction = declared(metric)[0].directed(better or "none").direction
-    return metric if direction == "none" else f"{metric} ({direction} is better)"
+def metric_title(name: str, better: Better | None = None) -> str:
+    metric = described(name).directed(better or "none")
+    title = capitalized(metric.plain_name)
+    return title if metric.direction == "none" else f"{title} ({metric.direction} is better)"
 
 
 def interval_chart(

@@ -1,5 +1,6 @@
 """One metric across the parts of the data: slices or classes."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from evalserve_service.plots.plot import Spec, metric_choices
 from evalserve_service.plots.style import shortened
 from evalserve_service.schemas.base import Better
 from evalserve_service.schemas.results import Metric
-from evalserve_service.statistics.catalogue import declared
+from evalserve_service.statistics.catalogue import described
 
 # Each model's metrics in each part of the data: {part: {model: metrics}}.
 Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
@@ -43,6 +44,11 @@ def estimate_of(name: str, metrics: Mapping[str, Metric], metric: str, series: s
     return Estimate(name, found.value, found.ci, found.reason, series)
 
 
+def best_case(estimate: Estimate | Metric, sign: int) -> float:
+    """The good end of its interval, where higher is better. A small part that lies low by chance has a high one."""
+    return sign * estimate.ci[sign > 0] if estimate.ci else math.inf
+
+
 def by_part(parts: Parts, what: str, bars: str, metric: str, better: Better | None = None, **y_axis: Any) -> Spec:
     lines = [
         [estimate_of(part, metrics, metric, model) for model, metrics in models.items()]
@@ -50,10 +56,9 @@ def by_part(parts: Parts, what: str, bars: str, metric: str, better: Better | No
     ]
     most, note = max(MOST_LINES // len(lines[0]), 2), None
     if len(lines) > most:
-        is_loss = declared(metric)[0].directed(better).direction == "lower"
-        sign = -1 if is_loss else 1
-        lines.sort(key=lambda line: min((sign * e.value for e in line if e.value is not None), default=float("inf")))
-        note = f"The {most} of {len(lines):,} with the {'highest' if is_loss else 'lowest'} {metric}."
+        sign = described(metric).directed(better).sign
+        lines.sort(key=lambda line: min((best_case(e, sign), sign * (e.value or 0)) for e in line))
+        note = f"The {most} of {len(lines):,} that are most surely {'low' if sign > 0 else 'high'}."
     return interval_chart(
         [e for line in lines[:most] for e in line], metric_title(metric, better), what, bars, note, **y_axis
     )

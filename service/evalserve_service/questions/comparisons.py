@@ -15,10 +15,11 @@ from evalserve_service.plots.plot import Plot, Shown, Spec, metric_choices
 from evalserve_service.plots.style import (
     shortened,
 )
-from evalserve_service.questions.question import Case, Question, Section, estimate, tested
+from evalserve_service.questions.question import Case, MetricKey, Question, Section, estimate, tested
 from evalserve_service.schemas.base import Answer
 from evalserve_service.schemas.results import Bounds, Histogram
 from evalserve_service.schemas.wording import finding, in_a_row
+from evalserve_service.statistics.catalogue import described
 from evalserve_service.statistics.curves import histogram
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.paired import holm
@@ -124,7 +125,7 @@ def difference_plots(comparisons: Sequence[Comparison]) -> Iterator[Plot]:
 def _one_by_one(by_metric: Mapping[str, Differences], metric: str) -> Spec:
     found = by_metric[metric]
     note = f"Above 0: {found.above:,.6g}. Below 0: {found.below:,.6g}. Equal: {found.equal:,.6g}."
-    return histogram_chart(found, f"Difference in {metric}", note, mark_at=0)
+    return histogram_chart(found, f"Difference in {described(metric).plain_name}", note, mark_at=0)
 
 
 _MINUS = " minus "
@@ -139,7 +140,9 @@ def _pairs(comparisons: Sequence[Comparison], bars: str, metric: str) -> Spec:
         for pair in pairs[:MOST_LINES]
     ]
     note = f"The first {MOST_LINES} of {len(pairs):,} pairs." if len(pairs) > MOST_LINES else None
-    return interval_chart(estimates, f"Difference in {metric}", "Pair", bars, note, mark_at=0, **_ON_TWO_LINES)
+    return interval_chart(
+        estimates, f"Difference in {described(metric).plain_name}", "Pair", bars, note, mark_at=0, **_ON_TWO_LINES
+    )
 
 
 def _p_value(pair: Comparison) -> str | None:
@@ -167,7 +170,13 @@ class Comparisons(Question):
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         rows = [
-            (f"{p.a} minus {p.b}", p.metric, estimate(p.difference, p.ci, p.reason), tested(shown, p), p.test)
+            (
+                f"{p.a} minus {p.b}",
+                MetricKey(p.metric),
+                estimate(p.difference, p.ci, p.reason),
+                tested(shown, p),
+                p.test,
+            )
             for p in shown.result.comparisons
         ]
         note = "Each interval is for one pair alone. The p values allow for the number of pairs, so go by them."

@@ -12,7 +12,16 @@ from evalserve_service.evidence.slices import Slice, checked_reference, lone_val
 from evalserve_service.plots.intervals import MOST_LINES, Estimate, interval_chart
 from evalserve_service.plots.parts import ONE_AT_A_TIME, WIDE, slice_axis, slice_name
 from evalserve_service.plots.plot import Plot, Shown, Spec
-from evalserve_service.questions.question import Case, Labelled, Question, Section, estimate, of_model, tested
+from evalserve_service.questions.question import (
+    Case,
+    Labelled,
+    MetricKey,
+    Question,
+    Section,
+    estimate,
+    of_model,
+    tested,
+)
 from evalserve_service.schemas.base import Answer
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.options import EvaluationOptions
@@ -20,6 +29,7 @@ from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.questions import Contrast
 from evalserve_service.schemas.results import Bounds
 from evalserve_service.schemas.wording import against, with_interval
+from evalserve_service.statistics.catalogue import described
 from evalserve_service.statistics.paired import holm
 from evalserve_service.statistics.scope import together
 from evalserve_service.statistics.unpaired import p_value
@@ -92,7 +102,11 @@ def _contrasts(found: Sequence[tuple[str, ContrastResult]], kind: str, bars: str
         )
         for model, each in found
     ]
-    title = f"Difference in {metric}" if kind == "difference" else f"Ratio of {metric}"
+    title = (
+        f"Difference in {described(metric).plain_name}"
+        if kind == "difference"
+        else f"Ratio of {described(metric).plain_name}"
+    )
     return interval_chart(estimates, title, slice_axis(names), *notes, mark_at=int(kind == "ratio"), **WIDE)
 
 
@@ -157,7 +171,7 @@ class Contrasts(Question):
         rows = [
             (
                 of_model(shown, model, Labelled(f"{each.by} = {each.value}", [f"against {against(each.reference)}"])),
-                each.metric,
+                MetricKey(each.metric),
                 estimate(each.difference, each.ci, each.reason),
                 estimate(each.ratio, each.ratio_ci, each.reason),
                 tested(shown, each),

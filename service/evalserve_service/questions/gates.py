@@ -16,7 +16,7 @@ from evalserve_service.evidence.worst_case import WorstCase
 from evalserve_service.plots.plot import Shown
 from evalserve_service.questions.gate_words import verdict_in_words
 from evalserve_service.questions.question import Case, Question
-from evalserve_service.schemas.errors import InvalidRequest, did_you_mean, listed, quoted
+from evalserve_service.schemas.errors import InvalidRequest, NoCut, did_you_mean, listed, quoted
 from evalserve_service.schemas.labels import label_text
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout, ModelColumns
@@ -84,7 +84,7 @@ def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str
         if not model.scores:
             raise InvalidRequest(f"{quoted(model.name)} has no scores to cut.", f"{pointer}/operating_point")
     elif model.threshold is None and not (model.threshold_rule or model.predictions):
-        raise InvalidRequest(
+        raise NoCut(
             f"A gate on {metric.name} must not rest on the default cut. "
             f"Give {quoted(model.name)} a threshold or predictions or, if it is binary, the gate an operating_point.",
             pointer,

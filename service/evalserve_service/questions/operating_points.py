@@ -62,14 +62,24 @@ def _label(point: OperatingPoint) -> Labelled:
     return Labelled(rule(point.rule, point.value), [f"threshold {exact(point.threshold)}", counts])
 
 
+def _points(shown: Shown) -> Iterator[tuple[OperatingPoint, str]]:
+    """Also that of a rule that is a model's `threshold`; each with the words that say whose it is."""
+    for model, own in zip(shown.models, shown.asked.get("models") or [{}] * len(shown.models), strict=False):
+        whose, matrix = f" for {model.name}" * (len(shown.models) > 1), model.confusion_matrix
+        asked = dict(own).get("threshold") or shown.asked.get("threshold")
+        asked = dict(asked) if isinstance(asked, dict | OperatingRule) else {}
+        if "rule" in asked and matrix and not hasattr(model, "folds"):  # each fold has a cut of its own
+            point = OperatingPoint(rule=asked["rule"], value=asked["value"], threshold=matrix.threshold)
+            yield point.model_copy(update={"metrics": model.metrics}), whose
+        yield from ((point, whose) for point in model.operating_points)
+
+
 def _in_words(point: OperatingPoint, whose: str) -> str:
-    if point.threshold is None:
-        return f"No cut{whose} meets the rule {rule(point.rule, point.value)}."
     metrics = point.metrics_at_prevalence or point.metrics
     names = dict.fromkeys(["specificity" if point.rule.startswith("specificity") else "precision", "recall"])
     found = ((name, each) for name in names if (each := metrics.get(name)))
     values = ", ".join(f"{name} {with_interval(each.value, each.ci)}" for name, each in found if each.value is not None)
-    return f"Cut{whose} at {rounded(point.threshold)}{': ' * bool(values)}{values}."
+    return f"Cut{whose} at {rounded(point.threshold or 0)}{': ' * bool(values)}{values}."
 
 
 class OperatingPoints(Question):
@@ -86,21 +96,14 @@ class OperatingPoints(Question):
         rules = case.options.operating_points
         return case.of_each_model(self.name, lambda rows: together(partial(_point, rows, each) for each in rules))
 
+    def opening(self, shown: Shown) -> Iterator[str]:
+        unmet = [(point, whose) for point, whose in _points(shown) if point.threshold is None]
+        for point, whose in unmet[:_MOST_SENTENCES]:
+            yield f"No cut{whose} meets the rule {rule(point.rule, point.value)}."
+
     def sentences(self, shown: Shown) -> Iterator[str]:
-        """Also of a rule that is the request's `threshold`."""
-        unmet = {each.model for each in shown.result.warnings if each.code == "threshold_rule_not_met"}
-        asked, said = shown.asked.get("threshold"), []
-        asked = dict(asked) if isinstance(asked, dict | OperatingRule) else {}
-        for model in shown.models:
-            points, matrix = list(model.operating_points), model.confusion_matrix
-            if "rule" in asked and matrix and matrix.threshold is not None:
-                threshold = None if model.name in unmet else matrix.threshold
-                own = OperatingPoint(
-                    rule=asked["rule"], value=asked["value"], threshold=threshold, metrics=model.metrics
-                )
-                points.insert(0, own)
-            said += [_in_words(point, f" for {model.name}" * (len(shown.models) > 1)) for point in points]
-        return iter(sorted(said, key=lambda text: text.startswith("Cut"))[:_MOST_SENTENCES])
+        met = [_in_words(point, whose) for point, whose in _points(shown) if point.threshold is not None]
+        return iter(met[:_MOST_SENTENCES])
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         usual, note = ("recall", "specificity", "precision", "f1"), ""

@@ -7,7 +7,7 @@ import polars as pl
 
 from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.plots.plot import Shown
-from evalserve_service.questions.question import Case, Question, Section
+from evalserve_service.questions.question import Case, MetricKey, Question, Section
 from evalserve_service.schemas.base import Answer
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.options import EvaluationOptions
@@ -53,7 +53,7 @@ class Prevalence(Question):
     def sections(self, shown: Shown) -> Iterator[Section]:
         if moved := {model.name: model.at_prevalence for model in shown.models if model.at_prevalence}:
             names = dict.fromkeys(name for each in moved.values() for name in each.metrics)
-            rows = [[name, *(each.metrics.get(name) for each in moved.values())] for name in names]
+            rows = [[MetricKey(name), *(each.metrics.get(name) for each in moved.values())] for name in names]
             title = f"In deployment, with {percent(next(iter(moved.values())).prevalence)} positives"
             yield Section(title, ["Metric", *moved], rows, is_open=False)
 

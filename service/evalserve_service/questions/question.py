@@ -44,6 +44,10 @@ class Labelled(NamedTuple):
     notes: Sequence[str]  # in small print
 
 
+class MetricKey(str):
+    """In a table, where a report writes the metric's plain name."""
+
+
 @dataclass(frozen=True)
 class Section:
     """A table for the page, the report's file and its Markdown. Each row begins with its heading."""
@@ -81,6 +85,10 @@ class Question(ABC):
     def answer(self, case: Case) -> Any:
         """What its field holds: for each model by its name, or for the whole result."""
 
+    def opening(self, shown: Shown) -> Iterable[str]:
+        """For the summary, before all else: that what was asked for cannot be had."""
+        return ()
+
     def sentences(self, shown: Shown) -> Iterable[str]:
         """For the summary: what a reader who is no statistician should know of the answer."""
         return ()
@@ -108,7 +116,7 @@ def by_model(
     wanted = dict.fromkeys([*usual, *(shown.main if shown.asked.get("metrics") else ())])
     names = [metric for metric in wanted if any(metric in getattr(entry, held) for _, entry in entries)]
     rows = [[of_model(shown, model, label(entry)), *map(getattr(entry, held).get, names)] for model, entry in entries]
-    return [heading, *names], rows
+    return [heading, *map(MetricKey, names)], rows
 
 
 def tested(shown: Shown, found: Any) -> Labelled:

@@ -8,7 +8,7 @@ import polars as pl
 
 from evalserve_service.evidence.slices import Slice
 from evalserve_service.evidence.warnings import has_few_events, tail_warnings, thin_slice_warnings
-from evalserve_service.plots.parts import WIDE, by_part, choices_in, parts_by_model, slice_axis, slice_name
+from evalserve_service.plots.parts import WIDE, best_case, by_part, choices_in, parts_by_model, slice_axis, slice_name
 from evalserve_service.plots.plot import Plot, Shown
 from evalserve_service.questions.question import Case, Labelled, Question, Section, by_model
 from evalserve_service.schemas.base import Answer
@@ -19,6 +19,8 @@ from evalserve_service.schemas.results import Metric
 from evalserve_service.schemas.wording import count, exact, with_interval
 from evalserve_service.statistics.estimates import heavy_tailed
 from evalserve_service.statistics.intervals import critical_value
+
+_MOST_IN_THEIR_ORDER = 24
 
 
 class SliceResult(Answer):
@@ -92,11 +94,18 @@ class Slices(Question):
             yield f"No slice is surely worse than the whole{f', for {model.name}' * (len(shown.models) > 1)}."
 
     def sections(self, shown: Shown) -> Iterator[Section]:
+        cuts = {part.threshold for model in shown.models for part in model.slices}
+
         def label(part: SliceResult) -> Labelled:
-            threshold = "" if part.threshold is None else f", threshold {exact(part.threshold)}"
+            threshold = "" if part.threshold is None or len(cuts) == 1 else f", threshold {exact(part.threshold)}"
             return Labelled(f"{part.by} = {part.value}", [f"{count(part.n)} rows{threshold}"])
 
-        yield Section("By slice", *by_model(shown, self.name, "Slice", label, shown.main), is_open=False)
+        headings, rows = by_model(shown, self.name, "Slice", label, shown.main)
+        if is_long := len(rows) > _MOST_IN_THEIR_ORDER and len(headings) > 1:
+            sign = shown.metric(headings[1]).sign
+            rows.sort(key=lambda row: best_case(row[1] or Metric(value=None), sign))
+        note = "The slices that are most surely weak come first. A small slice can lie low by chance." * is_long
+        yield Section("By slice", headings, rows, note, is_open=not is_long)
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         names = list(dict.fromkeys(part.by for model in shown.models for part in model.slices))

@@ -15,7 +15,7 @@ from evalserve_service.evidence.selection import metric_key
 from evalserve_service.plots.intervals import Estimate, interval_chart, metric_title
 from evalserve_service.plots.parts import WIDE
 from evalserve_service.plots.plot import Plot, Shown, Spec
-from evalserve_service.questions.question import Case, Labelled, Question, Section, estimate, of_model
+from evalserve_service.questions.question import Case, Labelled, MetricKey, Question, Section, estimate, of_model
 from evalserve_service.schemas.arrays import CellArray
 from evalserve_service.schemas.base import Answer, Name, Request
 from evalserve_service.schemas.errors import InvalidRequest, pointer_to, quoted
@@ -217,7 +217,7 @@ class WeakSlices(Question):
         rows = [
             (
                 of_model(shown, model, Labelled(each.description, [f"{count(each.n)} rows"])),
-                each.metric,
+                MetricKey(each.metric),
                 estimate(each.value, each.ci, None),
                 rounded(each.rest),
                 p_value(each.p_adjusted),

@@ -7,8 +7,19 @@ from pydantic_core import to_json
 
 from evalserve_service.kinds import KINDS
 from evalserve_service.questions.classes import ClassResult
+from evalserve_service.questions.question import MetricKey
 from evalserve_service.questions.result import ModelResult
-from evalserve_service.schemas.wording import count, exact, p_value, percent, rounded, value_text
+from evalserve_service.schemas.wording import (
+    capitalized,
+    count,
+    exact,
+    moment,
+    p_value,
+    percent,
+    rounded,
+    sentences,
+    value_text,
+)
 
 _LONGEST_CELL = 60
 
@@ -31,11 +42,25 @@ def as_json(value: Any) -> str:
     return to_json(value).decode()
 
 
-def metric_names(entries: Iterable[ModelResult | ClassResult], field: str = "metrics") -> list[str]:
+def metric_names(entries: Iterable[ModelResult | ClassResult], field: str = "metrics") -> list[MetricKey]:
     """The metrics that any of these has, in the order of the one with the most."""
     fullest_first = sorted((getattr(entry, field) for entry in entries), key=len, reverse=True)
-    return list(dict.fromkeys(name for metrics in fullest_first for name in metrics))
+    return list(dict.fromkeys(MetricKey(name) for metrics in fullest_first for name in metrics))
 
 
-_WRITERS = (rounded, exact, count, p_value, words, cell, indented, as_json, percent, value_text)
+_WRITERS = (
+    rounded,
+    exact,
+    count,
+    p_value,
+    words,
+    cell,
+    indented,
+    as_json,
+    percent,
+    value_text,
+    capitalized,
+    moment,
+    sentences,
+)
 FILTERS = {writer.__name__: writer for writer in _WRITERS}

@@ -8,15 +8,16 @@ import jinja2
 import polars as pl
 
 from evalserve_service.evaluation.downloads import long_table
-from evalserve_service.evaluation.headlines import main_metrics
+from evalserve_service.evaluation.plots import metric_of
 from evalserve_service.evaluation.work import PredictionTable
 from evalserve_service.kinds import plots_of
 from evalserve_service.plots.rendering import render_all
 from evalserve_service.plots.specs import plot_spec
 from evalserve_service.profiling.profile import column_profiles
+from evalserve_service.questions.question import MetricKey
 from evalserve_service.report import formats, statements
 from evalserve_service.report.methods import methods_of
-from evalserve_service.statistics.catalogue import declared
+from evalserve_service.statistics.catalogue import described
 from evalserve_service.tables.table import Table
 
 FOLDER = Path(__file__).with_name("templates")
@@ -34,9 +35,10 @@ TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 TEMPLATES.filters |= formats.FILTERS
+TEMPLATES.tests["metric_key"] = lambda given: isinstance(given, MetricKey)
 TEMPLATES.globals |= {
-    "definition": lambda name: declared(name)[0].definition,
-    "main_metrics": main_metrics,
+    "described": described,
+    "metric_of": metric_of,
     "metric_names": formats.metric_names,
     "say": statements,
     "is_file": False,
@@ -65,6 +67,9 @@ def report_file(run: Any, rows: Rows) -> str:
         columns=[] if rows[0] is None else column_profiles(rows[0]),
         about_rows=rows[1],
         # As images, the plots' texts can never be taken for markup.
-        pictures=[(plot, base64.b64encode(svg.encode()).decode()) for plot, svg in zip(plots, pictures, strict=True)],
+        pictures={
+            plot.name: base64.b64encode(svg.encode()).decode() for plot, svg in zip(plots, pictures, strict=True)
+        },
+        plots=plots,
         methods=methods_of(run.result.model_dump()),
     )

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from evalserve_service.evaluation.headlines import main_metrics
-from evalserve_service.questions.question import Labelled
+from evalserve_service.evaluation.plots import metric_of
+from evalserve_service.questions.question import Labelled, MetricKey
 from evalserve_service.report import statements as say
 from evalserve_service.report.formats import words
 from evalserve_service.schemas.results import Metric
-from evalserve_service.schemas.wording import count, percent, rounded, value_text
+from evalserve_service.schemas.wording import capitalized, count, moment, percent, rounded, value_text
 
 _MOST_ROWS = 50
 # Markup; and what GitHub would turn into a mention, a reference, a link or an emoji, which no backslash prevents.
@@ -44,15 +44,23 @@ def _cells(metrics: Mapping[str, Metric], names: Sequence[str]) -> list[str]:
     return [_estimate(each.value, each.ci, each.reason) if (each := metrics.get(name)) else "" for name in names]
 
 
-def _cell(given: str | Labelled | Metric | None) -> str:
+def _named(result: Any, key: str) -> str:
+    name = capitalized(metric_of(result, key).plain_name)
+    return name if name.lower() == words(key) else f"{name} ({key})"
+
+
+def _cell(result: Any, given: str | Labelled | Metric | None) -> str:
+    if isinstance(given, MetricKey):
+        return _named(result, given)
     if isinstance(given, Labelled):
         return f"{given.text} ({'; '.join(given.notes)})"
     return _estimate(given.value, given.ci, given.reason) if isinstance(given, Metric) else given or ""
 
 
 def _of_models(result: Any, asked: Mapping[str, Any]) -> Iterator[str]:
-    main = main_metrics(result, asked.get("metrics"))
-    yield from _table("Metrics", ["Model", *main], ([each.name, *_cells(each.metrics, main)] for each in result.models))
+    main = say.first_metrics(result, asked)
+    rows = ([each.name, *_cells(each.metrics, main)] for each in result.models)
+    yield from _table("Metrics", ["Model", *(_named(result, key) for key in main)], rows)
 
 
 def _of_points(result: Any) -> Iterator[str]:
@@ -81,7 +89,7 @@ def _blocks(run: Any) -> Iterator[str]:
     yield _text(say.summary(result, asked))
     level = percent(asked["confidence"])
     yield f"{_text(say.origin(run))} · {_text(say.size(result))}. In brackets: {level} intervals."
-    gates = ([each.verdict, say.gate(each), _estimate(each.value, each.ci, each.reason)] for each in result.gates)
+    gates = ([each.verdict, text, _estimate(each.value, each.ci, each.reason)] for each, text in say.gates(result))
     yield from _table("Gates", ["Verdict", "Gate", "Value"], sorted(gates, key=lambda row: row[0] == "pass"))
     warnings = [[words(each.code), each.model or "", each.message] for each in result.warnings]
     warnings += [
@@ -91,10 +99,11 @@ def _blocks(run: Any) -> Iterator[str]:
     yield from _of_models(result, asked) if hasattr(result, "models") else ()
     yield from _of_points(result) if hasattr(result, "points") else ()
     for _, section in say.sections(result, asked):
-        yield from _table(_text(section.title), section.headings, (list(map(_cell, row)) for row in section.rows))
+        headings, *rows = ([_cell(result, each) for each in row] for row in (section.headings, *section.rows))
+        yield from _table(_text(section.title), headings, rows)
         yield from [_text(section.note)] * bool(section.note)
     yield from _table("What it rests on", ["Role", "Used"], say.basis(result, asked))
-    yield f"Run `{run.id}`, as of {run.as_of:%Y-%m-%d %H:%M} UTC, by evalserve {run.provenance.versions['evalserve']}."
+    yield f"Run `{run.id}`, as of {moment(run.as_of)}, by evalserve {run.provenance.versions['evalserve']}."
 
 
 def markdown(run: Any) -> str:

@@ -1,22 +1,24 @@
 """What a report says in words. The page, the file and the Markdown say the same."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evalserve_service.evaluation.plots import shown_as
+from evalserve_service.evaluation.headlines import main_metrics
+from evalserve_service.evaluation.plots import metric_of, shown_as, without_unmet_cuts
 from evalserve_service.evaluation.roles import MODEL_ROLES
 from evalserve_service.evaluation.run_schemas import Headline, HeadlineModel
-from evalserve_service.evaluation.summary import summary as summary
+from evalserve_service.evaluation.summary import summary as new_summary
 from evalserve_service.fitting.results import ValidatedModel
+from evalserve_service.plots.plot import Plot
 from evalserve_service.questions.catalogue import QUESTIONS
-from evalserve_service.questions.question import Section
+from evalserve_service.questions.question import MetricKey, Section
 from evalserve_service.questions.result import ModelResult
 from evalserve_service.report.formats import words
 from evalserve_service.schemas.results import GateResult
-from evalserve_service.schemas.wording import against, count, exact, rule, value_text
+from evalserve_service.schemas.wording import against, count, exact, in_a_row, rule, value_text
 from evalserve_service.statistics.catalogue import declared
-from evalserve_service.tasks.catalogue import OWN_COLUMNS
+from evalserve_service.tasks.catalogue import OWN_COLUMNS, TASKS
 
 COLUMN_ROLES = {
     "labels": "True outcome",
@@ -66,6 +68,43 @@ def origin(run: Any) -> str:
     return "A dataset or a file" if provenance.file_sha256 or asked.get("labels") else "Sent with the request"
 
 
+def output_columns(asked: Mapping[str, Any]) -> str:
+    """Those that hold the models' output, or else the types that were fitted."""
+    models = asked.get("models") or [asked.get("model") or asked]
+    return ", ".join(_names(own[role]) for own in models for role in (*MODEL_ROLES, "type") if own.get(role))
+
+
+def work(asked: Mapping[str, Any]) -> str:
+    """What a run that has not ended is doing."""
+    fitted = [each for each in asked.get("models") or [asked.get("model")] if each and "type" in each]
+    if not fitted:
+        return "Computing the result."
+    cv, models = asked.get("cv") or {}, in_a_row([words(each.get("name") or each["type"]) for each in fitted], 6)
+    splits = f" on {cv['folds']:,} folds" if cv.get("folds") else ""
+    splits += f", {cv['repeats']:,} times over" if (cv.get("repeats") or 1) > 1 else ""
+    sweep = f", at {len(asked['values']):,} values of {asked['param']}" if asked.get("values") else ""
+    return f"Fitting {models}{splits}{sweep}."
+
+
+def first_metrics(result: Any, asked: Mapping[str, Any]) -> list[str]:
+    """Those that a chosen cut is about, the main ones, and all that a gate judges."""
+    held = {name for model in result.models for name in model.metrics}
+    of_cut, main = ["precision", "recall"], main_metrics(result, asked.get("metrics"))
+    is_cut = asked.get("threshold") is not None or any(each.code.startswith("threshold") for each in result.warnings)
+    names = [*(of_cut + main if is_cut else main + of_cut), *(each.metric for each in result.gates)]
+    return [MetricKey(name) for name in dict.fromkeys(names) if name in held]
+
+
+def first_plots(result: Any, plots: Sequence[Plot]) -> list[Plot]:
+    """The main plot of each of one or two models; for more, or for stacked runs, the plot that compares them."""
+    models, main = getattr(result, "models", ()), TASKS[result.task].main_plot if result.task else None
+    if any(part.by == "run" for model in models[:1] for part in model.slices):
+        main = "slices"
+    elif len(models) > 2:
+        main = "models"
+    return [plot for plot in plots if plot.name in (main, f"{main}_2")] or list(plots[:1])
+
+
 def _model_basis(model: ModelResult, asked: Mapping[str, Any]) -> str:
     parts = [f"{words(role)} in {_names(asked[role])}" for role in MODEL_ROLES if asked.get(role)]
     parts += [f"type {model.type}"] if isinstance(model, ValidatedModel) else []
@@ -95,17 +134,17 @@ def basis(result: Any, asked: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Joined", f"the dataset {join['dataset']}, on {_names(join['on'])}"
     if cv := asked.get("cv"):
         yield "Splits", ", ".join(f"{name} {value}" for name, value in cv.items() if value is not None)
-    models = getattr(result, "models", ())
+    models = shown_as(result, asked).models
     for model, own in zip(models, asked.get("models") or [asked] * len(models), strict=False):
         if text := _model_basis(model, {"threshold": asked.get("threshold")} | own):
             yield model.name if len(models) > 1 else "Model", text
 
 
-def gate(found: GateResult) -> str:
-    parts = [f"{found.model} minus {found.versus}:" if found.versus is not None else f"{found.model}:"]
+def _gate(result: Any, found: GateResult) -> str:
+    parts = [f"{found.model}:" if found.versus is None else f"{found.model} minus {found.versus}:"]
     if found.contrast:
         parts.append(f"the {found.contrast} to {against(found.reference)} of")
-    parts.append(found.metric)
+    parts.append(metric_of(result, found.metric).plain_name)
     if found.of_class is not None:
         parts.append(f"for the class {found.of_class}")
     parts += [
@@ -120,6 +159,16 @@ def gate(found: GateResult) -> str:
     if found.slice:
         parts.append(f"where {found.slice.by} is {found.slice.value}")
     return " ".join(parts)
+
+
+def gates(result: Any) -> list[tuple[GateResult, str]]:
+    """Each with what it asks for."""
+    return [(found, _gate(result, found)) for found in without_unmet_cuts(result).gates]
+
+
+def summary(result: Any, asked: Mapping[str, Any]) -> str:
+    """A result from before format 0004 has none of its own."""
+    return str(result.summary or new_summary(result, asked))
 
 
 def best_first(headline: Headline) -> list[HeadlineModel]:

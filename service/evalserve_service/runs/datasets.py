@@ -1,6 +1,6 @@
 """Datasets as callers see them: uploaded files, paths in sources, and the built-in ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -46,17 +46,17 @@ class Datasets:
         """`sources` are the roots that the project may use."""
         self._store = store
         self._limits = limits
-        self._sources = sources
+        self.sources = sources
 
     def _root(self, name: str, pointer: str | None) -> Root:
-        if name not in self._sources:
+        if name not in self.sources:
             known = (
-                f"There are {listed(self._sources)}."
-                if self._sources
+                f"There are {listed(self.sources)}."
+                if self.sources
                 else "The operator names them in EVALSERVE_SOURCES."
             )
             raise InvalidRequest(f"There is no source {quoted(name)}. {known}", pointer)
-        return Root(name, self._sources[name])
+        return Root(name, self.sources[name])
 
     def _register(self, asked: SourceDataset, idempotency: Idempotency | None) -> Dataset:
         listing, columns = list_path(self._root(asked.source, "/source"), asked.path, self._limits)
@@ -136,12 +136,11 @@ class Datasets:
             table = SourceTable.listed(self._root(listing.source, None), listing, self._limits)
         return table, source
 
-    def page(self, limit: int, cursor: str | None) -> DatasetPage:
-        """Uploads, newest first, and then the built-in datasets."""
-        if cursor in BUILT_IN:
-            items = [_built_in(name) for name in BUILT_IN[BUILT_IN.index(cursor) + 1 :]]
-        else:
-            items = self._store.newest(limit + 1, cursor) + [_built_in(name) for name in BUILT_IN]
+    def page(self, limit: int, cursor: str | None, words: Sequence[str] = ()) -> DatasetPage:
+        """Uploads, newest first, and then the built-in datasets; of those whose names hold all `words`."""
+        later = BUILT_IN[BUILT_IN.index(cursor) + 1 :] if cursor in BUILT_IN else BUILT_IN
+        items = [] if cursor in BUILT_IN else self._store.newest(limit + 1, cursor, words)
+        items += [_built_in(name) for name in later if all(word.casefold() in name for word in words)]
         return DatasetPage(items=items[:limit], next=items[limit - 1].id if len(items) > limit else None)
 
     def delete(self, dataset_id: str) -> None:

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from evalserve_service.runs.history_schemas import Change, HistoryPage, HistoryPoint, HistoryQuery
@@ -46,8 +47,9 @@ def _place(cursor: str) -> Place:
 
 
 class History:
-    def __init__(self, summaries: Summaries, query: HistoryQuery) -> None:
-        self._summaries, self._query = summaries, query
+    def __init__(self, summaries: Summaries, query: HistoryQuery, only: Container[str] | None = None) -> None:
+        """`only` narrows the query's runs to those with these ids."""
+        self._summaries, self._query, self._only = summaries, query, only
         self._metrics = _metrics_named(query.metric)
         self.metric = self._metrics[0]
         self._scale = Scale(
@@ -56,7 +58,8 @@ class History:
 
     def _runs(self, limit: int, place: Place | None, backwards: bool = False) -> list[Summary]:
         keys = [each.name for each in self._metrics]
-        return self._summaries.in_time(self._query, keys, limit, place, backwards, self._query.slice)
+        runs = self._summaries.in_time(self._query, keys, limit, place, backwards, self._query.slice)
+        return [run if self._only is None or run.place[1] in self._only else replace(run, models={}) for run in runs]
 
     def _later_twins(self, run: Summary) -> list[Summary]:
         """The runs that stand for the same time, and were made after it."""
@@ -76,6 +79,7 @@ class History:
             about = {
                 "as_of": run.place[0],
                 "run_id": run.place[1],
+                "run_name": run.name,
                 "verdict": run.headline["verdict"],
             }
             for model, metric in run.models.items():

@@ -8,6 +8,8 @@ from evalserve_service.plots.plot import Row, Spec
 from evalserve_service.plots.style import GREY, INK, SNUG, chart, colour, group, layer, number, tooltip
 from evalserve_service.plots.text import drawable
 from evalserve_service.runs.history_schemas import HistoryPoint
+from evalserve_service.schemas.wording import capitalized, moment
+from evalserve_service.statistics.catalogue import described
 
 _MOST_MODELS = 7
 _MOST_DOTS = 200
@@ -15,7 +17,8 @@ _MOST_DOTS = 200
 
 def _row(point: HistoryPoint) -> Row:
     (lower, upper), (least, most) = point.ci or (None, None), point.expected or (None, None)
-    named = {"time": point.as_of.isoformat(), "model": point.model, "run": point.run_id, "change": point.change or ""}
+    named: Row = {"time": point.as_of.isoformat(), "date": moment(point.as_of), "model": point.model}
+    named |= {"run": point.run_name or point.run_id, "change": point.change or ""}
     return named | {"value": point.value, "lower": lower, "upper": upper, "least": least, "most": most}
 
 
@@ -33,7 +36,7 @@ def history_spec(
         "axis": {"tickCount": 5},
     }
     y, by_model = number("value", metric_title(metric), SNUG), colour("model", models, legend=len(models) > 1)
-    tips = tooltip("time", "model", "run", "change", value="Value", lower="From", upper="To")
+    tips = tooltip("run", "date", "model", "change", value="Value", lower="From", upper="To")
     layers = []
     if banded := [row for row in rows if row["least"] is not None]:
         band = (
@@ -79,6 +82,10 @@ def history_spec(
         None if rows else "No run that matches has a value.",
     )
     drawn: Spec = drawable(
-        spec | {"title": {"text": f"{metric} over time", **spec["title"]}, "description": "A point for each run."}
+        spec
+        | {
+            "title": {"text": f"{capitalized(described(metric).plain_name)} over time", **spec["title"]},
+            "description": "A point for each run.",
+        }
     )
     return drawn

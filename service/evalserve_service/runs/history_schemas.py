@@ -34,6 +34,7 @@ class HistoryQuery(RunChoice):
 
 class HistoryPoint(Answer):
     run_id: str
+    run_name: str | None
     as_of: datetime
     model: str
     n: int

@@ -50,6 +50,10 @@ class RunChoice(Request):
     q: Name | None = None
     """Text that the name or a tag, written as key:value or key: value, contains, in any letter case."""
 
+    def terms(self) -> dict[str, list[str]]:
+        """The texts to search for, each with the kinds of run that match it whatever their names."""
+        return {self.q: []} if self.q else {}
+
 
 class RunQuery(RunChoice):
     limit: PageSize = 50

@@ -127,7 +127,7 @@ def parse_request(model: type[Model], body: bytes, limits: Limits) -> Model:
 
 
 def _parse(model: type[Model], body: bytes, _: Limits) -> Model:
-    return checked(partial(parse_json, model, body))
+    return checked(partial(parse_json, model, body), model)
 
 
 def _in_a_child(work: Callable[[Limits], Value], limits: Limits, what: str = "file", pointer: str = "/file") -> Value:

@@ -35,6 +35,10 @@ class NoRowLeft(InvalidRequest):
     """Of the rows at hand. Other parts of a table may have some."""
 
 
+class NoCut(InvalidRequest):
+    """A gate on a metric from counts, for a model whose threshold nobody has chosen."""
+
+
 class TooLarge(ServiceError):
     """More bytes than a setting allows."""
 

@@ -55,6 +55,8 @@ def in_plain_words(fault: Mapping[str, Any]) -> str:
         message = re.sub(old, new, message) if fault["type"] != "value_error" or not new else message
     if fault["type"] == "literal_error" and isinstance(given := fault.get("input"), str):
         message += "." + did_you_mean(given, re.findall(r"'([^']*)'", message))
+    if shape := fault.get("shape"):
+        message += f". Write it as in {shape}"
     return f"its name {message}" if fault["loc"][-1:] == ("[key]",) else message
 
 

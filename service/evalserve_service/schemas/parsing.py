@@ -11,12 +11,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from evalserve_service.schemas.errors import ServiceError
-from evalserve_service.schemas.faults import refusal_of
+from evalserve_service.schemas.faults import MOST_FAULTS, refusal_of
 from evalserve_service.schemas.labels import EXACT_BELOW
+from evalserve_service.schemas.shapes import shape_at
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _LARGE = 200_000
+_OF_SHAPE = ("model_type", "model_attributes_type", "dict_type", "list_type", "missing")
 
 
 class MalformedJson(ServiceError):
@@ -58,8 +60,12 @@ def parse_json(model: type[Model], body: bytes) -> Model:
     return model.model_validate(given)
 
 
-def checked(validate: Callable[[], Model]) -> Model:
+def checked(validate: Callable[[], Model], model: type[Model] | None = None) -> Model:
+    """With the `model` that is validated, a refusal shows the shape that a field should have had."""
     try:
         return validate()
     except ValidationError as error:
-        raise refusal_of(error.errors(include_url=False, include_context=False)) from None
+        faults: list[Any] = error.errors(include_url=False, include_context=False)
+        for fault in faults[:MOST_FAULTS] if model else ():
+            fault["shape"] = fault["type"] in _OF_SHAPE and model and shape_at(model, fault["loc"])
+        raise refusal_of(faults) from None

@@ -4,13 +4,15 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, FiniteFloat, TypeAdapter, model_validator
 
-from evalserve_service.schemas.base import Label, Name, Request
+from evalserve_service.schemas.base import Label, Name, Request, example
 
 Cost = Annotated[float, Field(ge=0, le=1e100)]
 
 
 class OperatingRule(Request):
     """A rule that picks a threshold."""
+
+    model_config = example(rule="recall_at_least", value=0.9)
 
     rule: Literal[
         "youden",
@@ -83,6 +85,8 @@ class SliceChoice(Request):
 class Contrast(Request):
     """Tests each value of a slice against others."""
 
+    model_config = example(by="region", metric="recall")
+
     by: Name
     metric: Name
     reference: Reference | None = None
@@ -91,6 +95,8 @@ class Contrast(Request):
 
 class Gate(Request):
     """A bound that a metric's whole interval must keep, on all rows or on a slice."""
+
+    model_config = example(metric="roc_auc", at_least=0.8)
 
     metric: Name
     at_least: float | None = None

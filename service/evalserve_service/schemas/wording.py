@@ -2,15 +2,19 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
+from datetime import datetime
 
 from evalserve_service.schemas.models import ParamValue
+
+_ROUNDING = 1e-12  # what a long sum may be off by
 
 
 def rounded(value: float) -> str:
     """About three digits, but never so few that a value short of 0 or 1 reads as exactly that."""
     size = abs(value)
-    if 0.9995 <= size < 1:
+    if 0.9995 <= size < 1 - _ROUNDING:
         return next(text for digits in range(4, 18) if abs(float(text := f"{value:.{digits}f}")) < 1)
     if size == 0 or 0.01 <= size < 10:
         return f"{value + 0:.3f}"
@@ -47,6 +51,20 @@ def words(name: str) -> str:
     return name.replace("_", " ")
 
 
+def capitalized(text: str) -> str:
+    """A first word that has a capital already, such as nDCG, stays as it is."""
+    return text if not text.partition(" ")[0].islower() else text[:1].upper() + text[1:]
+
+
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
+
+
+def moment(at: datetime) -> str:
+    """In UTC, so that it is the same day for every reader and on every page."""
+    return at.date().isoformat() + (f" {at:%H:%M} UTC" if at.hour or at.minute else "")
+
+
 def rule(name: str, value: float | None) -> str:
     return words(name) if value is None else f"{words(name)} {exact(value)}"
 
@@ -70,8 +88,8 @@ def with_interval(value: float, ci: Sequence[float] | None, bound: float | None 
         return rounded(value)
     numbers = value, *ci
     places = max(math.ceil(-math.log10(half / 2)), 1 - math.floor(math.log10(max(map(abs, numbers)))))
-    apart = [(value, 1), *((each, bound) for each in numbers)]
-    while places < 15 and any(round(each, places) == at != each for each, at in apart):
+    apart = [(value, 1), *((each, bound) for each in numbers if bound is not None)]
+    while places < 15 and any(round(each, places) == at and abs(each - at) > _ROUNDING * abs(at) for each, at in apart):
         places += 1
     is_extreme = not -9 < places < 9
     texts = [f"{each:.3g}" if is_extreme else f"{round(each, places) + 0:,.{max(places, 0)}f}" for each in numbers]

@@ -44,6 +44,12 @@ def declared(name: str) -> list[MetricType]:
     return sorted(found, key=lambda metric: (bool(metric.parameter) != bool(at), metric.name != base))
 
 
+def described(name: str) -> MetricType:
+    """For a key of a result whose task is not at hand."""
+    metric, argument = declared(name)[0], name.partition("@")[2]
+    return metric.at(argument) if argument else metric
+
+
 @_cached
 def find_metric(predictions: type[Predictions], name: str) -> MetricType:
     """With its parameter filled in. Its `name` is the key in a result: no alias, and the parameter as written."""

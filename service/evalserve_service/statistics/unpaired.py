@@ -36,7 +36,8 @@ class Side:
 
 
 def _together(one: float, other: float, correlation: float) -> float:
-    return math.sqrt(max(one * one + other * other - 2 * correlation * one * other, 0))
+    """The root of one² + other² - 2 correlation one other, without a square that could overflow."""
+    return math.hypot(one - correlation * other, other * math.sqrt(max(1 - correlation**2, 0)))
 
 
 def difference_interval(a: Side, b: Side, correlation: float) -> Bounds:
@@ -48,6 +49,8 @@ def ratio_interval(a: Side, b: Side, correlation: float) -> Bounds | None:
     """The ratios r at which the interval of a - r b reaches 0. None unless b is surely above 0, and a not below."""
     if a.low < 0 or b.low <= 0:
         return None
+    unit = max(a.high, b.high)  # so that no square overflows
+    a, b = (Side(side.value / unit, side.low / unit, side.high / unit) for side in (a, b))
 
     def root(of_a: float, of_b: float) -> tuple[float, float, float]:
         square, constant = b.value**2 - of_b**2, a.value**2 - of_a**2

@@ -31,9 +31,12 @@ def _telling_parts(names: Sequence[str]) -> list[str]:
     return parts
 
 
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+
+
 def words_of(name: str) -> Words:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
-    return tuple(map(label_text, _WORD.findall(spaced.casefold())))
+    return tuple(map(label_text, _WORD.findall(_spaced(unicodedata.normalize("NFKC", name)))))
 
 
 def _counted(names: Sequence[str]) -> list[int]:
@@ -122,7 +125,7 @@ def class_places(
 
 def _levels_in(name: str) -> list[float]:
     """Those that a name may stand for, the likeliest first: q5 is 0.05, or else 0.5."""
-    if not (matches := list(_LEVEL.finditer(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))):
+    if not (matches := list(_LEVEL.finditer(_spaced(name)))):
         return []
     found = matches[-1]
     if found["median"]:
@@ -144,11 +147,15 @@ def _are_numbered(names: Sequence[str]) -> bool:
     return bool(numbers) and numbers[0] <= 1 and numbers[-1] < 99 and all(b - a == 1 for a, b in pairwise(numbers))
 
 
-def levels_named(columns: Sequence[Column]) -> list[float]:
+def without_level(name: str) -> str:
+    """What is left of a column's name, which tells one forecast's columns from another's."""
+    return " ".join(re.findall(r"[^\W_]+", _LEVEL.sub(" ", _spaced(name))))
+
+
+def levels_named(names: Sequence[str]) -> list[float]:
     """Empty unless the names leave no doubt."""
-    names = [column.values.name for column in columns]
     readings = list(map(_levels_in, names))
-    if not all(readings) or _are_numbered(names):
+    if not (names and all(readings)) or _are_numbered(names):
         return []
     levels = [each[0] for each in readings]
     if (
@@ -171,7 +178,7 @@ def level_places(columns: Sequence[Column], levels: Sequence[float], are_stated:
     if len(set(names)) == len(names) == len(set(found) - {None}):
         return _places([place or 0 for place in found], columns, "quantiles", levels if are_stated else ())
     is_misplaced = any(at not in (None, place) and found.count(at) == 1 for place, at in enumerate(found))
-    if levels_named(columns) or (is_misplaced and len(set(names)) == len(names) and not _are_numbered(names)):
+    if levels_named(names) or (is_misplaced and len(set(names)) == len(names) and not _are_numbered(names)):
         raise InvalidRequest(
             f"The names of the columns {listed(names)} give other levels than quantiles does: {listed(levels)}. "
             "List the level of each column, or rename the columns.",

@@ -59,7 +59,7 @@ class FormOutput(NamedTuple):
     role: str  # the request's field
     text: str
     layout: Literal["per-model", "per-class", "per-level"] = "per-model"
-    holds: Literal["numbers", "classes", "lists"] = "numbers"
+    holds: Literal["numbers", "classes", "lists", "grades"] = "numbers"
 
 
 class Task:
@@ -76,6 +76,11 @@ class Task:
     watches: ClassVar[Sequence[str]] = ()  # columns of a table that it looks at unasked
     example: ClassVar[Mapping[str, Any]] = {}  # a request, for /docs
     form: ClassVar[Sequence[FormOutput]] = (FormOutput("scores", "numbers"),)
+    # The form proposes the task for a file of these formats, or one with such a name for each column that it `needs`.
+    formats: ClassVar[Sequence[str]] = ()
+    usual_names: ClassVar[Mapping[str, str]] = {}  # for a field, a pattern of its column's whole name
+    main_plot: ClassVar[str | None] = None  # a report leads with it; by default with the first
+    takes_gaps: ClassVar[bool] = False  # a gap in its labels or scores means something, and costs no row
     has_label_sets: ClassVar[bool] = False  # a row has any number of classes
     goes_in_parts: ClassVar[bool] = False
     predictions: ClassVar[type[Predictions]]  # settles which metrics it has, and its unit of sampling
@@ -158,17 +163,3 @@ class Task:
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         return iter(())
-
-    def form_words(self) -> list[str]:
-        """A part of the page's form is shown if its `data-when` has only such words."""
-        roles = (*self.needs, *self.takes)
-        holds = {
-            "outcome": "labels" in self.needs and not self.has_label_sets,
-            "label-sets": self.has_label_sets,
-            "classes": any(output.holds == "classes" for output in self.form),
-            "positive": self.has_threshold,
-            "threshold": self.cuts_scores,
-            "fits": self.fit is not None,
-        }
-        own = (role for role in roles if role in ("queries", "better", "direction", *self.columns))
-        return [*filter(holds.get, holds), *own]

@@ -1,4 +1,4 @@
-// What all pages share: calling the service, showing why it refused, and the parts of a form that apply.
+// What all pages share: calling the service, and showing why it refused.
 "use strict";
 
 async function send(path, options = {}) {
@@ -7,17 +7,30 @@ async function send(path, options = {}) {
   const response = await fetch(location.origin + root + path, { ...options, headers }).catch(() => {
     throw new Error("The service cannot be reached.");
   });
-  if (response.status === 401) {
-    location.assign(`${root}/sign-in?next=${encodeURIComponent(location.pathname.slice(root.length) + location.search)}`);
-  }
-  return response;
+  if (response.status !== 401) return response;
+  await signInAgain();
+  return send(path, options);
+}
+
+// On the spot, so that the page keeps what was filled in.
+function signInAgain() {
+  const dialog = document.querySelector("#session");
+  if (!dialog.open) dialog.showModal();
+  return new Promise((resume, stop) => {
+    dialog.addEventListener("close", () => (dialog.returnValue ? resume() : stop(new Error("Your session has ended. Sign in again."))), { once: true });
+    dialog.returnValue = "";
+  });
+}
+
+function problemOf(response, text) {
+  const problem = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
+  return Object.assign(new Error(problem.detail ?? `The service answered ${response.status}.`), problem);
 }
 
 async function call(path, options) {
   const response = await send(path, options);
   if (response.ok) return response.status === 204 ? null : response.json();
-  const problem = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(problem.detail ?? `The service answered ${response.status}.`), problem);
+  throw problemOf(response, await response.text());
 }
 
 function unfold(element) {
@@ -26,11 +39,11 @@ function unfold(element) {
 
 function showProblem(element, error) {
   const part = element.closest("[data-reports]");
-  const box = [...part.querySelectorAll("[role=alert]")].at(-1);
+  const box = [...part.querySelectorAll("[role=alert]:not(.problem)")].at(-1);
   Object.assign(box, { hidden: !error, textContent: error?.message ?? "" });
   const named = new Set([...(error?.message.match(/\w+/g) ?? []), ...(error?.errors ?? []).flatMap(({ pointer }) => pointer.split("/"))]);
   for (const control of part.querySelectorAll("details [name]:enabled")) {
-    if (named.has(control.dataset.param ?? control.name)) unfold(control);
+    if (named.has(control.name)) unfold(control);
   }
   if (error) box.scrollIntoView({ block: "nearest" });
 }
@@ -64,34 +77,24 @@ async function startRun(path, body) {
   return goTo(`/runs/${(await call(path, { method: "POST", headers, body })).id}`);
 }
 
-// Shows the parts whose `data-when` has only these words. What is hidden is not sent, and cannot be invalid.
-function showWhen(form, words) {
-  for (const part of form.querySelectorAll("[data-when]")) {
-    part.hidden = !part.dataset.when.split(" ").every((word) => !word || words.has(word));
-  }
-  for (const control of form.querySelectorAll("input, select, textarea")) control.disabled = Boolean(control.closest("[hidden]"));
-}
-
-// Keeps a form's choices with this entry of the history. Gives the function that puts them back, if there are any.
-function remember(form) {
-  const saved = history.state?.[form.id];
-  const controls = () =>
-    [...form.elements].filter(({ name }) => name).map((control) => {
-      const isBox = control.type === "checkbox" || control.type === "radio";
-      return [control, isBox ? `${control.name}=${control.value}` : control.name, isBox ? "checked" : "value"];
-    });
-  const save = () => {
-    const choices = Object.fromEntries(controls().map(([control, key, state]) => [key, control[state]]));
-    history.replaceState({ ...history.state, [form.id]: choices }, "");
-  };
-  // On the document, so that the form's own listeners have had their say.
-  for (const event of ["change", "submit"]) document.addEventListener(event, ({ target }) => form.contains(target) && save());
-  return saved && (() => controls().forEach(([control, key, state]) => key in saved && (control[state] = saved[key])));
-}
-
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 
+function announce(text) {
+  const status = Object.assign(document.querySelector("#status"), { hidden: false, textContent: text });
+  clearTimeout(announce.timer);
+  announce.timer = setTimeout(() => (status.hidden = true), 8000);
+}
+
+for (const form of document.querySelectorAll("#session form")) {
+  onSubmit(form, async () => {
+    const body = new URLSearchParams([...new FormData(form), ["next", "/healthz"]]);
+    if (!(await fetch(`${location.origin}${root}/sign-in`, { method: "POST", body })).ok) throw new Error("That is not a key of this service.");
+    form.reset();
+    form.parentElement.close("signed in");
+  });
+}
 document.addEventListener("click", ({ target }) => {
+  if (target.closest("a[download]")) announce("The download has begun. A large file takes a while to appear.");
   const button = target.closest("[data-post], [data-delete]");
   if (button?.dataset.post) act(button, () => startRun(button.dataset.post, button.dataset.body));
   else if (button && confirm(button.dataset.question)) {
@@ -100,6 +103,3 @@ document.addEventListener("click", ({ target }) => {
 });
 // A browser cannot point at a field that is folded away, and would do nothing at all.
 document.addEventListener("invalid", ({ target }) => unfold(target), true);
-for (const time of document.querySelectorAll("time")) {
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-}

@@ -3,7 +3,7 @@
 
 const FORM = "multipart/form-data";
 
-// It would fill each optional field with a made-up value, and send that. Without a file it would do nothing, silently.
+// It would fill each optional field with a made-up value, and send that.
 function suitForm(form) {
   for (const [name, field] of Object.entries(form.properties)) {
     if (form.required.includes(name)) continue;
@@ -12,7 +12,25 @@ function suitForm(form) {
     const description = `${field.description}${choices ? ` One of: ${choices.map((each) => `\`${each}\``).join(" or ")}.` : ""}`;
     form.properties[name] = kind.type === "array" ? { ...kind, description, example: [] } : { type: "string", description, example: "" };
   }
-  form.required = form.required.filter((name) => name !== "file");
+  form.properties.file.description += ` To try it, take [this sample file](${location.origin}${root}/assets/sample.csv).`;
+}
+
+// Left alone, it shows a form's fields as JSON once the content type is switched, and says nothing of a missing file.
+function mendedBodies() {
+  const wrapActions = {
+    setRequestContentType: (set, { oas3Actions, oas3Selectors }) => ({ value, pathMethod }) => {
+      const before = oas3Selectors.requestContentType(...pathMethod);
+      set({ value, pathMethod });
+      if (!before || before === value) return;
+      oas3Actions.setRetainRequestBodyValueFlag({ value: false, pathMethod });
+      oas3Actions.setRequestBodyValue({ value: undefined, pathMethod });
+    },
+    setRequestBodyValidateError: (set) => (given) => {
+      set(given);
+      if (given.validationErrors.missingRequiredKeys.includes("file")) alert("Choose a file first.");
+    },
+  };
+  return { statePlugins: { oas3: { wrapActions } } };
 }
 
 const SOME_KEY = "YOUR_KEY";
@@ -54,12 +72,13 @@ async function showDocs(place) {
   for (const body of bodies) body.content = Object.fromEntries(Object.entries(body.content).sort());
   spec.servers = [{ url: location.origin + root }];
   const withKeys = {
-    plugins: [sharedSession],
+    plugins: [mendedBodies, sharedSession],
     requestInterceptor: bySession,
     showMutatedRequest: false, // the curl command needs its key
     onComplete: () => shown.project && ui.preauthorizeApiKey("key", SOME_KEY),
   };
   const ui = SwaggerUIBundle({
+    plugins: [mendedBodies],
     ...("hasKeys" in place.dataset && withKeys),
     spec,
     domNode: place,

@@ -5,21 +5,47 @@ const MOST_DRAWN_UNASKED = 60;
 const REACH_OF_A_TAP = 30;
 const drawn = new WeakMap();
 
+// Each name in so many letters, with those kept that tell it from the others.
+function shortNames(names, most) {
+  const shared = (one, other) => [...one].findIndex((letter, place) => letter !== other[place]);
+  const plain = names.map((name) => (name.length > most ? `${name.slice(0, most >> 1)}…${name.slice(1 - (most >> 1))}` : name));
+  return names.map((name, place) => {
+    const twins = names.filter((other, at) => at !== place && plain[at] === plain[place]);
+    if (!twins.length) return plain[place];
+    const differences = twins.map((other) => Math.max(shared(name, other), 0)).sort((a, b) => a - b);
+    const starts = differences.reduce((kept, at) => (at - kept.at(-1) < 4 ? kept : [...kept, at]), []);
+    const size = Math.max(Math.floor(most / starts.length) - 1, 5);
+    return starts.map((start) => `…${name.slice(Math.max(start - 1, 0)).slice(0, size)}`).join("");
+  });
+}
+
+// As lines of at most so many letters.
+const wrapped = (text, most) => text.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S+`, "g")) ?? text;
+
 // The spec for so many pixels. Where it needs more, the figure scrolls.
 function fitted({ title, ...spec }, room) {
-  const labels = Math.max(room / 3, 90);
+  const letters = Math.floor(Math.max(room / 3, 100) / 6.2);
+  const params = new Map();
   const least = spec.usermeta.least_width;
   const isNarrow = room < 420;
-  spec.config.axisY = { labelLimit: labels };
-  spec.config.axis.titleLimit = room - 20;
+  Object.assign(spec.config.axis, { labelLimit: 0, titleLimit: 0 });
   spec.config.legend.labelLimit = 0;
   const text = JSON.stringify(spec, (key, value) => {
+    if ((key === "x" || key === "y") && value?.type) {
+      const title = typeof value.title === "string" ? wrapped(value.title, key === "x" ? Math.floor((room - 30) / 6.2) : 46) : value.title;
+      if (value.type !== "nominal" || !value.axis?.labelExpr || value.axis.labelOffset || !value.scale?.domain) return { ...value, title };
+      // The names are passed as values, and never become part of an expression.
+      const names = JSON.stringify(value.scale.domain);
+      if (!params.has(names)) params.set(names, { name: `names${params.size}`, value: [value.scale.domain, shortNames(value.scale.domain, letters)] });
+      const { name } = params.get(names);
+      return { ...value, title, axis: { ...value.axis, labelExpr: `${name}[1][indexof(${name}[0], datum.value)]` } };
+    }
     if (key !== "legend" || !value?.columns) return value;
     const labelExpr = `truncate(datum.label, ${Math.floor((room - 90) / 6.2)}, 'center', '…')`;
     return isNarrow ? { ...value, columns: 1, labelExpr } : value;
   });
   const size = least && least + 90 > room ? { width: least } : { width: room, autosize: { type: "fit-x", contains: "padding" } };
-  return { ...JSON.parse(text), ...size };
+  return { ...JSON.parse(text), ...size, padding: { left: 4, right: 12, top: 5, bottom: 5 }, params: [...params.values()] };
 }
 
 // A finger cannot hover, and is wider than a mark.

@@ -1,8 +1,13 @@
-// A run's page: following its progress, and changing its name and tags.
+// A run's page: following its progress, and changing its name, date and tags.
 "use strict";
 
 async function followProgress(card) {
   const heading = card.querySelector("h2");
+  const start = Date.now() - 1000 * card.dataset.seconds;
+  setInterval(() => {
+    const seconds = Math.max(Math.round((Date.now() - start) / 1000), 0);
+    card.querySelector("#elapsed").textContent = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  }, 500);
   for (;;) {
     try {
       const { status, progress } = await call(`/v1/runs/${card.dataset.run}`, { headers: { Prefer: "wait=1" } });
@@ -32,11 +37,13 @@ function tagChanges(text, tags) {
   return Object.fromEntries([...removed, ...added]);
 }
 
-const renaming = document.querySelector("#rename form");
-onSubmit(renaming, async () => {
-  const given = new FormData(renaming);
-  const patch = { name: given.get("name").trim() || null, tags: tagChanges(given.get("tags"), JSON.parse(renaming.dataset.tags)) };
-  await call(`/v1/runs/${renaming.dataset.run}`, { method: "PATCH", headers: { "Content-Type": "application/json" }, body: JSON.stringify(patch) });
-  location.reload();
-});
+for (const form of document.querySelectorAll("#rename form")) {
+  onSubmit(form, async () => {
+    const { name, tags, as_of: date } = form.elements;
+    const changes = { name: name.value.trim() || null, tags: tagChanges(tags.value, JSON.parse(form.dataset.tags)) };
+    if (date.value !== date.defaultValue) changes.as_of = date.value || null;
+    await call(`/v1/runs/${form.dataset.run}`, { method: "PATCH", headers: { "Content-Type": "application/json" }, body: JSON.stringify(changes) });
+    location.reload();
+  });
+}
 document.querySelectorAll("#progress").forEach(followProgress);

@@ -196,9 +196,9 @@ class DatasetStore:
             )
         return after.dataset
 
-    def newest(self, limit: int, before_id: str | None) -> list[Dataset]:
+    def newest(self, limit: int, before_id: str | None, words: Sequence[str]) -> list[Dataset]:
         with self._database.read() as connection:
-            rows = datasets.newest(connection, self._project, limit, before_id)
+            rows = datasets.newest(connection, self._project, limit, before_id, words)
         return list(map(_described, rows))
 
     def delete(self, dataset_id: str) -> None:

@@ -22,7 +22,7 @@ from evalserve_service.runs.queries import RunChoice, RunPatch, RunQuery
 from evalserve_service.runs.signals import Signals
 from evalserve_service.runs.store.idempotency import Idempotency
 from evalserve_service.runs.store.packed_tables import TableIndex, by_part_name, index_name, stored_table
-from evalserve_service.runs.store.packing import LAYOUT, PREDICTIONS, REQUEST, RESULT
+from evalserve_service.runs.store.packing import LAYOUT, PLAN, PREDICTIONS, REQUEST, RESULT
 from evalserve_service.schemas.base import MOST_TAGS
 from evalserve_service.schemas.errors import Changed, Conflict, InvalidRequest, NotFound, quoted
 from evalserve_service.schemas.predictions import Layout
@@ -90,7 +90,7 @@ def _no_predictions(run_id: str) -> NotFound:
 def wanted_runs(project: str, choice: RunChoice) -> runs.Wanted:
     equal = choice.model_dump(include={"kind", "status", "name"}, exclude_none=True)
     times = choice.created_after, choice.created_before, choice.as_of_after, choice.as_of_before
-    return runs.Wanted(project, equal, choice.tag, choice.q, *times)
+    return runs.Wanted(project, equal, choice.tag, choice.terms(), *times)
 
 
 def _patched(row: Row, patch: RunPatch) -> dict[str, Any]:
@@ -193,11 +193,16 @@ class RunStore:
             raise Conflict(f"The status of run {run_id} is {run.status}; only a succeeded run has thresholds.")
         return thresholds_of(run.body)
 
-    def names(self, run_ids: Sequence[str]) -> dict[str, str | None]:
-        """Of those that exist."""
+    def listed(self, run_ids: Sequence[str]) -> list[dict[str, Any]]:
+        """Those that exist, as a page has them."""
         with self._database.read() as connection:
-            rows = (runs.get(connection, self.project, run_id, False) for run_id in run_ids)
-            return {row["id"]: row["name"] for row in rows if row}
+            rows = (runs.get(connection, self.project, each) for each in run_ids if re.fullmatch(ID_PATTERN, each))
+            return [_fields(row) for row in rows if row]
+
+    def plan(self, run_id: str) -> bytes | None:
+        """Only a run that was queued has one."""
+        with self._database.read() as connection:
+            return run_parts.read(connection, self._row(connection, run_id)["id"], PLAN)
 
     def has_predictions(self, run_id: str) -> bool:
         with self._database.read() as connection:

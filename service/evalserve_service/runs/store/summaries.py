@@ -1,5 +1,6 @@
 """Each model's metrics in a run, kept apart from its result so that a history need not load that."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,6 +41,7 @@ class _Sliced(msgspec.Struct):
 @dataclass(frozen=True)
 class Summary:
     place: Place
+    name: str | None
     headline: dict[str, Any]
     models: dict[str, dict[str, Any]]  # the metric that was asked for, of each model that has it
 
@@ -72,13 +74,23 @@ class Summaries:
             found = [self._of_slice(row, keys, of_slice) for row in rows]
         return found[::-1] if backwards else found
 
+    def metrics_of(self, run_ids: Sequence[str]) -> dict[str, list[str]]:
+        """The models of these runs, each with its metrics."""
+        with self._database.read() as connection:
+            stored = run_parts.read_several(connection, run_ids, [SUMMARY])
+        found: dict[str, dict[str, object]] = defaultdict(dict)
+        for summary in stored.values():
+            for model, metrics in _SUMMARY.decode(summary).items():
+                found[model] |= metrics
+        return {model: list(metrics) for model, metrics in found.items()}
+
     def _summaries(self, rows: Sequence[sa.Row[Any]], keys: Sequence[str]) -> Iterator[Summary]:
         with self._database.read() as connection:
             stored = run_parts.read_several(connection, [row.id for row in rows], [SUMMARY])
         for row in rows:
             models = _SUMMARY.decode(stored.get((row.id, SUMMARY), b"{}"))  # it may have been deleted just now
             chosen = {name: msgspec.json.decode(own[key]) for name, own in models.items() for key in keys if key in own}
-            yield Summary((row.as_of, row.id), row.headline, chosen)
+            yield Summary((row.as_of, row.id), row.name, row.headline, chosen)
 
     def _of_slice(self, row: sa.Row[Any], keys: Sequence[str], wanted: str) -> Summary:
         """From the result, as a summary would grow with the slices. The metric comes with the slice's `n`."""
@@ -91,4 +103,4 @@ class Summaries:
             for key in keys
             if f"{each.by}:{each.value}" == wanted and key in each.metrics
         }
-        return Summary((row.as_of, row.id), row.headline, chosen)
+        return Summary((row.as_of, row.id), row.name, row.headline, chosen)

@@ -138,7 +138,7 @@ def _refuse_reversed(scores: Floats, model: ModelInput, labels: Labels, target: 
     )
 
 
-def _usual_pair(classes: list[str]) -> list[str] | None:
+def usual_pair(classes: list[str]) -> list[str] | None:
     """Negative and positive, spelled as in `classes`, if these lie within a pair that needs no `positive_label`."""
     spelling = {label.lower(): label for label in classes}
     for pair in _USUAL_PAIRS:
@@ -148,7 +148,7 @@ def _usual_pair(classes: list[str]) -> list[str] | None:
 
 
 def _negative_and_positive(classes: list[str], options: TargetOptions) -> list[str]:
-    usual = _usual_pair(classes)
+    usual = usual_pair(classes)
     if options.positive_label is None:
         if usual is None:
             raise InvalidRequest(

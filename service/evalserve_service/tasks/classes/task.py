@@ -30,6 +30,7 @@ CLASSES = FormOutput("predictions", "predicted classes", holds="classes")
 class ClassTask(Task, ABC):
     is_guessed = goes_in_parts = True
     takes = OF_ONE_OUTCOME
+    main_plot = "confusion_matrix"
 
     @abstractmethod
     def with_classes(self, classes: list[str], labels: Labels, options: TargetOptions) -> Target: ...

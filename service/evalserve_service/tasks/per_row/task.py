@@ -23,7 +23,7 @@ from evalserve_service.tasks.inputs import Column, Labels
 from evalserve_service.tasks.per_row.metrics import METRICS, Grades, distribution
 from evalserve_service.tasks.per_row.words import as_grades
 from evalserve_service.tasks.queries import NO_ROW, check_constant_in_queries
-from evalserve_service.tasks.task import Curve, Task
+from evalserve_service.tasks.task import Curve, FormOutput, Task
 
 
 class Grading(Request):
@@ -41,6 +41,11 @@ class PerRow(Task):
     description = "a grade for each row"
     needs, takes = ("scores",), ("better", "proxy_scores", "queries", "grades")
     options, watches = Grading, ("id", "epoch")
+    form, formats = (FormOutput("scores", "grades", holds="grades"),), ("inspect",)
+    usual_names = {
+        "queries": "(question|problem|task|prompt)( id)?|id",
+        "scores": "grade|passed|correct|result|verdict",
+    }
     predictions = Grades
     parsers = dict.fromkeys(("scores", "proxy_scores"), _numbers_or_words)
     example = {"models": [{"name": "old", "scores": [1, 0, 0, 1, 1, 0]}, {"name": "new", "scores": [1, 1, 0, 1, 1, 1]}]}

@@ -22,6 +22,10 @@ def _usual(given: Mapping[str, float]) -> dict[str, float]:
     return _WORDS if any(len(word) == 1 for word in given) else _WORDS | _LETTERS
 
 
+def usual_grade(word: str) -> float | None:
+    return _LETTERS.get(word, _WORDS.get(word.casefold()))
+
+
 def as_grades(cells: pl.Series, pointer: str, rows: pl.Series | None, given: Mapping[str, float]) -> pl.Series:
     cells = as_plain_text(cells)
     if cells.dtype != pl.String and not given:

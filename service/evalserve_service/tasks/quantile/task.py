@@ -68,7 +68,9 @@ class QuantileForecast(Task):
 
     def prepare(self, inputs: Inputs, options: Any) -> dict[str, Any]:
         """Puts each model's columns in the order of the levels, which their names may give."""
-        levels = options.quantiles or sorted(levels_named(inputs.models[0].score_columns))
+        levels = options.quantiles or sorted(
+            levels_named([each.values.name for each in inputs.models[0].score_columns])
+        )
         if not levels:
             raise InvalidRequest("A quantile task needs quantiles: the level of each forecast.", "/quantiles")
         for model in inputs.models:

@@ -24,6 +24,8 @@ class Ranking(Task):
     name = "ranking"
     description = "the relevance of items to queries"
     needs, takes = ("labels", "queries", "scores"), ("direction",)
+    formats, takes_gaps = ("trec_run",), True
+    usual_names = {"queries": "query( id)?|qid|topic( id)?", "labels": "rel|relevan(ce|t)|judge?ment|gain"}
     predictions = Queries
     example = {
         "queries": ["tea", "tea", "tea", "jam", "jam", "jam"],

@@ -24,6 +24,7 @@ class Regression(Task):
     is_guessed = goes_in_parts = True
     takes = OF_ONE_OUTCOME
     predictions = RegressionPredictions
+    main_plot = "predicted_vs_actual"
     form = (FormOutput("predictions", "numbers"),)
     metrics = (*METRICS, *order.METRICS)
     default_metrics = ("mse", "rmse", "mae", "median_absolute_error", "mean_error", "r2")

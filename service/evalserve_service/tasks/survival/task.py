@@ -28,7 +28,7 @@ _MOST_OUTCOMES = 20
 
 class Horizon(Request):
     horizon: Annotated[float, Field(gt=0)] | None = None
-    """For a survival task: the time by which the scores are the risk of the event, in the unit of `times`."""
+    """The time by which a survival model's scores are the risk of the event, in the unit of `times`."""
 
 
 def _texts(labels: pl.Series) -> pl.Series:
@@ -43,7 +43,11 @@ class Survival(Task):
     name = "survival"
     description = "whether an event ended each row's time"
     needs, takes = ("labels", "times", "scores"), ("horizon", "positive_label", "direction", "score_type")
-    columns = {"times": "For a survival task: how long each row was followed, to its event or its censoring."}
+    columns = {"times": "How long each row was followed, to its event or its censoring."}
+    usual_names = {
+        "times": r"times?|durations?|tenure|follow up( \w+)?|(days|weeks|months|years)( \w+)?",
+        "labels": "events?|status",
+    }
     options = Horizon
     predictions = Risks
     example = {
