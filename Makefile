@@ -3,13 +3,16 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint bench openapi constraints
+.PHONY: run test quick-test lint bench reference openapi constraints
 
 run: .venv/.service
 	$(BIN)/evalserve serve --port $(PORT)
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+quick-test: ARGS += -m "not (slow or browser or dask or s3)"
+quick-test: test
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,6 +25,9 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.validation_speed
 	$(BIN)/python -m benchmarks.task_speed
 	$(BIN)/python -m benchmarks.storage
+
+reference: .venv/.dev
+	$(BIN)/python docs/reference.py
 
 # Records today's routes and fields as the ones that must be kept.
 openapi: .venv/.dev

@@ -23,8 +23,8 @@ from pathlib import Path
 
 import httpx
 
-from tests import servers
-from tests.runs import QUICK, succeeded, without_times
+from harness import servers
+from harness.runs import QUICK, succeeded, without_times
 
 CLIENTS = 32
 SECONDS_TO_SETTLE = 180

@@ -18,8 +18,8 @@ import numpy as np
 import polars as pl
 import psutil
 
-from tests import servers
-from tests.runs import QUICK, SMALL
+from harness import servers
+from harness.runs import QUICK, SMALL
 
 CAP_MB, CAP_SECONDS, RUN_SECONDS = 4000, 30, 140
 MB = 2**20

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from evalserve_service.models.catalogue import MODEL_TYPES
 from evalserve_service.models.training import raw_output
-from tests.models.worlds import SHAPES, events, hinged
+from harness.model_worlds import SHAPES, events, hinged
 
 TRAIN_ROWS, TEST_ROWS = 3000, 20_000
 TMVA = """

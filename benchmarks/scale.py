@@ -20,7 +20,7 @@ import polars as pl
 import psutil
 import pyarrow.parquet as pq
 
-from tests import servers
+from harness import servers
 
 FILE_ROWS, MEMORY_MB = 10_000_000, 2000
 PLAIN = {"labels": "label", "scores": "score"}

@@ -13,7 +13,7 @@ import pytrec_eval
 
 import evalserve
 from evalserve_client import Client
-from tests import servers
+from harness import servers
 
 QUERIES, ITEMS = 7000, 1000
 REQUEST = {"task": "ranking", "queries": "query", "labels": "relevance", "scores": "score"}

@@ -31,8 +31,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.peer_service import seven_calls
 from evalserve_service.runs.processes.allocator import keep_freed_memory
-from tests import servers
-from tests.engine import evaluate
+from harness import servers
+from harness.engine import evaluate
 
 MILLION = 10**6
 COLUMNS = {"labels": "label", "scores": "score"}

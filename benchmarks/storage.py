@@ -31,8 +31,8 @@ from evalserve_service.runs.store.packing import SUMMARY
 from evalserve_service.runs.uploads import InlineRows
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
-from tests import servers
-from tests.runs import SMALL
+from harness import servers
+from harness.runs import SMALL
 
 SIZES = (1_000, 100_000)
 ROUNDS = 40

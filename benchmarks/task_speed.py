@@ -15,8 +15,8 @@ import polars as pl
 import pytrec_eval
 from sklearn import metrics as sk
 
-from tests import servers
-from tests.runs import succeeded
+from harness import servers
+from harness.runs import succeeded
 
 MOST_GROWTH = 13
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from tests.fitting.calls import finished
+from harness.fits import finished
 
 DATA = {"dataset": "breast_cancer", "target": "target", "positive_label": "malignant"}
 ROUNDS = 3

@@ -9,7 +9,7 @@ import os
 import pytest
 
 from evalserve_service.statistics.compiling import always_compile
-from tests import servers
+from harness import servers
 
 always_compile()  # as a server does, with whose results many tests compare theirs
 

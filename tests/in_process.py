@@ -9,7 +9,7 @@ import uvicorn
 from evalserve_api.app import create_app
 from evalserve_service.service import Service
 from evalserve_service.settings import Settings
-from tests.servers import client_of
+from harness.servers import client_of
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks import gate_coverage, monitoring_coverage, skewed_coverage, validation_coverage
-from benchmarks.worlds import WORLDS
+from simulations import gate_coverage, monitoring_coverage, skewed_coverage, validation_coverage
+from simulations.worlds import WORLDS
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from evalserve_service.kinds import KINDS
 from evalserve_service.statistics import estimates, scope
 from evalserve_service.tables.table import Table
 from evalserve_service.tasks.catalogue import TASKS
-from tests import engine
+from harness import engine
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for room in ("api", "service") for path in (ROOT / room).rglob("*.py")]
@@ -44,7 +44,9 @@ def test_a_kind_of_run_is_named_in_its_entry_alone():
         "evalserve/_calls.py",
         "evalserve/__init__.py",
         "fitting/complexity_plots.py",
-    }  # functions and plots
+        "forms/drift.py",
+        "forms/fits.py",
+    }  # functions, plots and forms
     assert files_that_spell(list(KINDS)) - others == {"evalserve_service/kinds.py", "evaluation/kind.py"}
 
 
@@ -72,3 +74,17 @@ def test_a_table_of_several_parts_reads_as_one(offset, limit):
     parts = [Table.of(frame[start:stop]).parts[0] for start, stop in ((0, 3), (3, 3), (3, 7), (7, 10))]
     found = Table(frame.columns, parts).read(["*", "^a$"], offset, limit)
     assert found.to_dict(as_series=False) == {name: frame[name].slice(offset, limit).to_list() for name in ("^a$", "*")}
+
+
+@pytest.mark.parametrize(
+    ("folder", "others"),
+    [
+        ("tests", "benchmarks"),
+        ("benchmarks", "tests"),
+        ("simulations", "tests|benchmarks"),
+        ("harness", "tests|benchmarks"),
+    ],
+)
+def test_tests_and_benchmarks_share_only_the_harness(folder, others):
+    pattern = re.compile(rf"^ *(from|import) ({others})\b", re.MULTILINE)
+    assert [path.name for path in (ROOT / folder).rglob("*.py") if pattern.search(path.read_text())] == []

@@ -14,6 +14,8 @@ from evalserve_service.models.catalogue import model_types
 from evalserve_service.settings import Settings
 from evalserve_service.statistics.catalogue import METRICS
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
 MANUAL = "\n".join(page.read_text() for page in PAGES)

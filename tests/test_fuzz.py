@@ -1,11 +1,13 @@
-"""A short seeded pass of benchmarks/fuzz.py."""
+"""A short seeded pass of simulations/fuzz.py."""
 
 import pytest
 
-from benchmarks import fuzz
-from benchmarks.fuzz_valid import FEATURES
-from benchmarks.valid_requests import TASKS
-from tests import servers
+from harness import servers
+from simulations import fuzz
+from simulations.fuzz_valid import FEATURES
+from simulations.valid_requests import TASKS
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

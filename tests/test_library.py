@@ -28,7 +28,9 @@ from sklearn.tree import DecisionTreeRegressor
 import evalserve
 from evalserve_client import Client
 from evalserve_service.evaluation.requests import EvaluationRequest
-from tests.runs import without_times
+from harness.runs import without_times
+
+pytestmark = pytest.mark.slow
 
 RNG, N = np.random.default_rng(0), 400
 X, SITE = RNG.normal(size=N), RNG.choice(["north", "south", "west"], N)

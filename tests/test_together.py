@@ -9,10 +9,10 @@ import pytest
 from sklearn import metrics
 
 from evalserve_service.tasks.catalogue import TASKS
-from tests import servers
+from harness import servers
+from harness.runs import problem, succeeded
+from harness.task_cases import CASES, as_table, request_for
 from tests.parts.calls import rows
-from tests.runs import problem, succeeded
-from tests.tasks.cases import CASES, as_table, request_for
 
 pytest.importorskip("distributed")
 pytestmark = pytest.mark.dask

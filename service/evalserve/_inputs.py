@@ -1,6 +1,7 @@
 """A call's arguments as a request, and the tables and results that it names."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -25,7 +26,7 @@ from evalserve_service.schemas.rows import Join
 from evalserve_service.tables.builtin import BUILT_IN, load_builtin
 from evalserve_service.tables.table import Table
 
-_LONG_ARRAY = 10_000
+_OF_ROWS, _LONG_ARRAY = ("labels", "scores", "class_scores", "predictions", "weights", "groups"), 10_000
 _FOR_A_SERVER = ("wait", "idempotency_key", "timeout_seconds")
 
 
@@ -37,17 +38,22 @@ def limits() -> Limits:
     return Limits.model_validate(wide | {name: value for name, value in given.items() if value})
 
 
-def _as_sent(value: Any) -> Any:
-    """What the service would read if the client had sent this. A long array of numbers skips the text."""
+def _as_sent(name: str | None, value: Any) -> Any:
+    """What the service would read if the client had sent this field. An array of numbers skips the text."""
     if isinstance(value, dict):
-        return {str(key): _as_sent(item) for key, item in value.items()}
+        return {str(key): _as_sent(None, item) for key, item in value.items()}
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        return list(map(_as_sent, value))
+        are_models = name == "models" and all(isinstance(each, dict) for each in value)
+        return [
+            {str(key): _as_sent(key, item) for key, item in each.items()} if are_models else _as_sent(None, each)
+            for each in value
+        ]
     kind = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
-    if kind in ("float64", "double", "int64") and np.shape(value)[1:] == () and np.size(value) > _LONG_ARRAY:
+    if re.fullmatch(r"float64|double|int\d+", kind) and np.ndim(value) == 1 + (name == "class_scores"):
         numbers = np.array(value)  # a copy, as the result keeps it
-        if numbers.dtype.kind in "if" and np.abs(numbers).max() < EXACT_BELOW:  # false where there is a gap
-            return pl.Series(numbers)
+        is_of_rows = numbers.size > (0 if name in _OF_ROWS else _LONG_ARRAY)
+        if is_of_rows and numbers.dtype.kind in "if" and -EXACT_BELOW < numbers.min() <= numbers.max() < EXACT_BELOW:
+            return pl.Series(numbers, dtype=pl.Int64 if numbers.ndim == 1 and numbers.dtype.kind == "i" else None)
     return from_json(to_json({"": value}))[""]
 
 
@@ -112,7 +118,7 @@ class Given:
 
 def _sent_as(name: str, value: Any) -> Any:
     try:
-        return _as_sent(value)
+        return _as_sent(name, value)
     except TypeError as error:
         raise InvalidRequest(str(error).replace("be sent", "be read"), f"/{name}") from None
 

@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from evalserve_api.cli import app
 from evalserve_service.settings import Settings
+from harness.runs import SMALL, problem
+from harness.servers import sqlite_url
 from tests import in_process
-from tests.runs import SMALL, problem
-from tests.servers import sqlite_url
 
 FRIEND = "https://dashboard.example"
 

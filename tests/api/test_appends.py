@@ -8,8 +8,11 @@ from itertools import count
 import httpx
 import pytest
 
-from tests import in_process, servers
-from tests.runs import ended, problem, succeeded
+from harness import servers
+from harness.runs import ended, problem, succeeded
+from tests import in_process
+
+pytestmark = pytest.mark.slow
 
 
 def made(api, **columns):

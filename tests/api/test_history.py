@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tests.runs import QUICK, SMALL, problem, succeeded
+from harness.runs import QUICK, SMALL, problem, succeeded
 
 
 @pytest.fixture

@@ -16,9 +16,11 @@ from polars.testing import assert_frame_equal
 from evalserve_api.middleware import pace
 from evalserve_db.chunks import Parts
 from evalserve_service.runs.store import packed_tables
+from harness.runs import QUICK, SMALL, fetch, problem, queued, succeeded
+from harness.servers import eventually, sqlite_url
 from tests import in_process
-from tests.runs import QUICK, SMALL, fetch, problem, queued, succeeded
-from tests.servers import eventually, sqlite_url
+
+pytestmark = pytest.mark.slow
 
 LARGE = b" " * 9 * 2**20
 

@@ -12,9 +12,11 @@ from pydantic import ValidationError
 from evalserve_api.routes import probes
 from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.fitting.requests import CrossValidationRequest
+from harness.runs import QUICK, SMALL, ended, problem
+from harness.servers import sqlite_url
 from tests import in_process
-from tests.runs import QUICK, SMALL, ended, problem
-from tests.servers import sqlite_url
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(

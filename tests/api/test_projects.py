@@ -7,8 +7,8 @@ import pytest
 
 from evalserve_api import pages
 from evalserve_service.settings import Settings
+from harness.runs import QUICK, SMALL, examples_of, problem
 from tests import in_process
-from tests.runs import QUICK, SMALL, examples_of, problem
 
 PROJECTS = {"risk": {"keys": ["risk"], "read_keys": ["risk-reader"]}, "ads": {"keys": ["ads"]}}
 TABLE = "y,s\n" + "\n".join(f"{i % 2},{i / 20}" for i in range(20))
@@ -33,7 +33,7 @@ def requests_naming(api, run_id, dataset_id):
     """For every route: its path with these ids and, if it takes JSON, each field that can hold one."""
     schema = api.get("/openapi.json").json()
     operations = [(method, path, each) for path, item in schema["paths"].items() for method, each in item.items()]
-    operations += [("get", route.path, {}) for route in pages.router.routes]
+    operations += [(min(route.methods), route.path, {}) for route in pages.router.routes if "/sign-" not in route.path]
     fields = {"runs": [run_id], "dataset": dataset_id, "join": {"dataset": dataset_id, "on": "target"}}
     for method, template, operation in operations:
         path = template.format(run_id=run_id, dataset_id=dataset_id, name="roc")

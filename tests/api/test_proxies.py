@@ -5,9 +5,9 @@ import re
 import pytest
 
 from evalserve_service.settings import Settings
+from harness.runs import SMALL, problem
+from harness.servers import sqlite_url
 from tests import in_process
-from tests.runs import SMALL, problem
-from tests.servers import sqlite_url
 
 ROOT = "/tools/eval"
 FORWARDED = {"X-Forwarded-Host": "models.example", "X-Forwarded-Proto": "https"}

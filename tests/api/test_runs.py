@@ -11,8 +11,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from evalserve_api.run_types import Run
-from tests.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
-from tests.servers import WAIT
+from harness.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
+from harness.servers import WAIT
 
 CSV = b"y,s\n0,0.1\n1,0.8\n0,0.5\n1,0.4\n"
 COLUMNS = {"labels": "y", "scores": "s"}

@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from evalserve_service.kinds import KINDS
 from evalserve_service.statistics.catalogue import METRICS
-from tests.runs import SMALL, examples_of, succeeded
-from tests.servers import WAIT, eventually
+from harness.runs import SMALL, examples_of, succeeded
+from harness.servers import WAIT, eventually
 
 
 @pytest.fixture(scope="module")

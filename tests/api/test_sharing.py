@@ -10,9 +10,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from evalserve_db import queue, tables
 from evalserve_service.evaluation import work
 from evalserve_service.statistics.budget import OverBudget, budget
-from tests import in_process, servers
-from tests.engine import evaluate
-from tests.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
+from harness import servers
+from harness.engine import evaluate
+from harness.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
+from tests import in_process
+
+pytestmark = pytest.mark.slow
 
 PROJECTS = {name: {"keys": [name]} for name in ("busy", "calm", "third")}
 

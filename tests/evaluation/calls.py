@@ -20,7 +20,7 @@ from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.parsing import parse_json
 from evalserve_service.tables.table import Table
-from tests.tables.samples import read
+from harness.sample_files import read
 
 
 def accept(runs=None, limits=None, **fields):

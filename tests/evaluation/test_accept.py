@@ -12,8 +12,8 @@ from evalserve_service.evaluation.requests import TableEvaluationRequest
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.table import Table
+from harness.oracles import make_case
 from tests.evaluation.calls import accept, calibrated, evaluate, file_refusal, finish, refusal, values
-from tests.metrics.oracles import make_case
 
 TWO = {"labels": [0, 1], "scores": [0.2, 0.7]}
 THREE = {"labels": [0, 1, 2], "class_scores": [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]}

@@ -8,9 +8,9 @@ import pytest
 from evalserve_service.evaluation.downloads import long_table
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tasks.catalogue import TASKS
+from harness.oracles import every_metric
 from tests.evaluation.calls import accept, finish
 from tests.evaluation.test_questions import MERITS
-from tests.metrics.oracles import every_metric
 
 SCORES = [[0, 1], [0.5], [0, 0.25, 0.5, 1], [-1e-7, 1e-300, 1 + 1e-7], [-1e307, 0, 1e307], [5e-324, 0], [7, 7 + 1e-15]]
 WEIGHTS = [[1, 2], [0, 1], [-1, 1, 3], [1e-300, 1], [1e150, 1], [1e-320, 3e-320], [1e150]]

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from harness import fits
+from harness.oracles import every_metric
 from tests.evaluation.calls import calibrated, evaluate, refusal
-from tests.fitting import calls as fits
-from tests.metrics.oracles import every_metric
 
 RATE = {"by": "sex", "metric": "selection_rate"}
 FOUR_FIFTHS = {"metric": "selection_rate", "slice": {"by": "sex"}, "contrast": "ratio", "at_least": 0.8}

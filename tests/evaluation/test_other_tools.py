@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from sklearn import metrics
 
 from evalserve_service.schemas.errors import InvalidRequest
+from harness.sample_files import written
 from tests.evaluation.calls import evaluate, from_file, refusal, values
-from tests.tables.samples import written
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(60) % 3

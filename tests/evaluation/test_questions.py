@@ -9,8 +9,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from evalserve_service.statistics.catalogue import METRICS
+from harness.oracles import every_metric
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, values
-from tests.metrics.oracles import every_metric
 
 LABELS, SCORES = calibrated(2000)
 BLURRED = SCORES * np.random.default_rng(1).uniform(0.1, 1, 2000)

@@ -9,8 +9,8 @@ from evalserve_service.schemas.errors import OverLimit
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.statistics.thresholds import ThresholdTable
 from evalserve_service.tasks.catalogue import TASKS
+from harness.oracles import MAX_FPR, PLAIN_TASKS, every_metric, make_case, oracle
 from tests.evaluation.calls import accept, calibrated, evaluate, refusal, stored, values
-from tests.metrics.oracles import MAX_FPR, PLAIN_TASKS, every_metric, make_case, oracle
 
 LABELS, SCORES = calibrated(300)
 BINARY = {"labels": LABELS, "scores": SCORES}

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from evalserve import InvalidInput
-from tests.engine import evaluate
+from harness.engine import evaluate
 
 TABLE = {
     "y": [0, 1, 0, 1, 1, 0],

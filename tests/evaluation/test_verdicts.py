@@ -1,13 +1,13 @@
-"""A gate does not pass on what the rows happen to lack. `benchmarks/gate_coverage.py` measures the rates in full."""
+"""A gate does not pass on what the rows happen to lack. `simulations/gate_coverage.py` measures the rates in full."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import gate_coverage
 from evalserve_service.statistics.sample import Sample
 from evalserve_service.statistics.scope import WHOLE
 from evalserve_service.statistics.unseen import ends_with_unseen
+from simulations import gate_coverage
 from tests.evaluation.calls import calibrated, evaluate
 
 

@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

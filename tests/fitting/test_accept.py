@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evalserve_service.schemas.limits import Limits
-from tests.fitting.calls import XR, YR, X, Y, accepted, columns, refusal
+from harness.fits import XR, YR, X, Y, accepted, columns, refusal
 
 IRIS = {"dataset": "iris", "target": "target", "models": [{"type": "knn"}]}
 DIABETES = {**IRIS, "dataset": "diabetes", "task": "regression"}

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from evalserve_service.fitting.splits import bootstrap_split
 from evalserve_service.kinds import KINDS
 from evalserve_service.schemas.limits import Limits
-from tests.fitting.calls import X3, XR, Y3, YR, X, Y, codes, columns, job_of, one_model, run
+from harness.fits import X3, XR, Y3, YR, X, Y, codes, columns, job_of, one_model, run
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("evaluation", "drift")])

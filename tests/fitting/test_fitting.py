@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from evalserve_service.schemas.base import Problem
 from evalserve_service.schemas.errors import InvalidRequest
-from tests.fitting.calls import XR, YR, X, Y, codes, columns, downloaded, finished, job_of, one_model, per_fold, run
+from harness.fits import XR, YR, X, Y, codes, columns, downloaded, finished, job_of, one_model, per_fold, run
 
 FOLDS, STRATA = ms.KFold(5, shuffle=True, random_state=0), ms.StratifiedKFold(5, shuffle=True, random_state=0)
 INNER = ms.StratifiedKFold(3, shuffle=True, random_state=0)

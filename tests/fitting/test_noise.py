@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.fitting.calls import XR, YR, X, Y, accepted, codes, columns, one_model, run
+from harness.fits import XR, YR, X, Y, accepted, codes, columns, one_model, run
 
 RNG = np.random.default_rng(3)
 NOISE, COINS = RNG.normal(size=(150, 4)), RNG.integers(0, 2, 150)

@@ -6,9 +6,7 @@ from sklearn import metrics as sk
 from sklearn import model_selection as ms
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from tests.evaluation.calls import as_stored, evaluate
-from tests.evaluation.calls import stored as stored_evaluation
-from tests.fitting.calls import (
+from harness.fits import (
     X3,
     XR,
     Y3,
@@ -24,6 +22,8 @@ from tests.fitting.calls import (
     refusal,
     run,
 )
+from tests.evaluation.calls import as_stored, evaluate
+from tests.evaluation.calls import stored as stored_evaluation
 
 LDA = {"type": "lda"}
 SITE = np.where(X[:, 0] > 0, "a", "b")

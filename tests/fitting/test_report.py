@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evalserve_service.schemas.errors import InvalidRequest
+from harness.fits import X3, XR, Y3, YR, X, Y, columns, finished, one_model, per_fold, run
 from tests.evaluation.calls import evaluate
-from tests.fitting.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model, per_fold, run
 
 LDA, TREE, LOGISTIC = {"type": "lda"}, {"type": "decision_tree"}, {"type": "logistic_regression"}
 BY_SPREAD = {"interval": "corrected_t"}

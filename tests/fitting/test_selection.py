@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 from sklearn import model_selection
 from sklearn.neighbors import KNeighborsRegressor
 
-from tests.fitting.calls import X3, XR, Y3, YR, X, Y, columns, per_fold, refusal, run
+from harness.fits import X3, XR, Y3, YR, X, Y, columns, per_fold, refusal, run
 
 POSITIVE = np.abs(YR) + 1
 REGRESSION = columns(XR, POSITIVE)

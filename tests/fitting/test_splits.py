@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from evalserve_service.fitting.splits import bootstrap_split, inner_splits, share_of, stopping_split
 from evalserve_service.schemas.errors import InvalidRequest
-from tests.fitting.calls import (
+from harness.fits import (
     XR,
     YR,
     X,
@@ -22,7 +22,7 @@ from tests.fitting.calls import (
     refusal,
     run,
 )
-from tests.runs import without_times
+from harness.runs import without_times
 
 KNN = {"type": "knn", "scale": "none"}
 GROUPS = np.random.default_rng(0).permutation(np.arange(200) // 8)

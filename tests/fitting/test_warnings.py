@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from tests.fitting.calls import X3, XR, Y3, YR, X, Y, codes, columns, finished, run
+from harness.fits import X3, XR, Y3, YR, X, Y, codes, columns, finished, run
+
+pytestmark = pytest.mark.slow
 
 RANDOM = np.random.default_rng(0)
 NOISE, ROWS = RANDOM.normal(size=200), np.arange(200)

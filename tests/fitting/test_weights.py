@@ -6,7 +6,9 @@ from sklearn import model_selection as ms
 from sklearn.linear_model import LogisticRegression
 
 from evalserve_service.models.catalogue import MODEL_TYPES
-from tests.fitting.calls import XR, YR, X, Y, codes, columns, finished, refusal, run
+from harness.fits import XR, YR, X, Y, codes, columns, finished, refusal, run
+
+pytestmark = pytest.mark.slow
 
 WEIGHTS = np.random.default_rng(0).uniform(0.5, 1.5, 200) * np.where(Y, 0.02, 1)
 WEIGHED = [name for name, entry in MODEL_TYPES.items() if entry.uses_weights and entry.uses_features]

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from evalserve_service.runs.jobs.orders import CountSteps, Report, RunInput
-from tests import in_process, servers
+from harness import servers
+from harness.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
+from tests import in_process
 from tests.jobs.children import fitting, is_gone
-from tests.runs import ENDLESS, ENDLESS_SEARCH, LONG, ended, once_running, queued, succeeded, without_times
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.dask

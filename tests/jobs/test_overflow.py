@@ -9,7 +9,9 @@ import pytest
 
 from evalserve_service.runs.processes.forkserver import READERS
 from evalserve_service.runs.processes.overflow import Overflow
-from tests.servers import eventually
+from harness.servers import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_child_helps_only_while_requests_overlap_and_its_death_costs_nothing():

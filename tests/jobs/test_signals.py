@@ -3,10 +3,15 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from evalserve_db import runs
-from tests import in_process, servers
+from harness import servers
+from harness.runs import ENDLESS, LONG, SMALL, ended, fetch, once_running, queued, succeeded
+from tests import in_process
 from tests.jobs.children import fitting, is_gone
-from tests.runs import ENDLESS, LONG, SMALL, ended, fetch, once_running, queued, succeeded
+
+pytestmark = pytest.mark.slow
 
 
 def test_answered_runs_survive_a_kill_and_children_do_not(tmp_path):

@@ -12,9 +12,7 @@ from evalserve_db import queue, runs, tables
 from evalserve_service.runs.jobs import held_run, worker
 from evalserve_service.runs.jobs.local import LocalExecutor
 from evalserve_service.runs.jobs.orders import RunSteps
-from tests import in_process
-from tests.jobs.children import fitting, is_gone
-from tests.runs import (
+from harness.runs import (
     ENDLESS,
     ENDLESS_MODEL,
     ENDLESS_SEARCH,
@@ -28,7 +26,11 @@ from tests.runs import (
     succeeded,
     without_times,
 )
-from tests.servers import eventually, sqlite_url
+from harness.servers import eventually, sqlite_url
+from tests import in_process
+from tests.jobs.children import fitting, is_gone
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

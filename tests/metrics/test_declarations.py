@@ -11,7 +11,7 @@ from evalserve_service.statistics.means import loss
 from evalserve_service.statistics.metric_type import MetricType, Parameter
 from evalserve_service.statistics.statistic import Smooth
 from evalserve_service.tasks.regression.metrics import RegressionPredictions
-from tests.engine import evaluate
+from harness.engine import evaluate
 
 DELTA = Parameter("D", "Where the loss turns linear.", "above 0", lambda delta: delta > 0, "1")
 WHOLE = {"needs": "values", "bounds": (0, inf), "direction": "lower", "test": "paired_delta"}

@@ -12,7 +12,7 @@ from evalserve_service.statistics.paired import compare, holm
 from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.statistics.sample import Sample
 from evalserve_service.tasks.classes.predictions import BinaryPredictions, MulticlassPredictions
-from tests.metrics.oracles import PLAIN_TASKS, every_metric, make_case, predictions_of
+from harness.oracles import PLAIN_TASKS, every_metric, make_case, predictions_of
 
 PAIRED = Options(keep_order=True)
 
@@ -137,6 +137,6 @@ def test_the_gradient_over_many_classes_equals_finite_differences():
     predictions = MulticlassPredictions(Truth(actual, 50), Output(predictions=predicted))
     for name in ("mcc", "f1_macro", "kappa_quadratic"):
         statistic, direction = statistic_of(predictions, name), rng.normal(size=(50, 50))
-        above, below = (statistic.from_sums(statistic.confusion._smooth + step * direction) for step in (1e-6, -1e-6))
+        above, below = (statistic.from_sums(statistic.confusion.smooth + step * direction) for step in (1e-6, -1e-6))
         slope = (statistic.confusion.gradient(statistic.formula) * direction).sum()
         assert slope == pytest.approx((above - below) / 2e-6, rel=1e-4)

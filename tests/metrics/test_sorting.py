@@ -4,7 +4,7 @@ from scipy.special import expit
 
 from evalserve_service.statistics import sample
 from evalserve_service.statistics.sorting import falling
-from tests.engine import evaluate
+from harness.engine import evaluate
 
 SHAPES = {
     "probabilities": lambda rng, n: expit(rng.normal(size=n)),

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from evalserve_service.statistics.estimates import bounds_of, estimate, metric_of, statistic_of, value_of, values_of
 from evalserve_service.statistics.rows import Output, Truth
 from evalserve_service.statistics.statistic import Resamples
-from tests.metrics.oracles import PLAIN_TASKS, every_metric, logistic, make_case, oracle, predictions_of
+from harness.oracles import PLAIN_TASKS, every_metric, logistic, make_case, oracle, predictions_of
 
 BINNED = {"ece", "separation"}
 every_case = pytest.mark.parametrize(("task", "seed"), [(task, seed) for task in PLAIN_TASKS for seed in range(4)])

@@ -19,10 +19,12 @@ from evalserve_service.fitting import accept_models
 from evalserve_service.fitting import trials as fitting
 from evalserve_service.models import boosters
 from evalserve_service.models.calibration import Calibration
-from tests import servers
-from tests.fitting.calls import X3, XR, Y3, YR, columns, finished, one_model, refusal, run
-from tests.models.worlds import events, hinged
-from tests.runs import succeeded
+from harness import servers
+from harness.fits import X3, XR, Y3, YR, columns, finished, one_model, refusal, run
+from harness.model_worlds import events, hinged
+from harness.runs import succeeded
+
+pytestmark = pytest.mark.slow
 
 both = pytest.mark.parametrize("name", ["xgboost", "lightgbm"])
 TWO_FOLDS = {"cv": {"scheme": "kfold", "folds": 2}}

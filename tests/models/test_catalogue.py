@@ -6,7 +6,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evalserve_service.models.catalogue import MODEL_TYPES, model_types
-from tests.fitting.calls import X3, XR, Y3, YR, X, Y, columns, finished, one_model
+from harness.fits import X3, XR, Y3, YR, X, Y, columns, finished, one_model
+
+pytestmark = pytest.mark.slow
 
 DATASETS = {
     "binary": {"dataset": "breast_cancer", "positive_label": "malignant"},

@@ -24,6 +24,8 @@ from evalserve_service.models.polynomial import PolynomialRegression
 from evalserve_service.models.radius import RadiusClassifier, RadiusRegressor
 from evalserve_service.models.rulefit import RuleFitClassifier, RuleFitRegressor
 
+pytestmark = pytest.mark.slow
+
 X, Y = datasets.make_classification(120, 5, n_informative=3, weights=[0.7], random_state=0)
 X3, Y3 = datasets.make_classification(250, 5, n_informative=3, n_classes=3, random_state=0)
 SMALL_NETWORK = {"hidden_layer_sizes": (20,), "max_iter": 60, "learning_rate_init": 0.02}

@@ -17,9 +17,11 @@ from evalserve_service.models.fisher import HMatrix
 from evalserve_service.models.likelihood import ProjectiveLikelihood
 from evalserve_service.models.mlp import DropoutMLPClassifier, DropoutMLPRegressor
 from evalserve_service.models.training import raw_output
-from tests.fitting.calls import X3, Y3, columns, one_model, refusal, run
-from tests.models.worlds import events, hinged
-from tests.runs import succeeded
+from harness.fits import X3, Y3, columns, one_model, refusal, run
+from harness.model_worlds import events, hinged
+from harness.runs import succeeded
+
+pytestmark = pytest.mark.slow
 
 OWN = [entry.name for entry in CLASSIC_TYPES]
 HOLDOUT = {"cv": {"scheme": "holdout"}}

@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 from sklearn import metrics
 
 from evalserve_api.pages.examples import EXAMPLES
-from tests import in_process, servers
+from harness import servers
+from tests import in_process
 from tests.pages.steps import PHONE, choose_file, draw_all_plots, fill, get_report, press, wait_for_plots
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
 

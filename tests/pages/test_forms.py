@@ -134,7 +134,7 @@ def test_a_file_is_read_again_with_another_encoding(page, sqlite_api):
         (SCORES, {"prevalence": "7"}, "prevalence", "Write it as 0.07 or 7%"),
         (SCORES, {"confidence": "0,2"}, "confidence", "This must be at least 0.5."),
         (SCORES, {"gate": "recall", "gate__bound": "0,5"}, "cut", "choose where to cut"),
-        (SCORES, {"gate": "roc_auc", "gate__bound": "-3"}, "gate:bound", "the gate could not fail"),
+        (SCORES, {"gate": "roc_auc", "gate__bound": "-3"}, "gate:bound", "lies between 0 and 1"),
         ("label,score\n" + "0,12.5\n1,88.5\n0,3\n1,97\n" * 9, {}, "score_type", "“The scores are”"),
     ],
 )

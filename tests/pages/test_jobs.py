@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 from scipy import special
 
 import evalserve
-from tests import in_process, servers
+from harness import servers
+from tests import in_process
 from tests.pages.steps import choose_file, draw_all_plots, field, fill, get_report, note, press
 
 pytestmark = pytest.mark.browser
@@ -100,10 +101,12 @@ def test_two_quantile_forecasts_in_one_file(page, sqlite_api):
 
 
 def test_time_to_an_event(page, sqlite_api):
-    table = pd.DataFrame({"months": np.exp(2 + NOISE[0] - ROWS.score), "event": ROWS.label, "risk": ROWS.score})
+    table = pd.DataFrame(
+        {"months": np.exp(2 + NOISE[0] - ROWS.score), "event": np.where(ROWS.label, "Yes", "No"), "risk": ROWS.score}
+    )
     choose_file(page, csv(table))
-    fill(page, horizon="6")
-    own = evalserve.evaluate("event", "risk", data=table, task="survival", times="months", horizon=6)
+    fill(page, positive_label="Yes", horizon="6")
+    own = evalserve.evaluate(ROWS.label, table.risk, task="survival", times=table.months, horizon=6)
     assert metric(get_report(page, sqlite_api), "roc_auc")["ci"] == pytest.approx(own.metric("roc_auc").ci)
     draw_all_plots(page)
 
@@ -120,14 +123,14 @@ def test_cheap_labels(page, sqlite_api):
 
 def test_drift_from_another_file(page, sqlite_api):
     choose_file(page, csv(ROWS.assign(age=ROWS.age + 30)))
-    fill(page, goal="drift", reference__file=("before.csv", csv(ROWS)))
+    fill(page, goal="change", reference__file=("before.csv", csv(ROWS)))
     found = {each["name"]: each["verdict"] for each in get_report(page, sqlite_api)["result"]["columns"]}
     assert (found["age"], "id" in found) == ("fail", False)
 
 
 def test_drift_between_two_periods(page, sqlite_api):
     choose_file(page, csv(pd.DataFrame({"day": pd.date_range("2025-01-01", periods=N), "x": NOISE[0]})))
-    fill(page, goal="drift", where="day", where__from="2026-01-01")
+    fill(page, goal="change", where="day", where__from="2026-01-01")
     fill(page, reference__where="day", reference__where__before="2026-01-01")
     assert get_report(page, sqlite_api)["result"]["n_reference"] == 365
 
@@ -148,3 +151,15 @@ def test_parquet_in_a_source(visit, tmp_path):
         fill(page, path="scores.parquet")
         press(page, "Register")
         assert get_report(page, api)["result"]["n"] == N
+
+
+def test_a_gate_on_an_error_is_an_upper_bound(page, sqlite_api):
+    choose_file(page, csv(ROWS.rename(columns={"label": "is_fraud"})))
+    fill(page, gate="brier", gate__bound="0.01")
+    (gate,) = get_report(page, sqlite_api)["result"]["gates"]
+    assert (gate["at_most"], gate["verdict"]) == (0.01, "fail")
+
+
+def test_tags_between_bars(page, sqlite_api):
+    choose_file(page, "ticket,true_tags,predicted_tags\nt1,bug|login,bug\nt2,login,login\nt3,,bug\nt4,bug,bug\n")
+    assert metric(get_report(page, sqlite_api), "f1_micro")["value"] == pytest.approx(2 * 3 / (4 + 4))

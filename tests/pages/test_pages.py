@@ -6,8 +6,10 @@ import pytest
 from evalserve_api.pages.examples import EXAMPLES
 from evalserve_api.pages.forms import typed
 from evalserve_service.schemas.wording import rounded
+from harness.servers import WAIT, eventually
 from tests.plots.cases import CASES, MARKUP, finished_run
-from tests.servers import WAIT, eventually
+
+pytestmark = pytest.mark.slow
 
 
 def report(api, route, request):

@@ -9,6 +9,8 @@ from sklearn import metrics
 from tests.pages.steps import PHONE, draw_all_plots, field, fill, note, press, shown_run
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, finished_run
 
+pytestmark = pytest.mark.slow
+
 NEW, OLD = (np.array(model["scores"]) for model in EVALUATIONS["binary"]["models"])
 AGES = np.arange(len(LABELS)) % 60 + 20
 

@@ -5,6 +5,8 @@ import pytest
 
 from tests.plots.cases import CASES, EVALUATIONS, MARKUP, finished_run
 
+pytestmark = pytest.mark.slow
+
 
 def report(api, run, **options):
     answer = api.get(f"/v1/runs/{run['id']}/report", params=options)

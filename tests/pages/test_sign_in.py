@@ -6,10 +6,13 @@ from playwright.sync_api import expect
 
 from evalserve_api import sessions
 from evalserve_api.pages.examples import EXAMPLES
-from tests import in_process, servers
+from harness import servers
+from harness.runs import SMALL
+from tests import in_process
 from tests.pages.steps import fill, press
 from tests.proxy import proxy
-from tests.runs import SMALL
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

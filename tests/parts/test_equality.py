@@ -7,9 +7,11 @@ from sklearn import metrics
 
 from evalserve_service.runs.parts import ranges
 from evalserve_service.schemas.errors import InvalidRequest
-from evalserve_service.statistics.catalogue import METRICS
+from evalserve_service.statistics.catalogue import METRICS, metrics_of
 from evalserve_service.tasks.catalogue import TASKS
 from tests.parts.calls import PLAIN, assert_same, in_memory, in_parts, rows, write_days
+
+pytestmark = pytest.mark.slow
 
 ROWS = rows(6000)
 PAIR = {"labels": "y", "models": [{"name": "a", "scores": "s"}, {"name": "b", "scores": "tied"}]}
@@ -189,3 +191,9 @@ def test_no_range_grows_much_beyond_a_part(shape):
     sizes = sum(np.diff(found.order_of(part, place)[1]) for place, part in enumerate(parts))
     assert sizes.sum() == parts.size
     assert sizes.max() <= 2 * size
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_every_metric_but_spearmans_goes_in_parts(task):
+    held = {metric.name for metric in metrics_of(TASKS[task].predictions).values() if not metric.merges}
+    assert held <= {"spearman"}

@@ -16,11 +16,14 @@ from evalserve_service.runs.parts.accept import accept_in_parts
 from evalserve_service.schemas.errors import InvalidRequest, ServiceError
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.table import Table
-from tests import in_process, servers
+from harness import servers
+from harness.runs import QUICK, ended, fetch, once_running, problem, succeeded
+from harness.servers import eventually
+from tests import in_process
 from tests.jobs.children import fitting
 from tests.parts.calls import PLAIN, assert_same, files_in, in_memory, in_parts, registered, rows, started, write_days
-from tests.runs import QUICK, ended, fetch, once_running, problem, succeeded
-from tests.servers import eventually
+
+pytestmark = pytest.mark.slow
 
 ROWS = rows(120_000).select("y", "s", "tied", "site", "k", "p0", "p1", "p2", "p3")
 # Some thousand steps.

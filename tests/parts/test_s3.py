@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import fs
 
-from tests import servers
+from harness import servers
+from harness.runs import ended, once_running, problem, succeeded
+from harness.servers import S3Store, eventually
 from tests.parts.calls import PLAIN, assert_same, in_memory, register, registered, rows, started, write_days
 from tests.proxy import proxy
-from tests.runs import ended, once_running, problem, succeeded
-from tests.servers import S3Store, eventually
 
 pytestmark = [pytest.mark.s3, pytest.mark.skipif(not S3Store.PROGRAM, reason="SeaweedFS's weed is not on the PATH")]
 

@@ -16,9 +16,12 @@ from evalserve_service.runs.sources.folders import data_files
 from evalserve_service.runs.sources.roots import Root
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.settings import Settings
-from tests import in_process, servers
+from harness import servers
+from harness.runs import problem, succeeded
+from tests import in_process
 from tests.parts.calls import PLAIN, register, registered, rows, write_days
-from tests.runs import problem, succeeded
+
+pytestmark = pytest.mark.slow
 
 ROWS = rows(3000)
 TINY = pl.DataFrame({"y": [0, 1], "s": [0.2, 0.7]})

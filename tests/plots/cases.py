@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.servers import WAIT
+from harness.servers import WAIT
 
 MARKUP = "<img src=x onerror=alert(1)> \"'\\ {{7*7}} & </script>"
 LONG = "a model with a name that goes on and on, as generated names do, until at last it ends in "

@@ -6,8 +6,11 @@ import pytest
 import vl_convert
 from sklearn import metrics
 
-from tests import in_process, servers
+from harness import servers
+from tests import in_process
 from tests.plots.cases import CASES, EVALUATIONS, LABELS, MARKUP, finished_run
+
+pytestmark = pytest.mark.slow
 
 RANKING = {"roc", "roc_log", "pr", "gain", "lift", "confusion_matrix", "score_distribution"}
 PROBABILITIES = RANKING | {"calibration", "net_benefit"}

@@ -6,9 +6,11 @@ import pytest
 from scipy import stats
 
 import evalserve
-from benchmarks import question_coverage
 from evalserve_client import Client
 from evalserve_client._command import main
+from simulations import question_coverage
+
+pytestmark = pytest.mark.slow
 
 RNG = np.random.default_rng(0)
 BEFORE, AFTER = (pl.DataFrame(question_coverage.people(RNG, n)) for n in (5000, 3000))

@@ -4,8 +4,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import evalserve
-from benchmarks import question_coverage
-from tests.runs import succeeded
+from harness.runs import succeeded
+from simulations import question_coverage
+
+pytestmark = pytest.mark.slow
 
 RNG, N, LABELLED = np.random.default_rng(0), 4000, 300
 FULL = pl.DataFrame(question_coverage.patients(RNG, N))

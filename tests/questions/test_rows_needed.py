@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import evalserve
-from benchmarks import question_coverage
+from simulations import question_coverage
 
 
 def gate(grades, bound=0.8, **more):

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 import evalserve
-from benchmarks import question_coverage
 from evalserve_service.evaluation.requests import EvaluationRequest
 from evalserve_service.schemas.wording import with_interval
 from evalserve_service.statistics.catalogue import METRICS
+from simulations import question_coverage
 
 DATA = pl.DataFrame(question_coverage.patients(np.random.default_rng(0), 3000)).with_columns(
     twin=pl.col("new") + pl.col("age") / 1e4, blind=pl.when(pl.col("app") == "web").then("new").otherwise(0.3)

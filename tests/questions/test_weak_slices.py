@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 import evalserve
-from benchmarks import question_coverage
-from tests.runs import succeeded
+from harness.runs import succeeded
+from simulations import question_coverage
+
+pytestmark = pytest.mark.slow
 
 RNG, N = np.random.default_rng(0), 6000
 PEOPLE = pl.DataFrame(question_coverage.people(RNG, N)).with_columns(

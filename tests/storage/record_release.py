@@ -13,8 +13,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests import servers
-from tests.runs import ENDLESS, ended, queued, succeeded
+from harness import servers
+from harness.runs import ENDLESS, ended, queued, succeeded
 
 RELEASED = Path(__file__).with_name("released")
 

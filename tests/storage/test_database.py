@@ -17,9 +17,12 @@ from evalserve_db import runs, tables
 from evalserve_db.chunks import CHUNK_BYTES, run_parts
 from evalserve_db.database import Database, parse_url
 from evalserve_db.migrate import CannotMigrate, UnknownSchema, migrate
-from tests import in_process, servers
-from tests.runs import LONG, SMALL, ended, fetch, once_running, problem, queued, succeeded
+from harness import servers
+from harness.runs import LONG, SMALL, ended, fetch, once_running, problem, queued, succeeded
+from tests import in_process
 from tests.storage.rows import add_run
+
+pytestmark = pytest.mark.slow
 
 
 def count(database, table):

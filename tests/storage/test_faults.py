@@ -18,10 +18,13 @@ import sqlalchemy as sa
 from evalserve_db import on_postgres, runs, tables
 from evalserve_db.database import Database
 from evalserve_service.runs.jobs import worker
-from tests import in_process, servers
-from tests.runs import QUICK, SMALL, ended, problem, succeeded, without_times
+from harness import servers
+from harness.runs import QUICK, SMALL, ended, problem, succeeded, without_times
+from tests import in_process
 from tests.storage.record_release import RELEASED
 from tests.storage.test_released import copy_rows
+
+pytestmark = pytest.mark.slow
 
 TAGGED = {"tags": {"a": "b"}}
 

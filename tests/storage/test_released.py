@@ -16,10 +16,12 @@ from evalserve_db.database import Database, DatabaseUnavailable
 from evalserve_db.migrate import migrate
 from evalserve_db.tables import dataset_chunks, run_chunks, unconverted
 from evalserve_service.runs.store.conversion import convert_old_data
+from harness.runs import ended, succeeded, without_times
+from harness.servers import scratch_postgres, sqlite_url
 from tests import in_process
-from tests.runs import ended, succeeded, without_times
-from tests.servers import scratch_postgres, sqlite_url
 from tests.storage.record_release import RELEASED
+
+pytestmark = pytest.mark.slow
 
 RECORDINGS = sorted(path.name.partition(".")[0] for path in RELEASED.glob("*.sqlite.xz"))
 FIRST_KINDS = {"evaluation", "cross_validation", "validation_curve", "learning_curve", "bias_variance"}

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from evalserve_service.schemas.datasets import ReadOptions
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tables.columns import as_numbers
-from tests.tables.samples import CSV, TABLE, read, read_with_notes
+from harness.sample_files import CSV, TABLE, read, read_with_notes
 
 HEADER, *LINES = CSV.splitlines()
 GERMAN = CSV.replace(",", ";").replace(".", ",")

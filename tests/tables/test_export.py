@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from evalserve_service.tables.export import export_pieces
-from tests.tables.samples import TABLE, read
+from harness.sample_files import TABLE, read
 
 
 def export_table(table, format):

@@ -21,7 +21,7 @@ from evalserve_service.schemas.errors import InvalidRequest, OverLimit, TooLarge
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables import archives
 from evalserve_service.tables.columns import as_numbers
-from tests.tables.samples import (
+from harness.sample_files import (
     ARFF,
     CSV,
     TABLE,

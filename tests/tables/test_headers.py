@@ -5,7 +5,7 @@ import pytest
 from sklearn import datasets
 
 from evalserve_service.schemas.errors import InvalidRequest
-from tests.tables.samples import CSV, TABLE, read, workbook, written
+from harness.sample_files import CSV, TABLE, read, workbook, written
 
 WITHOUT = {
     "mixed": CSV.partition("\n")[2],

@@ -9,7 +9,7 @@ import pytest
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.labels import as_label_text
 from evalserve_service.tables.columns import as_numbers, find_column
-from tests.tables.samples import read, workbook, written
+from harness.sample_files import read, workbook, written
 
 CALLS = np.random.default_rng(0).integers(2, size=(200, 2))
 

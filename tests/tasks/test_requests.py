@@ -11,10 +11,12 @@ from pydantic import ValidationError
 from evalserve_client import Client
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.tasks.catalogue import TASKS
-from tests import engine
+from harness import engine
+from harness.runs import problem
+from harness.task_cases import CASES, LEVELS, as_table, request_for
 from tests.evaluation.calls import accept, codes, evaluate, stored, values
-from tests.runs import problem
-from tests.tasks.cases import CASES, LEVELS, as_table, request_for
+
+pytestmark = pytest.mark.slow
 
 each_task = pytest.mark.parametrize("task", CASES)
 

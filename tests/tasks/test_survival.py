@@ -10,7 +10,9 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 import evalserve
-from benchmarks import survival_coverage
+from simulations import survival_coverage
+
+pytestmark = pytest.mark.slow
 
 FOLDER = Path(__file__).with_name("reference")
 DATA, IN_R = pl.read_csv(FOLDER / "survival.csv"), json.loads((FOLDER / "survival.json").read_text())

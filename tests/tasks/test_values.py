@@ -10,8 +10,8 @@ from sklearn import metrics as sk
 
 from evalserve_service.statistics.catalogue import METRICS
 from evalserve_service.tasks.catalogue import TASKS
+from harness import task_cases as cases
 from tests.evaluation.calls import codes, evaluate, values
-from tests.tasks import cases
 
 seeds = pytest.mark.parametrize("seed", range(4))
 

@@ -17,6 +17,7 @@ from evalserve_api.pages.forms.plans import Order
 from evalserve_api.pages.forms.refusals import show_refusal
 from evalserve_api.pages.rendering import page, router
 from evalserve_api.waiting import as_preferred
+from evalserve_service.evaluation.kind import EVALUATION
 from evalserve_service.evaluation.requests import TableEvaluationRequest
 from evalserve_service.evaluation.run_schemas import RunBase
 from evalserve_service.kinds import KINDS
@@ -33,7 +34,7 @@ _GOALS = {
     "evaluate": ("How good are my predictions?", "The file holds a model's scores or grades.", evaluation.evaluation),
     "train": ("Which model suits this data?", "Train models, and test them on new rows.", fits.cross_validation),
     "curve": ("How complex should a model be?", "Vary one parameter, or the number of rows.", fits.curve),
-    "drift": ("Have the data changed?", "Compare the columns with earlier rows.", drift.drift),
+    "change": ("Have the data changed?", "Compare the columns with earlier rows.", drift.drift),
 }
 
 
@@ -75,7 +76,7 @@ async def redrawn_form(dataset_id: str, request: Request, project: CurrentProjec
 
 
 def _submit(project: Project, kind: str, dataset_id: str, asked: rows.Fields) -> RunDocument:
-    if kind == "evaluation" and "runs" not in asked:
+    if kind == EVALUATION.name and "runs" not in asked:
         on_table = checked(lambda: TableEvaluationRequest.model_validate(asked))
         return project.submissions.evaluate_dataset(dataset_id, on_table, Submission())
     return project.submissions.submit(

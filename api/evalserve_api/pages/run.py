@@ -52,7 +52,10 @@ def run_page(request: Request, run: RunInPath, project: CurrentProject) -> Respo
     with suppress(NotFound):
         form = _question(request, run, project)[0]
     sources = [RunSummary(**each) for each in project.runs.listed((run.request.get("runs") or [])[:_MOST_SOURCES])]
-    dataset = dataset_of(run, project)
+    dataset, others = dataset_of(run, project), {}
+    for each in filter(None, map(run.request.get, ("join", "reference"))):
+        with suppress(NotFound):
+            others[each["dataset"]] = project.datasets.get(each["dataset"] or "").name or each["dataset"]
     return page(
         request,
         "run.html",
@@ -61,6 +64,7 @@ def run_page(request: Request, run: RunInPath, project: CurrentProject) -> Respo
         dataset=dataset,
         form=form,
         sources=sources,
+        other_datasets=others,
         series=series_of(run),
     )
 

@@ -48,6 +48,8 @@ from evalserve_service.tasks.catalogue import TASKS, named_task, resolve_target
 from evalserve_service.tasks.classes.task import class_count_refusal
 from evalserve_service.tasks.inputs import Inputs, Labels, ModelInput
 
+_POINTS_OF_ALL_CLASSES, _FEWEST_POINTS = 20_000, 20  # of each kind of curve, unless the request says otherwise
+
 
 def _shown(request: EvaluationRequest) -> dict[str, Any]:
     bulk: dict[str, Any] = dict.fromkeys((*ROW_ROLES, *MODEL_ROLES, "slices"), True)
@@ -186,6 +188,9 @@ def accept_inputs(
     frame = scored(whole)
 
     warnings = [*inputs.warnings, *TASKS[layout.target.task].check_rows(frame, layout)]
+    if "curve_points" not in request.model_fields_set and (n_classes := len(layout.target.classes)):
+        points = min(options.curve_points, max(_POINTS_OF_ALL_CLASSES // n_classes, _FEWEST_POINTS))
+        options = options.model_copy(update={"curve_points": points})
     options = checked_options(layout, options, frame, limits)
     if any(needs_bootstrap(gate, layout) for gate in options.gates):
         layout.gate_resamples = min(RESAMPLES_FOR_GATES, limits.max_resamples)
@@ -231,7 +236,7 @@ def _with_defaults(shown: dict[str, Any], plan: EvaluationPlan) -> dict[str, Any
     target, models = plan.layout.target, plan.layout.models
     show_checked(shown, plan.options)
     shown |= {"bootstrap": plan.options.bootstrap, "task": target.task, "positive_label": target.positive_label}
-    shown |= {"better": target.better, **target.options}
+    shown |= {"better": target.better, "curve_points": plan.options.curve_points, **target.options}
     if shown["models"] or len(models) == 1:
         for fields, model in zip(shown["models"] or [shown], models, strict=True):
             threshold = model.threshold_rule.model_dump() if model.threshold_rule else model.threshold

@@ -16,7 +16,7 @@ _BYTES_PER_MATRIX_CELL = 100
 def cost_of(plan: EvaluationPlan, frame: pl.DataFrame) -> Cost:
     options, layout, n = plan.options, plan.layout, frame.height
     n_models, n_classes = len(layout.models), len(layout.target.classes)
-    per_model = 2 * n_classes if TASKS[layout.target.task].class_task else 1 + len(layout.models[0].scores) // 4
+    per_model = n_classes + 2 if TASKS[layout.target.task].class_task else 1 + len(layout.models[0].scores) // 4
     per_model += len(named_metrics(options)) // _NAMED_METRICS_PER_REPORT
     reports = n_models * per_model * (2 if options.prevalence else 1)
     cuts = n_models * (len(options.operating_points) + sum(gate.operating_point is not None for gate in options.gates))

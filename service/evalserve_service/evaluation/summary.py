@@ -27,6 +27,7 @@ def _main_metric(shown: Shown) -> Iterator[str]:
     best, *others = shown.best_first(name)
     metric, found = shown.metric(name), best.metrics[name]
     rows = f"{count(result.n)} rows" if result.n > 1 else "one row"
+    rows += f" in {count(n)} independent groups" if 1 < (n := getattr(result, "n_units", None) or 0) < result.n else ""
     rows += f", of which {count(n)} are labelled" if (n := getattr(result, "n_labelled", None)) else ""
     value = with_interval(found.value, found.ci).replace("(", f"({percent(shown.asked['confidence'])} interval ")
     guess = getattr(result, "baseline", None) and result.baseline.metrics.get(name)
@@ -68,6 +69,7 @@ def summary(result: Any, asked: Mapping[str, Any]) -> str:
             *(sentence for question in first for sentence in question.opening(shown)),
             *(sentence for question in reversed(first) for sentence in question.sentences(shown)),
             *_main_metric(shown),
+            *(TASKS[result.task].sentences(shown) if shown.models else ()),
             *result.own_sentences(shown),
             *(sentence for question in later for sentence in question.sentences(shown)),
             *failed[:_MOST_CAUTIONS],

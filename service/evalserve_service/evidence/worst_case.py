@@ -68,7 +68,9 @@ class WorstCase:
             self._latest = {other: each for other, each in self._latest.items() if other[1:] == key[1:]}
             whole = self._filled(name, gate)
             column = self._frame[self._layout.slices[gate.slice.by]] if gate.slice else None
-            self._latest[key] = _Extremes(whole, None if column is None else Slice(column, whole, [gate.metric], True))
+            self._latest[key] = _Extremes(
+                whole, None if column is None or not whole else Slice(column, whole, [gate.metric], True)
+            )
         return self._latest[key]
 
     def _filled(self, name: str, gate: Gate) -> Models:
@@ -119,6 +121,8 @@ class WorstCase:
     def checked(self, result: GateResult) -> GateResult:
         if not may_pass(result):
             return result
+        if not self._extremes(result.model, Gate.taken_from(result)).whole:
+            return undecided(result, "Some rows have no output, and this task cannot tell how bad they could be.")
         lowest = result.at_least is not None
         models = {result.model: self._pick(result.model, result, False, lowest)}
         if result.versus is not None:

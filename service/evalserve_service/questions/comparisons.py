@@ -15,10 +15,10 @@ from evalserve_service.plots.plot import Plot, Shown, Spec, metric_choices
 from evalserve_service.plots.style import (
     shortened,
 )
-from evalserve_service.questions.question import Case, MetricKey, Question, Section, estimate, tested
+from evalserve_service.questions.question import Case, Labelled, Question, Section, estimate, tested
 from evalserve_service.schemas.base import Answer
 from evalserve_service.schemas.results import Bounds, Histogram
-from evalserve_service.schemas.wording import finding, in_a_row
+from evalserve_service.schemas.wording import finding, in_a_row, words
 from evalserve_service.statistics.catalogue import described
 from evalserve_service.statistics.curves import histogram
 from evalserve_service.statistics.metric_type import MetricType
@@ -171,16 +171,15 @@ class Comparisons(Question):
     def sections(self, shown: Shown) -> Iterator[Section]:
         rows = [
             (
-                f"{p.a} minus {p.b}",
-                MetricKey(p.metric),
+                Labelled(f"{p.a} minus {p.b}", [shown.metric(p.metric).plain_name]),
                 estimate(p.difference, p.ci, p.reason),
                 tested(shown, p),
-                p.test,
+                words(p.test),
             )
             for p in shown.result.comparisons
         ]
         note = "Each interval is for one pair alone. The p values allow for the number of pairs, so go by them."
-        headings = ["Pair", "Metric", "Difference", "Adjusted p", "Test"]
+        headings = ["Pair", "Difference", "Adjusted p", "Test"]
         yield Section("Paired differences", headings, rows, note * (len(shown.models) > 2), len(rows) <= 6)
 
     def plots(self, shown: Shown) -> Iterator[Plot]:

@@ -68,7 +68,10 @@ class Question(ABC):
     merges: ClassVar[bool] = False  # it takes all that it needs of the rows from evidence, and so can run in parts
 
     def is_asked(self, options: Any) -> bool:
-        return self.asks is None or any(getattr(options, name) for name in self.asks.model_fields)
+        if self.asks is None:
+            return True
+        fields = self.asks.model_fields.items()
+        return any(getattr(options, name) not in (None, field.default) for name, field in fields)
 
     def columns(self, options: Any) -> Mapping[str, tuple[Any, str]]:
         """Columns that it needs, which may have gaps: by name, a column's name or an array, and the pointer to that.

@@ -102,7 +102,7 @@ def _blocks(run: Any) -> Iterator[str]:
         headings, *rows = ([_cell(result, each) for each in row] for row in (section.headings, *section.rows))
         yield from _table(_text(section.title), headings, rows)
         yield from [_text(section.note)] * bool(section.note)
-    yield from _table("What it rests on", ["Role", "Used"], say.basis(result, asked))
+    yield from _table("What it rests on", ["Role", "Used"], say.basis(result, asked, {}))
     yield f"Run `{run.id}`, as of {moment(run.as_of)}, by evalserve {run.provenance.versions['evalserve']}."
 
 

@@ -18,7 +18,7 @@ from evalserve_service.report.formats import words
 from evalserve_service.schemas.results import GateResult
 from evalserve_service.schemas.wording import against, count, exact, in_a_row, rule, value_text
 from evalserve_service.statistics.catalogue import declared
-from evalserve_service.tasks.catalogue import OWN_COLUMNS, TASKS
+from evalserve_service.tasks.catalogue import OWN_COLUMNS, OWN_OPTIONS, TASKS
 
 COLUMN_ROLES = {
     "labels": "True outcome",
@@ -125,15 +125,25 @@ def _kept(wanted: Any) -> str:
     return " ".join(f"{end} {at}" for end, at in wanted.items() if at is not None) if is_range else _names(wanted)
 
 
-def basis(result: Any, asked: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """The columns, rows and thresholds that the numbers rest on."""
+def _splits(cv: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in cv.items() if value is not None and value is not True}
+    return ", ".join(words(value) if name == "scheme" else f"{words(name)} {value}" for name, value in given.items())
+
+
+def basis(result: Any, asked: Mapping[str, Any], datasets: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The columns, rows and thresholds that the numbers rest on. `datasets` has names for their ids."""
     yield from ((label, _names(asked[role])) for role, label in COLUMN_ROLES.items() if asked.get(role))
+    for name in (name for options in OWN_OPTIONS for name in options.model_fields if asked.get(name) is not None):
+        yield words(name).capitalize(), value_text(asked[name])
     if where := asked.get("where"):
         yield "Only rows with", "; ".join(f"{column}: {_kept(wanted)}" for column, wanted in where.items())
     if join := asked.get("join"):
-        yield "Joined", f"the dataset {join['dataset']}, on {_names(join['on'])}"
+        yield "Joined", f"the dataset {datasets.get(join['dataset'], join['dataset'])}, on {_names(join['on'])}"
+    if (earlier := asked.get("reference")) and earlier.get("dataset"):
+        kept = "".join(f"; {column}: {_kept(wanted)}" for column, wanted in earlier["where"].items())
+        yield "Compared with", f"the dataset {datasets.get(earlier['dataset'], earlier['dataset'])}{kept}"
     if cv := asked.get("cv"):
-        yield "Splits", ", ".join(f"{name} {value}" for name, value in cv.items() if value is not None)
+        yield "Splits", _splits(cv)
     models = shown_as(result, asked).models
     for model, own in zip(models, asked.get("models") or [asked] * len(models), strict=False):
         if text := _model_basis(model, {"threshold": asked.get("threshold")} | own):

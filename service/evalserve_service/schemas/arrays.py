@@ -161,6 +161,8 @@ def _cells(values: Any) -> pl.Series:
 
 
 def _matrix(rows: Any) -> pl.Series:
+    if isinstance(rows, pl.Series) and isinstance(rows.dtype, pl.Array):  # of finite numbers, from the library
+        return rows.cast(pl.Array(pl.Float64, rows.dtype.size)) if rows.dtype.size > 1 else _matrix(rows.to_list())
     _kinds(rows, {list}, "a list of values")
     width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:

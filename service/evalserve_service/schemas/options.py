@@ -37,7 +37,7 @@ class TargetOptions(RunRequest):
     curves: Annotated[list[Name], Field(max_length=100)] | None = None
     """The curves to compute, such as `roc`: all by default, and none for an empty list."""
     curve_points: Annotated[int, Field(ge=2, le=100_000)] = 500
-    """Curves are thinned to this many of their points."""
+    """Curves are thinned to this many of their points. Unless it is given, over 40 classes share 20,000 points."""
     timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
     """A queued run fails once it has been worked on for this long."""
 

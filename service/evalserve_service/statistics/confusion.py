@@ -1,8 +1,6 @@
-"""The confusion matrix, and the kind of metric that is a function of it."""
+"""The confusion matrix of some rows, and the kind of metric that is a function of it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,35 +18,41 @@ from evalserve_service.statistics.intervals import (
     wilson,
 )
 from evalserve_service.statistics.margins import Margins, class_distances
+from evalserve_service.statistics.matrices import Formula, Matrices, Proportion
 from evalserve_service.statistics.sample import Sample, Spread, bessel, kish, tally
 from evalserve_service.statistics.scope import Scope
 from evalserve_service.statistics.sharing import cached_property
 from evalserve_service.statistics.statistic import Additive, Resamples, Statistic
 
-Formula = Callable[[Margins], Any]
-
-_STEP = 1e-30
 _FEW = 12  # hits, from which Wilson's lower end at 95% misses in under 5% of samples
-_ROWS_THAT_TELL = 5  # what the rows of their cell weigh
-_NUDGES_AT_ONCE = 64  # all at once would take memory by the square of the classes
 
 
-class Confusion:
-    """Variances are taken at counts smoothed by two rows in all, half a row per cell of a binary matrix (Gart and
-    Zweifel 1967), so that an empty cell claims no certainty."""
+class Confusion(Matrices):
+    """One matrix, with the rows that it counts."""
 
     def __init__(
-        self, sample: Sample, scope: Scope, actual: Ints, predicted: Ints, n_classes: int, steps: tuple[float, ...] = ()
+        self,
+        sample: Sample,
+        scope: Scope,
+        actual: Ints,
+        predicted: Ints,
+        n_classes: int,
+        steps: tuple[float, ...] = (),
+        among: tuple[Matrices, int] | None = None,
     ) -> None:
-        self.sample, self.scope, self.n_classes = sample, scope, n_classes
-        self.steps = steps or tuple(range(n_classes))
+        """`among` says where it is in a stack, which then works out each metric for all its matrices at once."""
+        self.sample, self.n_classes, self._among = sample, n_classes, among
         self._actual, self._predicted = actual, predicted
-        kind = np.min_scalar_type(n_classes**2)
-        self.cells = actual.astype(kind) * kind.type(n_classes) + predicted.astype(kind)
-        found = scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes)
-        self.counts: Floats = found[0]
-        self._squares: Floats = found[-1]
-        self.margins = Margins.of(self.counts, self.steps)
+        if among:
+            found = [each[among[1]] for each in (among[0].counts, among[0].squares) if each is not None]
+        else:
+            found = list(scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes))
+        super().__init__(found[0], None if sample.weights is None else found[1], steps, sample.factors)
+
+    @cached_property
+    def cells(self) -> Ints:
+        kind = np.min_scalar_type(self.n_classes**2)
+        return np.asarray(self._actual.astype(kind) * kind.type(self.n_classes) + self._predicted.astype(kind))
 
     def _tally(self) -> Any:
         """Each cell's weight, and then its rows' squared weights, unless those are the same."""
@@ -58,110 +62,28 @@ class Confusion:
             return [np.count_nonzero(self.cells == cell) for cell in range(4)]
         return np.bincount(self.cells, minlength=self.n_classes**2)
 
-    @cached_property
-    def _row_weights(self) -> Floats:
-        """The weight that an unseen row would have in each cell.
+    def values(self, formula: Formula) -> Any:
+        return self._among[0].values(formula)[self._among[1]] if self._among else formula(self.margins)
 
-        Rows may have been sampled by their label or by their prediction. A wrong row then weighs as the right ones of
-        its actual or of its predicted class do, and the mistakes the other way round show which.
-        """
-        if self.sample.weights is None:
-            return np.ones_like(self.counts)
-        factors = np.ones(self.n_classes) if self.sample.factors is None else self.sample.factors
-        counts, squares = self.counts / factors[:, None], self._squares / factors[:, None] ** 2
+    def ingredients(self, formula: Formula) -> Any:
+        return self._among[0].ingredients(formula)[self._among[1]] if self._among else self._ingredients(formula)
 
-        def typical(of_squares: Any, of_counts: Any) -> Any:
-            return np.where(of_counts > 0, of_squares / of_counts, np.nan)
-
-        own, is_wrong = typical(squares, counts), ~np.eye(self.n_classes, dtype=bool)
-        right = own.diagonal()
-        for instead in (typical(squares.sum(1), counts.sum(1)), typical(squares.sum(), counts.sum())):
-            right = np.where(np.isnan(right), instead, right)
-        light, heavy = np.minimum.outer(right, right), np.maximum.outer(right, right)
-        guess = np.outer(right, right / typical((squares * is_wrong).sum(1), (counts * is_wrong).sum(1)))
-        guess = np.where(np.isnan(guess), np.where(counts >= _ROWS_THAT_TELL * own, own, heavy), guess)
-        return np.asarray(np.fmax(own, guess.clip(light, heavy)) * factors[:, None])
-
-    @cached_property
-    def _added(self) -> Floats:
-        """Half of the added weight is right and half wrong. A class that macro averages skip gets none."""
-        present = (self.margins.actual != 0) | (self.n_classes == 2)
-        active = present | (self.margins.predicted != 0)
-        wrong = np.outer(present, active) & ~np.eye(self.n_classes, dtype=bool)
-        if not wrong.any():
-            wrong = np.outer(present, ~present)
-        added: Floats = (np.diag(present) / present.sum() + wrong / wrong.sum()) * self._row_weights
-        return added
-
-    @property
-    def _smooth(self) -> Floats:
-        return np.maximum(self.counts, 0) + self._added
-
-    @cached_property
-    def smooth_margins(self) -> Margins:
-        return Margins.of(self._smooth, self.steps)
-
-    @cached_property
-    def smooth_squares(self) -> Floats:
-        """A cell's rows may be light by luck, so they count as no lighter than an unseen one."""
-        return np.asarray(np.maximum(self._squares, self.counts * self._row_weights) + self._added * self._row_weights)
-
-    def _split(self, sums: Any) -> list[Any]:
-        """The four margins, from their entries side by side."""
-        k = self.n_classes
-        return [sums[..., start : start + k] for start in range(0, 4 * k, k)]
-
-    def _nudged(self, start: int) -> Margins:
-        """A copy of the margins for each of a block of their entries, with an imaginary step in that entry."""
-        m = self.smooth_margins
-        entries = np.concatenate([m.hits, m.actual, m.predicted, m.distances])
-        nudges = np.eye(min(_NUDGES_AT_ONCE, len(entries) - start), len(entries), start)
-        hits, actual, predicted, distances = self._split(entries + nudges * (_STEP * 1j))
-        return Margins(hits, actual, predicted, distances, self.steps)
-
-    @cached_property
-    def _first_nudged(self) -> Margins:
-        return self._nudged(0)
-
-    def gradient(self, formula: Formula) -> Floats:
-        """The derivative by each cell, by complex steps (Squire and Trapp 1998), so no formula is written twice."""
-        starts = range(0, 3 * self.n_classes + 2, _NUDGES_AT_ONCE)
-        slopes = [formula(self._nudged(start) if start else self._first_nudged).imag for start in starts]
-        by_hit, by_actual, by_predicted, by_distance = self._split(np.concatenate(slopes) / _STEP)
-        gradient: Floats = by_actual[:, None] + by_predicted
-        gradient.flat[:: self.n_classes + 1] += by_hit
-        return gradient + class_distances(self.steps) @ by_distance if any(by_distance.tolist()) else gradient
-
-    def variance(self, gradient: Floats) -> float:
-        return float((self.smooth_squares * gradient**2).sum())
-
-    def added_variance(self, gradient: Floats) -> float:
-        """What the smoothing adds to `variance`."""
-        return float((self._added * self._row_weights * gradient**2).sum())
-
-    def unseen_variance(self, gradient: Floats) -> float:
-        """That of two more rows which only one of two models gets right, as Bonett and Price (2012) add."""
-        return float(2 * (self._added * self._row_weights * (gradient - gradient.diagonal()[:, None]) ** 2).sum())
-
-    def unseen_pulls(self, gradient: Floats) -> Bounds:
-        """The most that one row can lower and raise a metric by, if a model gives it another class."""
-        moves = (gradient - gradient.diagonal()[:, None]) * self._row_weights
-        most = float(np.abs(moves[self._added.diagonal() > 0]).max())
-        return -most, most
-
-    def design_effect(self, gradient: Floats) -> float:
+    def design_effect(self, formula: Formula) -> float:
         """The variance as a multiple of what independent rows would give (Kish 1965). Groups never lower it."""
-        effect = 1.0
+        if self.sample.strata is None and self.sample.groups is None:
+            return 1.0
+        effect, gradient = 1.0, self.gradient(formula)
         if self.sample.strata is not None:
-            smooth = self._smooth
+            smooth = self.smooth
             class_means = (smooth * gradient).sum(1, keepdims=True) / smooth.sum(1, keepdims=True)
             effect = self.variance(gradient - class_means) / self.variance(gradient)
             gradient = gradient - class_means
         if self.sample.groups is not None:
             grouped, *_ = summing.power_sums(self.sample.by_unit(self.sample.weigh(gradient.ravel()[self.cells])))
+            squares = self.counts if self.squares is None else self.squares
             grouped *= bessel(self.sample.effective_units) ** 2
-            effect *= max(1.0, grouped / (self._squares * gradient**2).sum())
-        return effect
+            effect *= max(1.0, grouped / (squares * gradient**2).sum())
+        return float(effect)
 
     @cached_property
     def is_right(self) -> Floats:
@@ -186,23 +108,10 @@ class Confusion:
         return Margins(hits, by_actual, by_predicted, summing.weighted_sums(self._distances, weights).T, self.steps)
 
 
-@dataclass(frozen=True)
-class Proportion:
-    """The formula hits / (hits + misses), where a hit counts `factor` times. It gets Wilson's interval."""
-
-    hits: Formula
-    misses: Formula
-    factor: float = 1
-
-    def __call__(self, m: Margins) -> Any:
-        hits = self.factor * self.hits(m)
-        return hits / (hits + self.misses(m))
-
-
 class OfCounts(Additive):
     def __init__(self, confusion: Confusion, scope: Scope, formula: Formula) -> None:
         self.confusion, self.sample, self.scope, self.formula = confusion, confusion.sample, scope, formula
-        self.value = float(formula(confusion.margins))
+        self.value = float(confusion.values(formula))
 
     @property
     def has_negative_counts(self) -> bool:
@@ -236,11 +145,11 @@ class OfCounts(Additive):
         degrees = math.inf if self.sample.groups is None else units - 1
         if isinstance(self.formula, Proportion):
             return self._wilson(self.formula, critical_value(confidence, degrees))
-        gradient = confusion.gradient(self.formula)
-        spread = Spread(math.sqrt(confusion.variance(gradient) * confusion.design_effect(gradient)), degrees)
+        smoothed, variance = confusion.ingredients(self.formula)
+        spread = Spread(math.sqrt(variance * confusion.design_effect(self.formula)), degrees)
         if not spread.std_error > 1e-13:
             raise NoInterval(TOO_FEW)
-        return on_open_scale(float(self.formula(confusion.smooth_margins)), spread, bounds, confidence, "delta")
+        return on_open_scale(float(smoothed), spread, bounds, confidence, "delta")
 
     @cached_property
     def limiting_units(self) -> float:
@@ -288,17 +197,11 @@ class OfCounts(Additive):
         return False
 
     def _effective(self, formula: Proportion) -> tuple[float, float, float]:
-        """The effective hits and misses, and what a hit counts against a miss. Each has its own typical weight, since
-        one false positive may stand for a thousand rows where a true positive stands for one."""
-        confusion, hit_unit, miss_unit = self.confusion, 1.0, 1.0
-        if not self.sample.is_plain:
-            effect = confusion.design_effect(confusion.gradient(formula))
-            squares = Margins.of(confusion.smooth_squares, confusion.steps)
-            hit_unit = effect * formula.hits(squares) / formula.hits(confusion.smooth_margins)
-            miss_unit = effect * formula.misses(squares) / formula.misses(confusion.smooth_margins)
-        hits = float(max(formula.hits(confusion.margins), 0) / hit_unit)
-        misses = float(max(formula.misses(confusion.margins), 0) / miss_unit)
-        return hits, misses, formula.factor * hit_unit / miss_unit
+        """The effective hits and misses, and what a hit counts against a miss."""
+        hits, misses, hit_unit, miss_unit = self.confusion.ingredients(formula)
+        effect = self.confusion.design_effect(formula)
+        hits, misses = np.float64(max(hits, 0)) / (effect * hit_unit), np.float64(max(misses, 0)) / (effect * miss_unit)
+        return float(hits), float(misses), formula.factor * hit_unit / miss_unit
 
     def _wilson(self, formula: Proportion, z: float) -> Interval:
         hits, misses, odds = self._effective(formula)

@@ -1,13 +1,14 @@
 """Declaring a metric of a confusion matrix."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 import numpy as np
 
 from evalserve_service.statistics.arrays import Bools
-from evalserve_service.statistics.confusion import Confusion, OfCounts, Proportion
+from evalserve_service.statistics.confusion import Confusion, OfCounts
+from evalserve_service.statistics.matrices import Formula, Proportion
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.predictions import Predictions
 
@@ -18,10 +19,13 @@ RECALL = Proportion(lambda m: m.tp, lambda m: m.fn)
 def of_counts(name: str, predictions: Any, definition: str, formula: Callable[..., Any], **more: Any) -> MetricType:
     """A metric that is `formula` of the confusion matrix's `Margins`."""
 
+    @lru_cache(maxsize=128)  # a stack of matrices knows a formula that it has worked out by its identity
+    def at(parameter: float) -> Formula:
+        return lambda m: formula(m, parameter)
+
     @wraps(formula, updated=())
     def statistic(p: Any, *parameter: float) -> OfCounts:
-        of_margins = (lambda m: formula(m, *parameter)) if parameter else formula
-        return OfCounts(p.confusion, p.scope.of(name, *parameter), of_margins)
+        return OfCounts(p.confusion, p.scope.of(name, *parameter), at(*parameter) if parameter else formula)
 
     usual: dict[str, Any] = _SHARE | {"test": "paired_delta"}
     return MetricType(name, predictions, definition, statistic, needs="labels", **usual | more)

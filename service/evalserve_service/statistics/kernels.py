@@ -150,3 +150,15 @@ def first_reaching(tp: Floats, fp: Floats, with_tp: bool, with_fp: bool, targets
                 high = k
         found[j] = low
     return found
+
+
+@kernel(FLOATS, FLOATS, FLOATS, RANKS, ORDER)
+def at_points(tp: Floats, fp: Floats, scores: Floats, ranks: Ints, points: Ints) -> Floats:
+    """`tp`, `fp` and the lowest score that is called positive. All are 0 at point 0, and at points beyond these."""
+    found = np.zeros((3, len(points)))
+    for j in range(len(points)):
+        k = points[j]
+        if 0 < k < len(tp):
+            row = k - 1 if len(tp) > len(ranks) else np.searchsorted(ranks, np.int32(k)) - 1  # no search without ties
+            found[0, j], found[1, j], found[2, j] = tp[k], fp[k], scores[row] + 0.0  # turns -0.0 into 0.0
+    return found

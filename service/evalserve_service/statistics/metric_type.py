@@ -51,7 +51,7 @@ class MetricType:
     test: PairedTest | None = None
     is_always_tested: bool = False  # models are compared on it unasked, though it has no test of its own
     no_interval: str | None = None  # why it has neither an interval nor a test
-    undefined: str = "There are no rows."  # why its value is, when it is
+    undefined: str = "Its formula has no finite value on these rows."  # why its value is, when it is
     parameter: Parameter | None = None
     aliases: tuple[str, ...] = ()
     narrower: Callable[[type[Predictions], Options], Bounds] | None = None  # the range, where that varies

@@ -100,9 +100,9 @@ class Predictions:
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
         """The output with those rows at their worst, at their best, and at any other extreme that a metric may have.
 
-        No row has the weight 0. `by_rank` is that of the metric.
+        No row has the weight 0. `by_rank` is that of the metric. Without any extreme, no gate passes beside such rows.
         """
-        raise NotImplementedError
+        return iter(())
 
     def agrees_with(self, other: Self, on_scores: bool, by_rank: bool) -> bool:
         """Whether another model says the same of each row: in its predictions, its scores, or their order."""

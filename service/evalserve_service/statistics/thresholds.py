@@ -1,5 +1,6 @@
 """The one sort: cumulative weighted counts per distinct score."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -105,26 +106,27 @@ class ThresholdTable:
 
     def rows_above(self, points: Ints) -> Ints:
         """How many of the rows at hand each point calls positive."""
-        return np.searchsorted(self.ranks, (points - self.start).clip(0, len(self.tp)).astype(np.int32))
+        return np.searchsorted(
+            self.ranks, np.minimum(np.maximum(points - self.start, 0), len(self.tp)).astype(np.int32)
+        )
 
     def first_reaching(self, name: str, targets: Floats, tp: bool = False, fp: bool = False) -> Ints:
         """For each target, the first point whose `tp`, or `fp`, or sum of both is as high; else `last + 1`."""
 
         def at_hand() -> Any:
             found = kernels.first_reaching(self.tp, self.fp, tp, fp, targets, not self.sample.has_negative_weights)
-            return np.where(found < len(self.tp), found + self.start, self.last + 1)
+            return found if self.rows.is_whole else np.where(found < len(self.tp), found + self.start, self.last + 1)
 
         return self.steps.gather(name, at_hand, "min").astype(np.int64)
 
     def at(self, name: str, points: Ints) -> Points:
         def at_hand() -> Floats:
-            found, own = np.zeros((3, len(points))), (points > self.start) & (points < self.start + len(self.tp))
-            lowest_called = self.scores[self.rows_above(kept := points[own]) - 1] + 0.0  # turns -0.0 into 0.0
-            found[:, own] = self.tp[kept - self.start], self.fp[kept - self.start], lowest_called
-            return found
+            return kernels.at_points(self.tp, self.fp, self.scores, self.ranks, points.astype(np.int64) - self.start)
 
         tp, fp, thresholds = self.steps.gather(f"at {name}", at_hand)
-        return Points(tp, fp, np.where(points == 0, np.nextafter(self.highest, np.inf), thresholds))
+        thresholds = thresholds.copy()  # what is gathered may be kept
+        thresholds[points == 0] = math.nextafter(self.highest, math.inf)
+        return Points(tp, fp, thresholds)
 
     def flagged_at(self, name: str, thresholds: Floats) -> Floats:
         """`tp` and `fp` at each threshold."""

@@ -96,6 +96,13 @@ class Task:
     class_curves: ClassVar[Sequence[str]] = ()
     chance_metric: ClassVar[str | None] = None  # the AUC that tells whether scores point the wrong way
 
+    def __init_subclass__(cls) -> None:
+        if "form" not in vars(cls) and "predictions" in cls.needs:
+            cls.form = (FormOutput("predictions", "numbers"),)
+        for name, option in cls.options.model_fields.items() if cls.options else ():
+            if option.default is not None:
+                raise TypeError(f"The option {name} must default to None, as the requests of all tasks have it.")
+
     def metric(self, name: str) -> MetricType:
         """Raises `UnknownMetric`."""
         return find_metric(self.predictions, name)
@@ -160,6 +167,10 @@ class Task:
         return (
             [f"score_{label}" for label in target.classes] if target.classes and not self.has_threshold else ["score"]
         )
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        """For the summary: what its main metric leaves unsaid."""
+        return iter(())
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         return iter(())

@@ -104,6 +104,16 @@ for (const figure of document.querySelectorAll("figure")) {
 }
 drawAll(document, MOST_DRAWN_UNASKED);
 
+let width = innerWidth;
+addEventListener("resize", () => {
+  clearTimeout(draw.timer);
+  draw.timer = setTimeout(() => {
+    if (Math.abs(innerWidth - width) < 30) return;
+    width = innerWidth;
+    for (const figure of document.querySelectorAll("figure")) if (drawn.has(figure)) drawn.set(figure, drawAnew(figure));
+  }, 300);
+});
+
 let unfolded = [];
 addEventListener("beforeprint", () => {
   unfolded = [...document.querySelectorAll("details:not([open])")];

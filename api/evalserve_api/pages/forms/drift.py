@@ -26,9 +26,10 @@ def drift(form: Form, project: Project, columns: Columns) -> Order:
     form.part(MAIN)
     shared = [name for name in columns.names() if name in (other or columns).names()]
     shared = [name for name in shared if name not in (*where, *earlier, groups)]
-    request["columns"] = form.ticks(
-        "columns", "Columns", shared, guess=guesses.features(columns, shared), is_needed=True
-    )
+    guess = guesses.features(columns, [name for name in shared if columns.type(name) != "date"])
+    if set(shared) & set(columns.names("date")):
+        guess = guess._replace(reason=f"{guess.reason} Dates are left out, as later rows always differ in them.")
+    request["columns"] = form.ticks("columns", "Columns", shared, guess=guess, is_needed=True)
     hint = "The largest distance that passes, where 0 is no change and 1 is no overlap."
     request["tolerance"] = form.typed("tolerance", "Tolerance", typed.share, hint=hint, placeholder="0.1")
     return Order("drift", request | rows.record(form, columns))

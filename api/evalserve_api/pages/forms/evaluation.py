@@ -122,6 +122,7 @@ def evaluation(form: Form, project: Project, columns: Columns) -> Order:
     cheap = _cheap_labels(form, task, found, free)
     has_cheap = any(cheap.values()) or any(model.get("proxy_scores") for model in found.models)
     with_gaps = [] if task.takes_gaps or has_cheap else [*outcome.columns, *found.columns]
+    with_gaps = [name for name in with_gaps if not (task.has_label_sets and columns.type(name) == "text")]
     request |= cheap | rows.record(form, columns) | rows.sampling(form, columns) | _scales(form, task, found)
     request |= {
         "labels": outcome.labels,

@@ -15,6 +15,7 @@ from evalserve_service.service import Project
 from evalserve_service.tasks.task import Task
 
 _USUAL_MODELS = ("logistic_regression", "ridge", "random_forest")
+_USUAL_PARAMETERS = ("max_depth", "n_neighbors", "alpha", "C", "degree")
 _SCHEMES = {
     "holdout": "once, into training and test",
     "time_series": "by time, testing on later rows",
@@ -121,9 +122,12 @@ def _curve(kind: str, form: Form, task: Task) -> Fields:
         hint, usual = "Shares of the training rows.", "0.1, 0.325, 0.55, 0.775, 1"
         fields["sizes"] = form.typed("sizes", "Sizes", typed.numbers, hint=hint, placeholder=usual)
     else:
-        guess = Guess(list(params)[:1])
+        amounts = [name for name, schema in params.items() if "minimum" in str(schema).lower()]
+        guess = Guess([*(name for name in amounts if name in _USUAL_PARAMETERS), *amounts][:1])
         fields["param"] = form.select("param", "Parameter to vary", list(params), guess=guess, is_needed=True)
-        hint = params.get(fields["param"], {}).get("description", "").replace("`", "") + " Such as 1, 2, 4, 8."
+        schema = params.get(fields["param"], {})
+        examples = ", ".join(map(str, schema.get("enum", [1, 2, 4, 8])))
+        hint = f"{schema.get('description', '').replace('`', '')} Such as {examples}."
         fields["values"] = form.typed("values", "Its values", _values, hint=hint, is_needed=True)
     return fields | {"model": _parameters(form, entry, task, "/model", but_for=fields.get("param"))}
 

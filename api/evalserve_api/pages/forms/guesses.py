@@ -22,9 +22,9 @@ from evalserve_service.tasks.task import FormOutput, Task
 
 _TRUTH = "target|labels?|truth|true|actual|outcome|gold|relevance|y"
 # Whole names come before parts of names: `outcome` is surer than `label_source`, and `ticket_class` says nothing.
-_TRUTH_NAMES = (f"(({_TRUTH}|ground) ?)+(class|value)?", "class", f".* ({_TRUTH})")
+_TRUTH_NAMES = (f"(({_TRUTH}|ground) ?)+(class|value)?", "class", f".* ({_TRUTH})", "(true|actual|gold) .*")
 _OUTPUT = r".*(score|prob|pred|logit|forecast).*|(.* )?risk( .*)?|p( .*)?|y ?hat.*|(.* )?q \d.*"
-_MOST_MODELS, _ROWS_FOR_IDS = 5, 100_000
+_MOST_MODELS, _MOST_LOOKED_AT, _ROWS_FOR_IDS = 5, 100, 100_000
 _ODD_SHARE = 0.02  # of the rows: classes this rare, beside two common ones, may be slips
 
 
@@ -51,7 +51,23 @@ def outcome(columns: Columns, task: Task | None) -> Guess:
         return Guess(joined, "It is the only column that the second file adds.")
     if len(others) == 1 and not ids(columns, others):
         return Guess(others, "All other columns are named like predictions.")
-    return by_name(others, task.usual_names.get("labels") if task else None, *_TRUTH_NAMES)
+    if (named := by_name(others, task.usual_names.get("labels") if task else None, *_TRUTH_NAMES)).values:
+        return named
+    flags = [name for name in others[:_MOST_LOOKED_AT] if _is_yes_or_no(columns, name)] if outputs else []
+    return Guess(flags, "It is the only column that says yes or no.") if len(flags) == 1 else NO_GUESS
+
+
+def _is_yes_or_no(columns: Columns, name: str) -> bool:
+    values = [label.lower() for label in columns.counts(name)]
+    return len(values) == 2 and bool(usual_pair(values) or sorted(values) == ["no", "yes"])
+
+
+def joined_names(columns: Columns, name: str) -> list[str]:
+    """The names in cells such as billing|login, if most of them also stand alone in some row."""
+    cells = columns.counts(name) if columns.type(name) == "text" else {}
+    names = {part.strip() for cell in cells if re.search("[|;]", cell) for part in re.split("[|;]", cell)}
+    is_sure = 2 * len(names & set(cells)) > len(names)
+    return sorted(names | {cell for cell in cells if not re.search("[|;]", cell)}) if is_sure else []
 
 
 def forecasts(names: Sequence[str]) -> dict[str, dict[str, float]]:
@@ -82,9 +98,12 @@ def special_task(columns: Columns, tasks: Mapping[str, Task]) -> Guess:
     return NO_GUESS
 
 
-def plain_task(columns: Columns, name: str) -> Guess:
+def plain_task(columns: Columns, name: str, tasks: Mapping[str, Task]) -> Guess:
     """From the values of the outcome."""
+    tagger = next((task for task in tasks.values() if task.has_label_sets), None)
     values, counts = columns.values(name).drop_nulls(), columns.counts(name)
+    if tagger and (names := joined_names(columns, name)):
+        return Guess([tagger.name], f"The cells of {quoted(name)} list names: {listed(names, 4)}.")
     if values.is_empty():
         return Guess((), f"{quoted(name)} is empty.", is_doubt=True)
     if has_fraction(Column(values, "")) and len(counts) != 2:
@@ -129,6 +148,8 @@ def _holds_classes(columns: Columns, name: str, classes: Sequence[str]) -> bool:
 def kind_of_output(columns: Columns, task: Task, free: Sequence[str], classes: Sequence[str]) -> Guess:
     named, wanted, reason = outputs_among(free), "", ""
     has_each = not task.has_threshold and class_columns([n for n in free if columns.type(n) == "number"], classes)
+    if task.has_label_sets and named and all(columns.type(name) == "text" for name in named):
+        return Guess([task.form[-1].text], f"{quoted(named[0])} holds names.")
     if named and all(columns.type(name) == "other" for name in named):
         wanted, reason = "lists", f"{quoted(named[0])} holds lists."
     elif named and not has_each and all(_holds_classes(columns, name, classes) for name in named):
@@ -152,7 +173,7 @@ def models(
             reason += f" Left out, as named for the other class: {listed(negative, 3)}."
     if output.layout == "per-model" and len(named) > _MOST_MODELS:
         named, reason = named[:_MOST_MODELS], f"The first {_MOST_MODELS} that are named like predictions."
-    if not named and len(free) == 1:
+    if not named and len(free) == 1 and not ids(columns, free):
         return Guess(free, "It is the only column that is left.")
     return Guess(named, reason * bool(named))
 

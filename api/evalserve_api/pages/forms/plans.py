@@ -3,12 +3,13 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from evalserve_api.pages.forms import questions, typed
 from evalserve_api.pages.forms.columns import Columns
 from evalserve_api.pages.forms.form import MORE, Form
 from evalserve_api.pages.forms.rows import Fields
+from evalserve_service.schemas.base import Better
 from evalserve_service.schemas.options import DEFAULT_METRICS
 from evalserve_service.schemas.wording import capitalized
 from evalserve_service.statistics.catalogue import metrics_of
@@ -48,8 +49,8 @@ def asked(
     """`free` are the columns that have no role, and `usual` the keys of the metrics that the run gives unasked."""
     form.part("Cut and gates")
     form.part("Slices")
-    more = more_metrics(form, task)
-    known = [*map(task.metric, usual), *more]
+    more, better = more_metrics(form, task), cast(Better | None, form.peek("better", ["higher", "lower"]))
+    known = [metric.directed(better) for metric in (*map(task.metric, usual), *more)]
     first = sorted(known, key=lambda metric: metric.name not in task.main_metrics)
     metrics = questions.offered([metric for metric in first if not metric.needs_max_fpr])
     form.part("Slices")
@@ -62,7 +63,7 @@ def asked(
     weak = form.ticks("find_slices", "Find weak slices among", free, hint=hint) if free else []
     form.part("Cut and gates")
     if task.cuts_scores and any(metric.needs != "labels" for metric in known):
-        fields["threshold"] = questions.cut(form, task, "at 0.5, or 0 for raw scores")
+        fields["threshold"] = questions.cut(form, task, "not chosen (0.5, or 0 if raw)")
     fields["gates"] = questions.gates(form, metrics, sliced, models)
     form.part(MORE)
     if task.has_threshold:

@@ -1,14 +1,13 @@
 """The controls for a cut, slices and gates, which a new run and a further question on a stored one both have."""
 
 from collections.abc import Mapping, Sequence
-from itertools import count
 from typing import Any
 
 import polars as pl
 
 from evalserve_api.pages.forms import typed
 from evalserve_api.pages.forms.columns import Columns
-from evalserve_api.pages.forms.form import Form, Guess
+from evalserve_api.pages.forms.form import NO_GUESS, Form, Guess
 from evalserve_api.pages.forms.rows import Fields
 from evalserve_service.schemas.errors import pointer_to
 from evalserve_service.schemas.wording import capitalized
@@ -87,16 +86,20 @@ def slices(form: Form, columns: Columns | None, stored: Sequence[str] = ()) -> d
     return found
 
 
-def offered(metrics: Sequence[MetricType]) -> dict[str, str]:
+def offered(metrics: Sequence[MetricType]) -> dict[str, MetricType]:
     """Only a metric with an interval can be tested or gated."""
-    return {metric.name: capitalized(metric.plain_name) for metric in metrics if not metric.no_interval}
+    return {metric.name: metric for metric in metrics if not metric.no_interval}
 
 
-def contrasts(form: Form, sliced: Mapping[str, Any], metrics: Mapping[str, str]) -> list[Fields]:
+def _named(metrics: Mapping[str, MetricType]) -> dict[str, str]:
+    return {key: capitalized(metric.plain_name) for key, metric in metrics.items()}
+
+
+def contrasts(form: Form, sliced: Mapping[str, Any], metrics: Mapping[str, MetricType]) -> list[Fields]:
     """Also asks what the slices are set against, which a gate on them shares."""
     if not sliced:
         return []
-    metric = form.select("contrast", "Test the slices on", metrics, empty="nothing", fills=["/contrasts"])
+    metric = form.select("contrast", "Test the slices on", _named(metrics), empty="nothing", fills=["/contrasts"])
     reference = None
     if len(sliced) == 1:
         fills = ["/contrasts/0/reference", "/gates/0/reference"]
@@ -104,32 +107,47 @@ def contrasts(form: Form, sliced: Mapping[str, Any], metrics: Mapping[str, str])
     return [{"by": by, "metric": metric, "reference": reference and [reference]} for by in sliced if metric]
 
 
-def gates(form: Form, metrics: Mapping[str, str], sliced: Mapping[str, Any], models: Sequence[str]) -> list[Fields]:
+def _bound(form: Form, name: str, metric: MetricType, pointer: str, may_differ: bool) -> Fields:
+    """The side follows the metric: at least on an error would pass every bad model."""
+    usual = {"higher": ["at_least"], "lower": ["at_most"]}.get(metric.direction, [])
+    sides, guess = (
+        {"at_least": "at least", "at_most": "at most"},
+        Guess(usual, f"{metric.direction.title()} is better."),
+    )
+    about: Fields = {"guess": guess if usual else NO_GUESS, "is_needed": True}
+    side = form.select(f"{name}:side:{metric.name}", "Must be", sides, **about) or "at_least"
+    hint = "For a difference, at least -0.02 allows a model that is 0.02 lower." * may_differ
+    bound = form.typed(f"{name}:bound", "Bound", typed.amount, hint=hint, is_needed=True, fills=[pointer])
+    return {"metric": metric.name, side: bound}
+
+
+def _check_range(form: Form, name: str, metric: MetricType, bound: float | None) -> None:
+    low, high = metric.bounds
+    if bound is not None and not low <= bound <= high:
+        percent = f" For {bound:g}%, write the percent sign." * (low <= bound / 100 <= high <= 1)
+        form.controls[name].problem = f"This metric lies between {low:g} and {high:g}.{percent}"
+
+
+def gates(
+    form: Form, metrics: Mapping[str, MetricType], sliced: Mapping[str, Any], models: Sequence[str]
+) -> list[Fields]:
     found: list[Fields] = []
     versus = {f"versus:{name}": f"the difference from {name}" for name in models if len(models) > 1}
-    for place in count():
-        name, pointer = _numbered("gate", place), f"/gates/{len(found)}"
-        label = "And a gate on" if place else "Gate on"
-        if place == _MOST_REPEATS or not (
-            metric := form.select(name, label, metrics, empty="nothing", fills=[pointer])
-        ):
+    for place in range(_MOST_REPEATS):
+        name, pointer, label = _numbered("gate", place), f"/gates/{len(found)}", "And a gate on" if place else "Gate on"
+        if not (key := form.select(name, label, _named(metrics), empty="nothing", fills=[f"{pointer}/metric"])):
             break
-        side = form.one_of(f"{name}:side", "Must be", {"at_least": "at least", "at_most": "at most"})
-        hint = "For a difference, at least -0.02 allows a model that is 0.02 lower." * bool(versus)
-        fills = [pointer, f"{pointer}/{side}"]
-        gate: Fields = {
-            "metric": metric,
-            side: form.typed(f"{name}:bound", "Bound", typed.amount, hint=hint, is_needed=True, fills=fills),
-        }
-        form.controls[name].fills = [f"{pointer}/metric"]
+        gate = _bound(form, name, metrics[key], pointer, bool(versus))
         options = versus | (_ON_SLICES if sliced else {})
         on = form.select(f"{name}:on", "Judged on", options, empty="all rows") if options else None
-        if on in versus:
+        if on in (None, "slice"):
+            _check_range(form, f"{name}:bound", metrics[key], gate.get("at_least", gate.get("at_most")))
+        elif on in versus:
             gate["versus"] = on.removeprefix("versus:")
-        if len(others := [model for model in models if model != gate.get("versus")]) > 1:
-            gate["model"] = form.select(f"{name}:model", "For", others, empty="each model", fills=[f"{pointer}/model"])
-        if on in _ON_SLICES and on != "slice":
+        else:
             reference = form.controls["reference"].values if "reference" in form.controls else ()
             gate |= {"contrast": on, "reference": list(reference) or None}
+        if len(others := [model for model in models if model != gate.get("versus")]) > 1:
+            gate["model"] = form.select(f"{name}:model", "For", others, empty="each model", fills=[f"{pointer}/model"])
         found += [gate | {"slice": {"by": by}} for by in sliced] if on in _ON_SLICES else [gate]
     return found

@@ -21,7 +21,7 @@ def _in_own_words(detail: str, form: Form) -> tuple[str, list[Control]]:
 
     def reworded(found: re.Match[str]) -> str:
         verb, field, value = found["verb"] or "", found["field"] or "", found["value"]
-        if "_" in field and field in metrics:
+        if field in metrics and ("_" in field or found.start() == 0):
             return found[0].replace(field, f"“{metrics[field]}”")
         if not ((control := by_field.get(field)) and (value or "_" in field or verb not in ("", "as "))):
             return found[0]
@@ -32,7 +32,7 @@ def _in_own_words(detail: str, form: Form) -> tuple[str, list[Control]]:
 
 
 def _by_pointer(form: Form) -> dict[str, Control]:
-    return {pointer: control for control in reversed(form.controls.values()) for pointer in control.fills}
+    return {pointer: control for control in form.controls.values() for pointer in control.fills}
 
 
 def _at(pointer: str, by_pointer: Mapping[str, Control]) -> Control | None:
@@ -46,15 +46,18 @@ def _at(pointer: str, by_pointer: Mapping[str, Control]) -> Control | None:
 
 
 def show_refusal(form: Form, error: ServiceError) -> None:
-    """At the one control that settles it, or else at the one that it points to."""
+    """At the control that it points to or, if that only picks columns, at the one that settles it."""
     if isinstance(error, NoCut) and "cut" in form.controls:
-        form.controls["cut"].problem = "A gate on this metric depends on the cut, so choose where to cut."
+        form.controls["cut"].problem = "A gate on this metric must not rest on a default, so choose where to cut."
         return
     for pointer, detail in error.fields or [("", error.detail)]:
         text, named = _in_own_words(detail, form)
         for each in named:
             each.is_named = True
-        if control := named[0] if len({each.name for each in named}) == 1 else _at(pointer, _by_pointer(form)):
+        control = _at(pointer, _by_pointer(form))
+        if len({each.name for each in named}) == 1 and (control is None or control.kind == "ticks"):
+            control = named[0]
+        if control:
             text = f"This {text}" if text.startswith(("must ", "is ")) else text
             control.problem = capitalized(text) + "." * (not text.endswith((".", "?")))
         else:

@@ -39,8 +39,11 @@ def join(form: Form, project: Project, columns: Columns) -> tuple[Fields | None,
         return None, columns
     shared = [name for name in columns.names() if name in other.names()]
     keys = [name for name in shared if name not in guesses.outputs_among(shared) and name != "value"]
-    guess = Guess(keys, "Both files have them." if keys else "The files have no key of the same name.", not keys)
+    lack = "The key must have the same name in both files. Rename it in one, and upload that again."
+    guess = Guess(keys, "Both files have them." if keys else lack, not keys)
     keys = form.ticks("on", "Match the rows by", shared, guess=guess, is_needed=True, fills=["/join/on"])
+    if not shared:
+        form.need("on", lack)
     lone = {"full": "count against the model", "left": "are left out"}
     asked = {
         "dataset": other.dataset.id,
@@ -107,12 +110,19 @@ def outcome(form: Form, columns: Columns, is_fitted: bool) -> Outcome:
     special = guesses.special_task(columns, tasks)
     guess = guesses.outcome(columns, tasks.get(form.peek("task", tasks, special) or ""))
     labels: Any = form.peek("labels", columns.names(), guess)
-    of_task = special if special.values or not labels else guesses.plain_task(columns, labels)
+    of_task = special if special.values or not labels else guesses.plain_task(columns, labels, tasks)
     task = tasks[form.peek("task", tasks, of_task) or next(iter(tasks))]
     about: Fields = {"is_needed": True, "fills": ["/labels", "/target"]}
     if task.has_label_sets:
         hint, every = "A column of 0 and 1 for each, or one column of lists.", columns.names() + columns.names("other")
-        ticked = form.ticks("label_columns", "The true labels", every, hint=hint, **about)
+        ticked = form.ticks(
+            "label_columns",
+            "The true labels",
+            every,
+            hint=hint,
+            guess=guess if labels in guess.values else Guess([labels]),
+            **about,
+        )
         labels = ticked[0] if len(ticked) == 1 else ticked
     elif "labels" in task.needs:
         hint = "What really happened." + " If another file has it, add that below." * (not labels)
@@ -126,7 +136,9 @@ def outcome(form: Form, columns: Columns, is_fitted: bool) -> Outcome:
     if has_classes:
         form.part(MORE)
         hint = "One a line, if the outcome lacks some or their order matters."
-        listed = form.typed("classes", "Classes", typed.lines, kind="lines", hint=hint)
+        names = guesses.joined_names(columns, labels) if task.has_label_sets and isinstance(labels, str) else []
+        guess = Guess(["\n".join(names)], "These are the names in the cells.") if names else NO_GUESS
+        listed = form.typed("classes", "Classes", typed.lines, kind="lines", hint=hint, guess=guess)
         form.part(MAIN)
     positive = None
     if task.has_threshold or ("positive_label" in task.takes and not task.fit):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from evalserve_service.statistics.arrays import Bools
-from evalserve_service.statistics.confusion import Proportion
 from evalserve_service.statistics.counts import RECALL, of_counts, share_of_rows
 from evalserve_service.statistics.margins import Counts, Margins, average, class_distances
+from evalserve_service.statistics.matrices import Proportion
 from evalserve_service.statistics.metric_type import ONE_CLASS, Parameter
 from evalserve_service.tasks.classes.predictions import BinaryPredictions as Binary
 from evalserve_service.tasks.classes.predictions import ClassPredictions as Classes

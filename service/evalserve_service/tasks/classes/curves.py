@@ -1,7 +1,7 @@
 """Curves, as columns. Each function takes a model's predictions, and gives None if their rows have no such curve."""
 
 from itertools import pairwise, starmap
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -56,14 +56,14 @@ def _thinned_points(table: ThresholdTable, most: int | None) -> Ints:
 
 def _points_of(p: BinaryPredictions, detail: CurveDetail) -> tuple[Points, Points]:
     """Those that the curves keep. The second start at the top score, as above it no row is flagged."""
-    if detail.points not in p.curve_points:
+    if (key := ("points", detail.points)) not in p.shared:
         points = _thinned_points(table := p.ranking.by_cut, detail.points)
         has_top = points[1] == 1
-        found = table.at("curves", points if has_top else np.insert(points, 1, 1))
+        found = table.at("curves", points if has_top else np.concatenate([[0, 1], points[1:]]))
         found = found._replace(thresholds=p.ranking.scale.sign * found.thresholds + 0.0)
-        kept = found if has_top else Points(*(np.delete(column, 1) for column in found))
-        p.curve_points[detail.points] = kept, Points(*(column[1:] for column in found))
-    return p.curve_points[detail.points]
+        kept = found if has_top else Points(*(np.concatenate([column[:1], column[2:]]) for column in found))
+        p.shared[key] = kept, Points(*(column[1:] for column in found))
+    return cast(tuple[Points, Points], p.shared[key])
 
 
 def roc(p: BinaryPredictions, detail: CurveDetail) -> Columns | None:
@@ -105,7 +105,7 @@ def score_distribution(p: BinaryPredictions, detail: CurveDetail) -> Columns:
 
 def reliability(p: ClassPredictions, detail: CurveDetail) -> Columns:
     table, sample = p.calibrated.ranking.table, p.sample
-    bins, promised = calibration_bins(table)
+    bins, promised = calibration_bins(p.calibrated)
     counts = bins.positives + bins.negatives
     has_share = counts > 0
     observed = np.where(has_share, bins.positives / counts, 0).clip(0, 1)

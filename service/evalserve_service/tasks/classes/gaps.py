@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,8 +45,14 @@ def _quantile_bins(table: ThresholdTable, most: int) -> Bins:
     return Bins(edges, tp[1:] - tp[:-1], fp[1:] - fp[:-1], thresholds[1:])
 
 
-def calibration_bins(table: ThresholdTable) -> tuple[Bins, Floats]:
+def calibration_bins(p: BinaryPredictions) -> tuple[Bins, Floats]:
     """The bins, and the number of positives that the probabilities promise in each."""
+    if "calibration bins" not in p.shared:
+        p.shared["calibration bins"] = _calibration_bins(p.ranking.table)
+    return cast(tuple[Bins, Floats], p.shared["calibration bins"])
+
+
+def _calibration_bins(table: ThresholdTable) -> tuple[Bins, Floats]:
     bins = _quantile_bins(table, _CALIBRATION_BINS)
 
     def promised() -> list[float]:
@@ -58,7 +64,7 @@ def calibration_bins(table: ThresholdTable) -> tuple[Bins, Floats]:
 
 def _calibration_error(p: ClassPredictions) -> float:
     """Naeini, Cooper and Hauskrecht (2015); for the top class, Guo et al. (2017)."""
-    bins, promised = calibration_bins(p.calibrated.ranking.table)
+    bins, promised = calibration_bins(p.calibrated)
     return float(np.abs(bins.positives - promised).sum() / p.sample.total)
 
 

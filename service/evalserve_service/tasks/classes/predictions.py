@@ -2,10 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -14,12 +14,12 @@ from evalserve_service.statistics.arrays import Bools, Floats, Ints
 from evalserve_service.statistics.compiling import MATRIX, kernel
 from evalserve_service.statistics.confusion import Confusion
 from evalserve_service.statistics.margins import class_distances
+from evalserve_service.statistics.matrices import Matrices
 from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.statistics.ranking import ClassRankings, Ranking, class_units
 from evalserve_service.statistics.rows import Output
 from evalserve_service.statistics.scope import together
 from evalserve_service.statistics.sharing import cached_property
-from evalserve_service.statistics.thresholds import Points
 
 SMALLEST_PROBABILITY = 2.0**-52
 
@@ -54,6 +54,8 @@ def flags_at_extremes(p: Predictions, is_unscored: Bools) -> Iterator[Output]:
 
 
 class ClassPredictions(Predictions, ABC):
+    _counted_elsewhere: Callable[[], tuple[Matrices, int]] | None = None
+
     @cached_property
     def scores(self) -> Floats:
         """Each class's scores lie together in memory, as most work is by class."""
@@ -84,8 +86,8 @@ class ClassPredictions(Predictions, ABC):
 
     @cached_property
     def confusion(self) -> Confusion:
-        truth = self.truth
-        return Confusion(self.sample, self.scope, truth.values, self.predicted, truth.n_classes, truth.steps)
+        truth, among = self.truth, self._counted_elsewhere() if self._counted_elsewhere else None
+        return Confusion(self.sample, self.scope, truth.values, self.predicted, truth.n_classes, truth.steps, among)
 
     @property
     def counts(self) -> Floats:
@@ -144,8 +146,8 @@ class BinaryPredictions(ClassPredictions):
         return Ranking.of(self.sample, self.output.name, self.positive, self.scores, self.output.scale, self.options)
 
     @cached_property
-    def curve_points(self) -> dict[int | None, tuple[Points, Points]]:
-        """The points of the ranking that its curves keep, by how many were asked for."""
+    def shared(self) -> dict[Hashable, Any]:
+        """What several curves or metrics need of the ranking, by name."""
         return {}
 
     @property
@@ -254,6 +256,7 @@ class MulticlassPredictions(ClassPredictions):
             self.truth.values == code, replace(self.output, scores=scores, predictions=called, name=name)
         )
         one._sorted_elsewhere = partial(self._ranking_of, code)
+        one._counted_elsewhere = lambda: (self.confusion.against_rest, code)
         return one
 
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:

@@ -1,16 +1,18 @@
 """A number for each row, and forecasts of several of its quantiles."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from evalserve_service.plots.plot import Shown
 from evalserve_service.schemas.base import Request, Share
 from evalserve_service.schemas.errors import InvalidRequest, listed
 from evalserve_service.schemas.predictions import Target
 from evalserve_service.schemas.results import ResultWarning
+from evalserve_service.schemas.wording import percent, with_interval
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.inputs import Inputs, ModelInput
 from evalserve_service.tasks.names import level_places, levels_named
@@ -65,6 +67,16 @@ class QuantileForecast(Task):
 
     def defaults(self, options: Any) -> Sequence[str]:
         return _metrics_of(options.quantiles or ())
+
+    def sentences(self, shown: Shown) -> Iterator[str]:
+        """Of the best model's first interval."""
+        for model in shown.best_first("pinball")[:1]:
+            covered = ((key, each) for key, each in model.metrics.items() if key.startswith("coverage@") and each.ci)
+            for key, found in islice(covered, 1):
+                due, (low, high) = float(key.partition("@")[2]), found.ci
+                said = ", which is too few" if high < due else ", so it is too wide" if low > due else ""
+                share = with_interval(found.value, found.ci)
+                yield f"Its {percent(due)} interval holds a share of {share} of the outcomes{said}."
 
     def prepare(self, inputs: Inputs, options: Any) -> dict[str, Any]:
         """Puts each model's columns in the order of the levels, which their names may give."""

@@ -22,7 +22,8 @@ from evalserve_service.tasks.survival.metrics import AT_HORIZON, METRICS
 from evalserve_service.tasks.survival.predictions import CENSORED, COMPETING, EVENT, Risks
 from evalserve_service.tasks.task import Task
 
-_CENSORED_LABELS = ("0", "false", "censored")
+_CENSORED_LABELS = ("0", "false", "no", "censored")
+_YES = ("true", "yes")
 _MOST_OUTCOMES = 20
 
 
@@ -32,11 +33,11 @@ class Horizon(Request):
 
 
 def _texts(labels: pl.Series) -> pl.Series:
-    return as_label_text(labels).str.to_lowercase().replace("true", "1")
+    return as_label_text(labels).str.to_lowercase().replace(dict.fromkeys(_YES, "1"))
 
 
 def _event_of(positive_label: object) -> str:
-    return label_text(positive_label).lower().replace("true", "1")
+    return "1" if (text := label_text(positive_label).lower()) in _YES else text
 
 
 class Survival(Task):
@@ -45,7 +46,7 @@ class Survival(Task):
     needs, takes = ("labels", "times", "scores"), ("horizon", "positive_label", "direction", "score_type")
     columns = {"times": "How long each row was followed, to its event or its censoring."}
     usual_names = {
-        "times": r"times?|durations?|tenure|follow up( \w+)?|(days|weeks|months|years)( \w+)?",
+        "times": r"times?|durations?|tenure( \w+)?|follow up( \w+)?|(days|weeks|months|years)( \w+)?",
         "labels": "events?|status",
     }
     options = Horizon

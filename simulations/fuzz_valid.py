@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import psutil
 from pydantic import ValidationError
 
-from benchmarks.valid_requests import TASKS, Maker
 from evalserve_service.kinds import KINDS
+from simulations.valid_requests import TASKS, Maker
 
 MOST_SECONDS, MOST_GROWTH_MB = 20, 300
 ODD_VALUES = [None, "", 0, -1, 1e308, 5e-324, True, [], {}, [[]], [None], "x" * 600, "\x00", "y", 10**30]

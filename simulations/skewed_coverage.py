@@ -1,6 +1,6 @@
 """How often 95% intervals miss the truth on data that is not normal, and how often they do so without a warning.
 
-    python -m benchmarks.skewed_coverage [--trials 1000] [--only TEXT]
+    python -m simulations.skewed_coverage [--trials 1000] [--only TEXT]
 
 The truth is each metric on two million rows of the same world.
 """
@@ -14,8 +14,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.worlds import WORLDS, request
-from tests.engine import evaluate
+from harness.engine import evaluate
+from simulations.worlds import WORLDS, request
 
 CAUTIONS = {"few_events", "heavy_tails"}
 

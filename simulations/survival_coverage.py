@@ -1,6 +1,6 @@
 """How well the intervals, paired tests and gates of the survival task hold, and its speed beside R.
 
-    python -m benchmarks.survival_coverage [--trials 1000] [--rscript PATH]
+    python -m simulations.survival_coverage [--trials 1000] [--rscript PATH]
 
 The truth is each metric on a million rows of the same world. With the path of an Rscript that has `survival`, it also
 times the concordance of a million rows.

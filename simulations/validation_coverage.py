@@ -1,6 +1,6 @@
 """How often a cross-validation's 95% intervals hold the truth, for each scheme.
 
-    python -m benchmarks.validation_coverage [--trials 400] [--only TEXT]
+    python -m simulations.validation_coverage [--trials 400] [--only TEXT]
 
 The truth is a model's mean metric, on new rows, over fresh training sets of a fold's size, by scikit-learn. Each cell
 has two models. That the interval of their difference misses the true one is a false alarm.
@@ -19,7 +19,7 @@ from scipy import special, stats
 from sklearn import linear_model, metrics, neighbors, tree
 from threadpoolctl import threadpool_limits
 
-from tests.fitting.calls import columns, run
+from harness.fits import columns, run
 
 MODELS = {
     "logistic": ({"type": "logistic_regression"}, linear_model.LogisticRegression()),

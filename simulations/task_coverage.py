@@ -1,6 +1,6 @@
 """Coverage of the intervals and false alarms of the tests, for the tasks that must be named.
 
-    python -m benchmarks.task_coverage [TRIALS] [PATTERN]
+    python -m simulations.task_coverage [TRIALS] [PATTERN]
 
 The truth is the metric on a large sample of the same population. Two equally good models give the true nulls.
 """
@@ -15,8 +15,8 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from tests import engine
-from tests.tasks.cases import CASES, as_table, request_for
+from harness import engine
+from harness.task_cases import CASES, as_table, request_for
 
 POPULATION = 400_000
 KINDS = [*CASES, "pass or fail"]

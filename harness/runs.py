@@ -1,6 +1,6 @@
 """Requests, and checks of answers, that the tests of the API, storage and jobs share."""
 
-from tests.servers import WAIT, eventually
+from harness.servers import WAIT, eventually
 
 SMALL = {"labels": [0, 1, 0, 1], "scores": [0.1, 0.8, 0.5, 0.4]}
 QUICK = {"dataset": "iris", "target": "target", "models": [{"type": "lda"}]}

@@ -1,6 +1,6 @@
 """How often a gate passes when it should not, and when it should.
 
-    python -m benchmarks.gate_coverage [--trials 1000] [--only TEXT] [--details]
+    python -m simulations.gate_coverage [--trials 1000] [--only TEXT] [--details]
 
 The truth is each metric on a million rows of the same world. A false pass is one at a bound that the truth just misses.
 Power is the share of passes at a bound that the truth clears by five standard deviations of the estimate.
@@ -14,10 +14,10 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.gate_worlds import WORLDS
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.statistics.catalogue import declared
-from tests.engine import evaluate
+from harness.engine import evaluate
+from simulations.gate_worlds import WORLDS
 
 CLEARLY = 5
 

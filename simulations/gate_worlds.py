@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from benchmarks import worlds
+from simulations import worlds
 
 
 class World(NamedTuple):

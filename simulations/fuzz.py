@@ -1,6 +1,6 @@
 """Generated requests and damaged files against a server that this script starts on loopback.
 
-    python -m benchmarks.fuzz [--valid 80000] [--requests 20000] [--files 3000] [--seed 0]
+    python -m simulations.fuzz [--valid 80000] [--requests 20000] [--files 3000] [--seed 0]
 
 It reports each 5xx, each answer outside the OpenAPI schema, each run that fails by the service's own fault, and each
 valid request that takes too long or too much memory, and then exits with status 1.
@@ -28,10 +28,10 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks as conformance
 
-from benchmarks.fuzz_valid import Tally, fuzz_valid
-from tests import servers
-from tests.runs import examples_of
-from tests.tables.samples import ARFF, TABLE, old_workbook, workbook, written, zipped
+from harness import servers
+from harness.runs import examples_of
+from harness.sample_files import ARFF, TABLE, old_workbook, workbook, written, zipped
+from simulations.fuzz_valid import Tally, fuzz_valid
 
 CHECKS = [
     not_a_server_error,

@@ -1,6 +1,6 @@
 """Coverage of every interval and false alarms of every test, by simulation against a known truth.
 
-    python -m benchmarks.evaluation_coverage [--trials 1000] [--only TEXT] [--details]
+    python -m simulations.evaluation_coverage [--trials 1000] [--only TEXT] [--details]
 
 The truth is the metric on two million rows of the same population. Two equally good models give the true nulls.
 """
@@ -23,7 +23,7 @@ from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.questions import OperatingRule
 from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.tasks.catalogue import TASKS
-from tests.metrics.oracles import every_metric
+from harness.oracles import every_metric
 
 POPULATION = 2_000_000
 RESAMPLES = 500

@@ -1,6 +1,6 @@
 """How well contrasts between slices, and the changes in a history, hold in simulation.
 
-python -m benchmarks.monitoring_coverage [--trials 1000]
+python -m simulations.monitoring_coverage [--trials 1000]
 """
 
 import argparse
@@ -13,7 +13,7 @@ import numpy as np
 from scipy import signal, special, stats
 
 from evalserve_service.statistics.changes import Scale, Usual
-from tests.engine import evaluate
+from harness.engine import evaluate
 
 REFERENCE_RUNS, STRETCH, DROP = 20, 30, 4
 

@@ -1,6 +1,6 @@
 """Whether rows needed, weak slices, cheap labels and drift keep their promises.
 
-python -m benchmarks.question_coverage [--trials 400] [--only NAME]
+python -m simulations.question_coverage [--trials 400] [--only NAME]
 """
 
 import argparse

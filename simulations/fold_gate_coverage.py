@@ -1,6 +1,6 @@
 """How often a cross-validation's gate passes when it should not, and when it should.
 
-    python -m benchmarks.fold_gate_coverage [--trials 600] [--only TEXT]
+    python -m simulations.fold_gate_coverage [--trials 600] [--only TEXT]
 
 The models are columns, so the truth is the metric on a million rows. The gate is the best model's, at a bound that the
 truth just misses, and at one that it clears by five standard deviations of the estimate.
@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from benchmarks.gate_coverage import CLEARLY
-from tests.engine import evaluate
-from tests.fitting.calls import run
+from harness.engine import evaluate
+from harness.fits import run
+from simulations.gate_coverage import CLEARLY
 
 
 def scores(share, count, rng, n):
