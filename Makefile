@@ -24,6 +24,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.validation_speed
 	$(BIN)/python -m benchmarks.task_speed
+	$(BIN)/python -m benchmarks.search_speed
 	$(BIN)/python -m benchmarks.storage
 
 reference: .venv/.dev

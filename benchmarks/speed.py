@@ -8,6 +8,8 @@ A figure is the median over the rounds, after one that warms up. HTTP cases incl
 import io
 import json
 import operator
+import os
+import subprocess
 import sys
 import tempfile
 import threading
@@ -24,11 +26,13 @@ import psutil
 import rapidstats
 from scipy.special import expit, softmax
 from sklearn import datasets, metrics, model_selection
+from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import evalserve
 from benchmarks.peer_service import seven_calls
 from evalserve_service.runs.processes.allocator import keep_freed_memory
 from harness import servers
@@ -39,6 +43,11 @@ COLUMNS = {"labels": "label", "scores": "score"}
 EIGHT_SCORERS = [
     *("accuracy", "balanced_accuracy", "f1", "matthews_corrcoef"),
     *("roc_auc", "average_precision", "neg_brier_score", "neg_log_loss"),
+]
+OF_CLASSES = [
+    *(metrics.confusion_matrix, metrics.accuracy_score, metrics.balanced_accuracy_score, metrics.recall_score),
+    *(metrics.precision_score, metrics.f1_score, metrics.matthews_corrcoef, metrics.cohen_kappa_score),
+    metrics.class_likelihood_ratios,
 ]
 FIVE_CALLS = [
     *(metrics.roc_curve, metrics.roc_auc_score, metrics.average_precision_score),
@@ -81,6 +90,34 @@ def as_file(client, table, request=COLUMNS):
 def small(api, peer, seed, n=1000):
     table = scored(n, seed)
     return as_json(api, table), {"the plain service": [as_json(peer, table)]}
+
+
+def library(api, peer, seed):
+    """The full report, against the same metrics and curves without intervals, as far as scikit-learn has them."""
+    labels, scores = arrays(scored(1000, seed))
+
+    def same_metrics():
+        called = scores >= 0.5
+        for call in OF_CLASSES:
+            call(labels, called)
+        for call in (*FIVE_CALLS, metrics.precision_recall_curve, partial(calibration_curve, n_bins=10)):
+            call(labels, scores)
+
+    return partial(evalserve.evaluate, labels, scores), {"scikit-learn's same metrics": [same_metrics]}
+
+
+def first_run(api, peer, seed):
+    """A new process with no compiled loop in its cache."""
+
+    def python(code):
+        with tempfile.TemporaryDirectory() as cache:
+            rows = "y, p = [0, 1] * 500, [i / 1000 for i in range(1000)]"
+            subprocess.run(
+                [sys.executable, "-c", f"{rows}; {code}"], check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache}
+            )
+
+    theirs = partial(python, "from sklearn.metrics import roc_auc_score; roc_auc_score(y, p)")
+    return partial(python, "import evalserve; evalserve.evaluate(y, p)"), {"scikit-learn's roc_auc_score": [theirs]}
 
 
 def million_json(api, peer, seed):
@@ -204,6 +241,8 @@ def ten_million(api, _, seed):
 ROUNDS = {
     small: 200,
     million_json: 5,
+    library: 200,
+    first_run: 3,
     million_parquet: 5,
     bootstrap: 2,
     cross_validation: 5,

@@ -162,3 +162,23 @@ def at_points(tp: Floats, fp: Floats, scores: Floats, ranks: Ints, points: Ints)
             row = k - 1 if len(tp) > len(ranks) else np.searchsorted(ranks, np.int32(k)) - 1  # no search without ties
             found[0, j], found[1, j], found[2, j] = tp[k], fp[k], scores[row] + 0.0  # turns -0.0 into 0.0
     return found
+
+
+@kernel(RANKS, FLAGS, FLOATS, FLOATS, FLOATS, "boolean", PAIR, "float64")
+def precision_of_others(
+    ranks: Ints, positive: Bools, weights: Floats, tp: Floats, fp: Floats, has_top: bool, second: Pair, unseen: float
+) -> float:
+    """The weighted sum, over the positive rows, of the precision at a row's score without that row.
+
+    A row that is alone at the top takes the `second` point's counts. `unseen` is a weight of negatives above all rows.
+    """
+    total = 0.0
+    for i in range(len(ranks)):
+        if positive[i]:
+            own, k = weights[i] if len(weights) else 1.0, ranks[i] + 1
+            hits, misses = tp[k] - own, fp[k]
+            if has_top and k == 1 and abs(hits + misses) <= 1e-9 * abs(own):
+                hits, misses = second[0] - own, second[1]
+            precision = hits / (hits + misses + unseen)
+            total += own * min(precision, 1.0) if precision > 0 else 0.0
+    return total

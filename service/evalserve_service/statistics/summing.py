@@ -5,10 +5,24 @@ import numpy as np
 from evalserve_service.statistics.arrays import Bools, Floats, Ints
 from evalserve_service.statistics.compiling import FLAGS, FLOATS, MATRIX, RANKS, given, kernel
 
+_BLOCK, _FEW_CODES = 2048, 2  # a block stays in the cache
 
-@kernel([given("uint8"), RANKS], FLOATS, "int64")
+
+@kernel([given("uint8"), RANKS], FLOATS, "int64", any_order=True)
 def tally(codes: Ints, values: Floats, n_codes: int) -> Floats:
     found = np.zeros((2, n_codes))
+    if n_codes <= _FEW_CODES:  # a vectorised pass for each is quicker than one that waits for its own last sum
+        for start in range(0, len(codes), _BLOCK):
+            block, own = codes[start : start + _BLOCK], values[start : start + _BLOCK]
+            for code in range(n_codes):
+                total = squares = 0.0
+                for i in range(len(block)):
+                    value = own[i] if block[i] == code else 0.0
+                    total += value
+                    squares += value * value
+                found[0, code] += total
+                found[1, code] += squares
+        return found
     for i in range(len(codes)):
         found[0, np.uint64(codes[i])] += values[i]
         found[1, np.uint64(codes[i])] += values[i] * values[i]
@@ -33,11 +47,11 @@ def power_sums(values: Floats) -> tuple[float, float, float]:
 def weighted_sums(columns: Floats, weights: Floats) -> Floats:
     """`columns @ weights.T` in blocks that stay in the cache, with no BLAS threads to compete with the caller's."""
     sums = np.zeros((len(columns), len(weights)))
-    for start in range(0, columns.shape[1], 2048):
+    for start in range(0, columns.shape[1], _BLOCK):
         for b in range(len(weights)):
-            block = weights[b, start : start + 2048]
+            block = weights[b, start : start + _BLOCK]
             for c in range(len(columns)):
-                column, total = columns[c, start : start + 2048], 0.0
+                column, total = columns[c, start : start + _BLOCK], 0.0
                 for i in range(len(block)):
                     total += block[i] * column[i]
                 sums[c, b] += total

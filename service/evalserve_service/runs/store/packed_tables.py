@@ -84,6 +84,9 @@ def _stream(table: pl.DataFrame, compression: Literal["lz4"] | None) -> bytes:
 
 def unpack_table(content: bytes, columns: list[int] | None = None) -> pl.DataFrame:
     """`columns` are positions, in rising order. The others are not decompressed."""
+    stream = pa.ipc.open_stream(content)
+    if columns is None and all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in stream.schema.types):
+        return pl.DataFrame(stream.read_all())  # Arrow leaves the numbers where they are, and Polars copies them twice
     return pl.read_ipc_stream(content, columns=columns)
 
 
@@ -119,7 +122,10 @@ class _StoredParts:
         wanted = set(self.columns if columns is None else columns)
         places = [place for place, name in enumerate(self.columns) if name in wanted]
         charge(sum(entry.column_bytes[place] for entry in self.entries.values() for place in places))
-        frames = [unpack_table(each, None if columns is None else places) for each in self.load(list(self.entries))]
+        frames = [
+            unpack_table(each, None if len(places) == len(self.columns) else places)
+            for each in self.load(list(self.entries))
+        ]
         return pl.concat([_with_types(each, self.types) for each in frames], rechunk=True) if self.types else frames[0]
 
 

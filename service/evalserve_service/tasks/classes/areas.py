@@ -15,6 +15,7 @@ from evalserve_service.statistics.ranking import Ranking
 from evalserve_service.statistics.sample import Spread, bessel, tally
 from evalserve_service.statistics.sharing import cached_property
 from evalserve_service.statistics.statistic import Resamples, Rescaled, Smooth
+from evalserve_service.statistics.thresholds import NO_WEIGHTS
 from evalserve_service.tasks.classes.predictions import BinaryPredictions
 
 # Where no row of a kind was seen, Jeffreys' (1946) prior expects half of one.
@@ -134,17 +135,9 @@ class AveragePrecision(Area):
         if not table.has_both_classes or (self.sample.weights is None and table.positives > _ENOUGH_POSITIVES):
             return 0.0
         (second_tp,), (second_fp,), _ = table.at("second", np.array([min(2, table.last)]))
-        unseen = self._unseen_negatives()
-
-        def without_themselves() -> float:
-            rows = np.flatnonzero(table.positive)
-            own = np.ones(len(rows)) if table.sample.weights is None else table.sample.weights[rows]
-            points = table.ranks[rows] + 1
-            hits, misses = table.tp[points] - own, table.fp[points]
-            is_alone = (points + table.start == 1) & (np.abs(hits + misses) <= 1e-9 * np.abs(own))
-            hits, misses = np.where(is_alone, second_tp - own, hits), np.where(is_alone, second_fp, misses)
-            return float(own @ np.nan_to_num(hits / (hits + misses + unseen)).clip(0, 1))
-
+        weights = NO_WEIGHTS if table.sample.weights is None else table.sample.weights
+        given = table.ranks, table.positive, weights, table.tp, table.fp, table.start == 0, (second_tp, second_fp)
+        without_themselves = partial(kernels.precision_of_others, *given, self._unseen_negatives())
         return max(self.value - float(table.rows.gather("unbiased", without_themselves) / table.positives), 0.0)
 
 

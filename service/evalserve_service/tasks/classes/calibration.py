@@ -85,11 +85,13 @@ def _fit(scope: Scope, likelihood: _Likelihood, fit_slope: bool, start: _Fit | N
     return None
 
 
-def _start(scope: Scope, likelihood: _Likelihood, fit_slope: bool, n_rows: int) -> _Fit | None:
+def _start(p: BinaryPredictions, likelihood: _Likelihood, fit_slope: bool) -> _Fit | None:
     """A fit to bins of the logits, from which few passes over the rows are needed."""
-    count = 256 if n_rows < 500_000 else 2048
-    binned = partial(summing.logit_bins, likelihood.x, likelihood.positive, likelihood.weights, count)
-    weights, sums = scope.gather("bins", binned)
+    if "logit bins" not in p.shared:
+        count = 256 if p.sample.n_rows < 500_000 else 2048
+        binned = partial(summing.logit_bins, likelihood.x, likelihood.positive, likelihood.weights, count)
+        p.shared["logit bins"] = p.scope.of("calibration").gather("bins", binned)
+    weights, sums = p.shared["logit bins"]
     classes, _ = held = np.nonzero(weights > 0)
     fit = _fit(WHOLE, _Likelihood(sums[held] / weights[held], classes == 1, weights[held]), fit_slope)
     return fit if fit and abs(fit.intercept) + abs(fit.slope) < 50 else None
@@ -127,7 +129,7 @@ class Calibration(Smooth):
             return bool(0 < shared.gather("positives", lambda: np.count_nonzero(p.positive)) < p.sample.n_rows)
 
         def start() -> _Fit | None:
-            return _start(shared, likelihood, fit_slope, p.sample.n_rows) if p.sample.n_rows > _BLOCK else None
+            return _start(p, likelihood, fit_slope) if p.sample.n_rows > _BLOCK else None
 
         found: list[Any] = together([exists, start])
         self.value, fit = math.nan, None

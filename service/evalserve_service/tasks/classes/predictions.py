@@ -147,7 +147,7 @@ class BinaryPredictions(ClassPredictions):
 
     @cached_property
     def shared(self) -> dict[Hashable, Any]:
-        """What several curves or metrics need of the ranking, by name."""
+        """What several curves or metrics need, by name."""
         return {}
 
     @property
