@@ -167,7 +167,7 @@ def test_results_pair_and_lend_their_thresholds(tmp_path):
         (lambda: evalserve.evaluate(ILL, NEW, zzz=1), "zzz", "unknown"),
         (lambda: evalserve.evaluate(ILL, NEW, models=3), "models", "list"),
         (lambda: evalserve.evaluate(ILL, object()), "scores", "cannot be read"),
-        (lambda: evalserve.evaluate(ILL, NEW, timeout_seconds=1), "timeout_seconds", "for a server"),
+        (lambda: evalserve.evaluate(ILL, NEW, timeout_seconds=1), "timeout_seconds", "only to a server"),
         (lambda: evalserve.evaluate("ill", "nwe", data=FRAME), "scores", "'new'"),
         (lambda: evalserve.evaluate(runs=["abc"]), "runs[0]", "Result"),
         (lambda: evalserve.cross_validate([LinearSVC], data=FRAME, **FIT), "models[0]", "classifier or regressor"),

@@ -1,4 +1,4 @@
-"""Telling addresses from names."""
+"""Tells IP addresses from host names."""
 
 import ipaddress
 

@@ -1,4 +1,4 @@
-"""Answers whose bytes are made here, without FastAPI's serialiser."""
+"""Responses that are serialised here, without FastAPI's serialiser."""
 
 from itertools import chain
 from typing import Annotated, Any
@@ -17,7 +17,7 @@ RowCount = Annotated[int, Field(ge=0, le=2**53)]
 
 TABLE_ANSWER: dict[int | str, dict[str, Any]] = {
     200: {
-        "description": "The rows; as JSON, an array with one object a row",
+        "description": "The rows. In JSON, they are an array with one object per row",
         "content": {
             JSON: {"schema": {"type": "array", "items": {"type": "object", "additionalProperties": True}}},
             "text/csv": {"schema": {"type": "string"}},
@@ -32,7 +32,7 @@ class RowChoice(Request):
     offset: RowCount = 0
     """Rows to skip."""
     limit: RowCount | None = None
-    """By default all rows."""
+    """The maximum number of rows to return. By default all rows are returned."""
 
 
 def json_response(answer: BaseModel, status: int = 200, headers: dict[str, str] | None = None) -> Response:

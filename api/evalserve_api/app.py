@@ -21,7 +21,7 @@ from evalserve_service.service import Service
 _DESCRIPTION = """
 Metrics, curves, intervals and cross-validation for classifiers, regressions, rankers and more.
 
-Every POST that makes a run answers 201 if the run has ended and 202 if not. Send `Prefer: wait=60` to wait for it.
+A POST that creates a run returns 201 if the run has ended, and 202 if not. Send `Prefer: wait=60` to wait for the run.
 """
 
 

@@ -26,7 +26,8 @@ from evalserve_service.tables.large_requests import charge
 
 class FileForm(ReadOptions):
     file: bytes = Field(json_schema_extra={"format": "binary"})
-    """CSV, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF, LIBSVM, TREC, Inspect or ROOT; also in gzip or a zip."""
+    """A CSV, Parquet, Arrow, Excel, JSON, JSON Lines, ARFF, LIBSVM, TREC, Inspect or ROOT file. It may be compressed
+    with gzip or zip."""
 
     def upload(self, filename: str) -> Upload:
         return Upload(self.file, filename, ReadOptions.taken_from(self))
@@ -34,7 +35,7 @@ class FileForm(ReadOptions):
 
 class DatasetForm(FileForm):
     name: Name | None = None
-    """By default the file's name."""
+    """The dataset's name. By default it is the file's name."""
 
 
 class EvaluationForm(FileForm):
@@ -71,7 +72,9 @@ async def _gunzipped(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
             while piece := await run_in_threadpool(file.read, 2**20):
                 yield piece
         except (OSError, EOFError, zlib.error) as error:
-            detail = f"The body is not the gzip that its Content-Encoding says, or is cut short ({error})."
+            detail = (
+                f"The body is not valid gzip, although its Content-Encoding says gzip, or it is cut short ({error})."
+            )
             raise Refusal(400, "malformed_gzip", detail) from None
 
 

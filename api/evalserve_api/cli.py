@@ -26,7 +26,7 @@ app = typer.Typer(
 )
 _KEY_SETTINGS = ("EVALSERVE_API_KEYS", "EVALSERVE_READ_KEYS", "EVALSERVE_PROJECTS")
 MetricsPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Serve all projects' Prometheus metrics here.")]
-MetricsHost = Annotated[str, typer.Option(help="The address for --metrics-port, which takes no key.")]
+MetricsHost = Annotated[str, typer.Option(help="The address for --metrics-port. That port needs no API key.")]
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -85,11 +85,11 @@ def _refuse_if_open(settings: "Settings", host: str) -> None:
     unknown = set(os.environ) - {f"EVALSERVE_{name.upper()}" for name in type(settings).model_fields}
     for name in () if is_loopback(host) else sorted(unknown):
         if os.environ[name] and (meant := difflib.get_close_matches(name.upper(), _KEY_SETTINGS, 1, 0.87)):
-            _refuse(f"{name} is no setting, and no key is set. Did you mean {meant[0]}?")
+            _refuse(f"{name} is not a setting, and no key is set. Did you mean {meant[0]}?")
     if not (is_loopback(address := settings.published_on or host) or settings.allow_no_keys):
         _refuse(
-            f"On {address}, beyond loopback, anyone who reaches this machine could use the service. "
-            "Set EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
+            f"{address} is beyond loopback, so anyone who reaches this machine could use the service. Set "
+            "EVALSERVE_API_KEYS or, if something else guards the port, EVALSERVE_ALLOW_NO_KEYS=true."
         )
 
 

@@ -1,4 +1,4 @@
-"""What routes are handed."""
+"""The FastAPI dependencies of the routes."""
 
 from typing import Annotated
 
@@ -27,8 +27,12 @@ CurrentService = Annotated[Service, Depends(current_service)]
 CurrentProject = Annotated[Project, Depends(current_project)]
 DatasetId = Annotated[
     str,
-    Path(description="Of an uploaded or a built-in dataset", openapi_examples={"built in": {"value": "breast_cancer"}}),
+    Path(
+        description="The id of an uploaded or built-in dataset",
+        openapi_examples={"built in": {"value": "breast_cancer"}},
+    ),
 ]
 UploadId = Annotated[
-    str, Path(description="From the answer to POST /v1/datasets", openapi_examples={"yours": {"value": "YOUR_DATASET"}})
+    str,
+    Path(description="The id that POST /v1/datasets returned", openapi_examples={"yours": {"value": "YOUR_DATASET"}}),
 ]

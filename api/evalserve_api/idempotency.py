@@ -27,7 +27,7 @@ def idempotency_of(request: Request, body: bytes, upload: Upload | None = None) 
     if (key := request.headers.get("idempotency-key")) is None:
         return None
     if not 0 < len(key) <= MOST_KEY_CHARACTERS:
-        raise InvalidRequest(f"An Idempotency-Key has 1 to {MOST_KEY_CHARACTERS} characters. A UUID suits it.")
+        raise InvalidRequest(f"An Idempotency-Key must have 1 to {MOST_KEY_CHARACTERS} characters. A UUID works well.")
     pieces = [own_path(request.scope).encode(), _canonical(body)]
     if upload:
         pieces += [upload.options.model_dump_json(exclude_defaults=True).encode(), upload.content]

@@ -1,4 +1,4 @@
-"""Threads of their own for each kind of slow work, so that it holds up neither the others nor plain reads."""
+"""A thread pool for each kind of slow work, so that it blocks neither the other kinds nor plain reads."""
 
 import asyncio
 import contextvars

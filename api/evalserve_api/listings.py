@@ -11,11 +11,11 @@ class MetricParameter(Answer):
     """The number that follows the @ in the metric's name."""
 
     symbol: str
-    """What the definition calls it."""
+    """The letter that stands for the parameter in the metric's definition."""
     description: str
     allowed: str
     example: str
-    """The whole name, as a request would give it."""
+    """An example of the metric's full name, as written in a request."""
 
 
 class MetricInfo(Answer):
@@ -24,16 +24,16 @@ class MetricInfo(Answer):
     aliases: list[str]
     tasks: list[TaskName]
     default_for: list[TaskName]
-    """The tasks that give it unasked."""
+    """The tasks that compute this metric by default."""
     needs: Literal["labels", "scores", "probabilities", "values"]
-    """What a model must give for the metric to be computed."""
+    """The model output that the metric needs."""
     range: list[float | None]
     """The lowest and the highest value; null where there is no bound."""
     direction: Literal["higher", "lower", "none"]
-    """Which way is better."""
+    """Whether higher or lower values are better."""
     definition: str
     has_interval: bool
-    """Without one it cannot decide a gate."""
+    """Whether the metric has a confidence interval. A gate needs a metric that has one."""
 
 
 class MetricList(Answer):

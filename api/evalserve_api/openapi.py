@@ -20,17 +20,21 @@ def _header(name: str, description: str, **schema: Any) -> dict[str, Any]:
     return {"name": name, "in": "header", "description": description, "schema": {"type": "string", **schema}}
 
 
-PREFER = _header("Prefer", "`wait=SECONDS`, up to 300, holds the answer until the run ends.")
+PREFER = _header(
+    "Prefer", "`wait=SECONDS` delays the response until the run ends, for at most that many seconds (up to 300)."
+)
 PREFER["example"] = "wait=60"
-IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier answer.")
-IF_MATCH = _header("If-Match", "The `ETag` of an earlier answer. If the run has changed since, nothing is done.")
+IF_NONE_MATCH = _header("If-None-Match", "The `ETag` of an earlier response.")
+IF_MATCH = _header(
+    "If-Match", "The `ETag` of an earlier response. If the run has changed since then, the request has no effect."
+)
 IDEMPOTENCY_KEY = _header(
     "Idempotency-Key",
-    "The same key with the same request has its effect once, so it is safe to retry.",
+    "A key that makes retries safe. A request that is repeated with the same key takes effect only once.",
     minLength=1,
     maxLength=MOST_KEY_CHARACTERS,
 )
-LOCATION = {"Location": {"description": "Where to get it", "schema": {"type": "string"}}}
+LOCATION = {"Location": {"description": "The URL of the new resource", "schema": {"type": "string"}}}
 BODY_PROBLEMS = problems(400, 408, 413, 415, 429)
 
 

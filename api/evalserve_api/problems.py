@@ -32,15 +32,15 @@ _STATUSES: dict[type, int] = {
 }
 _MEANINGS = {
     400: "The body cannot be parsed",
-    401: "A key is needed",
-    403: "The key may only read, or the origin or host is not allowed",
-    404: "There is no such thing",
-    408: "The body stopped coming",
-    409: "Its state does not allow this",
-    412: "It has changed since the `ETag` in If-Match was given",
-    413: "The body, or what it unpacks to, is too large",
+    401: "An API key is required",
+    403: "The API key is read-only, or the origin or host is not allowed",
+    404: "The resource does not exist",
+    408: "The request body did not arrive in time",
+    409: "The resource's current state does not allow this request",
+    412: "The resource has changed since the `ETag` in If-Match was issued",
+    413: "The body is too large, as sent or after decompression",
     415: "The body's content encoding is not supported",
-    422: "The request cannot be served; `errors` names the field",
+    422: "The request is invalid; `errors` names the field",
     429: "The service is busy; see Retry-After",
     503: "The database is down or full; see Retry-After",
 }

@@ -23,13 +23,13 @@ else:
 class RunSummary(RunBase):
     kind: Kind
     headline: Headline | None
-    """Null unless the run has succeeded."""
+    """The run's main results. Null unless the run has succeeded."""
 
 
 class RunPage(Answer):
     items: list[RunSummary]
     next: str | None
-    """The `cursor` of the next page, or null on the last."""
+    """The `cursor` for the next page. Null on the last page."""
 
 
 class RunFilter(RunQuery):

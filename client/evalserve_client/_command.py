@@ -44,7 +44,7 @@ def _object(text: str) -> Json:
     try:
         given = json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
     except (OSError, ValueError) as error:
-        raise argparse.ArgumentTypeError(f"it is no JSON that can be read: {error}") from None
+        raise argparse.ArgumentTypeError(f"it is not valid JSON: {error}") from None
     if not isinstance(given, dict):
         raise argparse.ArgumentTypeError("it must be a JSON object")
     return given
@@ -78,17 +78,23 @@ def _parser() -> _Parser:
     columns = ("labels", "scores", "predictions", "proxy_labels", "proxy_scores", "queries", "row_ids", "weights")
     of_predictions = (*columns, "groups", "task", "on_missing", *of_a_run)
     evaluate = command("evaluate", "Evaluate the predictions in a file's columns", *of_predictions)
-    compare = command("compare", "Evaluate two files alike, and pair them", "metric", *of_predictions)
-    compare.add_argument("files", nargs=2, type=Path, metavar="FILE", help="the old model's, and then the new one's")
-    compare.add_argument("--margin", type=float, help="adds the gate that the new model is at most this much worse")
+    compare = command(
+        "compare", "Evaluate two models' files with the same options, and compare them", "metric", *of_predictions
+    )
+    compare.add_argument(
+        "files", nargs=2, type=Path, metavar="FILE", help="the old model's file, and then the new model's file"
+    )
+    compare.add_argument("--margin", type=float, help="add a gate that the new model is at most this much worse")
     for own in (evaluate, compare):
         own.add_argument("--metrics", nargs="+", metavar="METRIC", help="such as ndcg@10")
         own.add_argument("--join", type=Path, metavar="FILE", help="a file with more columns, such as the labels")
-        own.add_argument("--on", nargs="+", metavar="COLUMN", help="the key of --join")
+        own.add_argument("--on", nargs="+", metavar="COLUMN", help="the key column for --join")
     validate = command("cross-validate", "Train and test models on a file", "target", *of_a_run)
     validate.add_argument("--model", action="append", metavar="TYPE", help="may be repeated")
-    drift = command("drift", "Find the columns of a file that have moved from a reference", "name", "as_of", "groups")
-    drift.add_argument("--reference", type=Path, metavar="FILE", help="or give reference in --request")
+    drift = command("drift", "Find the columns of a file that have drifted from a reference", "name", "as_of", "groups")
+    drift.add_argument(
+        "--reference", type=Path, metavar="FILE", help="the reference file; or give reference in --request"
+    )
     drift.add_argument("--tolerance", type=float, help="the largest distance that passes; 0.1 by default")
     for own in (evaluate, compare, validate):
         own.add_argument("--find-slices", nargs="+", metavar="COLUMN", help="look for weak slices by these columns")
@@ -96,14 +102,16 @@ def _parser() -> _Parser:
         own.add_argument("file", nargs="?", type=Path, metavar="FILE")
         own.add_argument("--dataset", help="a stored dataset's id, in place of FILE")
     for own in (evaluate, compare, validate, drift):
-        own.add_argument("--request", type=_object, default={}, metavar="JSON|@FILE", help="more fields, such as gates")
+        own.add_argument(
+            "--request", type=_object, default={}, metavar="JSON|@FILE", help="more request fields, such as gates"
+        )
         own.add_argument("--read-options", type=_object, metavar="JSON|@FILE", help="how to read FILE")
         own.add_argument(
             "--report", type=_report, action="append", default=[], metavar="OUT.html|OUT.md", help="may be repeated"
         )
     history = command(
         "history",
-        "Follow a metric over the runs; fail if the latest is worse",
+        "Track a metric across runs; fail if the latest run is worse",
         *("model", "slice", "reference_until", *_FILTERS),
     )
     history.add_argument("--metric", required=True)

@@ -21,9 +21,10 @@ def compare(
     metric: str | None,
     fields: Json,
 ) -> Reading:
-    """`direction_of` takes a task and a metric. A row that one table lacks counts against the gate, at its worst."""
+    """Evaluate two tables with the same fields, and compare them. `direction_of` takes a task and a metric. A row that
+    one table lacks counts against the gate, at its worst."""
     if margin is not None and not margin >= 0:
-        raise ValueError("margin is how much worse the new model may be, so it is 0 or more.")
+        raise ValueError("margin is how much worse the new model may be, so it must be 0 or more.")
     fields = {"on_missing": "drop"} | {name: value for name, value in fields.items() if value is not None}
     own = {name: value for name, value in fields.items() if name not in _OF_THE_PAIR}
     old, new = (evaluate(data=table, name=name, **own) for name, table in zip((OLD, NEW), tables, strict=True))

@@ -150,11 +150,11 @@ def to_file(table: Any) -> File:
 
         pyarrow.parquet.write_table(pyarrow.table(table), file := io.BytesIO())
         return File("data.parquet", file.getvalue(), {})
-    raise TypeError(f"A {type(table).__name__} is no table. Pass a path, bytes, a dict of columns or a data frame.")
+    raise TypeError(f"A {type(table).__name__} is not a table. Pass a path, bytes, a dict of columns or a data frame.")
 
 
 def with_named_columns(frame: Any) -> Any:
-    """Of pandas. An index with a name is a column like any other."""
+    """Turn a pandas frame's named index into an ordinary column."""
     frame = frame.reset_index(level=[name for name in frame.index.names if name and name not in frame.columns])
     return frame.rename(columns=str)
 

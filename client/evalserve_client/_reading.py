@@ -1,4 +1,4 @@
-"""Short ways into a run's JSON. The client's `Run` and the library's `Result` share this file."""
+"""Shortcuts for reading a run's JSON. The client's `Run` and the library's `Result` share this file."""
 
 import html
 import re
@@ -21,7 +21,7 @@ class Metric:
 
     @classmethod
     def of(cls, metric: Json) -> "Metric":
-        """From any metric object of a result, such as a slice's or a curve point's."""
+        """Build an estimate from any metric object of a result, such as that of a slice or a curve point."""
         return cls(metric["value"], (metric["ci"][0], metric["ci"][1]) if metric["ci"] else None, metric["reason"])
 
     def __str__(self) -> str:
@@ -105,16 +105,16 @@ class RunReading(Mapping[str, Any]):
         return Metric.of(found["metrics"][name])
 
     def table(self) -> list[Json]:
-        """A dict for each model and metric, with `model`, `metric`, `value`, `lower` and `upper`.
+        """The metrics as rows: one dict per model and metric, with `model`, `metric`, `value`, `lower` and `upper`.
 
-        A curve has one for each point, and `at` is the parameter's value or the share of the training rows there.
+        A curve has one dict per point, in which `at` is the parameter's value or the share of the training rows.
         """
         return list(estimates(self.result))
 
     def flat(self) -> dict[str, float]:
-        """The numbers of `table()` that are defined, under keys that MLflow accepts, such as `new/roc_auc_lower`.
+        """The defined numbers of `table()` as one dict, under keys that MLflow accepts, such as `new/roc_auc_lower`.
 
-        A lone model's name is left out.
+        If there is only one model, the keys leave out its name.
         """
         rows, taken = self.table(), set[str]()
         places = ["model"] * (len(self.result.get("models", ())) > 1 or "columns" in self.result) + ["metric", "at"]

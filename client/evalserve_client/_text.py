@@ -16,7 +16,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: object) -> str:
-    """A name from a file must not move a terminal's cursor, or break the XML."""
+    """Make text safe to print, so that a name from a file cannot move a terminal's cursor or break the XML."""
     return _UNPRINTABLE.sub(" ", str(text))
 
 
@@ -27,7 +27,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """With more digits where a value short of 1 would read as 1."""
+    """Round a value, with more digits if a value just below 1 would otherwise read as 1."""
     text = f"{value:.{digits}g}"
     return rounded(value, digits + 1) if abs(value) < 1 == abs(float(text)) else text
 
@@ -71,7 +71,7 @@ def estimates(result: Json) -> Iterator[Json]:
 
 
 def shown_metrics(result: Json, named: Sequence[str] | None) -> list[str]:
-    """The most telling first. `named` is the request's `metrics`."""
+    """The metrics to show, most important first. `named` is the request's `metrics`."""
     held = list(dict.fromkeys(name for model in result["models"] for name in model["metrics"]))
     usual = [name for name in _MAIN_METRICS if name in held] or held[:_MOST_USUAL]
     wanted: list[str] = [

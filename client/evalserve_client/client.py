@@ -36,7 +36,11 @@ _LEAST_POLL_SECONDS = 0.5
 
 
 class Client:
-    """`url` and `api_key` default to EVALSERVE_URL and EVALSERVE_API_KEY. `progress=None` shows a bar on a terminal."""
+    """A client for an evalserve service.
+
+    `url` and `api_key` default to EVALSERVE_URL and EVALSERVE_API_KEY. `progress=None` shows a progress bar on a
+    terminal.
+    """
 
     def __init__(
         self,
@@ -96,9 +100,10 @@ class Client:
     def compare(
         self, old: Any, new: Any, *, margin: float | None = None, metric: str | None = None, **fields: Any
     ) -> Run:
-        """Evaluate two files or frames with the same fields, and pair them as the models `new` and `old`.
+        """Evaluate two files or frames with the same fields, and compare them as the models `new` and `old`.
 
-        `margin` adds the gate that `new` is at most that much worse in `metric`, by default the first main one.
+        `margin` adds a gate that `new` is at most that much worse in `metric`. By default `metric` is the task's first
+        main metric.
         """
 
         def direction_of(task: str, name: str) -> str:
@@ -137,7 +142,10 @@ class Client:
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> Run:
-        """Find the columns that have moved. `reference` is a table, or a dict with `data` or `dataset`, and `where`."""
+        """Find the columns that have drifted from `reference`.
+
+        `reference` is a table, or a dict with `data` or `dataset`, and `where`.
+        """
         _check_source(data, dataset, read_options)
         with ExitStack() as uploads:
             ours, theirs = (
@@ -149,15 +157,15 @@ class Client:
             )
 
     def run(self, run: Run | str) -> Run:
-        """The run as it stands now."""
+        """Get the run in its current state."""
         return self._run(self._connection.get(_path("runs", run)).json())
 
     def runs(self, *, tags: Mapping[str, str] | None = None, page_size: int = 100, **filters: Any) -> Iterator[Run]:
-        """Newest first, each with `headline` in place of `result`."""
+        """List runs, newest first. Each run has `headline` in place of `result`."""
         return map(self._run, self._connection.items("/v1/runs", **{"limit": page_size, **_query(tags, filters)}))
 
     def update(self, run: Run | str, **changes: Any) -> Run:
-        """Change `name`, `tags` or `as_of`. Tags that are not named stay, and None removes."""
+        """Change a run's `name`, `tags` or `as_of`. Tags that are not named are kept, and None removes a value."""
         headers = {"Content-Type": "application/merge-patch+json"}
         return self._run(
             self._connection.send("PATCH", _path("runs", run), content=to_json(changes), headers=headers).json()
@@ -173,7 +181,7 @@ class Client:
         return self._save("/v1/history", path, _PLOT_FORMATS, metric=metric, **_query(tags, filters))
 
     def wait(self, run: Run | str, timeout: float = math.inf) -> Run:
-        """The run once it has succeeded; raises `RunFailed` or `WaitTimeout`."""
+        """Wait until the run has succeeded, and return it. Raises `RunFailed` or `WaitTimeout`."""
         deadline = time.monotonic() + timeout
         run = run if isinstance(run, Run) and "result" in run else self.run(run)
         hide = run.ended or (None if self._progress is None else not self._progress)
@@ -199,7 +207,7 @@ class Client:
         self._connection.send("DELETE", _path("runs", run))
 
     def predictions(self, run: Run | str, format: Literal["json", "csv", "parquet"] = "json") -> Any:
-        """A list of rows, or a file's bytes."""
+        """Download a run's predictions, as a list of rows or as the bytes of a file."""
         return self._table(f"{_path('runs', run)}/predictions", format)
 
     def delete_predictions(self, run: Run | str) -> None:
@@ -209,11 +217,11 @@ class Client:
         return list(self._connection.items(f"{_path('runs', run)}/plots"))
 
     def save_plot(self, run: Run | str, name: str, path: str | os.PathLike[str], **options: Any) -> Path:
-        """As SVG, PNG or a Vega-Lite spec, by whether `path` ends in .svg, .png or .json."""
+        """Save a plot as SVG, PNG or a Vega-Lite spec. `path` must end in .svg, .png or .json."""
         return self._save(f"{_path('runs', run)}/plots/{quote(name, safe='')}", path, _PLOT_FORMATS, **options)
 
     def save_report(self, run: Run | str, path: str | os.PathLike[str]) -> Path:
-        """As one HTML file with all plots, or as Markdown, by whether `path` ends in .html or .md."""
+        """Save the report as one HTML file with all plots, or as Markdown. `path` must end in .html or .md."""
         return self._save(f"{_path('runs', run)}/report", path, _REPORT_FORMATS)
 
     def _save(self, route: str, path: str | os.PathLike[str], formats: Mapping[str, str], /, **options: Any) -> Path:
@@ -240,7 +248,7 @@ class Client:
     def append(
         self, dataset: str | Json, data: Any, *, idempotency_key: str | None = None, **read_options: Any
     ) -> Json:
-        """Add rows to a dataset, wholly or not at all."""
+        """Add rows to a dataset. Either all rows are added or none."""
         is_inline = isinstance(data, Mapping) and not read_options
         body = {"content": to_json({"data": data})} if is_inline else _form(data, read_options)
         headers = _once(idempotency_key) | ({"Content-Type": "application/json"} if is_inline else {})
@@ -253,7 +261,7 @@ class Client:
         return self._connection.items("/v1/datasets")
 
     def rows(self, dataset: str | Json, format: Literal["json", "csv", "parquet"] = "json") -> Any:
-        """A list of rows, or a file's bytes."""
+        """Download a dataset's rows, as a list or as the bytes of a file."""
         return self._table(f"{_path('datasets', dataset)}/rows", format)
 
     def profile(self, dataset: str | Json, target: str | None = None, weights: str | None = None) -> Json:

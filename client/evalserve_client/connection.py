@@ -1,4 +1,4 @@
-"""Requests, retried where that cannot do a thing twice."""
+"""HTTP requests, which are retried when a retry cannot repeat their effect."""
 
 import random
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Connection:
         self.retries = retries
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """Each request may be sent again: it changes nothing twice, or has an Idempotency-Key."""
+        """Send a request, with retries. Each request is either idempotent or has an Idempotency-Key."""
         may_be_done = False
         for attempt in count():
             is_last = attempt >= self.retries

@@ -12,7 +12,7 @@ class Unreachable(EvalserveError):
 
 
 class ApiError(EvalserveError):
-    """The service refused a request. The attributes are those of its problem document."""
+    """The service refused a request. The attributes are the fields of its error response (RFC 9457)."""
 
     def __init__(self, problem: dict[str, Any]) -> None:
         super().__init__(problem)
@@ -28,7 +28,7 @@ class ApiError(EvalserveError):
 
 
 class RunFailed(EvalserveError):
-    """The run that was waited for failed or was cancelled. `run` is that `Run`."""
+    """The run failed or was cancelled while the client waited for it. The attribute `run` holds the `Run`."""
 
     def __init__(self, run: Any) -> None:
         super().__init__(run)
@@ -40,7 +40,7 @@ class RunFailed(EvalserveError):
 
 
 class WaitTimeout(EvalserveError):
-    """The run has not ended yet. It goes on, and can be waited for again. `run` is that `Run`."""
+    """The wait timed out. The run continues, and you can wait for it again. The attribute `run` holds the `Run`."""
 
     def __init__(self, run: Any) -> None:
         super().__init__(run)

@@ -1,4 +1,4 @@
-"""A run as the service answers it."""
+"""A run as the service returns it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from evalserve_client.errors import EvalserveError, RunFailed
 
 
 class Run(RunReading):
-    """The run's JSON as a mapping, with short ways to what is read most."""
+    """The run's JSON as a mapping, with shortcuts to the most used values."""
 
     def __init__(self, document: Json, fetch_report: Callable[[str], str] | None = None) -> None:
         self._answer, self._fetch_report = document, fetch_report
@@ -39,4 +39,6 @@ class Run(RunReading):
             return super().result
         if self.ended and self.status != "succeeded":
             raise RunFailed(self)
-        raise EvalserveError(f"This copy of run {self.id} has no result. Client.wait(run) gives one that has.")
+        raise EvalserveError(
+            f"This copy of run {self.id} has no result. Call Client.wait(run) to get the finished run."
+        )

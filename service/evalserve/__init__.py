@@ -1,4 +1,4 @@
-"""Model evaluation with intervals, paired tests and verdicts. These are the service's numbers, with no service.
+"""Model evaluation with intervals, paired tests and verdicts. It gives the service's numbers without a server.
 
 >>> import evalserve
 >>> result = evalserve.evaluate([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])

@@ -50,9 +50,9 @@ def evaluate(
 
 
 def compare(old: Any, new: Any, *, margin: float | None = None, metric: str | None = None, **fields: Any) -> Result:
-    """Evaluate two files or frames with the same `fields`, and pair them as the models `new` and `old`.
+    """Evaluate two files or frames with the same `fields`, and compare them as the models `new` and `old`.
 
-    `margin` adds the gate that `new` is at most that much worse in `metric`, by default the first main one.
+    `margin` adds a gate that `new` is at most that much worse in `metric`, by default the first main metric.
 
     >>> old, new = {"id": [1, 2, 3], "grade": [0, 1, 0]}, {"id": [3, 2, 1], "grade": [1, 1, 0]}
     >>> compare(old, new, task="per_row", scores="grade", row_ids="id", margin=0.02).verdict
@@ -103,7 +103,7 @@ def drift(
     read_options: Json | None = None,
     **fields: Any,
 ) -> Result:
-    """Find the columns of `data` that have moved from those of `reference` by more than `tolerance`.
+    """Find the columns of `data` that have drifted from those of `reference` by more than `tolerance`.
 
     `reference` is a table, or a dict with `data`, `where` or both.
 

@@ -1,4 +1,4 @@
-"""The service's refusals, in the words of a Python call."""
+"""The service's errors, reworded for a Python call."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ _REWORDINGS = {" /docs lists the fields.": "", " (see errors for more)": "", "JS
 
 
 class InvalidInput(ValueError):
-    """The message names the cause and what to change. `argument` says where, as in `gates[0]['metric']`."""
+    """The input was refused. The message gives the cause and the fix.
+
+    `argument` names the argument at fault, as in `gates[0]['metric']`.
+    """
 
     def __init__(self, message: str, argument: str | None = None) -> None:
         super().__init__(message)

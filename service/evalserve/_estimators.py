@@ -141,8 +141,8 @@ def _own_type(spec: Json, varied: Any, taken: Container[str], columns: CallersCo
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not (is_estimator and (is_classifier(estimator) or is_regressor(estimator))):
         raise InvalidRequest(
-            f"A model is the name of a type, or a scikit-learn classifier or regressor such as LogisticRegression(). "
-            f"This is {quoted(estimator)}.",
+            "A model must be the name of a type, or a scikit-learn classifier or regressor such as "
+            f"LogisticRegression(). You passed {quoted(estimator)}.",
             pointer,
         )
     if isinstance(last := _last_step(estimator)[0], FrozenEstimator):
@@ -172,7 +172,10 @@ def _own_type(spec: Json, varied: Any, taken: Container[str], columns: CallersCo
 
 @contextmanager
 def own_estimators(fields: Json) -> Iterator[CallersColumns | None]:
-    """Each estimator in `fields` gives way to the name of a type. They get their columns once the run is accepted."""
+    """Replace each estimator in `fields` with the name of a model type.
+
+    The estimators get their columns once the run is accepted.
+    """
     specs = {f"/models/{place}": spec for place, spec in enumerate(fields.get("models", ()))}
     own, columns = dict[str, ModelType](), CallersColumns()
     for pointer, spec in (specs | ({"/model": fields["model"]} if "model" in fields else {})).items():

@@ -81,7 +81,7 @@ class Given:
 
     def request(self, model: type[Model], fields: Json) -> Model:
         for name in fields.keys() & _FOR_A_SERVER:
-            raise InvalidRequest(f"{name} is for a server. Leave it out.", f"/{name}")
+            raise InvalidRequest(f"{name} applies only to a server. Leave it out.", f"/{name}")
         if isinstance(join := fields.get("join"), Mapping) and join.get("dataset") is not None:
             fields = fields | {
                 "join": {**join, "dataset": self.add("the joined table", join["dataset"], None, "/join")}
@@ -97,7 +97,7 @@ class Given:
         if dataset_id in BUILT_IN:
             return Table.of(load_builtin(dataset_id))
         if dataset_id not in ("data", *self._others):
-            raise InvalidRequest(f"A dataset is one of {listed(BUILT_IN)}. Pass your own table as data.", pointer)
+            raise InvalidRequest(f"A dataset must be one of {listed(BUILT_IN)}. Pass your own table as data.", pointer)
         return Table.of(self.table if dataset_id == "data" else self._others[dataset_id])
 
     def joined(self, join: Join) -> Table:

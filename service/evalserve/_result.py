@@ -28,7 +28,7 @@ def _file(path: str | os.PathLike[str], endings: Collection[str]) -> tuple[Path,
 
 @dataclass(frozen=True)
 class Plot:
-    """It shows itself in a notebook. `spec` is Vega-Lite, with its data."""
+    """A plot that displays itself in a notebook. `spec` is its Vega-Lite spec, including the data."""
 
     name: str
     spec: Json = field(repr=False)
@@ -37,7 +37,7 @@ class Plot:
         return render(self.spec, "svg").decode()
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """As SVG, PNG or a Vega-Lite spec, by whether `path` ends in .svg, .png or .json."""
+        """Save the plot as SVG, PNG or a Vega-Lite spec. `path` must end in .svg, .png or .json."""
         file, ending = _file(path, (".svg", ".png", ".json"))
         is_spec, is_png = ending == ".json", ending == ".png"
         file.write_bytes(json.dumps(self.spec).encode() if is_spec else render(self.spec, "png" if is_png else "svg"))
@@ -61,7 +61,7 @@ class Result(RunReading):
     def _rows(self, pointer: str | None = None) -> PredictionTable:
         if self._predictions is None:
             raise InvalidRequest(
-                "The result holds no predictions: it is a curve, or store_predictions was False.", pointer
+                "The result holds no predictions: the run is a curve, or store_predictions was False.", pointer
             )
         return self._predictions
 
@@ -71,20 +71,20 @@ class Result(RunReading):
         return report_file(self._run, rows_of(self._predictions) if self._predictions else NO_ROWS)
 
     def plots(self) -> list[Json]:
-        """Each plot's `name`, `title`, `description`, `model`, and the `metrics` that it can show."""
+        """List each plot's `name`, `title`, `description`, `model`, and the `metrics` that it can show."""
         from evalserve_service.kinds import plots_of
 
         return [PlotInfo.model_validate(plot, from_attributes=True).model_dump() for plot in plots_of(self._run)]
 
     def plot(self, name: str, metric: str | None = None) -> Plot:
-        """One of `plots()`."""
+        """Get one of the plots that `plots()` lists."""
         from evalserve_service.kinds import plots_of
 
         with as_invalid_input():
             return Plot(name, plot_spec(plots_of(self._run), name, metric))
 
     def save_report(self, path: str | os.PathLike[str]) -> Path:
-        """As one HTML file with all plots, or as Markdown, by whether `path` ends in .html or .md."""
+        """Save the report as one HTML file with all plots, or as Markdown. `path` must end in .html or .md."""
         from evalserve_service.report.markdown import markdown
 
         file, ending = _file(path, (".html", ".md"))
@@ -92,7 +92,7 @@ class Result(RunReading):
         return file
 
     def predictions(self) -> list[Json]:
-        """A dict for each model and row. Those of a cross-validation are out of fold."""
+        """The predictions, as one dict per model and row. A cross-validation gives its out-of-fold predictions."""
         with as_invalid_input():
             return long_table(self._rows()).read().to_dicts()
 

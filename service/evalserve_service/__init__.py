@@ -1,1 +1,1 @@
-"""The work, with no HTTP in it."""
+"""The service layer: all of evalserve's logic, without HTTP."""

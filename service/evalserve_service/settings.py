@@ -104,38 +104,50 @@ class Settings(BaseSettings, Limits):
     )
 
     database_url: SecretStr = Field(SecretStr("sqlite:///evalserve.db"), description="SQLite file or Postgres database")
-    api_keys: Keys = Field([], description="Keys that may do everything")
-    read_keys: Keys = Field([], description="Keys that may only GET")
+    api_keys: Keys = Field([], description="API keys with full access")
+    read_keys: Keys = Field([], description="API keys with read-only access (GET requests)")
     sources: Annotated[dict[str, Location], NoDecode, BeforeValidator(_json)] = Field(
         {}, description="Folders or s3:// URLs, by name, whose Parquet files may be registered as datasets"
     )
-    scratch: Location | None = Field(None, description="A folder or s3:// URL for the files of evaluations in parts")
+    scratch: Location | None = Field(
+        None, description="A folder or s3:// URL for the temporary files of evaluations that run in parts"
+    )
     projects: Annotated[dict[str, Access], NoDecode, BeforeValidator(_json)] = Field(
         {}, description="More projects, each with its own keys, runs and datasets"
     )
     root_path: Annotated[str, AfterValidator(_root_path)] = Field(
-        "", description="The path under which a proxy serves it"
+        "", description="The URL path under which a proxy serves evalserve"
     )
     trusted_proxies: Annotated[list[Annotated[str, AfterValidator(_proxy)]], NoDecode, _COMMAS] = Field(
-        [], description="Addresses or networks whose X-Forwarded headers count"
+        [], description="Addresses or networks whose X-Forwarded headers are trusted"
     )
     allow_no_keys: bool = Field(False, description="Listen beyond loopback although no key is set")
     require_keys: bool = Field(False, description="Refuse to start without a key, even on loopback")
-    published_on: str | None = Field(None, description="In a container, the address on which its port is published")
+    published_on: str | None = Field(
+        None, description="In a container, the host address on which the service's port is published"
+    )
     allowed_hosts: Annotated[list[Annotated[str, StringConstraints(to_lower=True)]], NoDecode, _COMMAS] = Field(
-        [], description="Host names, other than localhost, that reach a service without keys"
+        [], description="Host names, other than localhost, that a service without keys accepts"
     )
-    cors_origins: Annotated[list[Origin], NoDecode, _COMMAS] = Field([], description="Origins whose pages may call")
-    cores: PositiveInt = Field(default_factory=joblib.cpu_count, description="Fits that a worker runs at once")
+    cors_origins: Annotated[list[Origin], NoDecode, _COMMAS] = Field(
+        [], description="Origins whose web pages may call the API (CORS)"
+    )
+    cores: PositiveInt = Field(
+        default_factory=joblib.cpu_count, description="Number of model fits that a worker runs at once"
+    )
     dask_scheduler: str | None = Field(None, description="Send fits to this Dask cluster")
-    lease_seconds: float = Field(15, ge=0.5, description="A run whose worker is silent this long goes to another")
-    max_attempts: PositiveInt = Field(5, description="A run fails when this many workers in a row die holding it")
-    max_fit_memory_mb: PositiveInt = Field(
-        default_factory=lambda: total_memory_mb() // 2, description="Memory that one fit may take"
+    lease_seconds: float = Field(
+        15, ge=0.5, description="Seconds that a worker may be silent before its run goes to another worker"
     )
-    max_queued_runs: PositiveInt = Field(10_000, description="Runs of one project that are queued or running")
-    max_large_requests: PositiveInt = Field(8, description="Requests in flight that send or load over 8 MB")
-    retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete runs this long after they end")
+    max_attempts: PositiveInt = Field(
+        5, description="A run fails after this many workers in a row die while running it"
+    )
+    max_fit_memory_mb: PositiveInt = Field(
+        default_factory=lambda: total_memory_mb() // 2, description="Maximum memory for one model fit"
+    )
+    max_queued_runs: PositiveInt = Field(10_000, description="Maximum queued or running runs per project")
+    max_large_requests: PositiveInt = Field(8, description="Maximum concurrent requests that send or load over 8 MB")
+    retention_days: float | None = Field(None, gt=0, le=36_500, description="Delete runs this many days after they end")
 
     @field_validator("database_url")
     @classmethod

@@ -113,7 +113,7 @@ def test_a_failure_among_many_values_allows_for_their_number():
     alone = evaluate(**rows, gates=[gate | {"slice": {"by": "sex", "value": "w"}}])
     each = evaluate(**rows, gates=[gate | {"slice": {"by": "sex"}}])
     assert (alone.verdict, each.verdict, len(each.gates)) == ("fail", "inconclusive", 20)
-    assert "among 20 values" in each.gates[-1].reason
+    assert "with 20 slice values" in each.gates[-1].reason
 
 
 def test_a_value_whose_rows_were_all_left_out_does_not_pass():

@@ -87,7 +87,7 @@ def test_where(where, n):
         ({"where": {"age": {}}}, "from, before or both"),
         ({"where": {"age": {"from": "2026-01-01"}}}, "holds numbers"),
         ({"where": {"at": {"from": "soon"}}}, "holds times"),
-        ({"where": {"at": ["2026-11"]}}, "is none"),
+        ({"where": {"at": ["2026-11"]}}, "is not a time"),
         ({"where": {"age": {"from": 99}}}, "runs from 9.0 to 50.0"),
     ],
 )

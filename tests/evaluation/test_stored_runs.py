@@ -213,4 +213,7 @@ def test_runs_that_are_sorted_within_each_class_do_not_pair_by_position():
 def test_the_parts_of_an_id_must_come_in_one_order():
     table = {"user": [1, 1, 2, 2], "item": [1, 2, 1, 2], "grade": [0.1, 0.9, 0.3, 0.4]}
     both = [accept_file(table, task="per_row", scores="grade", row_ids=["user", "item"][::turn]) for turn in (1, -1)]
-    assert "one order" in refusal(runs=[as_stored(finish(each).predictions, each) for each in both]).detail
+    assert (
+        "id columns in the same order"
+        in refusal(runs=[as_stored(finish(each).predictions, each) for each in both]).detail
+    )

@@ -88,7 +88,7 @@ def test_the_best_significance_needs_ten_rows_of_background(negatives, flagged):
     labels = np.arange(negatives + 100) >= negatives
     result = evaluate(labels=labels, scores=np.arange(len(labels)), operating_points=[{"rule": "best_significance"}])
     assert result.models[0].operating_points[0].fp == flagged
-    assert any("background" in warning.message for warning in result.warnings) == (not flagged)
+    assert any("random gap" in warning.message for warning in result.warnings) == (not flagged)
 
 
 def test_negative_cells_give_no_metric_that_rests_on_them():

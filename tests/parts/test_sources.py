@@ -217,5 +217,5 @@ def test_a_filter_loses_no_partition_to_its_spelling(api, lake):
     name = folder_of(lake, "spelled", **{f"v={v}/month={m}/a": TINY for v in ("1.1", "1.10") for m in ("01", "10")})
     route = f"datasets/{registered(api, name)}/evaluations"
     for where in ({"month": [1, 10]}, {"month": ["1", "10"]}, {"v": [1.1]}):
-        assert "other digits" in problem(api.post(f"/v1/{route}", json=PLAIN | {"where": where}), 422)["detail"]
+        assert "written differently" in problem(api.post(f"/v1/{route}", json=PLAIN | {"where": where}), 422)["detail"]
     assert succeeded(api, route, PLAIN | {"where": {"v": ["1.1"], "month": ["01"]}})["result"]["n"] == 2

@@ -163,7 +163,7 @@ FORECAST = {"task": "quantile", "labels": [1, 2], "quantiles": LEVELS[::2], "qua
         (MULTI | {"class_scores": None, "predictions": SCORES}, "as class_scores"),
         (MULTI | {"class_scores": None}, "needs class_scores or predictions"),
         (MULTI | {"threshold": {"rule": "youden"}}, "binary task"),
-        (MULTI | {"gates": [{"metric": "f1_micro", "at_least": 0.5}]}, "default cut"),
+        (MULTI | {"gates": [{"metric": "f1_micro", "at_least": 0.5}]}, "default threshold"),
         (RANKING | {"labels": [0, 0, 0, 0]}, "No item"),
         (RANKING | {"weights": [1, 1, 2, 3]}, "position 3 .* query 'b'"),
         (RANKING | {"groups": [1, 2, 2, 2]}, "position 1 .* query 'a'"),

@@ -60,7 +60,7 @@ async def upload_dataset(request: Request, project: CurrentProject) -> Response:
 
 @router.post(
     "/{dataset_id}/rows",
-    summary="Append rows to a dataset, wholly or not at all",
+    summary="Append rows to a dataset; either all rows are added or none",
     response_model=Dataset,
     responses=BODY_PROBLEMS | problems(404, 409),
     openapi_extra=rows_body(FileForm, NewRows),
@@ -76,7 +76,7 @@ async def append_rows(dataset_id: UploadId, request: Request, project: CurrentPr
 def list_datasets(
     project: CurrentProject,
     limit: Annotated[PageSize, Query()] = 100,
-    cursor: Annotated[DatasetCursor | None, Query(description="The `next` of the page before")] = None,
+    cursor: Annotated[DatasetCursor | None, Query(description="The `next` value of the previous page.")] = None,
 ) -> Response:
     return json_response(project.datasets.page(limit, cursor))
 
@@ -110,8 +110,13 @@ def get_dataset_rows(dataset_id: DatasetId, choice: Annotated[RowChoice, Query()
 def get_dataset_profile(
     dataset_id: DatasetId,
     project: CurrentProject,
-    target: Annotated[str | None, Query(description="Adds how well each other column tells this one")] = None,
-    weights: Annotated[str | None, Query(description="A column of weights, for all but the projection")] = None,
+    target: Annotated[
+        str | None,
+        Query(description="The target column. The profile then shows how well each other column predicts it"),
+    ] = None,
+    weights: Annotated[
+        str | None, Query(description="A column of sample weights. The PCA projection does not use them")
+    ] = None,
 ) -> Response:
     table, _ = project.datasets.table(dataset_id)
     return json_response(profile_of(table.overview(), target, weights))

@@ -22,7 +22,7 @@ _PICTURES = {media_type: content for media_type, content in PLOT_FORMATS.items()
 
 @router.get(
     "/history",
-    summary="Follow a metric over the runs, and see where it has changed",
+    summary="Track a metric across runs, and see where it has changed",
     response_model=HistoryPage | dict[str, Any],
     responses={200: {"description": "A page of points, or a plot", "content": _PICTURES}, **problems(429)},
 )

@@ -53,14 +53,14 @@ def list_plots(run: RunInPath) -> PlotList:
 )
 async def get_plot(
     run_id: str,
-    name: Annotated[str, Path(description="From the list of the run's plots", examples=["roc"])],
+    name: Annotated[str, Path(description="The plot's name, from the list of the run's plots", examples=["roc"])],
     choice: Annotated[PlotChoice, Query()],
     project: CurrentProject,
 ) -> Response:
     def draw() -> Response:
         run = stored_run(run_id, project)
         if run.result is None:
-            raise Conflict(f"The run's status is {run.status}; only one that has succeeded has plots.")
+            raise Conflict(f"The run's status is {run.status}; only a run that has succeeded has plots.")
         caption = f"{(run.name or KINDS[run.kind].title.capitalize())[:36]} · run {run.id}"
         return plot_response(plot_spec(plots_of(run), name, choice.metric), choice.format, caption)
 

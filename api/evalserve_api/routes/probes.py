@@ -1,4 +1,4 @@
-"""For load balancers and Prometheus."""
+"""Health checks and metrics, for load balancers and Prometheus."""
 
 import asyncio
 from typing import Literal
@@ -26,7 +26,9 @@ async def check_health() -> Health:
     return Health()
 
 
-@router.get("/readyz", summary="Can it store runs?", responses=problems(503), openapi_extra={"security": []})
+@router.get(
+    "/readyz", summary="Is the service ready to store runs?", responses=problems(503), openapi_extra={"security": []}
+)
 async def check_readiness(service: CurrentService) -> Health:
     try:
         # A frozen server keeps its connections open, so only a deadline can tell.

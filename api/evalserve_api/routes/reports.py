@@ -22,7 +22,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-a
 
 class ReportChoice(Request):
     format: Literal["html", "markdown"] = "html"
-    """`html` is one file with every plot, which loads nothing. `markdown` has the verdict and the tables."""
+    """`html` is one self-contained file with every plot. `markdown` has the verdict and the tables."""
 
 
 @router.get(
@@ -40,7 +40,7 @@ async def get_report(run_id: str, choice: Annotated[ReportChoice, Query()], proj
     def write() -> Response:
         run = stored_run(run_id, project)
         if run.result is None:
-            raise Conflict(f"The run's status is {run.status}; only one that has succeeded has a report.")
+            raise Conflict(f"The run's status is {run.status}; only a run that has succeeded has a report.")
         headers = {
             "Content-Disposition": f'inline; filename="report-{run.id}.{"html" if is_html else "md"}"',
             "Content-Security-Policy": _POLICY,

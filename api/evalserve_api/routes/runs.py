@@ -53,7 +53,7 @@ def list_runs(wanted: Annotated[RunFilter, Query()], request: Request, project: 
     "/{run_id}",
     summary="Get a run, or wait for it to end",
     response_model=Run,
-    responses={304: {"description": "The caller's copy is current"}, **problems(404, 429)},
+    responses={304: {"description": "The run has not changed since the `ETag` was issued"}, **problems(404, 429)},
     openapi_extra={"parameters": [PREFER, IF_NONE_MATCH]},
 )
 async def get_run(run_id: str, request: Request, project: CurrentProject) -> Response:

@@ -49,7 +49,10 @@ def _reference(request: DriftRequest, storage: Storage, limits: Limits) -> pl.Da
     if side.dataset is None and side.data is None:
         side = side.model_copy(update={"dataset": request.dataset, "data": request.data})
     if side.dataset == request.dataset and side.data is request.data and side.where == request.where:
-        raise InvalidRequest("The reference is the same rows. Give it other data, or another where.", "/reference")
+        raise InvalidRequest(
+            "The reference has the same rows as the data. Give the reference other data, or another where.",
+            "/reference",
+        )
     try:
         return _rows(side, request, storage, limits)
     except ServiceError as error:
@@ -63,7 +66,10 @@ def _stacked(ours: pl.Series, theirs: pl.Series, pointer: str) -> pl.Series:
     if kinds == {"date"}:
         return pl.concat(each.cast(pl.Datetime("us"), strict=False).dt.epoch("us").cast(pl.Float64) for each in sides)
     if "date" in kinds:
-        detail = f"Column {quoted(ours.name)} holds times in only one of the tables. Write it alike, or leave it out."
+        detail = (
+            f"Column {quoted(ours.name)} holds times in only one of the tables. Use the same format in both tables, "
+            "or leave the column out."
+        )
         raise InvalidRequest(detail, pointer)
     if "number" in kinds:
         return pl.concat(as_numbers(each, pointer).cast(pl.Float64) for each in sides)
@@ -93,10 +99,13 @@ def _shared_columns(
         )
     warnings = []
     if lone := sorted(set(usable[0]) ^ set(usable[1])):
-        message = f"Only one of the tables has {listed(lone)}, so these were not compared."
+        message = f"Only one of the tables has {listed(lone)}, so these columns were not compared."
         warnings.append(ResultWarning(code="columns_not_shared", message=message))
     if ids:
-        message = f"Taken for ids, and so not compared: {listed(sorted(ids))}. To compare one, name it in columns."
+        message = (
+            f"These columns look like ids, so they were not compared: {listed(sorted(ids))}. To compare one, name it "
+            "in columns."
+        )
         warnings.append(ResultWarning(code="identifier_left_out", message=message))
     return names, warnings
 
@@ -116,7 +125,9 @@ def accept(request: DriftRequest, storage: Storage, limits: Limits) -> Accepted:
             as_keys(find_column(side, request.groups, "/groups"), "/groups").cast(pl.String) for side in (ours, theirs)
         )
         if keys.has_nulls():
-            raise InvalidRequest(f"Column {quoted(request.groups)} has gaps. Give each row a group.", "/groups")
+            raise InvalidRequest(
+                f"Column {quoted(request.groups)} has missing values. Give each row a group.", "/groups"
+            )
         columns["group"] = keys.rank("dense")
     frame, options = pl.DataFrame(columns), CheckedOptions.taken_from(request)
     plan = DriftPlan(options=options, columns=names, n=ours.height, tolerance=request.tolerance, warnings=warnings)

@@ -74,4 +74,6 @@ def plots(result: DriftResult, asked: Mapping[str, Any]) -> Iterator[Plot]:
         cut = f"The {MOST_LINES} farthest of {len(result.columns):,}." if len(result.columns) > MOST_LINES else None
         return interval_chart(estimates, "Distance from the reference", "Column", note, cut, mark_at=result.tolerance)
 
-    yield Plot("drift", "Drift", "A column fails if its distance is surely beyond the dashed line.", draw)
+    yield Plot(
+        "drift", "Drift", "A column fails if the whole interval of its distance is beyond the dashed line.", draw
+    )

@@ -19,38 +19,40 @@ class DriftRows(Request):
     dataset: Name | None = None
     """The id of an uploaded or built-in dataset."""
     data: dict[Name, CellArray] | None = None
-    """Columns of equal length, instead of a dataset."""
+    """The table itself, as columns of equal length. Send it instead of `dataset`."""
     where: Where = {}
-    """Keep only the rows whose column holds one of these values, or lies in this range."""
+    """A row filter. For each column, give the list of values or the range to keep."""
 
 
 class DriftRequest(DriftRows, RunRequest):
-    """Which columns have moved by more than a tolerance."""
+    """Find the columns that have drifted from a reference by more than a tolerance."""
 
     model_config = example(
         dataset="wine", where={"target": ["class_1"]}, reference={"dataset": "wine", "where": {"target": ["class_0"]}}
     )
 
     reference: DriftRows
-    """The rows to compare with. With `where` alone, they are other rows of the same table."""
+    """The reference rows to compare with. If it has only `where`, the rows come from the same table."""
     columns: Annotated[list[str], Field(min_length=1)] | None = None
-    """By default all that both tables have, but for identifiers and those that `where` and `groups` name."""
+    """The columns to compare. By default these are all columns that both tables have, except id columns and the columns
+    named in `where` and `groups`."""
     groups: str | None = None
-    """The column that says which rows belong together."""
+    """The column of group ids, for rows that are not independent (such as several rows per patient)."""
     tolerance: Share = 0.1
-    """The largest distance that passes."""
+    """The largest distance from the reference at which a column still passes."""
     confidence: Annotated[float, Field(ge=0.5, le=0.999999)] = 0.95
     timeout_seconds: Annotated[float, Field(gt=0, le=30 * 86_400)] = 3600
-    """A queued run fails once it has been worked on for this long."""
+    """The time limit for a queued run. The run fails after this much work; time spent waiting does not count."""
 
 
 class ColumnDrift(Answer):
     name: str
     distance: float
-    """From 0 to 1: Kolmogorov and Smirnov's for numbers and times, and the total variation for text."""
+    """The distance from the reference, from 0 to 1. It is the Kolmogorov-Smirnov distance for numbers and times, and
+    the total variation distance for text."""
     ci: Bounds
     p_adjusted: float
-    """For any difference at all, with Holm's adjustment over the columns."""
+    """The p-value for a difference of any size, Holm-adjusted across the columns."""
     psi: float
     """The population stability index."""
     verdict: Verdict
@@ -61,7 +63,7 @@ class DriftResult(ResultBase):
     n_reference: int
     tolerance: float
     columns: list[ColumnDrift]
-    """The farthest first."""
+    """The result for each column, with the largest distance first."""
 
     def own_sentences(self, shown: Shown) -> Iterator[str]:
         failed, undecided = ([each for each in self.columns if each.verdict == one] for one in ("fail", "inconclusive"))

@@ -1,1 +1,1 @@
-"""From a request to checked predictions to a report."""
+"""Evaluations: checks a request's predictions, and computes their result."""

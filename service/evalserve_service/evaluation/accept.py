@@ -1,4 +1,4 @@
-"""From a request to a checked plan and its table of predictions. Arrays, columns and stored runs all take this way."""
+"""Turns a request into a checked plan and a table of predictions, from arrays, columns or stored runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -83,8 +83,8 @@ def stored_runs(request: EvaluationRequest, storage: Storage, limits: Limits) ->
         limits.check("max_models", sum(len(run.predictions.layout.models) for run in runs), "models", "/runs")
     if 8 * sum(table.n_rows * len(table.columns) for table in tables) > limits.max_unpacked_bytes:
         raise OverLimit(
-            "The runs' predictions take more than 16 times the largest request. "
-            "Name fewer runs, or raise EVALSERVE_MAX_BODY_MB.",
+            "The runs' predictions take more than 16 times the request size limit. Name fewer runs, or raise "
+            "EVALSERVE_MAX_BODY_MB.",
             "/runs",
         )
     return runs
@@ -138,8 +138,8 @@ def accept_columns(
     columns = len(request.slices) + len(asked_columns(request)) + sum(map(output_width, models))
     if 8 * columns * table.n_rows > limits.max_unpacked_bytes:
         raise OverLimit(
-            f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the largest request. "
-            "Ask for fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
+            f"{columns:,} columns of {table.n_rows:,} rows take more than 16 times the request size limit. Ask for "
+            "fewer models or slices, or raise EVALSERVE_MAX_BODY_MB.",
             "/models" if request.models else "/slices" if request.slices else "/class_scores",
         )
     if request.join and joined:

@@ -1,4 +1,4 @@
-"""Checks that what a request asks of the predictions can be answered, within the limits. Fits take them too."""
+"""Checks that a request can be answered from its predictions, within the limits. Fitting runs use them too."""
 
 from typing import Any
 
@@ -71,7 +71,7 @@ def _check_size(layout: Layout, options: EvaluationOptions, n: int, limits: Limi
     named = {*named_metrics(options), *asked_metrics(task, options)} - set(task.defaults(options))
     if 8 * n * len(named) * len(layout.models) > limits.max_unpacked_bytes:
         raise OverLimit(
-            f"{len(named)} added metrics of {n:,} rows take more than 16 times the largest request. "
-            "Ask for fewer metrics or models, or raise EVALSERVE_MAX_BODY_MB.",
+            f"{len(named)} added metrics of {n:,} rows take more than 16 times the request size limit. Ask for fewer "
+            "metrics or models, or raise EVALSERVE_MAX_BODY_MB.",
             "/metrics",
         )

@@ -1,4 +1,4 @@
-"""What an evaluation will take."""
+"""Estimates the cost of an evaluation."""
 
 import polars as pl
 

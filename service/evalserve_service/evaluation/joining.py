@@ -40,8 +40,8 @@ def _refuse_one_class(labels: Column) -> None:
     """Without the rows that it does not list, a list of frauds would make every alarm right."""
     if labels.values.has_nulls() and labels.values.count() > 1 and labels.values.drop_nulls().n_unique() == 1:
         raise InvalidRequest(
-            "The joined dataset gives only one label, and some rows have no match. If those have the other label, "
-            "give it in fill. To judge the listed rows alone, pick them with where.",
+            "The joined dataset gives only one label, and some rows have no match. If the unmatched rows have the "
+            "other label, give that label in fill. To judge the listed rows alone, pick them with where.",
             "/join/fill",
         )
 
@@ -67,7 +67,9 @@ def _judged_run(request: TableEvaluationRequest, pair: TablePair, query_key: int
     frame = _with_values_of_queries(request, joined, read_named(joined.table, named_columns(request)), query_key)
     inputs = frame_inputs(request, frame, None, limits)
     if inputs.row_ids and inputs.row_ids.values.has_nulls():
-        raise InvalidRequest("Only one of the tables has these row_ids. Name the join's keys instead.", "/row_ids")
+        raise InvalidRequest(
+            "Only one of the tables has these row_ids. Use the join's key columns as the row ids instead.", "/row_ids"
+        )
     inputs.rows = joined.positions
     return inputs
 

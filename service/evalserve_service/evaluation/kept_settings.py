@@ -1,4 +1,4 @@
-"""What a question on stored runs takes from them, unless it says otherwise."""
+"""The settings that a request on stored runs inherits from those runs, unless it overrides them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def with_kept_settings(request: EvaluationRequest, runs: Sequence[StoredRun]) ->
 
 def differing(name: str, *values: object) -> InvalidRequest:
     shown = " and ".join("the default" if value is None else quoted(value) for value in values)
-    return InvalidRequest(f"The runs differ in {name}: {shown}. Give the {name} to use for all.", f"/{name}")
+    return InvalidRequest(f"The runs differ in {name}: {shown}. Give the {name} to use for all runs.", f"/{name}")
 
 
 def origins(run: StoredRun) -> set[str]:

@@ -45,17 +45,17 @@ def _columns_of(
     if used:
         check_units(used, own.score_type, own.direction, layout.target, pointer)
     if own.threshold_rule and not task.has_threshold:
-        raise InvalidRequest("A rule for the threshold needs a binary task. Give a number.", pointer)
+        raise InvalidRequest("A rule for the threshold needs a binary task. Give the threshold as a number.", pointer)
     if own.score_type == "probability" and (own.threshold or 0) >= 2:
         raise InvalidRequest(
             f"The scores of {quoted(own.name)} are probabilities, so none reaches {own.threshold:g}. Give a threshold "
-            'from 0 to 1 or, if they are no probabilities, set score_type: "score".',
+            'from 0 to 1 or, if the scores are not probabilities, set score_type: "score".',
             pointer,
         )
     if own.score_type == "logit" and own.threshold is not None and not 0 < own.threshold < 1:
         raise InvalidRequest(
-            f"With logits a threshold is a probability, above 0 and below 1, and not {own.threshold:g}. "
-            'To cut the scores as they are, set score_type: "score".',
+            f"With logits, the threshold must be a probability above 0 and below 1, not {own.threshold:g}. To apply "
+            'the threshold to the raw scores, set score_type: "score".',
             pointer,
         )
     own.has_unmet_rule, own.doubt = model.has_unmet_rule and model.threshold is None, model.doubt

@@ -1,4 +1,4 @@
-"""Pairs the rows of stored runs, and tells what the pairing loses or blurs."""
+"""Pairs the rows of stored runs, and warns if the pairing drops rows or is uncertain."""
 
 import math
 from dataclasses import dataclass, replace
@@ -66,7 +66,10 @@ def refuse_turned_ids(runs: list[StoredRun]) -> None:
     first, *others = (run.request.get("row_ids") for run in runs)
     for number, other in enumerate(others, 1):
         if isinstance(first, list) and isinstance(other, list) and first != other and sorted(first) == sorted(other):
-            detail = f"One run has the row_ids {listed(first)}, and this one {listed(other)}. List them in one order."
+            detail = (
+                f"One run has the row_ids {listed(first)}, and this one {listed(other)}. List the id columns in the "
+                "same order in every run."
+            )
             raise InvalidRequest(detail, f"/runs/{number}")
 
 

@@ -53,7 +53,7 @@ def plots(result: Any, asked: Mapping[str, Any], baseline: Mapping[str, Metric] 
     shown, many = shown_as(result, asked), len(result.models) > 1
     found = list(TASKS[result.task].plots(shown))
     if (metrics := metric_choices((model.metrics for model in result.models), *shown.main)) and (many or baseline):
-        about = "Intervals can overlap although one model is surely better: the paired differences tell."
+        about = "Intervals can overlap even when one model is significantly better. Check the paired differences."
         about = about if many else "The model against a baseline that ignores the features."
         found.append(Plot("models", "Models", about, partial(_models, shown, baseline or {}), metrics))
     found += (plot for question in QUESTIONS for plot in question.plots(shown))

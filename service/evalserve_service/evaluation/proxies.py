@@ -31,8 +31,8 @@ def count_labelled(inputs: Inputs) -> int | None:
         return None
     if not (count := int(inputs.is_labelled.values.sum())):
         raise InvalidRequest(
-            "No row has both a true value and a cheap one for every model. Give the cheap value for all rows, and the "
-            "true one for a random sample of them, the same for each model.",
+            "No row has both a true value and a proxy value for every model. Give the proxy value for all rows, and "
+            "the true value for a random sample of the rows. Use the same sample for each model.",
             inputs.is_labelled.pointer,
         )
     return count

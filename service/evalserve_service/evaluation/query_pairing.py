@@ -49,7 +49,7 @@ def pair_by_query(held: list[Held], drop: bool) -> tuple[list[Held], list[Held],
     known = [set(rows["query"].unique()) for rows in placed]
     shared = set.intersection(*(set(each.rows["query"].unique()) for each in held))
     if not shared or ((lone := set.union(*known) - set.intersection(*known)) and not drop):
-        lone, fix = set.union(*known) - shared, ' Set on_missing: "drop" to compare those that they share.'
+        lone, fix = set.union(*known) - shared, ' Set on_missing: "drop" to compare the queries that they share.'
         raise InvalidRequest(
             f"{len(lone):,} queries are not in every run: {listed(sorted(lone), 5)}.{fix * bool(shared)}", "/runs"
         )
@@ -63,8 +63,8 @@ def pair_by_query(held: list[Held], drop: bool) -> tuple[list[Held], list[Held],
     warnings = []
     if any((each.rows.filter(pl.col("label") > 0)[_scores(each)[0]] == NO_ROW).any() for each in paired):
         message = (
-            "The runs list different relevant items for some queries, and each is judged by its own. "
-            "Join both to the same judgements."
+            "The runs list different relevant items for some queries, so each run is judged by its own list. Join "
+            "both runs to the same judgements."
         )
         warnings.append(ResultWarning(code="judgements_differ", message=message))
     return paired, others, warnings

@@ -1,4 +1,4 @@
-"""From what a request has for a role, and its pointer, to columns: for arrays, and for names of a table's columns."""
+"""Reads a request field (labels, scores and so on) into columns, from arrays or from a table's column names."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -75,7 +75,9 @@ class ArrayReader:
         if given.dtype == pl.String:
             return Column(as_lists(given, classes, pointer, None), pointer)
         if not given.dtype.is_nested():
-            raise InvalidRequest("Each row must be a list: of 0 and 1 for each label, or of names.", pointer)
+            raise InvalidRequest(
+                "Each row must be a list: either a 0 or 1 for each label, or the names of the row's labels.", pointer
+            )
         return self.class_scores(given, pointer) if given.dtype == pl.Struct else Column(given, pointer)
 
 
@@ -126,7 +128,7 @@ class ColumnReader(ArrayReader):
         if others:
             fix = " Name it as class_scores." if pointer.endswith("/scores") else ""
             raise InvalidRequest(
-                f"Column {quoted(given)} holds {1 + len(others):,} values in a row, not one.{fix}", pointer
+                f"Column {quoted(given)} holds {1 + len(others):,} values per row, not one.{fix}", pointer
             )
         return Column(convert(first, pointer, self.rows), pointer)
 
@@ -136,7 +138,7 @@ class ColumnReader(ArrayReader):
             return [self.numbers(name, f"{pointer}/{place}") for place, name in enumerate(given)]
         if len(columns := self._fields(given, pointer) or self._several(given, pointer)) < 2:
             detail = (
-                f"Column {quoted(given)} holds one value in a row. Name it as scores, or list a column for each class."
+                f"Column {quoted(given)} holds one value per row. Name it as scores, or list a column for each class."
             )
             raise InvalidRequest(detail, pointer)
         self.n_bytes += 8 * len(columns) * len(columns[0])
@@ -159,7 +161,7 @@ class ColumnReader(ArrayReader):
 
     def labels(self, given: str | list[str], pointer: str) -> list[pl.Series]:
         if not isinstance(given, str):
-            raise InvalidRequest("Name one column. Several suit a task with several labels for each row.", pointer)
+            raise InvalidRequest("Name one column. Several columns are allowed only in a multilabel task.", pointer)
         column = find_column(self.frame, given, pointer, may_be_lists=True)
         if column.dtype == pl.List(pl.String) and (column.list.len() == 1).all():
             return [self._kept(column.list.first())]

@@ -37,7 +37,9 @@ def _added(kind: Any, described: Mapping[str, str], how: str = "") -> Any:
     return joined("Added", [Request], **fields)
 
 
-_ARRAY_OUTPUTS = _added(ForecastMatrix, OWN_OUTPUTS, ": one list per row, or an object of columns, which pair by name.")
+_ARRAY_OUTPUTS = _added(
+    ForecastMatrix, OWN_OUTPUTS, ": one list per row, or an object of columns that are matched by name."
+)
 _COLUMN_OUTPUTS = _added(Columns, OWN_OUTPUTS, ": a column for each, or one column of lists.")
 _ARRAYS, _COLUMNS = _added(NumberArray, OWN_COLUMNS), _added(str, OWN_COLUMNS)
 _EXAMPLES = [{"task": name, **task.example} for name, task in TASKS.items() if task.example]
@@ -55,13 +57,16 @@ class CheckedOptions(AllOptions):
 
 class ArrayOutputs(_ARRAY_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-type]
     scores: ScoreArray | None = None
-    """One score per row; higher means positive. In a ranking, null is an item that was not retrieved."""
+    """One score per row. Higher scores mean the positive class. In a ranking task, null marks an item that was not
+    retrieved."""
     class_scores: NumberMatrix | None = None
-    """One list per row, with a score for each of `classes`; or an object of columns, which pair by name."""
+    """One list per row, with a score for each of `classes`. Or an object of columns, which are matched to the classes
+    by name."""
     predictions: LabelArray | None = None
-    """Hard labels, or a regression's values."""
+    """The predicted class of each row, or the predicted value in a regression."""
     proxy_scores: ScoreArray | None = None
-    """For a per-row task: a cheap grade for every row, while `scores` is null outside a random sample."""
+    """For a per-row task: a cheap, approximate grade for every row. `scores` then holds true grades for a random sample
+    of the rows, and null for the rest."""
 
 
 class ArrayModel(ArrayOutputs):
@@ -71,32 +76,35 @@ class ArrayModel(ArrayOutputs):
 
 
 class EvaluationRequest(_ARRAYS, AllOptions, ArrayOutputs):  # type: ignore[misc,valid-type]
-    """Predictions sent as arrays, or held by earlier runs."""
+    """Evaluate predictions that are sent as arrays, or were stored by earlier runs."""
 
     model_config = example(*_EXAMPLES, labels=[0, 0, 1, 0, 1, 1], scores=[0.1, 0.3, 0.35, 0.4, 0.8, 0.9])
 
     labels: LabelArray | None = None
-    """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`. In a
-    multilabel task: rows of 0 and 1, or lists of names. In a ranking: each item's relevance."""
+    """The actual class or value of each row. Classes may be one-hot rows, in the order of `classes`. In a multilabel
+    task, each row is a list of 0s and 1s or a list of label names. In a ranking task, the label is the item's
+    relevance."""
     proxy_labels: LabelArray | None = None
-    """A cheap label for every row, such as a model's judgement, while `labels` is null outside a random sample."""
+    """A cheap, approximate label for every row, such as a model's judgement. `labels` then holds true labels for a
+    random sample of the rows, and null for the rest."""
     queries: CellArray | None = None
-    """For a ranking: the query that each row is an item of. For a per-row task: the question that it answers."""
+    """In a ranking task, the query that each row belongs to. In a per-row task, the question that each row answers."""
     models: Annotated[list[ArrayModel], Field(min_length=1)] | None = None
-    """Several models on the same rows."""
+    """The outputs of several models on the same rows."""
     runs: Annotated[list[Name], Field(min_length=1)] | None = None
-    """Ids of runs whose stored predictions stand in for `labels` and `models`."""
+    """The ids of earlier runs. Their stored predictions are used instead of `labels` and `models`."""
     combine: Literal["paired", "stacked"] = "paired"
-    """`paired`: the `runs` are different models on the same rows. `stacked`: they are the same models on different
-    rows, which the slice `run` tells apart."""
+    """How to combine the `runs`. Use `paired` for different models on the same rows. Use `stacked` for the same models
+    on different rows; the slice `run` then shows which run each row came from."""
     weights: NumberArray | None = None
-    """Sampling weights. With `runs`, these and `groups` take the place of the stored ones."""
+    """A sampling weight for each row. With `runs`, `weights` and `groups` replace the stored weights and groups."""
     groups: CellArray | None = None
-    """Rows with the same value belong together."""
+    """A group id for each row, for rows that are not independent (such as several rows per patient)."""
     row_ids: IdArray | None = None
-    """What pairs these rows with those of other runs. An id of several parts is an object of columns."""
+    """An id for each row, used to match these rows with the rows of other runs. For a composite id, send an object of
+    columns."""
     slices: dict[Name, CellArray] = {}
-    """A value per row, under a name: the metrics are also given for each value."""
+    """Maps each slice's name to one value per row. The metrics are also computed for each distinct value."""
 
     @model_validator(mode="before")
     @classmethod
@@ -119,13 +127,15 @@ class EvaluationRequest(_ARRAYS, AllOptions, ArrayOutputs):  # type: ignore[misc
 
 class ColumnOutputs(_COLUMN_OUTPUTS, ScoreOptions):  # type: ignore[misc,valid-type]
     scores: str | None = None
-    """The column of scores; higher means positive."""
+    """The column of scores. Higher scores mean the positive class."""
     class_scores: ClassColumns | None = None
     """A column for each of `classes`, or one column of lists with a score for each."""
     predictions: Columns | None = None
-    """The column of hard labels, or of a regression's values. In a multilabel task, as `labels`."""
+    """The column of predicted classes, or of predicted values in a regression. In a multilabel task, it takes the same
+    forms as `labels`."""
     proxy_scores: str | None = None
-    """For a per-row task: the column of cheap grades, while `scores` has gaps outside a random sample."""
+    """For a per-row task: the column of cheap, approximate grades. `scores` then holds true grades for a random sample
+    of the rows, and is empty for the rest."""
 
 
 class ColumnModel(ColumnOutputs):
@@ -135,23 +145,25 @@ class ColumnModel(ColumnOutputs):
 
 
 class TableEvaluationRequest(_COLUMNS, AllOptions, ColumnOutputs):  # type: ignore[misc,valid-type]
-    """Predictions in the columns of a dataset or a file."""
+    """Evaluate predictions in the columns of a dataset or a file."""
 
     model_config = example(labels="target", positive_label="malignant", scores="worst radius", threshold=16.8)
 
     labels: Columns | None = None
-    """The column of actual classes or values, which only a per-row task lacks. In a multilabel task: a column of 0
-    and 1 for each label, or one column of lists."""
+    """The column of actual classes or values. Every task needs it except a per-row task. In a multilabel task, name a
+    0/1 column for each label, or one column of lists."""
     proxy_labels: str | None = None
-    """The column of cheap labels, such as a model's judgement, while `labels` has gaps outside a random sample."""
+    """The column of cheap, approximate labels, such as a model's judgement. `labels` then holds true labels for a
+    random sample of the rows, and is empty for the rest."""
     queries: str | None = None
     models: Annotated[list[ColumnModel], Field(min_length=1)] | None = None
     weights: str | None = None
     groups: str | None = None
     row_ids: Columns | None = None
-    """The column that pairs these rows with those of other runs, or several that do so together."""
+    """The id column, used to match these rows with the rows of other runs. For a composite id, list several columns."""
     slices: Slices = {}
-    """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values."""
+    """Maps each slice's name to a column, or to bins, time periods or a combination of columns. The metrics are also
+    computed for each value of the slice."""
     where: Where = {}
-    """Keep only the rows whose column holds one of these values, or lies in this range."""
+    """A row filter. For each column, give the list of values or the range to keep."""
     join: Join | None = None

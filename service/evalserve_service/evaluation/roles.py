@@ -42,8 +42,8 @@ def _from_one_hot(columns: Sequence[pl.Series], pointer: str, classes: Sequence[
         position = int(is_bad.argmax())
         fix = " Send probabilities as class_scores." if pointer.endswith("/predictions") else ""
         raise InvalidRequest(
-            f"Position {position} holds {quoted(matrix[:, position].tolist())}, "
-            f"but a one-hot row has one 1, and else 0.{fix}",
+            f"Position {position} holds {quoted(matrix[:, position].tolist())}, but a one-hot row must have a single "
+            f"1, and 0 elsewhere.{fix}",
             pointer,
         )
     codes = pl.Series(columns[0].name, matrix.argmax(0)).set(pl.Series(is_gap), None)

@@ -41,8 +41,8 @@ def _refuse_first_gap(inputs: Inputs) -> None:
         first = first if inputs.rows is None else inputs.rows[first]
         place = f"Column {quoted(values.name)} is empty in data row {first + 1}"
         raise InvalidRequest(
-            f"{place if values.name else f'{pointer[1:]} has no value at position {first}'} "
-            f'({values.null_count():,} missing in all). Fill the gaps, or set on_missing: "drop".',
+            f"{place if values.name else f'{pointer[1:]} has no value at position {first}'} ({values.null_count():,} "
+            'missing in all). Fill in the missing values, or set on_missing: "drop".',
             pointer,
         )
 
@@ -99,9 +99,8 @@ def checked_weights(column: Column, target: Target, labels: Ints) -> Floats:
 def checked_row_ids(column: Column) -> pl.Series:
     if (ids := column.values).n_unique() < len(ids):
         raise InvalidRequest(
-            f"The row id {quoted(ids.filter(ids.is_duplicated())[0])} occurs more than once. "
-            "Each row needs its own, which may span several columns. Rows that belong together share a value in "
-            "groups.",
+            f"The row id {quoted(ids.filter(ids.is_duplicated())[0])} occurs more than once. Each row needs a unique "
+            "id, which may span several columns. To mark related rows, give them the same value in groups.",
             column.pointer,
         )
     return ids

@@ -16,7 +16,8 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class Progress(Answer):
-    """Counted in fits; it never goes back. An evaluation in parts counts the parts read, and estimates `total`."""
+    """The run's progress, counted in model fits. It never decreases. A large evaluation that runs in parts counts the
+    parts read instead, and its `total` is an estimate."""
 
     done: int
     total: int
@@ -24,15 +25,16 @@ class Progress(Answer):
 
 class Provenance(Answer):
     versions: dict[str, str]
-    """Of evalserve, Python and the libraries that computed the run."""
+    """The versions of evalserve, Python and the libraries that computed the run."""
     data_sha256: str
-    """Of the rows and columns that the run used, whatever form they came in. In parts, of what names them."""
+    """The SHA-256 hash of the rows and columns that the run used, whatever their file format. For a large evaluation
+    that runs in parts, it is a checksum of the list of files."""
     file_sha256: str | None = None
-    """Of the uploaded file, if the data came from one."""
+    """The SHA-256 hash of the uploaded file, if the data came from one."""
     dataset: str | None = None
     """The id of the dataset that the rows came from."""
     data_name: str | None = None
-    """That dataset's name, or the uploaded file's."""
+    """The name of the dataset or of the uploaded file."""
     dataset_rows: int | None = None
     """How many rows the dataset had when the run was accepted."""
 
@@ -45,12 +47,12 @@ class RunBase(Answer):
     tags: dict[str, str]
     created_at: datetime
     as_of: datetime
-    """The time that the run's data stands for."""
+    """The time that the run's data refers to."""
     started_at: datetime | None
     finished_at: datetime | None
     progress: Progress
     request: dict[str, Any]
-    """With defaults filled in, without bulk data."""
+    """The request, with defaults filled in and bulk data left out."""
     provenance: Provenance
     error: Problem | None
     """Why the run failed."""
@@ -59,16 +61,17 @@ class RunBase(Answer):
 class HeadlineModel(Answer):
     name: str
     metrics: dict[str, Metric]
-    """The main ones, the most telling first. For a curve, the test metric at its best value or largest size."""
+    """The main metrics, most important first. For a curve, this is the test metric at the best parameter value or the
+    largest training size."""
 
 
 class Headline(Answer):
     task: TaskName | None
-    """Null for a drift check."""
+    """The run's task. Null for a drift check."""
     n: int
     better: Better | None = None
-    """For a per-row task."""
+    """For a per-row task: whether higher or lower scores are better."""
     models: list[HeadlineModel]
     verdict: Verdict | None
     warnings: list[str]
-    """Their codes."""
+    """The codes of the run's warnings."""

@@ -27,8 +27,8 @@ def used_threshold(asked: RunThreshold, name: str, found: RunThresholds, pointer
         raise InvalidRequest(f"That run has no model named {quoted(name)}. It has {listed(models)}.", pointer)
     if models[name].threshold is None:
         raise InvalidRequest(
-            f"That run has no one threshold for {quoted(name)} that can be repeated: predictions decided, each fold "
-            "chose its own, or no rule in its threshold found one. Give a number or a rule.",
+            f"That run has no single threshold for {quoted(name)} that can be reused. Either it used hard "
+            "predictions, or each fold chose its own threshold, or no threshold met its rule. Give a number or a rule.",
             pointer,
         )
     return models[name]
@@ -43,7 +43,10 @@ def check_units(
     used: UsedThreshold, score_type: ScoreType | None, direction: Better, target: Target, pointer: str
 ) -> None:
     if used.positive_label in target.classes and used.positive_label != target.positive_label:
-        detail = f"That run's threshold is for the positive_label {quoted(used.positive_label)}. Set the same here."
+        detail = (
+            f"That run's threshold is for the positive_label {quoted(used.positive_label)}. Use the same positive "
+            "class here."
+        )
         raise InvalidRequest(detail, pointer)
     if used.direction != direction or not same_units(used.score_type, score_type):
         raise InvalidRequest(

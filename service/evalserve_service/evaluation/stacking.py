@@ -50,7 +50,7 @@ def _refuse_copies(runs: list[StoredRun], held: list[Held]) -> None:
         first = firsts.setdefault((hash(content),) if is_fine else (run.provenance.data_sha256, run.as_of), run.id)
         if first != run.id and "row_id" not in each.rows:
             detail = f"The runs {quoted(first)} and {quoted(run.id)} hold the same data, which would count twice."
-            raise InvalidRequest(f"{detail} Leave one out.", _POINTER)
+            raise InvalidRequest(f"{detail} Leave one run out.", _POINTER)
 
 
 def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
@@ -62,14 +62,16 @@ def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
             read = asked.get("labels") or asked.get("target") or [asked.get("scores"), asked.get("models")]
             earlier = seen.get(key := repr((table, read)), each.rows["row"].clear())
             if count := each.rows["row"].is_in(earlier.implode()).sum():
-                detail = f"{count:,} rows of this run are also in an earlier one, and would count twice."
-                raise InvalidRequest(f"{detail} Leave one out, or give each run row_ids.", each.pointer)
+                detail = f"{count:,} rows of this run are also in an earlier run, and would count twice."
+                raise InvalidRequest(f"{detail} Leave one run out, or give each run row_ids.", each.pointer)
             seen[key] = pl.concat([earlier, each.rows["row"]])
 
 
 def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
     if any(run.predictions.layout.n_labelled for run in runs):
-        detail = "Runs with proxies cannot be stacked, as their labelled rows would be no random sample of all."
+        detail = (
+            "Runs with proxies cannot be stacked, because their labelled rows would not be a random sample of all rows."
+        )
         raise InvalidRequest(detail, "/combine")
     _refuse_shared_rows(runs)
     scored, target = held_runs(request, runs)
@@ -167,7 +169,7 @@ def _one_model(parts: Sequence[ModelInput]) -> ModelInput:
     first = parts[0]
     for other in parts:
         if (described := _outputs(other)) != _outputs(first):
-            fix = " Set score_type for all." if other.score_type and first.score_type != other.score_type else ""
+            fix = " Set score_type for all runs." if other.score_type and first.score_type != other.score_type else ""
             raise InvalidRequest(
                 f"The model {quoted(first.name)} has {_outputs(first)} in the first run, "
                 f"but {described} in this one.{fix}",

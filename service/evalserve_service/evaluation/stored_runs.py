@@ -145,7 +145,7 @@ def _paired(
 def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
     whole, target = held_runs(request, runs)
     if len({"query" in each.rows for each in whole}) > 1:
-        raise InvalidRequest("Only some of the runs have queries. Give them to all, or to none.", "/runs")
+        raise InvalidRequest("Only some of the runs have queries. Give queries for all runs or for none.", "/runs")
     held, others, n_dropped, warnings = _paired(whole, runs, request.on_missing == "drop")
     inputs = _side_by_side(held, target, request, limits)
     inputs.n_dropped, inputs.warnings = n_dropped, warnings
@@ -247,7 +247,7 @@ def _kept_threshold(model: ModelColumns, request: EvaluationRequest) -> float | 
     if model.threshold is not None and request.score_type and is_rescaled:
         raise InvalidRequest(
             f"The threshold {model.threshold:g} of {quoted(model.name)} is for the score_type "
-            f"{quoted(model.score_type)}. Give one for the new type.",
+            f"{quoted(model.score_type)}. Give a threshold for the new score type.",
             "/threshold",
         )
     return model.threshold
@@ -258,8 +258,8 @@ def model_inputs(held: Held, target: Target, request: EvaluationRequest) -> list
     for model in held.layout.models:
         if score_type == "logit" and model.lacks_a_column:
             raise InvalidRequest(
-                f"The run kept only the positive one of the two columns of {quoted(model.name)}, and logits are "
-                'scored by their difference. Send the columns again with score_type: "logit".',
+                f"The run stored only the positive-class column of {quoted(model.name)}, but logits need the "
+                'difference between both columns. Send the columns again with score_type: "logit".',
                 "/score_type",
             )
         scores = [Column(held.rows[column].alias(""), held.pointer) for column in model.scores]

@@ -1,1 +1,1 @@
-"""What rows, or folds, show about a model: the intervals and tests that the questions are answered from."""
+"""A model's confidence intervals and tests, from rows or folds. Gates and comparisons are answered from them."""

@@ -21,9 +21,12 @@ from evalserve_service.statistics.unpaired import correlation_of_resamples
 from evalserve_service.statistics.unseen_differences import with_unseen_rows
 from evalserve_service.tasks.classes.predictions import BinaryPredictions
 
-_NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives an interval that covers."
-_OPEN_ENDED = "The rows are too few to place this threshold, so the difference is bounded by the models' own intervals."
-_NO_SPREAD = "The resamples all agree, or too many of them have no value."
+_NEEDS_BOOTSTRAP = "The threshold was chosen on these rows, so only bootstrap gives a valid confidence interval."
+_OPEN_ENDED = (
+    "There are too few rows to estimate this threshold, so the interval of the difference is built from each model's "
+    "own interval."
+)
+_NO_SPREAD = "All bootstrap resamples give the same value, or too many of them have no value."
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A model on one slice against the same model on other rows."""
+"""Compares a model's metric on one slice with its metric on other rows."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,7 +9,9 @@ from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.scope import together
 from evalserve_service.statistics.unpaired import Side, difference_interval, ratio_interval
 
-_NO_RATIO = "A ratio needs a reference that is surely above 0, and a slice that is surely not below."
+_NO_RATIO = (
+    "A ratio needs a reference whose metric is clearly above 0, and a slice whose metric is clearly not below 0."
+)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A gate put to each model's evidence."""
+"""Decides a gate for each model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -62,7 +62,9 @@ class Judge:
             # To pass, each value must; so only a failure gets likelier with their number (Berger 1982; Bonferroni).
             wider = self._at(1 - (1 - self.confidence) / among, gate, result, mine, gap)
             if judge(gate, name, result.value, wider and list(wider)).verdict != "fail":
-                result = undecided(result, f"The bound is missed, but among {among:,} values that may be chance.")
+                result = undecided(
+                    result, f"The metric misses the bound, but with {among:,} slice values checked, that may be chance."
+                )
         if mine.selection.task.metric(gate.metric).needs != "labels":
             return result
         result.threshold = mine.predictions.threshold

@@ -1,4 +1,4 @@
-"""Evidence from a random sample of labelled rows, which cheap labels on all rows make surer."""
+"""Evidence from a random sample of labelled rows, with intervals narrowed by cheap labels on all rows."""
 
 from dataclasses import replace
 from typing import Self
@@ -20,8 +20,8 @@ from evalserve_service.statistics.sharing import cached_property
 
 METHOD = "prediction_powered"
 NOT_RANDOM = (
-    "By the cheap labels, the labelled rows differ from the others by far more than chance. "
-    "Label a random sample of the rows."
+    "The labelled rows do not look like a random sample: their cheap labels differ from those of the other rows by "
+    "far more than chance. Label a random sample of the rows."
 )
 _MOST_LUCK = 4.5  # standard errors
 

@@ -197,6 +197,6 @@ class RowEvidence(Evidence):
     def no_cut(self) -> str:
         whole = (self._source or self)._binary
         if whole.output.scores is None:
-            return "The model has no scores to cut."
+            return "The model has no scores to apply a threshold to."
         has_both = whole.ranking.as_sent.has_both_classes
         return "No threshold meets the rule." if has_both else "The rows hold only one class."

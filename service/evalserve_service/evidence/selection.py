@@ -88,7 +88,8 @@ def metric_key(task: Task, name: str, pointer: str) -> str:
         if others and task.name not in others:
             own = [each.pattern for each in METRICS if issubclass(task.predictions, each.predictions)]
             detail = (
-                f"{name} needs a {' or '.join(others)} task, and this one is {task.name}. It has {listed(own, 50)}."
+                f"{name} needs a {' or '.join(others)} task, and this one is {task.name}. Its metrics are "
+                f"{listed(own, 50)}."
             )
             raise InvalidRequest(detail, pointer) from None
         raise InvalidRequest(str(error), pointer) from None

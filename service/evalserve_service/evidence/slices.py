@@ -65,7 +65,7 @@ class Slice:
 
 
 def lone_value(value: str) -> str:
-    return f"All rows have the value {quoted(value)}, so there are none to set them against."
+    return f"All rows have the value {quoted(value)}, so there are no other rows to compare them with."
 
 
 def values_of_slice(by: str, layout: Layout, frame: pl.DataFrame, pointer: str) -> list[str]:

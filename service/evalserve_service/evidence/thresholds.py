@@ -1,4 +1,4 @@
-"""The threshold that a rule picks on a model's rows, and how much of its merit there is luck."""
+"""The threshold that a rule picks on a model's rows, and how optimistic its metrics on those rows are."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

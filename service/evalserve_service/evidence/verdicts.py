@@ -21,7 +21,9 @@ def gated_models(gate: Gate, names: Sequence[str], pointer: str) -> list[str]:
             raise InvalidRequest(detail, f"{pointer}/{field}")
     gated = [name for name in names if gate.model in (None, name) and name != gate.versus]
     if not gated:
-        raise InvalidRequest("versus must name another model than the one that is gated.", f"{pointer}/versus")
+        raise InvalidRequest(
+            "versus must name a different model from the one that the gate checks.", f"{pointer}/versus"
+        )
     return gated
 
 
@@ -53,15 +55,20 @@ def may_pass(gate: GateResult) -> bool:
 def withheld(gate: GateResult, layout: Layout) -> GateResult:
     """The gate, without a verdict that the rows at hand cannot back."""
     if layout.mixed:
-        return undecided(gate, f"The runs have different {' and '.join(layout.mixed)}. Send the ones to judge by.")
+        return undecided(
+            gate,
+            f"The runs have different {' and '.join(layout.mixed)}. Send the ones that all models should be judged by "
+            "with this request.",
+        )
     doubt = next((model.doubt for model in layout.models if model.name == gate.model), None)
     if doubt and may_pass(gate):
         return undecided(gate, doubt)
     if layout.unscored.share and may_pass(gate):
         return undecided(
             gate,
-            "Some labelled rows had no output, and are not at hand to be counted at their worst. Send the predictions "
-            'again; or, if a join to the labels is meant to leave those rows out, set its how to "left".',
+            "Some labelled rows had no output from the model. Those rows are not stored, so the gate cannot count "
+            "them at their worst. Send the predictions again. Or, if a join to the labels is meant to leave those "
+            'rows out, set its how to "left".',
         )
     return gate
 

@@ -35,18 +35,22 @@ def data_warnings(predictions: Predictions, classes: Sequence[str]) -> Iterator[
         whose = f"The class {quoted(classes[code])} has" if classes else "The data have"
         unit = "effective " * (not sample.is_plain) + (predictions.unit if sample.groups is None else "groups")
         unit = unit.replace("ies", "y").removesuffix("s") if units == 1 else unit
-        message = f"{whose} {units:.3g} {unit}, and below {ENOUGH_UNITS} the intervals are wide and the tests rough."
+        message = (
+            f"{whose} {units:.3g} {unit}, and below {ENOUGH_UNITS} the intervals are wide and the tests are only "
+            "approximate."
+        )
         yield ResultWarning(code="few_events", message=message)
     if negative := sample.n_negative_weights:
         message = (
-            f"{negative:,} {predictions.unit} have a negative weight. A metric that they push out of its range is null."
+            f"{negative:,} {predictions.unit} have a negative weight. A metric is null if the negative weights push "
+            "it out of its range."
         )
         yield ResultWarning(code="negative_weights", message=message)
 
 
 def resample_warnings(options: EvaluationOptions) -> Iterator[ResultWarning]:
     if 0 < options.bootstrap < (enough := 2 * fewest_resamples(options.confidence)):
-        message = f"With fewer than {enough:,} resamples, the ends of the intervals are mostly chance."
+        message = f"With fewer than {enough:,} resamples, the ends of the intervals are mostly random noise."
         yield ResultWarning(code="few_resamples", message=message)
 
 
@@ -78,7 +82,10 @@ def thin_slice_warnings(thin: Sequence[str]) -> Iterator[ResultWarning]:
 
 def dropped_row_warnings(n: int, n_dropped: int) -> Iterator[ResultWarning]:
     if (share := n_dropped / (n + n_dropped)) > _MANY_DROPPED:
-        message = f"{share:.1%} of the rows were left out. The metrics are of the others, which may be the easier ones."
+        message = (
+            f"{share:.1%} of the rows were left out. The metrics cover only the remaining rows, which may be the "
+            "easier ones."
+        )
         yield ResultWarning(code="many_rows_dropped", message=message)
 
 
@@ -86,17 +93,20 @@ def source_warnings(layout: Layout) -> Iterator[ResultWarning]:
     """About the runs that an evaluation took its predictions from."""
     if mixed := " and ".join(layout.mixed):
         message = (
-            f"The runs have different {mixed}, so no gate is decided. Paired runs take the first one's. "
-            f"Send {mixed} with this request to judge all models by the same ones."
+            f"The runs have different {mixed}, so no gate is decided. Paired runs use those of the first run. Send "
+            f"{mixed} with this request to judge all models by the same ones."
         )
         yield ResultWarning(code="weights_differ", message=message)
     for model in layout.models:
         if model.has_unmet_rule:
-            message = "In some folds no threshold met the rule, so nothing was flagged. No gate on counts is decided."
+            message = (
+                "In some folds no threshold met the rule, so nothing was flagged. Gates on confusion-matrix metrics "
+                "cannot be decided."
+            )
             yield ResultWarning(code="threshold_rule_not_met", message=message, model=model.name)
         if model.is_out_of_fold:
             message = (
-                "Out-of-fold predictions share their training rows, so intervals and tests take "
+                "Out-of-fold predictions share their training rows, so intervals and tests use "
                 f"{model.variance_factor:.3g} times the variance of independent rows."
             )
             yield ResultWarning(code="rows_not_independent", message=message, model=model.name)
@@ -112,8 +122,8 @@ def tail_warnings(model: str, evidence: Evidence, on_slices: Mapping[str, list[s
     for metrics, where in ((overall, ""), (sliced, f" in {listed(others)}")):
         if metrics:
             message = (
-                f"A few rows carry much of {listed(metrics, len(metrics))}{where}, so their intervals are wide and "
-                "their tests are rough. Look at the largest errors and weights, or judge by a bounded metric or a "
+                f"A few rows dominate {listed(metrics, len(metrics))}{where}, so the intervals are wide and the tests "
+                "are only approximate. Look at the largest errors and weights, or judge by a bounded metric or a "
                 "median."
             )
             yield ResultWarning(code="heavy_tails", message=message, model=model)
@@ -127,7 +137,7 @@ def cut_warnings(models: Mapping[str, RowEvidence], names: Sequence[str], option
             asked += [(model, gate.operating_point) for model in models if model in gated]
     chosen = {(model, each.chosen.rule): each.chosen for model, each in models.items() if each.chosen}
     if asked or chosen:
-        message = "An operating point is chosen and judged on the same rows, so it will do worse on new ones."
+        message = "An operating point is chosen and judged on the same rows, so it will do worse on new rows."
         yield ResultWarning(code="threshold_chosen_on_same_data", message=message)
     chosen |= {(model, cut.chosen.rule): cut.chosen for model, rule in asked if (cut := models[model].cut(rule))}
     for (model, _), each in chosen.items():
@@ -137,23 +147,26 @@ def cut_warnings(models: Mapping[str, RowEvidence], names: Sequence[str], option
 def _threshold_warnings(model: str, chosen: ChosenThreshold) -> Iterator[ResultWarning]:
     if not chosen.is_met:
         rule = words(str(chosen.rule))
-        message = f"No threshold meets {rule}, so the model flags nothing, and no gate on counts is decided."
+        message = (
+            f"No threshold meets {rule}, so the model flags nothing, and gates on confusion-matrix metrics cannot be "
+            "decided."
+        )
         yield ResultWarning(code="threshold_rule_not_met", message=message, model=model)
     if chosen.may_lie_beyond:
         message = (
-            f"At {chosen.rule}, these rows allow too few errors to place the threshold. "
-            "The true one may lie past all scores seen, and the point may be far worse than it looks."
+            f"At {chosen.rule}, these rows allow too few errors to estimate the threshold. The true threshold may lie "
+            "beyond all observed scores, and the operating point may be far worse than it looks."
         )
         yield ResultWarning(code="few_events", message=message, model=model)
     if chosen.lacks_background:
         message = (
-            f"No threshold has {LEAST_BACKGROUND} effective negative rows above it, "
-            f"so {chosen.rule} may rest on a chance gap in the background."
+            f"No threshold has {LEAST_BACKGROUND} effective negative rows above it, so {chosen.rule} may depend on a "
+            "random gap in the negative rows' scores."
         )
         yield ResultWarning(code="few_events", message=message, model=model)
     if chosen.is_met and chosen.is_saturated:
         message = (
-            f"At {chosen.rule}, logits on both sides of the cut round to the probability {chosen.threshold:g}. "
-            'For a threshold that parts them, ask again with score_type: "score".'
+            f"At {chosen.rule}, logits on both sides of the threshold round to the probability {chosen.threshold:g}. "
+            'For a threshold that separates them, send the request again with score_type: "score".'
         )
         yield ResultWarning(code="threshold_saturated", message=message, model=model)

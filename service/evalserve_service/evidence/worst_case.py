@@ -122,7 +122,7 @@ class WorstCase:
         if not may_pass(result):
             return result
         if not self._extremes(result.model, Gate.taken_from(result)).whole:
-            return undecided(result, "Some rows have no output, and this task cannot tell how bad they could be.")
+            return undecided(result, "Some rows have no output, and their worst case cannot be computed for this task.")
         lowest = result.at_least is not None
         models = {result.model: self._pick(result.model, result, False, lowest)}
         if result.versus is not None:
@@ -137,4 +137,6 @@ class WorstCase:
         n = self._layout.unscored.n
         then = f" The interval would then be {worst.ci[0]:.4g} to {worst.ci[1]:.4g}." if worst.ci else ""
         rows = "the 1 row without output were at its" if n == 1 else f"the {n:,} rows without output were at their"
-        return undecided(result, f"It would not pass if {rows} worst.{then}").model_copy(update={"rows_needed": needed})
+        return undecided(result, f"The gate would not pass if {rows} worst.{then}").model_copy(
+            update={"rows_needed": needed}
+        )

@@ -113,7 +113,11 @@ class Draft(Generic[KindPlan]):
         self.check_fits(splits)
         for name in ("gates", "importance", "curves"):
             if getattr(self.request, name):
-                raise InvalidRequest(f"A curve has no one model to give {name} of. Cross-validate one.", f"/{name}")
+                raise InvalidRequest(
+                    f"A curve fits many models, so {name} does not apply to it. Use a cross-validation of one model "
+                    "instead.",
+                    f"/{name}",
+                )
         plan = self.plan
         plan.options = plan.options.model_copy(update={"curves": []})
         self.check_questions()
@@ -144,7 +148,8 @@ def _check_training_sets(check: ModelCheck, splits: Sequence[Split], counts: Seq
     fewest, most = count_of_share(min(sizes), min(counts)), count_of_share(max(sizes), max(counts))
     if not fewest:
         raise InvalidRequest(
-            f"A share of {min(sizes):g} of {min(counts):,} training rows is no row. Start with a larger size.",
+            f"A share of {min(sizes):g} of {min(counts):,} training rows is less than one row. Start with a larger "
+            "size.",
             pointer_to("sizes", sizes.index(min(sizes))),
         )
 
@@ -171,4 +176,6 @@ def _check_metric(plan: FitPlan) -> None:
                 "/metric",
             )
     if metric.direction == "none":
-        raise InvalidRequest(f"Neither more nor less {plan.metric} is better, so it cannot rank models.", "/metric")
+        raise InvalidRequest(
+            f"Neither higher nor lower {plan.metric} is better, so this metric cannot rank models.", "/metric"
+        )

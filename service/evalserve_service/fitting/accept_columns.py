@@ -58,8 +58,8 @@ def inline_table(data: dict[str, pl.Series], limits: Limits) -> pl.DataFrame:
     for name, values in data.items():
         if len(values) != n:
             raise InvalidRequest(
-                f"The column {quoted(name)} has {len(values):,} values, but {quoted(first)} has {n:,}. "
-                "Send a value for each row, and null for a gap.",
+                f"The column {quoted(name)} has {len(values):,} values, but {quoted(first)} has {n:,}. Send a value "
+                "for each row, and null for a missing value.",
                 pointer_to("data", name),
             )
     return pl.DataFrame(data)
@@ -115,7 +115,8 @@ def checked_columns(
     slices = slices or {}
     if named_task(request).fit is None:
         raise InvalidRequest(
-            f"Models cannot be fitted to a {request.task} task here. Train yours, and evaluate its predictions.",
+            f"Models cannot be fitted to a {request.task} task here. Train your model yourself, and evaluate its "
+            "predictions.",
             "/task",
         )
     limits.check("max_slice_values", len(slices), "slices", "/slices")
@@ -233,7 +234,7 @@ def _fit_order(labels: pl.Series, codes: Any, target: Target) -> list[int]:
     present: list[int] = codes[firsts[labels.gather(firsts).arg_sort().to_numpy()]].tolist()
     if len(present) < 2:
         raise InvalidRequest(
-            f"All rows are of the class {quoted(target.classes[present[0]])}; a model needs two to tell apart.",
+            f"All rows are of the class {quoted(target.classes[present[0]])}; a classifier needs at least two classes.",
             "/target",
         )
     return present + sorted(set(range(len(target.classes))) - set(present))
@@ -243,8 +244,8 @@ def _scores(values: pl.Series, pointer: str, rows: pl.Series) -> Any:
     numbers = as_numbers(values, pointer, rows)
     if numbers.has_nulls():
         raise InvalidRequest(
-            f"Column {quoted(values.name)} is empty in data row {rows[numbers.is_null().arg_true()[0]] + 1}. "
-            "All models are scored on the same rows, so fill its gaps or leave those rows out.",
+            f"Column {quoted(values.name)} is empty in data row {rows[numbers.is_null().arg_true()[0]] + 1}. All "
+            "models are scored on the same rows, so fill in the missing values or leave those rows out.",
             pointer,
         )
     return Column(numbers, pointer).numbers()

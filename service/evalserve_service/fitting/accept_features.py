@@ -31,7 +31,10 @@ def checked_features(
         left_out := [name for name in found if name not in categories and column_type(table[name].dtype) != "date"]
     ):
         return list(features.values()), []
-    message = f"Taken for ids, and so no features: {listed(left_out)}. To learn from one, name it in features."
+    message = (
+        f"These columns look like ids, so they are not used as features: {listed(left_out)}. To use one, name it in "
+        "features."
+    )
     warning = ResultWarning(code="identifier_left_out", message=message)
     return [values for name, values in features.items() if name not in left_out], [warning]
 

@@ -33,7 +33,7 @@ def entry_of(spec: ModelSpec, pointer: str) -> ModelType:
     if entry.library and find_spec(entry.library) is None:
         detail = f"{entry.library} is not installed here. The operator adds it with: pip install '.[boosting]'"
         raise InvalidRequest(
-            f"{detail}, in evalserve's folder. Until then, gradient_boosting is much alike.", f"{pointer}/type"
+            f"{detail}, in evalserve's folder. Until then, gradient_boosting is a close substitute.", f"{pointer}/type"
         )
     return entry
 
@@ -121,18 +121,21 @@ class ModelCheck:
                 f"{self.pointer}/type",
             )
         if self.spec.calibrate and not self.data.classify:
-            raise InvalidRequest("calibrate is for classes. Leave it out.", f"{self.pointer}/calibrate")
+            raise InvalidRequest("calibrate applies only to classification. Leave it out.", f"{self.pointer}/calibrate")
         if entry.negative_weights == "refused" and self.data.truth.sample.has_negative_weights:
             takers = listed(name for name, other in MODEL_TYPES.items() if other.negative_weights == "used")
             detail = f"The type {entry.name} cannot learn from negative weights. Leave those rows out with where"
             raise InvalidRequest(f"{detail}, or use {takers}.", f"{self.pointer}/type")
         if len(set(steps)) < len(steps):
-            raise InvalidRequest("Each type of step may come once.", f"{self.pointer}/preprocess")
+            raise InvalidRequest("Each type of preprocessing step may appear only once.", f"{self.pointer}/preprocess")
         if entry.takes_rows and (steps or self.spec.scale not in (None, "none")):
             detail = "Your estimator gets the columns as they are. Put scaling and other steps in a pipeline."
             raise InvalidRequest(detail, f"{self.pointer}/{'preprocess' if steps else 'scale'}")
         if steps and not entry.uses_features:
-            raise InvalidRequest(f"The type {entry.name} uses no features to preprocess.", f"{self.pointer}/preprocess")
+            raise InvalidRequest(
+                f"The type {entry.name} uses no features, so it cannot have preprocessing.",
+                f"{self.pointer}/preprocess",
+            )
         if entry.uses_features and not self.data.plan.features:
             raise InvalidRequest("No column is left as a feature. Add one, or name some in features.", "/features")
 
@@ -161,7 +164,7 @@ class ModelCheck:
         if name in self.model.grid:
             raise InvalidRequest(f"{name} is already varied by the search. Vary it in one place.", name_at)
         if name == "column":
-            raise InvalidRequest("To compare columns, cross-validate a model for each.", name_at)
+            raise InvalidRequest("To compare columns, cross-validate a model for each column.", name_at)
         checked = [self._checked(name, value, f"{values_at}/{position}") for position, value in enumerate(values)]
         self.pointers[name] = values_at
         return name, checked
@@ -207,7 +210,7 @@ class ModelCheck:
         if entry.max_rows and most > entry.max_rows:
             raise InvalidRequest(
                 f"The type {entry.name} takes at most {entry.max_rows:,} training rows, as its cost grows with their "
-                f"square or faster; these are {most:,}. Use fewer rows, or a type such as gradient_boosting.",
+                f"square or faster; this run has {most:,}. Use fewer rows, or a type such as gradient_boosting.",
                 f"{self.pointer}/type",
             )
         for params in self.settings() if entry.uses_features else ():

@@ -42,12 +42,12 @@ def with_defaults(cv: Splitting, data: Data) -> Splitting:
     for name, value in given.items():
         if name not in options and (name, value) != ("repeats", 1):
             takers = listed(other for other in _OPTIONS if name in _OPTIONS[other])
-            raise InvalidRequest(f"The scheme {scheme} takes no {name}; these do: {takers}.", f"/cv/{name}")
+            raise InvalidRequest(f"The scheme {scheme} takes no {name}; these schemes do: {takers}.", f"/cv/{name}")
     if scheme == "predefined" and cv.column is None:
         raise InvalidRequest("The scheme predefined needs the column that holds the folds.", "/cv/column")
     if "group" in scheme and data.truth.groups is None:
         raise InvalidRequest(
-            f"The scheme {scheme} needs groups: the column that says what belongs together.", "/groups"
+            f"The scheme {scheme} needs groups: the column that says which rows belong together.", "/groups"
         )
     if "stratified" in scheme and not data.classify:
         plain = scheme.removeprefix("stratified_")
@@ -76,7 +76,7 @@ def check_size(data: Data, limits: Limits, pointer: str) -> None:
     most = _PASSES_OVER_MAX_ROWS * limits.max_rows // data.n
     if data.plan.n_splits > most:
         raise OverLimit(
-            f"{data.plan.n_splits:,} splits of {data.n:,} rows are too many: so many rows allow {most:,}. "
-            "Ask for fewer, or raise EVALSERVE_MAX_ROWS.",
+            f"{data.plan.n_splits:,} splits of {data.n:,} rows are too many: the limit for this many rows is "
+            f"{most:,}. Ask for fewer splits, or raise EVALSERVE_MAX_ROWS.",
             pointer,
         )

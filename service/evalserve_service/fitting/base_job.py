@@ -37,7 +37,7 @@ def quiet_libraries() -> Iterator[None]:
 
 
 def all_failed(problems: Sequence[Problem]) -> InvalidRequest:
-    return InvalidRequest(f"No fit succeeded throughout. {problems[0].detail}", code=problems[0].code)
+    return InvalidRequest(f"No model completed all of its fits. {problems[0].detail}", code=problems[0].code)
 
 
 class FitJob(SteppedJob, Generic[KindPlan]):

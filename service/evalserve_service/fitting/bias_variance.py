@@ -39,7 +39,7 @@ _ROUNDS_CHECKED = 10
 _NOT_WITH_SYNTHETIC = (
     *("target", "features", "exclude", "categorical", "weights", "groups", "where", "classes", "positive_label"),
 )
-_NO_INTERVAL = "The rounds reuse the same rows, so their spread gives no interval."
+_NO_INTERVAL = "The rounds reuse the same rows, so their spread does not give a confidence interval."
 
 
 class BiasVariancePlan(SweepPlan):
@@ -63,7 +63,9 @@ def accept(request: BiasVarianceRequest, storage: Storage, limits: Limits) -> Ac
     shown = {"features": None} if synthetic else {}
     accepted = draft.accepted_curve(_first_rounds(request, plan, draft.data, limits), **shown)
     if plan.fit_rules.classify and not plan.models[0].is_probability:
-        raise InvalidRequest("Classes are scored by Brier's loss, so the model must give probabilities.", "/model/type")
+        raise InvalidRequest(
+            "Classification is scored by the Brier score, so the model must give probabilities.", "/model/type"
+        )
     plan.round_metrics = named_metrics(plan.options) if named_metrics(request) else []
     return accepted
 

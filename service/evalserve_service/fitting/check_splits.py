@@ -14,7 +14,7 @@ from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.statistics.arrays import Bools, Ints
 
-_RULE_NEEDS_FOLDS = "A rule is chosen on three inner folds. Give a number as threshold, or more rows."
+_RULE_NEEDS_FOLDS = "A threshold rule needs three inner folds. Give a number as threshold, or use more rows."
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def _refusing(what: str, fix: str, pointer: str) -> Iterator[None]:
             warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
             yield
     except ValueError as error:
-        raise InvalidRequest(f"{what} cannot be split so. {str(error).rstrip('.')}. {fix}", pointer) from None
+        raise InvalidRequest(f"{what} cannot be split this way. {str(error).rstrip('.')}. {fix}", pointer) from None
 
 
 def _seconds_to_split(data: Data, scheme: Scheme, folds: int, n_groups: int) -> float:
@@ -126,7 +126,9 @@ class _ClassesInSplits:
     def warnings(self) -> Iterator[ResultWarning]:
         effects = {"training": "A model never predicts a class that it has not seen."}
         if not self._plan.is_leave_one_out:
-            effects["test"] = "A metric that needs it is left out of the mean there, or is over fewer classes."
+            effects["test"] = (
+                "A metric that needs the class skips those splits in its mean, or is averaged over fewer classes."
+            )
         for side, effect in effects.items():
             if lacking := self._lacking[side]:
                 names = listed(self._plan.target.classes[code] for code in np.flatnonzero(np.any(lacking, axis=0)))
@@ -145,7 +147,9 @@ def fewest_rows(data: Data, trainings: Iterable[Ints], model: ModelPlan, stop_sh
             with _refusing("A training fold", *(fix, at) if model.grid else (_RULE_NEEDS_FOLDS, "/threshold")):
                 sets += [train for train, _ in inner_splits(data, rows, model.inner_folds)]
         if model.calibrate:
-            with _refusing("A training fold", "It has too few rows to calibrate on.", f"{pointer}/calibrate"):
+            with _refusing(
+                "A training fold", "The training set has too few rows for calibration.", f"{pointer}/calibrate"
+            ):
                 sets += [train for each in sets for train, _ in inner_splits(data, each, CALIBRATION_FOLDS)]
         for share in stop_shares:
             fix = "Change validation_fraction, or turn early_stopping off."

@@ -32,11 +32,15 @@ def order_warnings(plan: SweepPlan, on_training: Sequence[FoldMetric] = ()) -> I
     message = None
     if (complexities := _complexities(plan)) is not None:
         if complexities != sorted(complexities):
-            message = f"The values of {plan.param} do not run from simple to complex. The result allows for that."
+            message = (
+                f"The values of {plan.param} do not run from simple to complex. The result takes their order into "
+                "account."
+            )
     elif _gets_worse(on_training, plan.task.metric(plan.metric).sign):
         message = (
             f"The training {plan.metric} gets worse along the values of {plan.param}, so they seem to run from "
-            "complex to simple. simplest_within_one_se takes the first as the simplest; send them the other way round."
+            "complex to simple. simplest_within_one_se treats the first value as the simplest, so send the values in "
+            "reverse order."
         )
     if message:
         yield ResultWarning(code="values_not_simplest_first", message=message)

@@ -51,7 +51,10 @@ def _choices(result: ValidationCurveResult | LearningCurveResult) -> tuple[str, 
 
 
 def validation_plots(result: ValidationCurveResult, request: dict[str, Any]) -> Iterator[Plot]:
-    about = "Too simple a model is poor on both. One that is too complex gains only on its training rows."
+    about = (
+        "A model that is too simple does poorly on both training and test rows. One that is too complex improves only "
+        "on training rows."
+    )
     draw = partial(_validation_curve, result, _bands(request))
     yield Plot("validation_curve", "Validation curve", about, draw, _choices(result))
 

@@ -116,7 +116,7 @@ def _unless_luckiest(gate: GateResult, plan: FitPlan, rivals: int) -> GateResult
     wider = [gate.value + factor * (end - gate.value) for end in gate.ci]
     if judge(Gate.taken_from(gate), gate.model, gate.value, wider).verdict == "pass":
         return gate
-    return undecided(gate, f"The bound is kept, but for the best of {rivals} models that may be chance.")
+    return undecided(gate, f"The metric meets the bound, but for the best of {rivals} models that may be chance.")
 
 
 def _model(data: Data, model: ModelPlan, answered: ModelResult, folds: Sequence[FoldOutcome]) -> ValidatedModel:

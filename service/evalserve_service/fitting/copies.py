@@ -94,7 +94,7 @@ def linked(one: Ints, other: Ints) -> Ints:
 def copies_warning(copies: Ints) -> ResultWarning:
     count = np.count_nonzero(copies != np.arange(len(copies)))
     message = (
-        f"{count:,} of {len(copies):,} rows are copies of another in all features, so no split tests a row that it "
-        "trains on a copy of. If they are different cases that only look alike, set cv.keep_copies_together to false."
+        f"{count:,} of {len(copies):,} rows are copies of another row in all features, so each split keeps the copies "
+        "on the same side. If they are different cases that only look alike, set cv.keep_copies_together to false."
     )
     return ResultWarning(code="copies_kept_together", message=message)

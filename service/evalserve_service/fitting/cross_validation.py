@@ -56,7 +56,10 @@ def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) ->
     draft.check_fits(draft.splits())
     draft.plan.importance = request.importance
     if request.importance and draft.plan.is_leave_one_out:
-        raise InvalidRequest("One test row cannot be permuted. Use a k-fold scheme for importance.", "/importance")
+        raise InvalidRequest(
+            "Permutation importance needs more than one test row per fold. Use a k-fold scheme for importance.",
+            "/importance",
+        )
     draft.check_questions()
     return draft.accepted(models=[check.shown() for check in draft.checks])
 

@@ -34,20 +34,22 @@ _WIDE = {"labelExpr": shortened("datum.label", 36)}
 
 def model_plots(model: ValidatedModel, metric: str, bars: str) -> Iterator[Plot]:
     if model.importance:
-        about = "How much worse the model gets when a column is shuffled. Columns that say the same hide each other."
+        about = (
+            "How much worse the model gets when a column is shuffled. Correlated columns hide each other's importance."
+        )
         yield Plot("importance", "Permutation importance", about, partial(_importance, model.importance, metric, bars))
     explanation = model.explanation
     if explanation is None:
         return
     if explanation.relevances:
-        about = "How much each feature counts in the distance that the model learned. They sum to 1."
+        about = "How much each feature counts in the distance that the model learned. The relevances sum to 1."
         draw = partial(_bars, explanation.features, explanation.relevances, "Relevance")
         yield Plot("relevances", "Relevances", about, draw)
     if explanation.coefficients:
-        about = "Per unit of each feature, so their sizes compare only between features on the same scale."
+        about = "Coefficients are per unit of each feature, so compare them only between features on the same scale."
         yield Plot("coefficients", "Coefficients", about, partial(_coefficients, explanation))
     if explanation.prototypes:
-        about = "The typical rows by which the model knows each class."
+        about = "The prototypes: typical rows that the model learned for each class."
         if explanation.labels is None:
             explanation = explanation.model_copy(
                 update={"labels": [f"{each:.4g}" for each in explanation.values or ()]}

@@ -17,7 +17,11 @@ from evalserve_service.statistics.rows import Output
 
 
 def data_findings(data: Data, splits: OuterSplits | None) -> list[ResultWarning]:
-    fix = "" if data.plan.are_features_named else " If it will be, name it in features; until then no gate passes."
+    fix = (
+        ""
+        if data.plan.are_features_named
+        else (" If it will be known, name it in features. Until then no gate passes.")
+    )
     found = [
         ResultWarning(
             code="target_leakage",
@@ -36,7 +40,9 @@ def data_findings(data: Data, splits: OuterSplits | None) -> list[ResultWarning]
     for warning in data_warnings(tested, data.plan.target.classes):
         if warning.code == "negative_weights":
             users = [model.name for model in data.plan.models if model.entry.negative_weights == "used"]
-            warning.message += f" In a fit they count as 0{f', except for {listed(users)}' if users else ''}."
+            warning.message += (
+                f" In a fit the negative weights count as 0{f', except for {listed(users)}' if users else ''}."
+            )
         # Rounds give no intervals to distrust.
         if splits or warning.code != "few_events":
             found.append(warning)
@@ -47,8 +53,8 @@ def _level_findings(data: Data) -> Iterator[ResultWarning]:
     for column, levels in data.levels.items():
         if len(levels) > MOST_LEVELS:
             message = (
-                f"The feature {quoted(data.plan.features[column])} has {len(levels):,} levels. "
-                f"Only the {MOST_LEVELS} commonest in the training rows are told apart."
+                f"The feature {quoted(data.plan.features[column])} has {len(levels):,} levels. Only the {MOST_LEVELS} "
+                "most common levels in the training rows are encoded separately."
             )
             yield ResultWarning(code="rare_levels_merged", message=message)
 

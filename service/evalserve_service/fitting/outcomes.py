@@ -1,4 +1,4 @@
-"""What a step hands back, and its form in the database: MessagePack, with arrays as their bytes."""
+"""The outcome of a step, and its form in the database: MessagePack, with arrays as their bytes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -85,7 +85,7 @@ def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
 
 def _of_model(shown: Shown, model: ValidatedModel) -> Iterator[Plot]:
     if model.overtraining:
-        about = "Scores of training and test rows. Where they differ, the model has learned its rows by heart."
+        about = "Scores of training and test rows. Where they differ, the model has overfitted."
         yield Plot("overtraining", "Overtraining test", about, partial(_overtraining, model.overtraining))
     yield from model_plots(model, shown.result.metric, shown.bars)
 

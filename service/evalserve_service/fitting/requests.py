@@ -38,25 +38,27 @@ class Splitting(Request):
     model_config = example(folds=5)
 
     scheme: Scheme | None = None
-    """By default k-fold: stratified for classes, and by group where there are `groups`."""
+    """The splitting scheme. The default is k-fold, which is stratified for classification and keeps any `groups`
+    together."""
     folds: Folds | None = None
-    """For the k-fold schemes and `time_series`; 5 by default."""
+    """The number of folds, for the k-fold schemes and `time_series`. The default is 5."""
     repeats: Annotated[int, Field(ge=1, le=10**9)] | None = None
-    """For the k-fold schemes (1 by default) and `random_splits` (10)."""
+    """The number of repeats. The default is 1 for the k-fold schemes and 10 for `random_splits`."""
     test_size: Share | None = None
     """For `holdout` and `random_splits`: the share of rows, or of groups, to test on; 0.25 by default."""
     order_by: str | None = None
-    """For `time_series`: the column that orders the rows; by default they are in order already."""
+    """For `time_series`: the column that orders the rows. By default the rows are assumed to be in time order."""
     gap: Annotated[int, Field(ge=0, le=10**9)] | None = None
-    """For `time_series`: rows left out between training and test; 0 by default."""
+    """For `time_series`: the number of rows to skip between the training and test rows. The default is 0."""
     column: str | None = None
-    """For `predefined`: the column whose sorted values are the folds."""
+    """For `predefined`: the column that assigns each row to a fold. The folds follow its sorted values."""
     keep_copies_together: bool = True
-    """False lets rows that are equal in all features fall on both sides of a split, as scikit-learn does."""
+    """Whether duplicate rows (equal in all features) stay on the same side of each split. False lets them fall on both
+    sides, as scikit-learn does."""
 
 
 class InnerSplitting(Request):
-    """The splits inside a training fold. They keep groups whole and time in order, as the outer ones do."""
+    """The splits inside a training fold. Like the outer splits, they keep groups together and respect time order."""
 
     folds: Folds = 3
 
@@ -67,7 +69,7 @@ class Search(Request):
     model_config = example(grid={"n_neighbors": [1, 5, 15]})
 
     grid: Annotated[dict[Name, ParamValues], Field(min_length=1, max_length=20)]
-    """Values to try for parameters of the model, or of a step, as in `pca.n_components`."""
+    """The values to try for each parameter. Write a preprocessing step's parameter as in `pca.n_components`."""
     cv: InnerSplitting = InnerSplitting()
 
 
@@ -80,18 +82,19 @@ class ModelSpec(Request):
     model_config = example(type="knn", params={"n_neighbors": 5})
 
     name: Name | None = None
-    """By default the type, with a number if it comes twice."""
+    """The model's name in the result. By default it is the model type, with a number added if the type is repeated."""
     type: Name
-    """One of GET /v1/model-types."""
+    """The model type. GET /v1/model-types lists the types."""
     params: dict[Name, ParamValue] = {}
-    """GET /v1/model-types has the schema of each type's parameters."""
+    """The model's hyperparameters. GET /v1/model-types has the schema for each type."""
     scale: Scale | None = None
-    """By default `standard`, or `none` for the types that need no scaling."""
+    """How the features are scaled. The default is `standard`, or `none` for model types that need no scaling."""
     preprocess: Annotated[list[PreprocessStep], Field(max_length=3)] = []
-    """Steps after scaling, in order."""
+    """The preprocessing steps, applied in order after scaling."""
     search: Search | None = None
     calibrate: Literal["sigmoid", "isotonic"] | None = None
-    """Turns a classifier's scores into probabilities, by a curve fitted on five inner folds of each training fold."""
+    """Calibrates a classifier's scores into probabilities. The calibration curve is fitted on five inner folds of each
+    training fold."""
 
 
 class FitOptions(TaskChoice, TargetOptions):
@@ -100,36 +103,39 @@ class FitOptions(TaskChoice, TargetOptions):
     dataset: Name | None = None
     """The id of an uploaded or built-in dataset."""
     data: dict[Name, CellArray] | None = None
-    """Columns of equal length, instead of a dataset."""
+    """The table itself, as columns of equal length. Send it instead of `dataset`."""
     target: str | None = None
     features: Annotated[list[str], Field(min_length=1)] | None = None
-    """By default every column that has no other role, is no identifier and is not in `exclude`."""
+    """The feature columns. By default these are all columns except id columns, columns with another role, and columns
+    in `exclude`."""
     exclude: list[str] = []
     categorical: list[str] = []
-    """Features to take as categories, though they hold numbers."""
+    """The numeric features to treat as categorical."""
     weights: str | None = None
     """The column of sampling weights, used in fitting, tuning and scoring."""
     groups: str | None = None
-    """The column that says which rows belong together. No split, outer or inner, parts them."""
+    """The column of group ids. The rows of a group stay on the same side of every outer and inner split."""
     where: Where = {}
-    """Keep only the rows whose column holds one of these values, or lies in this range."""
+    """A row filter. For each column, give the list of values or the range to keep."""
     join: Join | None = None
-    """Its key is no feature."""
+    """Adds the columns of another dataset. The join key is not used as a feature."""
     cv: Splitting = Splitting()
     metric: Name | None = None
-    """Ranks, tunes and compares: by default `roc_auc`, `balanced_accuracy` for multiclass, `rmse` for regression."""
+    """The metric used to rank, tune and compare models. The default is `roc_auc` for binary tasks, `balanced_accuracy`
+    for multiclass tasks and `rmse` for regression."""
     seed: Seed = 0
-    """Seeds the splits and the models."""
+    """The random seed for the splits and the models."""
     importance: bool = False
     """In a cross-validation, adds each column's permutation importance."""
     gates: Annotated[list[Gate], Field(max_length=100)] = []
-    """Only for a cross-validation."""
+    """Pass/fail bounds on metrics. A cross-validation accepts them, but a curve does not."""
     interval: IntervalMethod = "auto"
-    """`auto` takes the intervals from the out-of-fold rows. `corrected_t` takes them from the spread between the folds,
-    which is too small where a class is rare."""
+    """How confidence intervals are computed. `auto` uses the out-of-fold predictions. `corrected_t` uses the spread
+    between the folds, which gives too narrow an interval when a class is rare."""
     fit_weights: FitWeights = "mean_one"
-    """The weights in each fit: `mean_one` scales them to a mean of 1, and `balanced` also gives each class the same
-    total. `as_given` suits weights that count rows. Scoring always uses the weights as given."""
+    """How the weights are scaled for each fit. `mean_one` scales them to a mean of 1. `balanced` also gives each class
+    the same total weight. `as_given` leaves them unchanged, which suits weights that are row counts. Scoring always
+    uses the weights as given."""
 
 
 class CrossValidationRequest(Asked, Questions, FitOptions):  # type: ignore[misc]
@@ -146,13 +152,14 @@ class CrossValidationRequest(Asked, Questions, FitOptions):  # type: ignore[misc
     """The column to predict."""
     models: Annotated[list[ModelSpec], Field(min_length=1)]
     threshold: Threshold | None = None
-    """A row is called positive when its score is at least this; by default each model decides as its type does. A rule
-    chooses it inside each training fold."""
+    """The decision threshold. A row is predicted positive when its score is at least this value. By default each model
+    uses its type's own decision rule. If you give a rule, it chooses the threshold inside each training fold."""
     slices: Slices = {}
-    """A column under a name, or bins, periods or crossed columns: the metrics are also given for each of its values.
-    The column stays a feature."""
+    """Maps each slice's name to a column, or to bins, time periods or a combination of columns. The metrics are also
+    computed for each value of the slice. The column is still used as a feature."""
     row_ids: Columns | None = None
-    """The column that pairs these rows with those of other runs, or several that do so together. It is no feature."""
+    """The id column, used to match these rows with the rows of other runs. For a composite id, list several columns. Id
+    columns are not used as features."""
 
 
 class CurveOptions(FitOptions):
@@ -161,9 +168,10 @@ class CurveOptions(FitOptions):
 
 class SweepOptions(CurveOptions):
     param: Name
-    """A parameter of the model, or of a step, as in `pca.n_components`."""
+    """The parameter to vary. Write a preprocessing step's parameter as in `pca.n_components`."""
     values: ParamValues
-    """From the simplest model to the most complex. Where the parameter's direction is known, any order will do."""
+    """The parameter values to try, from the simplest model to the most complex. Any order works if evalserve knows
+    which direction of the parameter is simpler."""
 
 
 class ValidationCurveRequest(SweepOptions):
@@ -189,18 +197,18 @@ class LearningCurveRequest(CurveOptions):
         0.775,
         1.0,
     ]
-    """Fractions of each training fold."""
+    """The training set sizes, as fractions of each training fold."""
 
 
 class Synthetic(Request):
-    """A polynomial on [-1, 1] plus uniform noise, drawn anew each round."""
+    """Synthetic data: a polynomial on [-1, 1] plus uniform noise. Each round draws new noise."""
 
     coefficients: Annotated[list[Amount], Field(min_length=1, max_length=50)]
-    """The constant first."""
+    """The polynomial's coefficients, starting with the constant term."""
     n_points: Annotated[int, Field(ge=2, le=100_000)] = 15
-    """Equally spaced training points."""
+    """The number of training points, which are equally spaced."""
     noise: Annotated[Amount, Field(ge=0)] = 0.3
-    """The noise is uniform between minus and plus this."""
+    """The noise amplitude. The noise is uniform between -`noise` and +`noise`."""
 
 
 class BiasVarianceRequest(SweepOptions):
@@ -214,8 +222,8 @@ class BiasVarianceRequest(SweepOptions):
     )
 
     target: str | None = None
-    """Needed with `dataset` or `data`."""
+    """The column to predict. It is required with `dataset` or `data`."""
     synthetic: Synthetic | None = None
-    """Data of known truth, instead of a dataset."""
+    """Synthetic data whose true function is known. Send it instead of a dataset."""
     rounds: Annotated[int, Field(ge=2, le=10**9)] = 200
-    """Fresh draws of the noise, or bootstrap samples of a dataset."""
+    """The number of rounds. Each round draws new synthetic noise, or a bootstrap sample of the dataset."""

@@ -12,7 +12,7 @@ from evalserve_service.schemas.wording import value_text, with_interval
 
 
 class FoldMetric(Metric):
-    """`value` is the mean over the folds where the metric is defined."""
+    """A metric across folds. `value` is the mean over the folds where the metric is defined."""
 
     std: float | None = None
     """The sample standard deviation over those folds."""
@@ -23,27 +23,28 @@ class Fold(Answer):
     repeat: int
     fold: int
     name: str | None = None
-    """The value that was held out, under `leave_one_group_out` and `predefined`."""
+    """The group or column value that this fold held out, for `leave_one_group_out` and `predefined`."""
     n_train: int
     n_test: int
     metrics: dict[str, float | None]
     train_metrics: dict[str, float | None]
     params: dict[str, ParamValue]
-    """The parameters of this fold's fit, with what a search chose."""
+    """The parameters of this fold's model, including any that a grid search chose."""
     threshold: float | None = None
-    """The request's, or the one that its rule chose on this fold's training rows."""
+    """The threshold from the request, or the threshold that the request's rule chose on this fold's training rows."""
     fit_seconds: float
 
 
 class Overtraining(Answer):
-    """The scores of one class's training rows against those of its test rows."""
+    """An overfitting check that compares one class's training scores with its test scores."""
 
     label: str
     ks: float
-    """The Kolmogorov-Smirnov distance, from the scores themselves and not from the histograms."""
+    """The Kolmogorov-Smirnov distance between the training and test scores. It is computed from the scores, not from
+    the histograms."""
     p_value: float
     edges: list[float]
-    """One more than there are bins."""
+    """The bin edges. There is one more edge than there are bins."""
     train: list[float]
     """The share of the class's training rows in each bin."""
     test: list[float]
@@ -68,34 +69,35 @@ class ValidatedModel(ModelResult):
     per_class: list[ValidatedClass] = []
     folds: list[Fold] = []
     overtraining: list[Overtraining] = []
-    """On the first split."""
+    """Each class's training scores compared with its test scores, on the first split."""
     explanation: Explanation | None = None
     importance: list[Importance] | None = None
-    """The most important column first."""
+    """The permutation importance of each column, most important first."""
     error: Problem | None = None
     """Why the model could not be fitted."""
 
 
 class Baseline(Answer):
-    """Guessing the training rows' class shares, or their mean."""
+    """A baseline that ignores the features. It predicts the training rows' class shares, or their mean in a
+    regression."""
 
     metrics: dict[str, FoldMetric]
 
 
 class CrossValidationResult(ResultBase):
     metric: str
-    """The metric that ranks, tunes and compares."""
+    """The metric used to rank, tune and compare the models."""
     models: list[ValidatedModel]
     baseline: Baseline
     best_model: str | None
-    """Null if `metric` is undefined for every model."""
+    """The name of the best model by `metric`. Null if `metric` is undefined for every model."""
 
 
 class CurvePoint(Answer):
     train: FoldMetric
     test: FoldMetric
     metrics: dict[str, FoldMetric] = {}
-    """On the test rows: `metric`, and any that the request's `metrics` names."""
+    """The metrics on the test rows: `metric`, and any others in the request's `metrics`."""
     train_metrics: dict[str, FoldMetric] = {}
     error: Problem | None = None
     """Why the model could not be fitted at this point."""
@@ -108,7 +110,7 @@ class ValidationPoint(CurvePoint):
 class LearningPoint(CurvePoint):
     size: float
     n_train: int
-    """The mean over the folds, rounded."""
+    """The number of training rows, averaged over the folds and rounded."""
 
 
 class CurveResult(ResultBase):
@@ -149,15 +151,16 @@ class LearningCurveResult(CurveResult):
 class BiasVariancePoint(Answer):
     value: ParamValue
     bias2: float | None = None
-    """On a dataset it includes the noise."""
+    """The squared bias. On a real dataset it includes the noise."""
     variance: float | None = None
     noise: float | None = None
-    """Null on a dataset, where it cannot be told from bias."""
+    """The noise variance. Null on a real dataset, where noise cannot be separated from bias."""
     error: float | None = None
-    """bias2 + variance + noise"""
+    """The total error: bias2 + variance + noise."""
     train_error: float | None = None
     metrics: dict[str, FoldMetric] = {}
-    """Those that the request's `metrics` names: the mean over the rounds, on the rows that each left out."""
+    """The metrics in the request's `metrics`. Each is computed on a round's held-out rows, and averaged over the
+    rounds."""
     mean_fit: list[float] = []
     """For `synthetic`: the mean prediction at each of the result's `x`."""
     fits: list[list[float]] = []

@@ -68,7 +68,10 @@ class Trial:
 
 def _as_output(prediction: Prediction, fold: Fold, model: ModelPlan) -> Output:
     if not np.isfinite(prediction.values if prediction.scores is None else prediction.scores).all():
-        raise ValueError("Its predictions are not finite. The features may be constant or huge, or it diverged.")
+        raise ValueError(
+            "The model's predictions are not finite. The features may be constant or huge, or the fit may have "
+            "diverged."
+        )
     if prediction.scores is None:
         return Output(predictions=prediction.values.astype(np.float64))
     codes = np.arange(2) if model.source else np.array(fold.data.plan.fit_order)

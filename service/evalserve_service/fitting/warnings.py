@@ -19,7 +19,7 @@ from evalserve_service.schemas.results import ResultWarning
 _MANY = 5
 NOTES = {
     "not_converged": "the solver reached max_iter before it converged. Raise max_iter, or scale the features.",
-    "search_candidate_failed": "some candidates of the search could not be fitted, and were passed over.",
+    "search_candidate_failed": "some candidates of the search could not be fitted, and were skipped.",
     "search_undecided": "the metric was undefined in all inner folds, so the search took its first candidate.",
     "threshold_rule_not_met": "no threshold met the rule on the training rows, so nothing was flagged.",
 }
@@ -51,7 +51,7 @@ def edge_warnings(
         is_open = not (outward > 0 and None in tried) and _can_go_past(plan, model, name, edge, outward)
         if is_open and 2 * chosen.count(edge) > len(chosen):
             often = f" in {chosen.count(edge)} of {len(chosen)} searches" if len(chosen) > 1 else ""
-            message = f"The best {name} was the {end} tried, {edge:g}{often}. A better one may lie beyond it."
+            message = f"The best {name} was the {end} tried, {edge:g}{often}. A better value may lie beyond it."
             yield ResultWarning(code="search_edge", message=message, model=model.name)
 
 
@@ -64,14 +64,14 @@ def fit_warnings(plan: FitPlan, model: ModelPlan, folds: Sequence[FoldOutcome]) 
 def design_warnings(plan: FitPlan, compared: int, what: str) -> Iterator[ResultWarning]:
     if plan.is_leave_one_out:
         message = (
-            "The predictions of all fits are scored together. Leaving a row out tilts its fit against it, which "
-            "lowers AUC and the like; and intervals and tests are approximate."
+            "The predictions of all fits are scored together. Leaving a row out biases the fit against that row, "
+            "which lowers AUC and similar metrics. Intervals and tests are approximate."
         )
         yield ResultWarning(code="pooled_loo_bias", message=message)
     if compared >= _MANY:
         message = (
             f"The best of {compared} {what} was picked on the folds that also score it, so its {plan.metric} is "
-            "optimistic. A search inside the folds, or new data, gives a fair figure."
+            "optimistic. A search inside the folds, or new data, gives an unbiased estimate."
         )
         yield ResultWarning(code="selection_bias", message=message)
 
@@ -86,8 +86,9 @@ def metric_warnings(
             yield warning
     if isinstance(evidence, OutOfFoldEvidence) and evidence.has_unlike_folds(plan.metric):
         message = (
-            f"Its {plan.metric} differs between the folds by far more than their rows explain, as with sites, periods "
-            "and erratic fits. The intervals allow for that."
+            f"The model's {plan.metric} differs between the folds by far more than sampling noise explains. This is "
+            "common with different sites, different periods or unstable fits. The intervals take this variation into "
+            "account."
         )
         yield ResultWarning(code="folds_differ", message=message, model=result.name)
     yield from _overfitting(result, *plan.fit_rules.overfitting)
@@ -96,13 +97,14 @@ def metric_warnings(
     flat = [name for name in deciding if by_spread.get(name) == 0]
     if flat and result.type != "baseline":
         message = (
-            f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That is no certainty: "
-            'interval: "auto" gives a bound from the number of rows, where the metric has a finite range.'
+            f"Every fold has the same {' and '.join(flat)}, so the interval has no width. That does not make the "
+            'value certain. With interval: "auto", you get a bound from the number of rows, where the metric has a '
+            "finite range."
         )
         yield ResultWarning(code="no_spread_between_folds", message=message, model=result.name)
     if baseline and result.type != "baseline" and _may_be_guessing(plan, result, evidence, baseline):
         ours, guess = result.metrics[plan.metric].value, baseline.metric(plan.metric).value
-        message = f"Its {plan.metric} of {ours:.4g} is not clearly better than the {guess:.4g} of guessing."
+        message = f"The model's {plan.metric} of {ours:.4g} is not clearly better than the {guess:.4g} of guessing."
         yield ResultWarning(code="no_better_than_baseline", message=message, model=result.name)
 
 
@@ -113,8 +115,8 @@ def _overfitting(result: ValidatedModel, name: str, gap: float) -> Iterator[Resu
     # The gap must be more than the luck of the test rows.
     if train is not None and test.value is not None and train - test.value >= max(gap, 2 * (test.std_error or 0)):
         message = (
-            f"Its {name} is {train:.3f} on the training rows, but {test.value:.3f} on the test rows. "
-            "A simpler or more regularised model, or more rows, may do better."
+            f"The model's {name} is {train:.3f} on the training rows, but {test.value:.3f} on the test rows. A "
+            "simpler or more regularised model, or more rows, may do better."
         )
         yield ResultWarning(code="overfitting", message=message, model=result.name)
 

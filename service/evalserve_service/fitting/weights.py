@@ -39,15 +39,17 @@ def weight_warnings(data: Data, model: ModelPlan, settings: Sequence[Params]) ->
     weights, scaling, entry = data.fit_weights, data.plan.fit_weights, model.entry
     if not entry.uses_weights:
         if weights is not None or scaling == "balanced":
-            message = "This type takes no weights, so it is fitted without them. Its metrics do use any that are given."
+            message = (
+                "This model type does not support weights, so it is fitted without them. Its metrics still use any "
+                "weights that are given."
+            )
             yield ResultWarning(code="weights_not_used_in_fit", message=message, model=model.name)
     elif weights is not None and scaling == "as_given":
         mean = float(weights[weights > 0].mean())
         is_far = not 1 / _FAR_FROM_ONE <= mean <= _FAR_FROM_ONE
         if is_far and any(entry.heeds_weight_scale(params, mean) for params in settings):
             message = (
-                f"The mean weight is {mean:.3g}. This type sets the sum of its weighted losses against a fixed "
-                f"penalty or step, so the weights' unit changes the fit. Leave fit_weights out, unless a "
-                "weight really counts rows."
+                f"The mean weight is {mean:.3g}. This model type has a fixed penalty or step size, so the scale of "
+                "the weights changes the fit. Leave fit_weights out, unless each weight really is a count of rows."
             )
             yield ResultWarning(code="weights_change_penalty", message=message, model=model.name)

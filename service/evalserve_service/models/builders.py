@@ -116,7 +116,7 @@ def check_neighbours(params: Params, shape: Shape) -> None:
 
 def check_lda(params: Params, shape: Shape) -> None:
     if params["solver"] == "svd" and params["shrinkage"] is not None:
-        raise BadParameter("solver", "The solver svd cannot shrink. Leave out solver, or shrinkage.")
+        raise BadParameter("solver", "The solver svd does not support shrinkage. Leave out solver or shrinkage.")
 
 
 def check_loss(params: Params, shape: Shape) -> None:
@@ -148,7 +148,9 @@ def check_polynomial(params: Params, shape: Shape) -> None:
 def check_gmlvq(params: Params, shape: Shape) -> None:
     rank = params["n_components"] or shape.width
     if rank > shape.width:
-        raise BadParameter("n_components", f"n_components is {rank:,}; with these features it can be {shape.width:,}.")
+        raise BadParameter(
+            "n_components", f"n_components is {rank:,}; with these features it can be at most {shape.width:,}."
+        )
     if rank * shape.width > _MOST_OMEGA_CELLS:
         raise BadParameter(
             "n_components",
@@ -163,8 +165,8 @@ def check_pruning(params: Params, shape: Shape) -> None:
     if params.get("prune") and params["prune_method"] == "brain_surgeon" and count > _MOST_FOR_SURGERY:
         raise BadParameter(
             "prune_method",
-            f"brain_surgeon inverts a matrix over all weights, and takes {_MOST_FOR_SURGERY:,}; this network has "
-            f"{count:,}. Use fewer units or features, or brain_damage.",
+            f"brain_surgeon inverts a matrix over all weights, so it allows at most {_MOST_FOR_SURGERY:,} weights; "
+            f"this network has {count:,}. Use fewer units or features, or use brain_damage.",
         )
 
 

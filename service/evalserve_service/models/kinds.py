@@ -1,4 +1,4 @@
-"""What this project's estimators of one kind have in common."""
+"""The code that this project's own estimators of one kind share."""
 
 from typing import Any
 

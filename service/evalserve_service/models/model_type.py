@@ -80,7 +80,7 @@ class ModelTypeInfo(Answer):
     params: dict[str, Any]
     """The JSON Schema of the type's parameters."""
     scale: Scale
-    """The scaling that it gets by default."""
+    """The default feature scaling for this model type."""
     uses_weights: bool
     max_rows: int | None
-    """The most training rows that it takes."""
+    """The maximum number of training rows for this model type."""

@@ -67,9 +67,11 @@ class Param:
 
 
 STOPPING = {
-    "early_stopping": Param(bool, False, "Stops when the loss on held-back training rows no longer falls."),
-    "validation_fraction": Param(ProperFraction, 0.1, "The share held back for `early_stopping`."),
-    "n_iter_no_change": Param(Count, 10, "Rounds without a gain before `early_stopping` stops."),
+    "early_stopping": Param(bool, False, "Whether to stop training when the validation loss no longer improves."),
+    "validation_fraction": Param(ProperFraction, 0.1, "The share of training rows held out for `early_stopping`."),
+    "n_iter_no_change": Param(
+        Count, 10, "The number of rounds without improvement before `early_stopping` stops training."
+    ),
 }
 
 

@@ -14,9 +14,11 @@ GROUP = "evalserve.model_types"
 def _checked(point: EntryPoint, taken: Sequence[str]) -> ModelType:
     entry = point.load()
     if not isinstance(entry, ModelType):
-        raise TypeError(f"it is a {type(entry).__name__}, and no ModelType")
+        raise TypeError(f"it is a {type(entry).__name__}, not a ModelType")
     if entry.name in taken or not re.fullmatch(r"\w{1,100}", entry.name):
-        raise ValueError(f"the name {entry.name!r} is taken, or is not of letters, digits and underscores")
+        raise ValueError(
+            f"the name {entry.name!r} is taken, or has characters other than letters, digits and underscores"
+        )
     if not entry.tasks:
         raise ValueError("it has neither a classifier nor a regressor")
     json_schema(entry.params)

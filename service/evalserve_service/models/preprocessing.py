@@ -77,7 +77,10 @@ STEP_TYPES = {
     "pca": StepType(
         {
             "n_components": Param(
-                Count | ProperFraction, None, "Components, or the share of variance; by default all.", "lower"
+                Count | ProperFraction,
+                None,
+                "The number of components, or the share of variance, to keep. By default all components are kept.",
+                "lower",
             ),
             "whiten": Param(bool, False, "Whether to give each component a variance of 1."),
         },
@@ -85,13 +88,22 @@ STEP_TYPES = {
         _pca_width,
     ),
     "select_k_best": StepType(
-        {"k": Param(Literal["all"] | Count, 10, "The features to keep, by their F statistic.", "lower")},
+        {
+            "k": Param(
+                Literal["all"] | Count, 10, "The number of features to keep, chosen by their F statistic.", "lower"
+            )
+        },
         _select,
         _select_width,
     ),
     "polynomial_features": StepType(
         {
-            "degree": Param(Annotated[int, Field(ge=1, le=100)], 2, "The most factors in a product.", "lower"),
+            "degree": Param(
+                Annotated[int, Field(ge=1, le=100)],
+                2,
+                "The maximum number of features multiplied in one term.",
+                "lower",
+            ),
             "interaction_only": Param(bool, False, "Whether to leave out powers of one feature."),
         },
         _products,

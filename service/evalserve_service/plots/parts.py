@@ -15,7 +15,9 @@ from evalserve_service.statistics.catalogue import described
 Parts = Mapping[str, Mapping[str, Mapping[str, Metric]]]
 
 WIDE: Spec = {"labelExpr": shortened("datum.label", 36)}
-ONE_AT_A_TIME = "Each interval is for one {} alone. Among several, some miss {} by chance: the adjusted p decides."
+ONE_AT_A_TIME = (
+    "Each interval is for one {} alone. Among several intervals, some miss {} by chance, so go by the adjusted p."
+)
 
 
 def slice_name(part: Any, names: Sequence[str]) -> str:

@@ -9,11 +9,11 @@ class PlotInfo(Answer):
     name: str
     title: str
     description: str
-    """How to read it."""
+    """How to read the plot."""
     model: str | None
-    """Null if the plot is of the whole run."""
+    """The model that the plot shows. Null if the plot covers the whole run."""
     metrics: list[str]
-    """What `metric` may be, the default first. Empty if the plot takes none."""
+    """The allowed values of `metric`, with the default first. Empty if the plot has no choice of metric."""
 
 
 class PlotList(Answer):
@@ -23,4 +23,4 @@ class PlotList(Answer):
 class PlotChoice(Request):
     format: Literal["vega-lite", "svg", "png"] = "vega-lite"
     metric: Name | None = None
-    """For a plot that lists `metrics`: the one to show."""
+    """The metric to show, for a plot that lists `metrics`."""

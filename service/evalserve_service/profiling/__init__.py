@@ -1,1 +1,1 @@
-"""A first look at a dataset: its columns, how they hang together, and how well each tells a target."""
+"""Profiles a dataset: its columns, their correlations, and how well each predicts a target."""

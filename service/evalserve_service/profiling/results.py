@@ -11,12 +11,12 @@ class ValueCount(Answer):
     value: str
     count: int
     share: float
-    """Of the rows that have a value, or of their weight."""
+    """This value's share of the non-missing rows, or of their total weight."""
     weight: float | None = None
 
 
 class Distribution(Answer):
-    """Of a column's finite numbers."""
+    """The distribution of a column's finite numbers."""
 
     mean: float | None
     std: float | None
@@ -26,20 +26,21 @@ class Distribution(Answer):
     q3: float
     max: float
     edges: list[float]
-    """Of the histogram's bins: one more than `counts`."""
+    """The histogram's bin edges. There is one more edge than there are `counts`."""
     counts: list[int]
     weights: list[float] | None = None
-    """Each bin's, if `weights` names a column. The mean, `std` and the quartiles are then weighted too."""
+    """The total weight in each bin, if `weights` names a column. The mean, `std` and the quartiles are then weighted
+    too."""
 
 
 class ColumnProfile(ColumnInfo):
     n_distinct: int | None = None
     distribution: Distribution | None = None
-    """For numbers."""
+    """The distribution of a numeric column."""
     top_values: list[ValueCount] | None = None
-    """For text and booleans: the most frequent."""
+    """The most frequent values of a text or boolean column."""
     earliest: str | None = None
-    """For dates."""
+    """The earliest value of a date column."""
     latest: str | None = None
 
 
@@ -48,26 +49,27 @@ class Correlation(Answer):
     b: str
     pearson: float
     n: int
-    """The sampled rows that have both."""
+    """The number of sampled rows that have a value in both columns."""
 
 
 class Projection(Answer):
-    """The first two principal components of the standardised number columns, and k-means clusters in all of them."""
+    """The first two principal components of the standardised numeric columns. The k-means clusters are found in all
+    dimensions, not only these two."""
 
     features: list[str]
     explained_variance: list[float]
-    """Each component's share."""
+    """The share of the variance that each component explains."""
     loadings: list[list[float]]
     """For each component, a weight for each feature."""
     n_clusters: int
     silhouette: float | None
-    """From -1 to 1. Below about 0.25 the clusters are no more than a way to cut up one cloud."""
+    """The silhouette score of the clusters, from -1 to 1. Below about 0.25 the data has no real clusters."""
     row: list[int]
     x: list[float]
     y: list[float]
     cluster: list[int]
     label: list[str | None] | None = None
-    """The target's value, when one is named."""
+    """Each row's target value, if a target was named."""
 
 
 class FeatureSeparation(Answer):
@@ -82,18 +84,19 @@ class TargetProfile(Answer):
     task: TaskName
     class_balance: list[ValueCount] | None
     separation: list[FeatureSeparation]
-    """How well each feature alone tells the target, best first."""
+    """How well each feature alone predicts the target, best first."""
 
 
 class Profile(Answer):
     n_rows: int
     n_sampled: int
-    """Rows behind `correlations` and `pca`. `columns` and `class_balance` describe all rows, or the `sample`."""
+    """The number of rows used for `correlations` and `pca`. `columns` and `class_balance` describe all rows, or the
+    `sample` if there is one."""
     sample: str | None = None
-    """Which rows stand for a large dataset in a source."""
+    """For a large dataset in a source: which rows were sampled for this profile."""
     columns: list[ColumnProfile]
     correlations: list[Correlation]
-    """The strongest, by absolute value."""
+    """The strongest correlations, by absolute value."""
     pca: Projection | None
-    """Null with fewer than two number columns that vary, or three rows."""
+    """The PCA projection. Null if fewer than two numeric columns vary, or if there are fewer than three rows."""
     target: TargetProfile | None = None

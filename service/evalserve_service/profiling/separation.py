@@ -1,4 +1,4 @@
-"""How well each feature alone tells the target."""
+"""How well each feature alone predicts the target."""
 
 from typing import Any, Literal
 
@@ -26,7 +26,7 @@ def separation(features: list[pl.Series], truth: pl.Series, weights: Floats) -> 
         if column_type(feature.dtype) != "other":
             stray = stray_word(feature)
             value = None if stray else _value_alone(feature, truth, weights, metric)
-            reason = stray or "Too few rows with a value differ in the target."
+            reason = stray or "The target varies too little among the rows that have a value for this feature."
             found.append(
                 FeatureSeparation(
                     feature=feature.name, metric=metric, value=value, reason=reason if value is None else None

@@ -1,4 +1,4 @@
-"""How a sample's number columns hang together: correlations, principal components and clusters."""
+"""The structure of a sample's numeric columns: correlations, principal components and clusters."""
 
 import numpy as np
 import polars as pl

@@ -16,7 +16,7 @@ from evalserve_service.tasks.catalogue import Curves
 
 
 class ClassResult(Answer):
-    """One class against the rest."""
+    """The results for one class against all other classes."""
 
     label: str
     support: float

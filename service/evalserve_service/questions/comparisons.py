@@ -26,10 +26,11 @@ from evalserve_service.statistics.paired import holm
 
 
 class Differences(Histogram):
-    """a minus b in each query or row. The counts are weights, if there are any."""
+    """The difference, model a minus model b, in each query or row. If the rows have weights, the counts are sums of
+    weights."""
 
     above: float
-    """Where a is above b."""
+    """The number of queries or rows in which model a is above model b."""
     below: float
     equal: float
 
@@ -39,15 +40,15 @@ class Comparison(Answer):
     b: str
     metric: str
     difference: float | None
-    """a minus b."""
+    """The metric of model a minus the metric of model b."""
     ci: Bounds | None = None
     test: str
     p_value: float | None = None
     p_adjusted: float | None = None
-    """Holm's adjustment over all pairs, within this metric."""
+    """The p-value, Holm-adjusted across all pairs of models for this metric."""
     reason: str | None = None
     differences: Differences | None = None
-    """In a ranking, and for the mean of a per-row task."""
+    """The differences per query or row. They are given for a ranking task, and for the mean of a per-row task."""
 
 
 def _differences(first: Evidence, second: Evidence, metric: str) -> Differences | None:
@@ -185,7 +186,10 @@ class Comparisons(Question):
     def plots(self, shown: Shown) -> Iterator[Plot]:
         pairs = shown.result.comparisons
         if compared := {pair.metric for pair in pairs if pair.difference is not None}:
-            about = "How far apart the two models may be. The test's p says whether that is more than chance."
+            about = (
+                "The plausible range of the difference between two models. The p value says whether the difference is "
+                "more than chance."
+            )
             about = about if len(shown.models) == 2 else ONE_AT_A_TIME.format("pair", 0)
             choices = tuple(m for m in metric_choices((m.metrics for m in shown.models), *shown.main) if m in compared)
             yield Plot("comparisons", "Paired differences", about, partial(_pairs, pairs, shown.bars), choices)

@@ -41,17 +41,17 @@ class ContrastResult(Answer):
     value: str
     metric: str
     reference: list[str] | None = None
-    """Null for all other rows."""
+    """The slice values that this value is compared with. Null means all other rows."""
     difference: float | None
-    """The slice's metric minus the reference's."""
+    """The metric on the slice minus the metric on the reference rows."""
     ci: Bounds | None = None
     ratio: float | None = None
     ratio_ci: Bounds | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
-    """Holm's adjustment over the slice's values."""
+    """The p-value, Holm-adjusted across the slice's values."""
     reason: str | None = None
-    """Why one of these is null."""
+    """Why a number in this contrast is null."""
 
 
 def contrast_result(asked: Contrast, value: str, gap: Gap) -> ContrastResult:

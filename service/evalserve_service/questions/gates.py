@@ -1,4 +1,4 @@
-"""Bounds that a metric's whole interval must keep: their checks, and their verdicts."""
+"""Gates, which are bounds that a metric's whole interval must meet: their checks and their verdicts."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
@@ -50,7 +50,7 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
         raise InvalidRequest(f"With {count} classes {metric.name} is always 1, so it cannot decide a gate.", pointer)
     if gate.operating_point and not (metric.needs == "labels" and task.has_threshold):
         raise InvalidRequest(
-            "An operating point suits a binary task and a metric from counts, such as recall.",
+            "An operating point needs a binary task and a confusion-matrix metric, such as recall.",
             f"{pointer}/operating_point",
         )
     for name in filter(None, (*gated_models(gate, list(models), pointer), gate.versus)):
@@ -70,7 +70,7 @@ def _check_bound(gate: Gate, metric: MetricType, pointer: str) -> None:
     low, high = metric.bounds
     if gate.contrast == "ratio":
         if min(bound for bound in (gate.at_least, gate.at_most) if bound is not None) <= 0:
-            raise InvalidRequest("A bound on a ratio lies above 0; write four fifths as 0.8.", pointer)
+            raise InvalidRequest("A bound on a ratio must be above 0; write four fifths as 0.8.", pointer)
         return
     low, high = (low - high, high - low) if gate.versus or gate.contrast else (low, high)
     if (gate.at_least is not None and gate.at_least < low) or (gate.at_most is not None and gate.at_most > high):
@@ -82,11 +82,13 @@ def _check_bound(gate: Gate, metric: MetricType, pointer: str) -> None:
 def _check_cut(gate: Gate, metric: MetricType, model: ModelColumns, pointer: str) -> None:
     if gate.operating_point:
         if not model.scores:
-            raise InvalidRequest(f"{quoted(model.name)} has no scores to cut.", f"{pointer}/operating_point")
+            raise InvalidRequest(
+                f"{quoted(model.name)} has no scores to apply a threshold to.", f"{pointer}/operating_point"
+            )
     elif model.threshold is None and not (model.threshold_rule or model.predictions):
         raise NoCut(
-            f"A gate on {metric.name} must not rest on the default cut. "
-            f"Give {quoted(model.name)} a threshold or predictions or, if it is binary, the gate an operating_point.",
+            f"A gate on {metric.name} must not rely on the default threshold. Give {quoted(model.name)} a threshold "
+            "or predictions. In a binary task, you can give the gate an operating_point instead.",
             pointer,
         )
 
@@ -100,7 +102,7 @@ def _gate_reference(gate: Gate, layout: Layout, frame: pl.DataFrame, pointer: st
     reference = checked_reference(gate.reference, held, by, pointer) if gate.contrast else None
     if value in (reference or ()):
         raise InvalidRequest(
-            f"{quoted(value)} is also in reference. Set it against other values.", f"{pointer}/slice/value"
+            f"{quoted(value)} is also in reference. Compare it with other values.", f"{pointer}/slice/value"
         )
     return reference
 
@@ -110,14 +112,21 @@ def _gated_class(gate: Gate, layout: Layout, pointer: str) -> str | None:
         return None
     target, pointer = layout.target, f"{pointer}/class"
     if (label := spelled_as(label_text(gate.of_class), target.classes)) not in target.classes:
-        known = f"The classes are {listed(target.classes)}." if target.classes else f"A {target.task} has none."
+        known = (
+            f"The classes are {listed(target.classes)}."
+            if target.classes
+            else (f"A {target.task} task has no classes.")
+        )
         raise InvalidRequest(
             f"There is no class {quoted(label)}.{did_you_mean(label, target.classes)} {known}", pointer
         )
     if label != target.positive_label and (
         gate.operating_point or any(model.threshold_rule for model in layout.models)
     ):
-        detail = "A rule chooses its threshold for the positive class. For the other, gate specificity or npv."
+        detail = (
+            "A rule chooses its threshold for the positive class. For the negative class, put the gate on specificity "
+            "or npv."
+        )
         raise InvalidRequest(detail, pointer)
     return label
 
@@ -155,7 +164,7 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     # A value of which no row is left must not slip through a gate on each value.
     lost, reason = (
         judged_values(gate, layout.unscored.lone_values.get(by, ())),
-        "None of its rows has every model's output.",
+        "No row of this slice has an output from every model.",
     )
     return found + [judge(_on(gate, by, value), name, None, None, reason) for value in lost for name in names]
 

@@ -31,12 +31,13 @@ class OperatingPoint(Answer):
     fn: float | None = None
     tn: float | None = None
     objective: Metric | None = None
-    """What the rule makes best, such as the significance or the cost per row. Null for a floor or a cap."""
+    """The quantity that the rule optimises, such as the significance or the cost per row. Null for a rule that only
+    sets a lower or upper limit."""
     metrics: dict[str, Metric] = {}
     metrics_at_prevalence: dict[str, Metric] = {}
-    """With `prevalence`: the same point in deployment."""
+    """The metrics at the same threshold, reweighted to the request's `prevalence` if it has one."""
     reason: str | None = None
-    """Why no point meets the rule."""
+    """Why no threshold meets the rule."""
 
 
 class _Asks(Request):

@@ -22,7 +22,8 @@ class _Model(Answer):
     name: str
     score_type: ScoreType | None = None
     direction: Better = "higher"
-    """With `lower`, a row is called positive when its score is at most the threshold."""
+    """Whether higher or lower scores mean positive. With `lower`, a row is predicted positive when its score is at most
+    the threshold."""
     metrics: dict[str, Metric]
     confusion_matrix: ConfusionMatrix | None = None
     curves: Curves = Field(default_factory=Curves)
@@ -42,7 +43,7 @@ class _Result(Answer):
     """For a binary task, the negative and then the positive class."""
     positive_label: str | None = None
     better: Better | None = None
-    """For a per-row task."""
+    """For a per-row task: whether higher or lower scores are better."""
     verdict: Verdict | None = None
     """The worst verdict of the gates."""
     warnings: list[ResultWarning] = []
@@ -60,9 +61,9 @@ class ResultBase(_sections(of_each_model=False), _Result):  # type: ignore[misc]
 
 class EvaluationResult(ResultBase):
     n_units: int | None = None
-    """The rows, groups or queries that count as independent draws."""
+    """The number of independent units: rows, groups or queries."""
     n_labelled: int | None = None
-    """With proxies: the rows that have a true label or grade."""
+    """With `proxy_labels` or `proxy_scores`: the number of rows that have a true label or grade."""
     models: list[ModelResult]
 
 

@@ -28,7 +28,8 @@ class SliceResult(Answer):
     value: str
     n: int
     threshold: float | None = None
-    """That of the metrics from counts; null as in the confusion matrix."""
+    """The threshold used for the confusion-matrix metrics. Null if hard predictions or the highest class score decide
+    the class."""
     metrics: dict[str, Metric]
 
 
@@ -104,7 +105,9 @@ class Slices(Question):
         if is_long := len(rows) > _MOST_IN_THEIR_ORDER and len(headings) > 1:
             sign = shown.metric(headings[1]).sign
             rows.sort(key=lambda row: best_case(row[1] or Metric(value=None), sign))
-        note = "The slices that are most surely weak come first. A small slice can lie low by chance." * is_long
+        note = (
+            "The slices with the clearest evidence of weakness come first. A small slice can score low by chance."
+        ) * is_long
         yield Section("By slice", headings, rows, note, is_open=not is_long)
 
     def plots(self, shown: Shown) -> Iterator[Plot]:

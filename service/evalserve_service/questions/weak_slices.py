@@ -49,9 +49,9 @@ def _names_or_arrays(given: Any) -> Any:
 
 class FindSlices(Request):
     columns: Annotated[Any, BeforeValidator(_names_or_arrays, json_schema_input_type=_Names | _Arrays)]
-    """The columns to look by. With arrays, an object that maps each name to a value for each row."""
+    """The columns to search for weak slices. With arrays, send an object that maps each name to one value per row."""
     metric: Name | None = None
-    """By default the task's loss for a row, such as `brier` or `mae`."""
+    """The metric that slices are judged by. The default is the task's per-row loss, such as `brier` or `mae`."""
 
     @field_serializer("columns")
     def _without_values(self, columns: Any) -> list[str]:
@@ -60,22 +60,23 @@ class FindSlices(Request):
 
 class _Asks(Request):
     find_slices: FindSlices | None = None
-    """Looks for rows on which a model does worse, by one or two columns."""
+    """Searches for slices on which a model does worse. Each slice is defined by one or two columns."""
 
 
 class WeakSlice(Answer):
     where: dict[str, Any]
-    """As a request's `where` takes it. Null stands for a gap."""
+    """The slice's conditions, in the form of a request's `where`. Null stands for a missing value."""
     description: str
     n: int
-    """All of its rows. The numbers below are of the part that the search did not see."""
+    """The total number of rows in the slice. The slice's other numbers come from held-out rows that the search did not
+    see."""
     metric: str
     value: float
     ci: Bounds
     rest: float
-    """The metric on the other rows."""
+    """The metric on the rows outside the slice."""
     p_adjusted: float
-    """Holm's adjustment over all slices that were tested, of all models."""
+    """The p-value, Holm-adjusted across all tested slices of all models."""
 
 
 def _is_the_outcome(column: pl.Series, frame: pl.DataFrame, layout: Layout) -> bool:
@@ -179,7 +180,7 @@ class WeakSlices(Question):
             return {}
         for name, (_, pointer) in self.columns(options).items():
             if _is_the_outcome(frame[layout.asked[name]], frame, layout):
-                detail = f"The column {quoted(name)} is the outcome itself, so it tells nothing of where a model fails."
+                detail = f"The column {quoted(name)} is the outcome itself, so it cannot show where a model fails."
                 raise InvalidRequest(f"{detail} Leave it out.", pointer)
         task, pointer = TASKS[layout.target.task], "/find_slices/metric"
         names = [metric_key(task, asked.metric, pointer)] if asked.metric else [*task.row_losses, *task.main_metrics]
@@ -225,7 +226,7 @@ class WeakSlices(Question):
             for model in shown.models
             for each in model.weak_slices or ()
         ]
-        note = "They were sought on one part of the rows. These numbers are of the other part."
+        note = "The slices were found on one part of the rows. These numbers come from the other part."
         yield Section("Weak slices", ["Rows", "Metric", "There", "Elsewhere", "Adjusted p"], rows, note)
 
     def plots(self, shown: Shown) -> Iterator[Plot]:

@@ -89,7 +89,7 @@ class Datasets:
 
     def append(self, dataset_id: str, given: Upload | InlineRows, idempotency: Idempotency | None = None) -> Dataset:
         if dataset_id in BUILT_IN:
-            raise Conflict(f"{quoted(dataset_id)} is built in, and takes no rows.")
+            raise Conflict(f"{quoted(dataset_id)} is built in, so rows cannot be added to it.")
         if idempotency and self._store.has_appended(dataset_id, idempotency):
             return self._store.get(dataset_id)
         before = self._store.state(dataset_id)

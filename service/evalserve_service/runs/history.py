@@ -43,7 +43,7 @@ def _place(cursor: str) -> Place:
     try:
         return datetime.fromisoformat(f"{cursor[:8]}T{cursor[8:14]}.{cursor[14:20]}").replace(tzinfo=UTC), cursor[20:]
     except ValueError:
-        raise InvalidRequest("cursor must be the `next` of the page before.", "/cursor") from None
+        raise InvalidRequest("cursor must be the `next` value of the previous page.", "/cursor") from None
 
 
 class History:
@@ -128,7 +128,8 @@ class History:
             if point.model not in usual:
                 count = len(reference[point.model])
                 point.reason = (
-                    f"A change needs {FEWEST_RUNS} runs of this model up to reference_until; there are {count}."
+                    f"Detecting a change needs {FEWEST_RUNS} runs of this model up to reference_until; there are "
+                    f"{count}."
                 )
                 continue
             last[point.model] = [*last[point.model][-2:], (position, scaled)]

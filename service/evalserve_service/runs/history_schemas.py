@@ -16,20 +16,24 @@ Change = Literal["worse", "better", "higher", "lower", "none"]
 class HistoryQuery(RunChoice):
     metric: Name
     model: Name | None = None
-    """By default each model of each run."""
+    """The model to track. By default every model of every run is included."""
     slice: Annotated[str, StringConstraints(pattern=":", max_length=2000), MustBe("NAME:VALUE")] | None = None
-    """`NAME:VALUE`: the metric on these rows of each run. Runs that lack them are left out."""
+    """A slice, written as `NAME:VALUE`. The metric is taken on that slice of each run. Runs without the slice are left
+    out."""
     reference_until: Moment | None = None
-    """The runs up to this time show what is usual, and each later point gets a `change`."""
+    """The end of the reference period. Each later point is compared with the runs up to this time, and gets a
+    `change`."""
     limit: PageSize = 1000
-    """Runs in a page."""
+    """The maximum number of runs per page."""
     cursor: (
-        Annotated[str, StringConstraints(pattern=r"^[0-9]{20}[0-9a-f]{32}$"), MustBe("the `next` of the page before")]
+        Annotated[
+            str, StringConstraints(pattern=r"^[0-9]{20}[0-9a-f]{32}$"), MustBe("the `next` value of the previous page")
+        ]
         | None
     ) = None
-    """The `next` of the page before."""
+    """The `next` value of the previous page."""
     format: Literal["json", "vega-lite", "svg", "png"] = "json"
-    """All but `json` give a plot: of the latest runs, unless there is a `cursor`."""
+    """Every format except `json` returns a plot. The plot shows the latest runs, unless there is a `cursor`."""
 
 
 class HistoryPoint(Answer):
@@ -41,17 +45,18 @@ class HistoryPoint(Answer):
     value: float | None
     ci: Bounds | None
     verdict: Verdict | None
-    """That of the run's gates."""
+    """The verdict of the run's gates."""
     change: Change | None = None
-    """Against the reference runs. `higher` and `lower` are for a metric with no better direction."""
+    """How the metric compares with the reference runs. `higher` and `lower` are used for a metric that has no better
+    direction."""
     expected: Bounds | None = None
-    """The band that the reference runs lead one to expect. One point outside it is a change; so are two in a row
-    beyond about two thirds of it."""
+    """The range expected from the reference runs. One point outside the range counts as a change. So do two points in a
+    row beyond about two thirds of the range."""
     reason: str | None = None
-    """Why `value` or `ci` is null or, after `reference_until`, `change` is."""
+    """Why `value` or `ci` is null. After `reference_until`, it may also say why `change` is null."""
 
 
 class HistoryPage(Answer):
     items: list[HistoryPoint]
     next: str | None
-    """The `cursor` of the next page, or null on the last."""
+    """The `cursor` for the next page. Null on the last page."""

@@ -9,7 +9,7 @@ from evalserve_service.schemas.base import MOST_TAGS, Moment, Name, Request, Tag
 from evalserve_service.schemas.faults import MustBe
 
 PageSize = Annotated[int, Field(ge=1, le=1000)]
-_A_CURSOR = MustBe("the `next` of the page before")
+_A_CURSOR = MustBe("the `next` value of the previous page")
 DatasetCursor = Annotated[str, StringConstraints(pattern=r"^\w{1,32}$"), _A_CURSOR]
 
 
@@ -23,7 +23,7 @@ TagQuery = Annotated[str, AfterValidator(_key_and_value), Field(json_schema_extr
 
 
 class RunPatch(Request):
-    """A JSON merge patch (RFC 7396): a field that is left out stays, and null removes."""
+    """A JSON merge patch (RFC 7396). A field that is left out keeps its value, and null removes the value."""
 
     model_config = example(name="Churn, March", tags={"stage": "champion"})
     null_is_default = False
@@ -31,7 +31,7 @@ class RunPatch(Request):
     name: Name | None = None
     tags: Annotated[dict[Name, TagValue | None], Field(max_length=2 * MOST_TAGS)] | None = None
     as_of: Moment | None = None
-    """Null sets it back to `created_at`."""
+    """The time that the run's data refers to. Null resets it to `created_at`."""
 
 
 class RunChoice(Request):
@@ -41,14 +41,14 @@ class RunChoice(Request):
     status: Status | None = None
     name: Name | None = None
     tag: Annotated[list[TagQuery], Field(max_length=10)] = []
-    """`key:value`. Repeat it to ask for several tags at once."""
+    """Keep only runs with this tag, written as `key:value`. Repeat the parameter to require several tags."""
     created_after: Moment | None = None
-    """In UTC unless it names an offset."""
+    """Keep only runs created after this time. A time without an offset is in UTC."""
     created_before: Moment | None = None
     as_of_after: Moment | None = None
     as_of_before: Moment | None = None
     q: Name | None = None
-    """Text that the name or a tag, written as key:value or key: value, contains, in any letter case."""
+    """Text to search for in each run's name and tags, ignoring case. A tag is matched as key:value or key: value."""
 
     def terms(self) -> dict[str, list[str]]:
         """The texts to search for, each with the kinds of run that match it whatever their names."""
@@ -58,4 +58,4 @@ class RunChoice(Request):
 class RunQuery(RunChoice):
     limit: PageSize = 50
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$"), _A_CURSOR] | None = None
-    """The `next` of the page before."""
+    """The `next` value of the previous page."""

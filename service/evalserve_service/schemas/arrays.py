@@ -166,7 +166,7 @@ def _matrix(rows: Any) -> pl.Series:
     _kinds(rows, {list}, "a list of values")
     width = next((len(row) for row in rows if row is not None), 0)
     if width < 2:
-        raise ValueError("each row must hold a score for each class, so at least two. Send one score a row as scores")
+        raise ValueError("each row must hold a score for each class, so at least two. Send one score per row as scores")
     for position, row in enumerate(rows):
         if row is not None and len(row) != width:
             raise ValueError(f"position {position} holds {len(row)} values, but the first row holds {width}")

@@ -184,9 +184,10 @@ class RunRequest(Request):
     name: Name | None = None
     """A name to find the run by."""
     tags: Annotated[dict[Name, TagValue], Field(max_length=MOST_TAGS)] = {}
-    """Text to text, for filtering the list of runs."""
+    """Key-value pairs of text, for filtering the list of runs."""
     as_of: Moment | None = None
-    """The time that the data stands for, in UTC unless it has an offset. By default, when the run is made."""
+    """The time that the data refers to. A time without an offset is in UTC. The default is the time when the run is
+    created."""
 
 
 class Answer(BaseModel):
@@ -202,7 +203,7 @@ class Answer(BaseModel):
 
 class FieldError(Answer):
     pointer: str
-    """Where in the request, as a JSON Pointer."""
+    """The place of the error in the request, as a JSON Pointer."""
     detail: str
 
 

@@ -1,4 +1,4 @@
-"""How a file is read, and what is told about a dataset."""
+"""The options for reading a file, and the description of a dataset."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -48,30 +48,32 @@ class ReadOptions(Request):
     ) = None
     """The character between cells. A tab may be written `tab` or `\\t`."""
     decimal: DecimalMark | None = None
-    """The decimal mark. The other of the two may then group thousands."""
+    """The decimal mark: a point or a comma. The other mark may then separate thousands."""
     encoding: (
         Annotated[
             str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,40}$"), MustBe("the name of an encoding, such as utf-8")
         ]
         | None
     ) = None
-    """Such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
+    """The file's text encoding, such as `utf-8`, `utf-16`, `cp1252` or `shift_jis`."""
     header: Annotated[bool, BeforeValidator(_no_line_number)] | None = None
-    """False if the file has none: its columns are then `column 1`, `column 2` and so on. True takes the first row for
-    the header even if it looks like data."""
+    """Whether the file has a header row. If false, the columns are named `column 1`, `column 2` and so on. If true, the
+    first row is the header even if it looks like data."""
     skip_rows: LineCount | None = None
-    """Lines above the header, empty ones included. 0 says that the first line is the header, however it looks."""
+    """The number of lines above the header, including empty lines. 0 makes the first line the header, however it
+    looks."""
     skip_rows_after_header: LineCount | None = None
-    """Rows to leave out below the header, empty ones not counted. 0 keeps a first row that looks like units."""
+    """The number of rows to skip below the header, not counting empty rows. 0 keeps a first row that looks like
+    units."""
     skip_footer: LineCount | None = None
-    """Rows to leave out at the end, empty ones not counted. 0 keeps a last row that looks like totals."""
+    """The number of rows to skip at the end, not counting empty rows. 0 keeps a last row that looks like totals."""
     sheet: Name | None = None
-    """A workbook's sheet: its name, or its position counted from 1; or a ROOT file's tree.
-    Needed if several hold a table."""
+    """The workbook sheet to read, by name or by position from 1. For a ROOT file, the tree to read. It is required if
+    several sheets or trees hold a table."""
     missing: Annotated[list[Name], Field(max_length=50)] = []
     """More cell texts that mean a missing value in any column, such as `?` or `-999`. Repeat the field for each."""
     text: Annotated[list[Name], Field(max_length=1000)] = []
-    """Columns to keep as they are written, such as versions that all look like 3.10. Repeat the field for each."""
+    """Columns to read as text, such as version numbers like 3.10. Repeat the field for each."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February (true) or in January (false)."""
 
@@ -80,7 +82,8 @@ class NewRows(Request):
     model_config = example(data={"id": [1, 2], "score": [0.2, 0.7]})
 
     data: Annotated[dict[Name, list[Any]], Field(min_length=1)]
-    """Columns of equal length, with null for a gap. Text that is all dates, such as 2026-01-31, is read as dates."""
+    """Columns of equal length, with null for a missing value. A text column that holds only dates, such as 2026-01-31,
+    is read as dates."""
 
 
 class NewDataset(NewRows):
@@ -88,19 +91,19 @@ class NewDataset(NewRows):
 
 
 class SourceDataset(Request):
-    """Registers Parquet files where they lie, and copies nothing."""
+    """Registers Parquet files as a dataset in place, without copying them."""
 
     model_config = example(source="lake", path="scores/2026")
 
     name: Name | None = None
     source: Name
-    """One of the roots that the operator has named in `EVALSERVE_SOURCES`."""
+    """The name of a source (a folder or S3 location) that the operator has set in `EVALSERVE_SOURCES`."""
     path: Annotated[str, StringConstraints(max_length=1024)]
-    """Of a file or a folder, from that root. Folders named `key=value` below it become columns."""
+    """The path of a file or folder, relative to the source's root. Subfolders named `key=value` become columns."""
 
 
 class ReadAs(Answer):
-    """What was used to read the file; null where the format has no use for it."""
+    """The options that were used to read the file. An option is null if it does not apply to the format."""
 
     format: FileFormat
     gzip: bool = False
@@ -115,7 +118,7 @@ class ReadAs(Answer):
     skip_footer: int = 0
     sheet: str | None = None
     sheets: list[str] | None = None
-    """All of the workbook's sheets, or of the ROOT file's trees."""
+    """The names of all sheets in the workbook, or of all trees in the ROOT file."""
     missing: list[str] = []
     text: list[str] = []
     day_first: bool | None = None
@@ -126,9 +129,10 @@ class ReadAs(Answer):
 class ColumnInfo(Answer):
     name: str
     type: ColumnType
-    """`other` is a list or a record. A list of numbers can be `class_scores`; no run can use the rest."""
+    """The column's type. `other` means lists or records. Lists of numbers can be used as `class_scores`, but no run can
+    use the other lists and records."""
     n_missing: int
-    """In a source: the nulls that the files' footers count."""
+    """The number of missing values. For a dataset in a source, this is the null count from the Parquet footers."""
     note: str | None = None
     """Why a column that looks like numbers or dates was kept as text."""
 
@@ -139,9 +143,9 @@ class Dataset(Answer):
     n_rows: int
     columns: list[ColumnInfo]
     read_as: ReadAs | None = None
-    """Of the file that it was made from, if there was one."""
+    """How the dataset's file was read, if it came from a file."""
     source: str | None = None
-    """With `path`: where its files lie, if it was registered rather than uploaded."""
+    """For a registered dataset: the source that holds its files, under `path`."""
     path: str | None = None
     built_in: bool = False
     created_at: datetime | None = None
@@ -150,4 +154,4 @@ class Dataset(Answer):
 class DatasetPage(Answer):
     items: list[Dataset]
     next: str | None
-    """The `cursor` of the next page, or null on the last."""
+    """The `cursor` for the next page. Null on the last page."""

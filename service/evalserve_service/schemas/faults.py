@@ -1,4 +1,4 @@
-"""Pydantic's complaints in plain words, one for each cause."""
+"""Rewords Pydantic's validation errors in plain words, one message for each cause."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -13,10 +13,11 @@ Scale = Literal["standard", "min_max", "robust", "quantile", "none"]
 
 
 class Box(Answer):
-    """A row is inside if each feature is at least `lower` and below `upper`; null is no limit."""
+    """A box of rectangular cuts. A row is inside if each feature is at least `lower` and below `upper`. Null means no
+    limit."""
 
     signal_efficiency: float
-    """The share of the positive training rows' weight that is inside."""
+    """The weighted share of the positive training rows that are inside the box."""
     background_efficiency: float
     lower: list[float | None]
     upper: list[float | None]
@@ -26,15 +27,15 @@ class Density(Answer):
     feature: str
     edges: list[float]
     densities: list[list[float]]
-    """For each of `labels`, its density in each bin."""
+    """For each class in `labels`, the feature's density in each bin."""
 
 
 class Rule(Answer):
     text: str
-    """A condition, which counts 1 where it holds; or a feature, clipped to a range."""
+    """The rule: either a condition (1 where it holds, else 0) or a feature clipped to a range."""
     coefficient: float
     importance: float
-    """The standard deviation of what it adds."""
+    """The standard deviation of the rule's contribution to the prediction."""
     support: float | None
     """The share of the rows for which a condition holds."""
 
@@ -42,36 +43,36 @@ class Rule(Answer):
 class Term(Answer):
     text: str
     coefficient: float | list[float]
-    """In a multiclass task, one for each of `labels`."""
+    """The term's coefficient. A multiclass task has one for each class in `labels`."""
 
 
 class Explanation(Answer):
-    """From a fit on all rows, in the data's own units."""
+    """What the model learned when fitted on all rows, in the original units of the data."""
 
     features: list[str]
-    """A text column has one per level, named `column=level`."""
+    """The feature names. A text column has one feature per level, named `column=level`."""
     coefficients: list[float] | list[list[float]] | None = None
-    """One per feature; in a multiclass task, such a list for each of `labels`."""
+    """One coefficient per feature. A multiclass task has one such list for each class in `labels`."""
     intercept: float | list[float] | None = None
     prototypes: list[list[float]] | None = None
-    """A point for each of `labels`, with a value per feature."""
+    """One prototype for each entry of `labels`, with a value per feature."""
     labels: list[str] | None = None
     """The class of each prototype, or of each list of coefficients."""
     relevances: list[float] | None = None
-    """The diagonal of `relevance_matrix`, which sums to 1. It weighs the features as they were scaled."""
+    """The relevance of each scaled feature. The relevances are the diagonal of `relevance_matrix`, and sum to 1."""
     relevance_matrix: list[list[float]] | None = None
-    """Left out above 200 features."""
+    """The learned relevance matrix. It is left out if there are more than 200 features."""
     values: list[float] | None = None
     """In a regression: each prototype's prediction."""
     grid: list[list[int]] | None = None
     """Each prototype's row and column on the map."""
     means: list[list[float]] | None = None
-    """Those of each of `labels`, with a value per feature."""
+    """The mean of each class in `labels`, with a value per feature."""
     boxes: list[Box] | None = None
     densities: list[Density] | None = None
     rules: list[Rule] | None = None
-    """The most important first. With `intercept` they sum to the prediction, or to the log odds."""
+    """The rules, most important first. The rules and `intercept` sum to the prediction, or to the log odds."""
     terms: list[Term] | None = None
-    """These sum alike."""
+    """The model's terms. The terms and `intercept` sum to the prediction, or to the log odds."""
     n_units: int | None = None
-    """The hidden units that a network has grown."""
+    """The number of hidden units that the network has grown."""

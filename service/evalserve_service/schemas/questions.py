@@ -29,7 +29,8 @@ class OperatingRule(Request):
     value: Annotated[float, Field(ge=0, le=1)] | None = None
     """The limit of a rule that ends in `at_least` or `at_most`."""
     bound: Literal["estimate", "lower_ci"] = "estimate"
-    """`lower_ci` holds a floor on new rows too, but for a risk of (1 - `confidence`) / 2."""
+    """With `lower_ci`, the metric's lower confidence bound must reach `value`. The limit then also holds on new rows,
+    with a risk of (1 - `confidence`) / 2 that it does not."""
     cost_fp: Cost | None = None
     """For `lowest_cost`: the cost of a false positive; 1 by default."""
     cost_fn: Cost | None = None
@@ -52,7 +53,8 @@ class OperatingRule(Request):
 
 
 class RunThreshold(Request):
-    """The threshold that another run used for the model of the same name, such as one chosen on validation rows."""
+    """Reuses the threshold that another run used for the model of the same name, such as a threshold chosen on
+    validation rows."""
 
     run: Name
 
@@ -79,22 +81,23 @@ Reference = Annotated[list[Label], Field(min_length=1, max_length=1000)]
 class SliceChoice(Request):
     by: Name
     value: Label | None = None
-    """By default each value, with a result for each."""
+    """The slice value to check. By default every value is checked, and each gets its own result."""
 
 
 class Contrast(Request):
-    """Tests each value of a slice against others."""
+    """Tests whether a metric differs between each value of a slice and the reference rows."""
 
     model_config = example(by="region", metric="recall")
 
     by: Name
     metric: Name
     reference: Reference | None = None
-    """The values to test against, taken together. By default, all other rows."""
+    """The slice values that together form the reference. By default the reference is all other rows."""
 
 
 class Gate(Request):
-    """A bound that a metric's whole interval must keep, on all rows or on a slice."""
+    """A pass/fail bound on a metric, on all rows or on a slice. The gate passes if the whole confidence interval meets
+    the bound."""
 
     model_config = example(metric="roc_auc", at_least=0.8)
 
@@ -102,25 +105,26 @@ class Gate(Request):
     at_least: float | None = None
     at_most: float | None = None
     model: Name | None = None
-    """By default the gate holds for each model, other than `versus`."""
+    """The model to check. By default the gate applies to every model except `versus`."""
     versus: Name | None = None
-    """Puts the bound on the paired difference: `model` minus this one."""
+    """A model to compare with. The bound then applies to the paired difference: `model` minus `versus`."""
     operating_point: OperatingRule | None = None
     """Judge each model at the threshold that this rule picks."""
     slice: SliceChoice | None = None
     contrast: Literal["difference", "ratio"] | None = None
-    """Puts the bound on the slice minus, or over, its `reference`."""
+    """Applies the bound to the difference or the ratio between the slice and its `reference`."""
     reference: Reference | None = None
-    """For `contrast`: values of the same slice, taken together. By default, all other rows."""
+    """For `contrast`: the values of the same slice that together form the reference. By default the reference is all
+    other rows."""
     of_class: Label | None = Field(None, alias="class")
-    """Judge this class against the rest, by a metric of two classes."""
+    """Judge this class against all other classes, using a binary metric."""
 
     @model_validator(mode="after")
     def _has_one_bound(self) -> Self:
         if (self.at_least is None) == (self.at_most is None):
             raise ValueError("a gate needs exactly one of at_least and at_most")
         if self.contrast and (self.slice is None or self.versus is not None):
-            raise ValueError("a gate on a contrast needs a slice, and takes no versus")
+            raise ValueError("a gate on a contrast needs a slice, and cannot have versus")
         if self.reference and not self.contrast:
             raise ValueError('reference needs contrast: "difference" or "ratio"')
         return self

@@ -16,7 +16,7 @@ class Metric(Answer):
     ci_method: str | None = None
     std_error: float | None = None
     reason: str | None = None
-    """Why `value`, or else `ci`, is null."""
+    """Why `value` is null or, if there is a value, why `ci` is null."""
 
 
 class ConfusionMatrix(Answer):
@@ -25,12 +25,12 @@ class ConfusionMatrix(Answer):
     columns: Literal["predicted"] = "predicted"
     counts: list[list[float]]
     threshold: float | None = None
-    """Null where hard predictions or the highest class score decide."""
+    """The decision threshold. Null if hard predictions or the highest class score decide the class."""
 
 
 class Histogram(Answer):
     edges: list[float]
-    """One more than there are bins."""
+    """The bin edges. There is one more edge than there are bins."""
     counts: list[float]
 
 
@@ -46,18 +46,18 @@ class GateResult(Answer):
     reference: list[Label] | None = None
     of_class: Label | None = Field(None, alias="class")
     threshold: float | None = None
-    """For a metric from counts: the threshold at which the model was judged."""
+    """For a confusion-matrix metric: the threshold at which the model was judged."""
     prevalence: float | None = None
-    """The request's `prevalence`, if the metric was taken at it."""
+    """The request's `prevalence`, if the metric was reweighted to it."""
     value: float | None
-    """The metric or, with `versus`, the model's minus the other's. With `contrast`, the slice's minus or over its
-    reference's."""
+    """The value that the gate checks. It is the metric itself or, with `versus`, the difference between the two models.
+    With `contrast`, it is the difference or the ratio between the slice and its reference."""
     ci: Bounds | None
     verdict: Verdict
     reason: str | None = None
     rows_needed: int | None = None
-    """If it is inconclusive: the rows in all that give an 80% chance of a decision, if the truth is as estimated. With
-    proxies, the labelled rows. Null where more rows would not help."""
+    """For an inconclusive gate: the total number of rows that gives an 80% chance of a pass or a fail, if the estimate
+    is the true value. With proxy labels or scores, it counts labelled rows. Null if more rows would not help."""
 
 
 class ResultWarning(Answer):

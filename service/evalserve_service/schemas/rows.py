@@ -13,12 +13,12 @@ End = Annotated[int | float | str, MustBe("a number, or a time such as 2026-01-3
 
 
 class Range(Request):
-    """Of numbers or of times. A time without an offset is in UTC."""
+    """A range of numbers or times. A time without an offset is in UTC."""
 
     start: End | None = Field(None, alias="from")
-    """The first value that is kept."""
+    """The start of the range (inclusive)."""
     before: End | None = None
-    """The first value that is not."""
+    """The end of the range (exclusive)."""
 
     @model_validator(mode="after")
     def _has_an_end(self) -> Self:
@@ -28,20 +28,23 @@ class Range(Request):
 
 
 class Join(Request):
-    """Adds another dataset's columns to each row, by key. A row without a match has gaps there."""
+    """Adds another dataset's columns to each row, matched by key. A row without a match gets missing values in those
+    columns."""
 
     dataset: Name
     on: Annotated[
         str | Annotated[list[str], Field(min_length=1, max_length=10)], MustBe("a column's name, or 1 to 10 of them")
     ]
-    """The key: a column that both tables have, or several."""
+    """The join key: one or more columns that both tables have."""
     keep: Literal["last"] | None = None
-    """`last` takes the latest row of a key that the other dataset has more than once. Without it, that is refused."""
+    """What to do if a key is repeated in the other dataset. `last` takes the key's latest row. By default a repeated
+    key is an error."""
     how: Literal["full", "left"] = "full"
-    """If the other dataset gives the labels, `full` counts its rows that match nothing as rows without output. `left`
-    leaves them out."""
+    """What to do with the other dataset's unmatched rows, when that dataset holds the labels. `full` counts them as
+    rows without a model output. `left` leaves them out."""
     fill: Annotated[dict[str, Label], Field(max_length=1000)] = {}
-    """A column's value in the rows without a match, as when the other dataset lists only the positives."""
+    """The value that each named column gets in rows without a match. Use it when the other dataset lists only the
+    positives, for example."""
 
     @property
     def keys(self) -> list[str]:
@@ -53,13 +56,13 @@ class Slicing(Request):
 
     column: str | None = None
     columns: Annotated[list[str], Field(min_length=1, max_length=10)] | None = None
-    """Crossed: a value for each combination, as in `f, north`."""
+    """Several columns to combine. The slice has one value for each combination, as in `f, north`."""
     edges: Annotated[list[float], Field(min_length=1, max_length=1000)] | None = None
-    """Bins of a column of numbers. An edge belongs to the bin above it."""
+    """The bin edges for a numeric column. A value equal to an edge goes in the bin above it."""
     quantiles: Annotated[int, Field(ge=2, le=1000)] | None = None
-    """That many bins of a column of numbers, of equal size as far as ties allow."""
+    """The number of bins for a numeric column. The bins have equal numbers of rows, as far as ties allow."""
     every: Period | None = None
-    """Periods of a column of times, in UTC. A week starts on Monday."""
+    """The period by which to group a time column, in UTC. A week starts on Monday."""
 
     @model_validator(mode="after")
     def _is_one_form(self) -> Self:

@@ -18,7 +18,10 @@ def conformed(rows: pl.DataFrame, types: Types, pointer: str) -> pl.DataFrame:
             columns[name] = find_column(rows, name, pointer, may_be_lists=True)
         except InvalidRequest:
             near = did_you_mean(name, set(rows.columns) - set(types)).replace("Did you mean", "Is it")
-            detail = f"The rows lack the dataset's column {quoted(name)}.{near} Send each column, with null for a gap."
+            detail = (
+                f"The rows lack the dataset's column {quoted(name)}.{near} Send each column, with null for a missing "
+                "value."
+            )
             raise InvalidRequest(detail, pointer) from None
     used = {column.name for column in columns.values()}
     if unknown := [name for name in rows.columns if name not in used]:

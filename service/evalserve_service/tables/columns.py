@@ -80,7 +80,7 @@ def find_column(table: pl.DataFrame, name: str, pointer: str, may_be_lists: bool
             )
         if len(close) > 1:
             raise InvalidRequest(
-                f"{quoted(name)} could be any of the columns {listed(close)}. Spell it exactly.", pointer
+                f"{quoted(name)} could be any of the columns {listed(close)}. Spell the name exactly.", pointer
             )
         column = table[close[0]]
     if column_type(column.dtype) == "other" and not may_be_lists:
@@ -101,7 +101,7 @@ def _layout_hint(table: pl.DataFrame, name: str) -> str:
             return (
                 f" Data row {position} holds that name; if it is the header, see the read options skip_rows and header."
             )
-    return " If that should be several, set the read option separator." if table.width == 1 else ""
+    return " If that should be several columns, set the read option separator." if table.width == 1 else ""
 
 
 def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -> pl.Series:
@@ -211,7 +211,7 @@ def _first_word(cells: pl.Series, rows: pl.Series | None) -> str:
             "read the file with that text as the read option missing."
         )
     return (
-        f"{_first_cell(cells, unread, rows)}. Write all of its numbers alike and without units, "
+        f"{_first_cell(cells, unread, rows)}. Write all numbers in the column in the same format and without units, "
         "or read the file with the right read option decimal."
     )
 

@@ -153,9 +153,9 @@ def _bad_quotes(line: int) -> InvalidRequest:
 def _ragged(row: Row, width: int, separator: str) -> InvalidRequest:
     cells = "1 cell" if len(row.cells) == 1 else f"{len(row.cells)} cells"
     return InvalidRequest(
-        f"Line {row.line} ({quoted(separator.join(row.cells))}) has {cells} where {width} are expected. "
-        f"Fix the line, and put quotation marks around a cell that holds {quoted(separator)}. Or set the read "
-        "option separator if it is another, decimal for a lone column of decimal commas, skip_rows for lines above "
-        "the header, or skip_footer for a footer.",
+        f"Line {row.line} ({quoted(separator.join(row.cells))}) has {cells} where {width} are expected. Fix the line, "
+        f"and put quotation marks around a cell that holds {quoted(separator)}. Or set the read option separator for "
+        "a different separator, decimal for a single column with decimal commas, skip_rows for lines above the "
+        "header, or skip_footer for a footer.",
         "/file",
     )

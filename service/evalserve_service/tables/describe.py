@@ -1,4 +1,4 @@
-"""What a dataset's answer says of each column."""
+"""Describes each column of a dataset for the API."""
 
 import polars as pl
 

@@ -46,8 +46,14 @@ def _in_range(column: pl.Series, wanted: Range, pointer: str) -> pl.Series:
             continue
         end = as_moment(given) if is_time else as_number(given) if isinstance(given, str) else given
         if end is None or column.dtype == pl.Boolean:
-            kind = "times, so this must be one, such as 2026-01-31 or 2026-01-31T12:00:00Z"
-            kind = kind if is_time else "true and false" if end is not None else "numbers, so this must be one"
+            kind = "times, so this value must be a time, such as 2026-01-31 or 2026-01-31T12:00:00Z"
+            kind = (
+                kind
+                if is_time
+                else "true and false"
+                if end is not None
+                else ("numbers, so this value must be a number")
+            )
             raise InvalidRequest(f"Column {quoted(column.name)} holds {kind}.", f"{pointer}/{field}")
         values = column.cast(_MOMENT) if is_time else column
         if isinstance(end, int) and values.dtype.is_integer() and abs(end) < 2**100:
@@ -63,7 +69,10 @@ def _at_times(column: pl.Series, values: Sequence[Label | None], pointer: str) -
     days, moments = list[datetime](), list[datetime]()
     for value in (value for value in values if value is not None):
         if (moment := as_moment(value)) is None or len(str(value).strip()) < len("2026-01-31"):
-            detail = f"Column {quoted(column.name)} holds times, and {quoted(value)} is none. Write one as 2026-01-31."
+            detail = (
+                f"Column {quoted(column.name)} holds times, and {quoted(value)} is not a time. Write times as "
+                "2026-01-31."
+            )
             raise InvalidRequest(detail, pointer)
         (days if len(str(value).strip()) == len("2026-01-31") else moments).append(moment)
     times = column.cast(_MOMENT)
@@ -98,8 +107,8 @@ def _refuse_other_digits(cells: pl.Series, values: Sequence[Label | None], point
     is_near = held.cast(pl.Float64, strict=False).is_in(pl.Series(numbers, dtype=pl.Float64).implode())
     if near := [each for each in held.filter(is_near) if each not in exact]:
         raise InvalidRequest(
-            f"Column {quoted(cells.name)} holds the text {listed(near)}, which is a listed number in other digits. "
-            "List each value as text, as the column spells it.",
+            f"Column {quoted(cells.name)} holds the text {listed(near)}, which equals a listed number but is written "
+            "differently. List each value as text, as the column spells it.",
             pointer,
         )
 

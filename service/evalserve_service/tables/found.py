@@ -1,4 +1,4 @@
-"""What the reader of a format gives, and how it refuses."""
+"""What a file format's reader returns, and the errors that it raises."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,8 +38,8 @@ def refusing_damage(format_name: str, fix: str = "Save it again, or as CSV.") ->
 def check_unpacked(size: int, limits: Limits, pointer: str = "/file") -> None:
     if size > limits.max_unpacked_bytes:
         raise TooLarge(
-            f"The table unpacks to more than {limits.max_unpacked_bytes // 2**20:,} MB, 16 times the largest request. "
-            "Send fewer rows or columns, or raise EVALSERVE_MAX_BODY_MB.",
+            f"The table unpacks to more than {limits.max_unpacked_bytes // 2**20:,} MB, 16 times the request size "
+            "limit. Send fewer rows or columns, or raise EVALSERVE_MAX_BODY_MB.",
             pointer,
         )
 

@@ -66,7 +66,9 @@ def _found(header: dict[str, Any], samples: Iterable[dict[str, Any]], limits: Li
         raise InvalidRequest(f"The {_NAME} holds no samples. Run the evaluation with its samples logged.", "/file")
     ids, epochs = header["eval"]["dataset"].get("sample_ids"), header["eval"]["config"].get("epochs") or 1
     if not ids and header.get("status") != "success":
-        raise InvalidRequest(f"The {_NAME} is of an evaluation that did not finish. Run it to its end.", "/file")
+        raise InvalidRequest(
+            f"The {_NAME} comes from an evaluation that did not finish. Run the evaluation to its end.", "/file"
+        )
     check_shape(len(ids or ()) * epochs, 2, limits)
     planned = {(each, epoch): {"id": each, "epoch": epoch} for each in ids or () for epoch in range(1, epochs + 1)}
     cells = table_of_records(list((planned | rows).values()), limits)

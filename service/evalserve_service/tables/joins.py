@@ -162,7 +162,7 @@ def _filled(column: pl.Series, rows: pl.Series, value: Label | None) -> pl.Serie
     pointer, kind, text = pointer_to("join", "fill", column.name), column_type(column.dtype), label_text(value)
     if kind in ("date", "other"):
         raise InvalidRequest(
-            f"fill takes numbers, text and truth values, which {quoted(column.name)} does not hold.", pointer
+            f"fill takes numbers, text and booleans, which {quoted(column.name)} does not hold.", pointer
         )
     if kind == "boolean" and text.lower() in ("0", "1", "false", "true"):
         value = text.lower() in ("1", "true")

@@ -62,7 +62,8 @@ def find_header(head: Sequence[Row], options: ReadOptions) -> tuple[Row, list[Ro
         if options.header is None and is_data(head[start].cells, [row.cells for row in head[start + 1 :]]):
             raise InvalidRequest(
                 f"Line {head[start].line} holds data ({listed(head[start].filled, 4)}) where the names of the columns "
-                "should be. Set the read option header to false if the file has no header, or to true if this is it.",
+                "should be. Set the read option header to false if the file has no header, or to true if this line is "
+                "the header.",
                 "/header",
             )
         _refuse_better_header(head, start)

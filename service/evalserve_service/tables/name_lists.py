@@ -33,8 +33,8 @@ def as_lists(column: pl.Series, classes: Sequence[str], pointer: str, rows: pl.S
         position = int(is_bad.arg_true()[0])
         raise InvalidRequest(
             f"In column {quoted(column.name)}, data row {(position if rows is None else rows[position]) + 1} holds "
-            f"{quoted(column[position])}, which is no list. Write it as [a, b]; or as a|b, with all names in classes; "
-            "or name a column for each label.",
+            f"{quoted(column[position])}, which is not a list. Write it as [a, b], or as a|b with all names in "
+            "classes. Or name a column for each label.",
             pointer,
         )
     return (lists if _are_flags(lists) else lists.fill_null([])).alias(column.name)

@@ -102,8 +102,9 @@ class WrittenNumbers:
         if unclear.any():
             row = unclear.arg_true()[0]
             raise InvalidRequest(
-                f"In column {quoted(self.written.name)}, data row {row + 1} holds {quoted(self.written[row])}, "
-                "which may be a fraction or thousands. Set the read option decimal to the file's mark: '.' or ','.",
+                f"In column {quoted(self.written.name)}, data row {row + 1} holds {quoted(self.written[row])}, in "
+                "which the mark could be a decimal mark or a thousands separator. Set the read option decimal to the "
+                "file's decimal mark: '.' or ','.",
                 "/decimal",
             )
 

@@ -1,4 +1,4 @@
-"""Rows of a sheet that are no data: units at the top, totals at the bottom."""
+"""Finds the rows of a sheet that are not data: units at the top, totals at the bottom."""
 
 import math
 import re

@@ -56,7 +56,7 @@ def as_slice(values: pl.Series, pointer: str, limits: Limits, is_exact: bool) ->
     texts = as_label_text(distinct).replace("", None).fill_null(MISSING)
     refuse_long_names(texts, "slice value", pointer)
     if not is_exact and (doubt := two_spellings(texts)):
-        fix = "Spell them alike or, if they are two values, name the slice in exact_slices."
+        fix = "Spell them the same way or, if they are two different values, name the slice in exact_slices."
         raise InvalidRequest(f"The slice's values {doubt} {fix}", pointer)
     kind = pl.Enum([*sorted_labels(set(texts) - {MISSING}), *[MISSING] * (MISSING in texts)])
     return values.replace_strict(distinct, texts.cast(kind), return_dtype=kind)
@@ -125,7 +125,8 @@ def _crossed(columns: Sequence[pl.Series], pointer: str, limits: Limits) -> pl.S
     names = pl.Series([", ".join(values) for values in combinations.rows()], dtype=pl.String)
     if (twice := names.filter(names.is_duplicated())).len():
         raise InvalidRequest(
-            f"Two combinations would both be {quoted(twice[0])}. Take the commas out of them.", pointer
+            f"Two combinations would both be named {quoted(twice[0])}. Remove the commas from the columns' values.",
+            pointer,
         )
     named = combinations.with_columns(name=names.cast(pl.Enum(names)))
     return table.join(named, on=table.columns, how="left", maintain_order="left")["name"].alias("")

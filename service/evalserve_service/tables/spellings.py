@@ -63,6 +63,6 @@ def refuse_lost_zeros(texts: pl.Series, numbers: pl.Series, pointer: str) -> Non
         column = f"Column {quoted(numbers.name)} holds" if numbers.name else "There is"
         raise InvalidRequest(
             f"{column} the number {label_text(float(lost[0]))}, which may or may not be the text {quoted(lost[0])}. "
-            "Write both alike, or read the file with that column in the read option text.",
+            "Write both the same way, or read the file with that column in the read option text.",
             pointer,
         )

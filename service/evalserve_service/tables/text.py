@@ -27,5 +27,7 @@ def as_text(content: bytes, encoding: str | None) -> tuple[str, str]:
             raise InvalidRequest(detail, "/encoding") from error
     if (nul := text.find("\0")) >= 0:
         line = text.count("\n", 0, nul) + 1
-        raise InvalidRequest(f"Line {line} holds a NUL character, which text does not. {_NO_TABLE}", "/file")
+        raise InvalidRequest(
+            f"Line {line} holds a NUL character, which a text file does not contain. {_NO_TABLE}", "/file"
+        )
     return text, encoding

@@ -70,13 +70,13 @@ def split_vectors(
             row = position if rows is None else rows[position]
             raise InvalidRequest(f"In column {quoted(name)}, data row {row + 1} holds {quoted(cell)}, {what}.", pointer)
 
-    refuse(~is_gap & (values.dtype != pl.List or values.explode().dtype.is_nested()), "which is no list of numbers")
+    refuse(~is_gap & (values.dtype != pl.List or values.explode().dtype.is_nested()), "which is not a list of numbers")
     if values.dtype == pl.List(pl.String):  # as JSON's lists are held
         values = values.list.eval(pl.element().replace({"true": "1", "false": "0"}))
     numbers = values.cast(pl.List(pl.Float64), strict=False)
     is_sparse, counts = parts["size"].is_not_null(), values.list.len().cast(pl.Int64)
     is_word = numbers.list.drop_nulls().list.len() < values.list.drop_nulls().list.len()
-    refuse(is_word | numbers.list.eval(pl.element().is_infinite()).list.any(), "which is no list of finite numbers")
+    refuse(is_word | numbers.list.eval(pl.element().is_infinite()).list.any(), "which is not a list of finite numbers")
     sizes = parts["size"].cast(pl.Int64, strict=False).fill_null(counts)
     refuse(sizes < 1, "which is empty")
     width = int(sizes.first(ignore_nulls=True) or 1)  # type: ignore[arg-type]

@@ -47,13 +47,14 @@ _CURVES = {name: (curve.holds | None, None) for task in TASKS.values() for name,
 
 
 class Curves(joined("Curves", [Answer], **_CURVES)):  # type: ignore[misc]
-    """A curve that the input cannot give is null."""
+    """The model's curves. A curve is null if it cannot be computed from the input."""
 
 
 class TaskChoice(Request):
     task: TaskName | None = None
-    """By default regression if a label or prediction has a fraction, else binary or multiclass by the number of
-    classes. The others must be named, and cannot be fitted."""
+    """The kind of prediction task. By default it is regression if a label or prediction has a fractional part.
+    Otherwise it is binary or multiclass, by the number of classes. Any other task must be named here, and evalserve
+    cannot train models for it."""
 
 
 def named_task(options: TargetOptions) -> Task:

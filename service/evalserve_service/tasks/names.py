@@ -96,8 +96,8 @@ def _places(found: Sequence[int], columns: Sequence[Column], field: str, stated:
     """Of each class's or level's column. The fields of a record have no order that could contradict the `stated`."""
     if stated and columns[0].pointer != columns[-1].pointer and list(found) != sorted(found):
         raise InvalidRequest(
-            f"The names of the columns {listed(column.values.name for column in columns)} give another order than "
-            f"{field} does: {listed(stated)}. List both in the same order, or leave out {field}.",
+            f"The names of the columns {listed(column.values.name for column in columns)} give a different order "
+            f"from {field}: {listed(stated)}. List both in the same order, or leave out {field}.",
             f"/{field}",
         )
     return sorted(range(len(found)), key=found.__getitem__)
@@ -180,8 +180,8 @@ def level_places(columns: Sequence[Column], levels: Sequence[float], are_stated:
     is_misplaced = any(at not in (None, place) and found.count(at) == 1 for place, at in enumerate(found))
     if levels_named(names) or (is_misplaced and len(set(names)) == len(names) and not _are_numbered(names)):
         raise InvalidRequest(
-            f"The names of the columns {listed(names)} give other levels than quantiles does: {listed(levels)}. "
-            "List the level of each column, or rename the columns.",
+            f"The names of the columns {listed(names)} give different levels from quantiles: {listed(levels)}. List "
+            "the level of each column, or rename the columns.",
             "/quantiles",
         )
     return None

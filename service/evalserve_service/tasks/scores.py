@@ -1,4 +1,4 @@
-"""What a model's scores are. Where they may mean something else than they seem to, the request has to say."""
+"""Infers the type of a model's scores. If the type is ambiguous, the request must state it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -53,10 +53,12 @@ def score_type_of(scores: Sequence[Floats], model: ModelInput, share_a_sum: bool
     `share_a_sum`."""
     check_range(scores, model.score_columns, model.score_type)
     if model.score_type == "confidence" and not (model.scores and model.predictions):
-        detail = "A confidence is in the predicted class, so it needs one column of scores, and predictions."
+        detail = "A confidence refers to the predicted class, so it needs both predictions and one column of scores."
         raise InvalidRequest(detail, f"{model.pointer}/score_type")
     if model.score_type == "confidence" and model.direction == "lower":
-        raise InvalidRequest("A confidence has no direction. Leave it out.", f"{model.pointer}/direction")
+        raise InvalidRequest(
+            "direction does not apply to confidence scores. Leave it out.", f"{model.pointer}/direction"
+        )
     if model.score_type == "logit" and not share_a_sum:
         _refuse_log_probabilities(scores, model)
     if model.score_type == "percent":
@@ -91,9 +93,9 @@ def _refuse_share_as_percent(scores: Sequence[Floats], threshold: Threshold | No
     """A cut below 1% is plausible only where most scores are that low too."""
     if isinstance(threshold, float) and 0 < threshold < 1 and np.median(scores) > 1:
         raise InvalidRequest(
-            f"With scores in percent the threshold is in percent too, and {threshold:g}% lies below most of them. "
-            f"Write {100 * threshold:g} for a probability of {threshold:g}. "
-            f'To cut at {threshold:g}%, set score_type: "score".',
+            f"With scores in percent the threshold is in percent too, and {threshold:g}% lies below most of the "
+            f"scores. Write {100 * threshold:g} for a probability of {threshold:g}. For a threshold of "
+            f'{threshold:g}%, set score_type: "score".',
             f"{pointer}/threshold",
         )
 
@@ -103,8 +105,9 @@ def _refuse_log_probabilities(scores: Sequence[Floats], model: ModelInput) -> No
     near = (each[each > NEAR_ZERO] for each in scores)
     if all(each.max() <= 0 for each in scores) and any(len(each) >= 8 and len(np.unique(each)) >= 3 for each in near):
         raise InvalidRequest(
-            "The scores crowd just below 0 and none lies above it, so they are log-probabilities and no logits. Send "
-            'the probabilities, or every class\'s log-probability as class_scores; or set score_type: "score".',
+            "The scores crowd just below 0 and none lies above it, so they look like log-probabilities, not logits. "
+            "Send the probabilities, or every class's log-probability as class_scores; or set score_type: "
+            '"score".',
             f"{model.pointer}/score_type",
         )
 
@@ -137,4 +140,4 @@ def lack_of_a_cut(scores: Sequence[Floats]) -> dict[str, str]:
     """For raw scores with neither a threshold nor predictions."""
     if any(each.min() < 0 for each in scores) and any(each.max() > 0 for each in scores):
         return {}
-    return {"labels": "All scores lie on one side of 0, so the default cut says nothing. Give a threshold."}
+    return {"labels": "All scores lie on one side of 0, so the default threshold separates no rows. Give a threshold."}

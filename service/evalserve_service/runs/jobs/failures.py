@@ -25,8 +25,8 @@ def out_of_memory(limit_mb: int) -> Problem:
 def crashed(exit_code: int | None) -> Problem:
     cause = signal.strsignal(-exit_code) if exit_code and exit_code < 0 else f"exit status {exit_code}"
     detail = (
-        f"The process of a fit died ({cause}). If the system killed it for want of memory, "
-        "use a smaller model or lower EVALSERVE_CORES."
+        f"The process of a fit died ({cause}). If the system killed it for lack of memory, use a smaller model or "
+        "lower EVALSERVE_CORES."
     )
     return Problem.of(500, "fit_crashed", detail)
 
@@ -65,5 +65,5 @@ def cluster_unusable(error: BaseException) -> Problem:
 
 
 def not_started(error: BaseException) -> Problem:
-    detail = f"The worker could not start the run's work ({type(error).__name__}). Its log has the place."
+    detail = f"The worker could not start the run's work ({type(error).__name__}). See the worker's log for details."
     return Problem.of(500, "internal_error", detail)

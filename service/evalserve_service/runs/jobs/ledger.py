@@ -1,4 +1,4 @@
-"""A worker's transactions."""
+"""The database transactions of a worker."""
 
 import zlib
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""The worker's side of a job in passes: the order of its orders, and the copy of a stored dataset."""
+"""The worker's side of a multi-pass job: the sequence of its orders, and the copy of a stored dataset."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -90,12 +90,12 @@ def _obstacles(request: TableEvaluationRequest, widths: list[int]) -> Iterator[t
             yield name, f"/{name}"
     for number, gate in enumerate(request.gates):
         if gate.operating_point:
-            yield "a gate at an operating point, which takes the bootstrap,", f"/gates/{number}/operating_point"
+            yield "a gate at an operating point, which needs the bootstrap,", f"/gates/{number}/operating_point"
         if gate.versus and any(metric.test == "paired_bootstrap" for metric in declared(gate.metric)):
-            yield f"a gate on the difference in {gate.metric}, which takes the bootstrap,", f"/gates/{number}/metric"
+            yield f"a gate on the difference in {gate.metric}, which needs the bootstrap,", f"/gates/{number}/metric"
     for pointer, model in [("", request), *((f"/models/{i}", each) for i, each in enumerate(request.models or ()))]:
         if isinstance(rule := model.threshold, OperatingRule) and Rule(**dict(rule)).picks_the_luckiest:
-            yield f"a threshold by {rule.rule}, whose luck is found by resampling,", f"{pointer}/threshold"
+            yield f"a threshold by {rule.rule}, whose optimism is estimated by resampling,", f"{pointer}/threshold"
     for name, pointer in _asked_metrics(request):
         if (metrics := declared(name)) and not any(metric.merges for metric in metrics):
             yield name, pointer

@@ -56,6 +56,8 @@ def batches_of(table: Table, piece: Sequence[int], columns: Sequence[str], most_
         )
         for frame in (each for whole in table.batches(part, columns) for each in whole.iter_slices(most_rows)):
             yield Batch(
-                frame, f"That is in rows {start + 1:,} to {start + frame.height:,} of {whose}, counting only these."
+                frame,
+                f"That is in rows {start + 1:,} to {start + frame.height:,} of {whose}, and the position is "
+                "counted within those rows.",
             )
             start += frame.height

@@ -56,7 +56,7 @@ def _refuse_if_parquet(root: Root, entry: Entry) -> None:
         is_parquet = file.read(4) == b"PAR1" if entry.size else ".parquet." in entry.path.rpartition("/")[2]
     if is_parquet:
         raise InvalidRequest(
-            f"{quoted(entry.path, 200)} is Parquet under another ending, as a backup or an unfinished file is. "
+            f"{quoted(entry.path, 200)} is Parquet with another file extension, as a backup or an unfinished file is. "
             "Move it away or, if it belongs to the data, rename it to end in .parquet.",
             "/path",
         )

@@ -1,4 +1,4 @@
-"""A source's root, and the fence around it."""
+"""A source's root folder, and the checks that keep paths inside it."""
 
 import os
 import zlib
@@ -38,7 +38,9 @@ def checked_path(path: str) -> str:
     """A caller's path, without empty steps."""
     steps = [step for step in path.split("/") if step not in ("", ".")]
     if ".." in steps or path.startswith("/") or "://" in path or "\0" in path:
-        detail = f"{quoted(path)} is no path within the source. Write it from the source's root, without .. or a URL."
+        detail = (
+            f"{quoted(path)} is not a path within the source. Write it from the source's root, without .. or a URL."
+        )
         raise InvalidRequest(detail, "/path")
     return "/".join(steps)
 
@@ -65,7 +67,7 @@ class Root:
                 detail = f"{quoted(path, 200)} in the source {quoted(self.name)} cannot be read: {cause}."
                 raise InvalidRequest(detail, code="source_unavailable", may_pass=may_pass(error)) from None
             cause = quoted(str(error).replace(filesystem_of(self.location)[1], ""), 200)
-            detail = f"The file {quoted(path, 200)} is damaged, cut short or no Parquet: {cause}. Write it again."
+            detail = f"The file {quoted(path, 200)} is damaged, cut short or not Parquet: {cause}. Write it again."
             raise InvalidRequest(detail, code="source_damaged") from None
 
     def _full(self, path: str) -> tuple[fs.FileSystem, str]:

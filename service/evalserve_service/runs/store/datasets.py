@@ -161,7 +161,8 @@ class DatasetStore:
                 return _state(row)
             if row["source"]:
                 raise Conflict(
-                    "This dataset lies in a source, and takes no rows. Add files there, and register it again."
+                    "This dataset is in a source, so rows cannot be appended. Add files to the source, and register "
+                    "the dataset again."
                 )
             index = self._index(connection, row)
         entries = by_part_name(TABLE, index.parts[:1])

@@ -107,8 +107,8 @@ class NewRuns:
             if queued:
                 if sum(queue.depth(connection, self._runs.project).values()) > self._max_queued_runs:
                     raise Busy(
-                        f"The project has its limit of {self._max_queued_runs:,} unfinished runs. "
-                        "Try again later, add workers, or raise EVALSERVE_MAX_QUEUED_RUNS.",
+                        f"The project has reached its limit of {self._max_queued_runs:,} unfinished runs. Try again "
+                        "later, add workers, or raise EVALSERVE_MAX_QUEUED_RUNS.",
                         code="queue_full",
                     )
                 queue.enqueue(connection, row["id"])

@@ -1,1 +1,1 @@
-"""Two classes."""
+"""The binary classification task."""

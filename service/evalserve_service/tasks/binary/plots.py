@@ -29,7 +29,10 @@ def cut_plots(models: Sequence[Any]) -> Iterator[Plot]:
         about = "The share of the negatives that a cut removes, against the share of the positives that it keeps."
         yield Plot("rejection", "Background rejection against signal efficiency", about, partial(_rejection, curves))
     if cuts := {model.name: rows for model in models if (rows := _significances(model))}:
-        about = "Of the positive (s) and negative (b) weight at or above each cut. The weights must be expected counts."
+        about = (
+            "The significance from the positive (s) and negative (b) weight at or above each cut. The weights must be "
+            "expected counts."
+        )
         yield Plot("significance", "Significance against the cut", about, partial(_significance, cuts))
 
 

@@ -79,8 +79,9 @@ class Binary(ClassTask):
         found = super().scores(model, labels, target, options)
         if found.lacks and isinstance(model.threshold, float):
             raise InvalidRequest(
-                f"{found.lacks['probabilities']} So it is unclear what the threshold is on. Send the positive class's "
-                'column as scores or, to cut the difference of the two, set score_type: "score".',
+                f"{found.lacks['probabilities']} So it is unclear what the threshold applies to. Send the positive "
+                "class's column as scores or, to apply the threshold to the difference between the two columns, set "
+                'score_type: "score".',
                 f"{model.pointer}/score_type",
             )
         return found if found.score_type in ("score", "logit") else replace(found, places=found.places[1:])
@@ -109,7 +110,7 @@ def _refuse_confidence(scores: Floats, is_called: Bools, model: ModelInput) -> N
     if not is_called.any() or of_negatives.max() > scores[is_called].min():
         fix = 'set score_type: "confidence"' if half < 1 else 'divide them by 100 and set score_type: "confidence"'
         raise InvalidRequest(
-            f"The rows that are predicted negative have high scores. If these are the confidence in the predicted "
+            "The rows that are predicted negative have high scores. If the scores are the confidence in the predicted "
             f'class, {fix}. If they are for the positive class, set score_type to "probability", "percent" or "score".',
             f"{model.pointer}/score_type",
         )

@@ -189,7 +189,9 @@ METRICS = [
          title="area under the ROC curve"),
     area("gini", BinaryPredictions, "2 roc_auc - 1", lambda p: Rescaled(RocAuc(p.ranking), (0, 1), -1, 2),
          bounds=(-1, 1), test="delong", aliases=("somers_d",), free_of_prevalence=True, title="Gini coefficient"),
-    area("average_precision", BinaryPredictions, "The sum over thresholds of precision times the step in recall.",
+    area("average_precision", BinaryPredictions,
+         "The area under the precision-recall curve: the sum over thresholds of precision times the increase in "
+         "recall.",
          lambda p: AveragePrecision(p.ranking), undefined="There are no positive rows.",
          aliases=("ap", "pr_auc", "auprc")),
     area("partial_auc", BinaryPredictions, "The area under the ROC curve up to `max_fpr`.",

@@ -188,9 +188,11 @@ METRICS = [
     MetricType("calibration_slope", BinaryPredictions,
                "The slope of a logistic regression of the labels on the logits. "
                "Ideally 1; below 1, the probabilities are too extreme.", lambda p: Calibration(p, fit_slope=True),
-               undefined="No finite slope fits: the probabilities are constant, or the classes do not overlap.",
+               undefined=
+               "The slope has no finite estimate: the probabilities are constant, or the classes do not overlap.",
                **_COEFFICIENT, merges=True),
-    of_means("observed_expected", BinaryPredictions, "The share of positives over the mean probability; ideally 1.",
+    of_means("observed_expected", BinaryPredictions,
+             "The share of positives divided by the mean predicted probability. Ideally 1.",
              lambda p: [p.positive.astype(np.float64), p.probabilities], np.divide, needs="probabilities",
              direction="none", undefined="All probabilities are 0.", title="ratio of observed to expected risk"),
 ]

@@ -19,7 +19,7 @@ _NO_NEGATIVES = "There are no negative rows."
 _NONE_CALLED = "No row is predicted positive."
 _ALL_CALLED = "No row is predicted negative."
 _ONLY_NEGATIVES = "No row is positive or predicted positive."
-_NO_DISAGREEMENT = "All rows are of one class and predicted as it."
+_NO_DISAGREEMENT = "All rows belong to one class, and all are predicted as that class."
 _ACCURACY = Proportion(lambda m: m.hits.sum(-1), lambda m: m.missed.sum(-1))
 
 
@@ -59,7 +59,9 @@ def _is_in_top(p: Multiclass, k: float) -> Bools:
 
 
 _BETA = Parameter("B", "Recall counts B times as much as precision.", "0 to 1,000,000", lambda b: 0 <= b <= 1e6, "2")
-_TOP = Parameter("K", "How many classes may be tried.", "a whole number from 1", lambda k: k >= 1 and k % 1 == 0, "3")
+_TOP = Parameter(
+    "K", "The number of top-scoring classes that count.", "a whole number from 1", lambda k: k >= 1 and k % 1 == 0, "3"
+)
 
 # fmt: off
 METRICS = [
@@ -107,23 +109,30 @@ METRICS = [
     of_counts("jaccard", Binary, "tp / (tp + fp + fn)", Proportion(lambda m: m.tp, lambda m: m.missed.sum(-1)),
               undefined=_ONLY_NEGATIVES, aliases=("jaccard_score", "iou"), title="Jaccard index"),
     of_counts("mcc", Classes, "Matthews' correlation between actual and predicted classes.", _mcc, bounds=(-1, 1),
-              undefined="The rows hold only one class, or only one is predicted.",
+              undefined="The rows hold only one class, or only one class is predicted.",
               aliases=("matthews_corrcoef", "phi"), title="Matthews correlation"),
-    of_counts("kappa", Classes, "Cohen's kappa: agreement beyond chance, as a share of the most possible.", _kappa,
+    of_counts("kappa", Classes, "Cohen's kappa: the agreement beyond chance, as a share of the maximum possible.",
+              _kappa,
               bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("cohen_kappa",)),
-    of_counts("kappa_linear", Multiclass, "Kappa where a mistake costs its distance on the classes' scale.",
+    of_counts("kappa_linear", Multiclass,
+              "Cohen's kappa for ordered classes. Each mistake is weighted by the distance between the actual and "
+              "predicted class.",
               lambda m: _weighted_kappa(m, 1), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, needs_class_order=True,
               title="linearly weighted kappa"),
     of_counts("kappa_quadratic", Multiclass,
-              "Kappa where a mistake costs its squared distance on the classes' scale.",
+              "Cohen's kappa for ordered classes. Each mistake is weighted by the squared distance between the "
+              "actual and predicted class.",
               lambda m: _weighted_kappa(m, 2), bounds=(-1, 1), undefined=_NO_DISAGREEMENT, aliases=("qwk",),
               needs_class_order=True, title="quadratically weighted kappa"),
-    of_counts("precision_macro", Multiclass, "The mean precision of the classes present or predicted.",
+    of_counts("precision_macro", Multiclass,
+              "The mean precision over the classes that occur in the labels or the predictions.",
               lambda m: m.macro(m.precisions), per_class="precision", is_macro=True,
               title="mean precision of the classes"),
-    of_counts("recall_macro", Multiclass, "The mean recall of the classes present or predicted.",
+    of_counts("recall_macro", Multiclass,
+              "The mean recall over the classes that occur in the labels or the predictions.",
               lambda m: m.macro(m.recalls), per_class="recall", is_macro=True, title="mean recall of the classes"),
-    of_counts("f1_macro", Multiclass, "The mean F1 of the classes present or predicted.", lambda m: m.macro(m.f1s),
+    of_counts("f1_macro", Multiclass, "The mean F1 over the classes that occur in the labels or the predictions.",
+              lambda m: m.macro(m.f1s),
               per_class="f1", is_macro=True, title="mean F1 score of the classes"),
     of_counts("precision_weighted", Multiclass, "The classes' precision, weighted by their support.",
               lambda m: m.weighted(m.precisions), per_class="precision", title="weighted precision"),
@@ -131,7 +140,8 @@ METRICS = [
               _ACCURACY, per_class="recall", title="weighted recall"),
     of_counts("f1_weighted", Multiclass, "The classes' F1, weighted by their support.", lambda m: m.weighted(m.f1s),
               per_class="f1", title="weighted F1 score"),
-    share_of_rows("top_k_accuracy", Multiclass, "The share of rows whose class is among the K with the highest scores.",
+    share_of_rows("top_k_accuracy", Multiclass,
+                  "The share of rows whose actual class is among the K classes with the highest scores.",
                   _is_in_top, needs="scores", parameter=_TOP, is_trivial=lambda k, classes: float(k) >= classes,
                   title="top-{} accuracy"),
 ]

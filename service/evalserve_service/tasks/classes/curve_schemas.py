@@ -7,9 +7,9 @@ class RocCurve(Answer):
     fpr: list[float]
     tpr: list[float]
     threshold: list[float]
-    """Empty in a mean over folds, whose points belong to no one threshold."""
+    """The threshold at each point. Empty for a curve that is averaged over folds."""
     tpr_lower: list[float] = []
-    """In a mean over folds: one standard deviation below the mean."""
+    """For a curve that is averaged over folds: the mean true positive rate minus one standard deviation."""
     tpr_upper: list[float] = []
 
 
@@ -17,12 +17,12 @@ class PrCurve(Answer):
     recall: list[float]
     precision: list[float]
     threshold: list[float]
-    """Empty in a mean over folds."""
+    """The threshold at each point. Empty for a curve that is averaged over folds."""
 
 
 class ScoreDistribution(Answer):
     edges: list[float]
-    """One more than there are bins."""
+    """The bin edges. There is one more edge than there are bins."""
     negative: list[float]
     positive: list[float]
 
@@ -31,19 +31,19 @@ class GainCurve(Answer):
     flagged: list[float]
     """The share of rows at or above the threshold."""
     gain: list[float]
-    """The share of all positives among them."""
+    """The share of all positives that are among the flagged rows."""
     lift: list[float]
     threshold: list[float]
 
 
 class CalibrationCurve(Answer):
     edges: list[float]
-    """One more than there are bins, which hold about equal numbers of rows."""
+    """The bin edges. There is one more edge than there are bins. The bins hold about equal numbers of rows."""
     counts: list[float]
     predicted: list[float]
     observed: list[float]
     lower: list[float]
-    """Wilson's interval of the observed share."""
+    """The lower end of the Wilson interval for the observed share."""
     upper: list[float]
 
 
@@ -51,4 +51,4 @@ class NetBenefitCurve(Answer):
     threshold: list[float]
     model: list[float]
     treat_all: list[float]
-    """Treating nobody has a net benefit of 0."""
+    """The net benefit of treating everyone. Treating nobody has a net benefit of 0."""

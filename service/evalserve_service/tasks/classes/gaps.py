@@ -84,7 +84,7 @@ def _separation(p: BinaryPredictions) -> float:
     return float(((signal - background) ** 2 / both)[both != 0].sum() / 2)
 
 
-_BIASED = "This metric is biased upward, so an interval around it would mislead."
+_BIASED = "This metric is biased upward, so a confidence interval for it would be misleading."
 _OF_SCORES: dict[str, Any] = {"needs": "scores", "bounds": (0, 1), "direction": "higher", "undefined": ONE_CLASS}
 
 # fmt: off
@@ -96,8 +96,9 @@ METRICS = [
                      "Half the sum of (s - b)^2 / (s + b), where s and b are the classes' shares in a quantile bin.",
                      _separation, _BIASED, by_rank=True, **_OF_SCORES, merges=True),
     without_interval("ece", ClassPredictions,
-                     "The mean gap, over quantile bins, between the predicted and the observed share of positives or, "
-                     "with more classes, of rows whose top class is right.", _calibration_error, _BIASED,
+                     "The mean gap between the predicted probability and the observed share of positives, over "
+                     "quantile bins. With more than two classes, it compares the top class's probability with how "
+                     "often that class is right.", _calibration_error, _BIASED,
                      needs="probabilities", bounds=(0, 1), direction="lower", aliases=("expected_calibration_error",),
                      by_rank=True, merges=True, title="expected calibration error"),
 ]

@@ -23,7 +23,7 @@ from evalserve_service.tables.columns import stray_word
 from evalserve_service.tables.spellings import refuse_lost_zeros
 from evalserve_service.tasks.inputs import Column, Labels
 
-_FRACTIONS_ARE_NO_CLASSES = "These predictions have fractions, so they are no classes. Send them as scores."
+_FRACTIONS_ARE_NO_CLASSES = "These predictions have fractions, so they are not classes. Send them as scores."
 _TIES = "To leave the ties out, use where or send null for them. To keep them as a class, set classes to [0, 0.5, 1]."
 _PADDING = ("-100", "-99", "-999", "-9999")
 _TRUTH_VALUES = {"0": False, "false": False, "1": True, "true": True}
@@ -34,7 +34,9 @@ def class_codes(column: Column, classes: Sequence[str]) -> NDArray[Any]:
     texts = [spelled_as(label_text(value), classes) for value in distinct]
     places = {label: code for code, label in enumerate(classes)}
     if strangers := sorted(set(texts) - set(places)):
-        raise InvalidRequest(f"{listed(strangers)}: not among the classes {listed(classes)}.", column.pointer)
+        raise InvalidRequest(
+            f"The values {listed(strangers)} are not among the classes {listed(classes)}.", column.pointer
+        )
     codes = [places[text] for text in texts]
     if sorted(codes) == [0, 1] and (values.dtype.is_numeric() or values.dtype == pl.Boolean):
         return np.asarray(values.to_numpy() == distinct[codes.index(1)]).view(np.uint8)
@@ -90,9 +92,9 @@ def _refuse_padding(labels: set[str], pointer: str) -> None:
     for mark in labels.intersection(_PADDING):
         if len(labels) > 1 and all(label.isdecimal() for label in labels - {mark}):
             raise InvalidRequest(
-                f"The label {mark} beside classes that count from 0 marks padding, or a row to ignore. Leave those "
+                f"When the classes count from 0, the label {mark} marks padding or a row to ignore. Leave those "
                 'rows out: on a table with where: {COLUMN: {"from": 0}}, and in an array with null and '
-                f'on_missing: "drop". If {mark} is a class, list all in classes.',
+                f'on_missing: "drop". If {mark} is a class, list every class in classes.',
                 pointer,
             )
 
@@ -104,13 +106,15 @@ def _refuse_mixed_codes(found: dict[str, set[str]], pointer: str) -> None:
         if len(actual) > 1 and [actual, called] in (counts, counts[::-1]):
             raise InvalidRequest(
                 f"The labels are {listed(sorted_labels(actual))} and the predictions {listed(sorted_labels(called))}, "
-                "so one counts from 0 and the other from 1. Count alike or, if they are right, list all in classes.",
+                "so one counts from 0 and the other from 1. Number both the same way or, if both are right, list "
+                "every class in classes.",
                 where,
             )
         if sorted(sorted(each - {"1", "+1"}) for each in (actual, called)) == [["-1"], ["0"]]:
             raise InvalidRequest(
                 f"The labels are {listed(sorted_labels(actual))} and the predictions {listed(sorted_labels(called))}. "
-                "Write the negative class alike or, if -1 and 0 are two classes, list all in classes.",
+                "Write the negative class the same way in both or, if -1 and 0 are two classes, list every class in "
+                "classes.",
                 where,
             )
 
@@ -130,7 +134,9 @@ def _has_ties(column: Column) -> bool:
 def refuse_ties(labels: Column) -> None:
     """Where two classes are wanted."""
     if _has_ties(labels):
-        raise InvalidRequest(f"Some labels are 0.5, as ties are coded, which is neither class. {_TIES}", labels.pointer)
+        raise InvalidRequest(
+            f"Some labels are 0.5, which is neither class and often marks a tie. {_TIES}", labels.pointer
+        )
 
 
 def refuse_classes_as_values(labels: Column, predictions: Sequence[Column]) -> None:
@@ -195,7 +201,7 @@ def _refuse_stray_words(values: pl.Series, pointer: str) -> None:
         if not values.name:
             position = values.cast(pl.Float64, strict=False).is_null().arg_true()[0]
             complaint = f"These are mostly numbers, but position {position} holds {quoted(values[position])}."
-        raise InvalidRequest(f"{complaint} If that is a class, list all in classes.", pointer)
+        raise InvalidRequest(f"{complaint} If that is a class, list every class in classes.", pointer)
 
 
 def named_classes(options: TargetOptions, limits: Limits) -> list[str]:
@@ -216,13 +222,16 @@ def _found_classes(found: dict[str, set[str]], pointer: str) -> list[str]:
         if any(map(_is_fraction, texts)) and not any(map(_is_fraction, actual)):
             are_ties = texts <= {"0", "0.5", "1"}
             raise InvalidRequest(
-                f"Some predictions are 0.5, as ties are coded. {_TIES}" if are_ties else _FRACTIONS_ARE_NO_CLASSES,
+                f"Some predictions are 0.5, which often marks a tie. {_TIES}"
+                if are_ties
+                else _FRACTIONS_ARE_NO_CLASSES,
                 where,
             )
         if len(classes) > 2 and texts.isdisjoint(actual):
             raise InvalidRequest(
                 f"The predictions ({listed(sorted_labels(texts))}) share no class with the labels ({listed(actual)}). "
-                'Spell them alike, list all in classes or, if they are values, set task: "regression".',
+                "Spell them the same way, list every class in classes or, if they are numeric values, set task: "
+                '"regression".',
                 where,
             )
     return sorted_labels(classes)
@@ -235,5 +244,6 @@ def _is_fraction(label: str) -> bool:
 def refuse_two_spellings(labels: set[str], pointer: str) -> None:
     if doubt := two_spellings(labels):
         raise InvalidRequest(
-            f"The labels {doubt} Spell them alike or, if they are two classes, list all in classes.", pointer
+            f"The labels {doubt} Spell them the same way or, if they are two classes, list every class in classes.",
+            pointer,
         )

@@ -80,8 +80,9 @@ _LOSS: dict[str, Any] = {"needs": "probabilities", "direction": "lower", "test":
 # fmt: off
 METRICS = [
     MetricType("brier", ClassPredictions,
-               "The mean squared error of the probabilities: of the positive class if binary (0 to 1), "
-               "else summed over the classes.", _Brier, bounds=(0, 2), aliases=("brier_score", "brier_score_loss"),
+               "The mean squared error of the probabilities. A binary task uses the positive class's probability "
+               "(range 0 to 1). Other tasks sum over the classes.",
+               _Brier, bounds=(0, 2), aliases=("brier_score", "brier_score_loss"),
                narrower=lambda kind, _: (0, 1 if kind is BinaryPredictions else 2), **_LOSS, title="Brier score"),
     MetricType("log_loss", ClassPredictions,
                "The mean of -ln(probability of the actual class), with probabilities clipped at 2^-52.", _LogLoss,

@@ -1,4 +1,4 @@
-"""What the tasks with one class a row have in common."""
+"""What the binary and multiclass tasks have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -51,7 +51,7 @@ class ClassTask(Task, ABC):
         if score_type not in ("probability", "percent"):
             return Scores(places, score_type)
         if (missed := missed_sum(scores, total := 100 if score_type == "percent" else 1)) is not None:
-            reason = f"The class_scores are no probabilities: a row sums to {missed:.4g}, and not to {total}."
+            reason = f"The class_scores are not probabilities: a row sums to {missed:.4g}, and not to {total}."
             return Scores(places, "score", {"probabilities": reason})
         return Scores(places, "score" if model.direction == "lower" and len(places) > 2 else score_type)
 
@@ -68,9 +68,8 @@ class ClassTask(Task, ABC):
         if "accuracy" in metrics and actual.max() >= counts.trace() * (1 - 1e-12):
             largest = classes[int(actual.argmax())]
             message = (
-                f"Always calling {quoted(largest)} would be right for {actual.max() / total:.1%} of "
-                f"the rows; the model is right for {counts.trace() / total:.1%}. "
-                "Look at balanced accuracy or the curves."
+                f"Always predicting {quoted(largest)} would be right for {actual.max() / total:.1%} of the rows; the "
+                f"model is right for {counts.trace() / total:.1%}. Look at balanced accuracy or the curves."
             )
             yield ResultWarning(code="accuracy_misleading", message=message, model=model)
         if np.count_nonzero(predicted) == 1:
@@ -79,8 +78,9 @@ class ClassTask(Task, ABC):
             yield ResultWarning(code="constant_prediction", message=message, model=model)
         if len(classes) > 2 and (one_sided := np.flatnonzero((actual == 0) != (predicted == 0))).size:
             message = (
-                f"Never predicted, or predicted but absent: {listed(classes[code] for code in one_sided.tolist())}. "
-                "The averages count the undefined precision or recall of such a class as 0."
+                "These classes are never predicted, or are predicted but absent from the labels: "
+                f"{listed(classes[code] for code in one_sided.tolist())}. The averages count the undefined "
+                "precision or recall of such a class as 0."
             )
             yield ResultWarning(code="undefined_class_metric", message=message, model=model)
 

@@ -1,1 +1,1 @@
-"""Several classes."""
+"""The multiclass classification task."""

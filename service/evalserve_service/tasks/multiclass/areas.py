@@ -115,7 +115,7 @@ class HandTill(MeanArea):
 
 # fmt: off
 METRICS = [
-    area("roc_auc_ovr", MulticlassPredictions, "The mean AUC of each present class against the rest.",
+    area("roc_auc_ovr", MulticlassPredictions, "The mean one-vs-rest AUC over the classes that occur in the labels.",
          lambda p: MeanArea(p, RocAuc), aliases=("roc_auc_macro",), per_class="roc_auc", is_macro=True,
          title="mean one-against-rest AUC"),
     area("roc_auc_ovr_weighted", MulticlassPredictions, "The AUC of each class against the rest, weighted by support.",
@@ -124,7 +124,7 @@ METRICS = [
          "The mean AUC over all ordered pairs of present classes (Hand and Till 2001).",
          lambda p: HandTill(p), aliases=("hand_till",), is_macro=True, title="mean one-against-one AUC"),
     area("average_precision_macro", MulticlassPredictions,
-         "The mean average precision of each present class against the rest.",
+         "The mean one-vs-rest average precision over the classes that occur in the labels.",
          lambda p: MeanArea(p, AveragePrecision), per_class="average_precision", is_macro=True,
          title="mean average precision of the classes"),
 ]

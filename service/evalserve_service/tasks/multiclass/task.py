@@ -48,12 +48,12 @@ class Multiclass(ClassTask):
     def with_classes(self, classes: list[str], labels: Labels, options: TargetOptions) -> Target:
         if options.positive_label is not None:
             raise InvalidRequest(
-                f"positive_label suits a binary task, but there are {len(classes)} classes: {listed(classes)}. "
-                "Leave it out, or fix the labels that do not belong.",
+                f"positive_label applies only to a binary task, but there are {len(classes)} classes: "
+                f"{listed(classes)}. Leave it out, or fix the labels that do not belong.",
                 "/positive_label",
             )
         if len(classes) < 2:
-            raise InvalidRequest(f"The only class is {listed(classes)}. Name the others in classes.", "/classes")
+            raise InvalidRequest(f"The only class is {listed(classes)}. Name the other classes in classes.", "/classes")
         order = classes if options.classes else labels.order
         classes = sorted(classes, key=order.index) if set(classes) <= set(order) else classes
         return Target(task=self.name, classes=classes, steps=class_steps(classes, order))
@@ -71,14 +71,14 @@ class Multiclass(ClassTask):
             return super().scores(model, labels, target, options)
         if model.score_type == "confidence":
             score_type_of(numbers_of([model.scores]), model)
-            reason = "The confidence in one of several classes gives no score for the others."
+            reason = "A confidence in the predicted class gives no scores for the other classes."
             return Scores([], None, {"scores": reason, "probabilities": reason})
         fix = ' If they are the confidence in the predicted class, set score_type: "confidence".' * bool(
             model.predictions
         )
         raise InvalidRequest(
-            f"One score per row suits two classes, but there are {len(target.classes)}: {listed(target.classes)}. "
-            f"Send class_scores, or fix the labels that do not belong.{fix}",
+            f"One score per row works only for two classes, but there are {len(target.classes)}: "
+            f"{listed(target.classes)}. Send class_scores, or fix the labels that do not belong.{fix}",
             model.scores.pointer,
         )
 

@@ -246,39 +246,44 @@ def _macro(name: str, definition: str, per_class: Callable[[Margins], Any]) -> M
 
 
 _NO_ACTUAL = "No row has a label."
-_NO_LABELS = "No row has a label, or is predicted one."
+_NO_LABELS = "No row has an actual or a predicted label."
 _ALL_ALIKE = "Each label is on all rows or on none."
 
 # fmt: off
 METRICS = [
     share_of_rows("subset_accuracy", LabelSets, "The share of rows whose labels are all right.",
                   lambda p: (p.actual == p.predicted).all(1), needs="labels", aliases=("exact_match",)),
-    loss("hamming_loss", LabelSets, "The share of pairs of a row and a label that are wrong.",
+    loss("hamming_loss", LabelSets, "The share of (row, label) pairs that are predicted wrongly.",
          lambda p: (p.actual != p.predicted).mean(1), needs="labels", bounds=(0, 1), title="Hamming loss"),
     _micro("precision", "The share of all predicted labels that are right.", lambda actual, predicted: predicted,
            "No label is predicted."),
     _micro("recall", "The share of all actual labels that are predicted.", lambda actual, predicted: actual,
            _NO_ACTUAL),
-    _micro("f1", "The F1 of all pairs of a row and a label.", lambda actual, predicted: (actual + predicted) / 2,
+    _micro("f1", "The F1 over all (row, label) pairs together.", lambda actual, predicted: (actual + predicted) / 2,
            _NO_LABELS),
-    _macro("precision", "The mean precision of the classes present or predicted.", lambda m: m.precisions),
-    _macro("recall", "The mean recall of the classes present or predicted.", lambda m: m.recalls),
-    _macro("f1", "The mean F1 of the classes present or predicted.", lambda m: m.f1s),
-    merit("f1_samples", LabelSets, "The mean of each row's F1, which is 0 if it has no label and is predicted none.",
+    _macro("precision", "The mean precision over the classes that occur in the labels or the predictions.",
+           lambda m: m.precisions),
+    _macro("recall", "The mean recall over the classes that occur in the labels or the predictions.",
+           lambda m: m.recalls),
+    _macro("f1", "The mean F1 over the classes that occur in the labels or the predictions.", lambda m: m.f1s),
+    merit("f1_samples", LabelSets,
+          "The mean of each row's F1. A row with no actual and no predicted labels counts as 0.",
           _f1_of_rows, needs="labels", title="mean F1 score of the rows"),
-    area("roc_auc_micro", LabelSets, "The AUC of all pairs of a row and a label.", lambda p: _AreaOfCells(p, RocAuc),
+    area("roc_auc_micro", LabelSets, "The AUC over all (row, label) pairs together.", lambda p: _AreaOfCells(p, RocAuc),
          per_class="roc_auc", undefined=_ALL_ALIKE, title="AUC over all labels"),
-    area("roc_auc_macro", LabelSets, "The mean AUC of the labels that some rows have and some lack.",
+    area("roc_auc_macro", LabelSets, "The mean AUC over the labels that have both positive and negative rows.",
          lambda p: _MeanOfAreas(p, RocAuc), per_class="roc_auc", is_macro=True, undefined=_ALL_ALIKE,
          title="mean AUC of the labels"),
-    area("average_precision_micro", LabelSets, "The average precision of all pairs of a row and a label.",
+    area("average_precision_micro", LabelSets, "The average precision over all (row, label) pairs together.",
          lambda p: _AreaOfCells(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL,
          title="average precision over all labels"),
-    area("average_precision_macro", LabelSets, "The mean average precision of each present class against the rest.",
+    area("average_precision_macro", LabelSets,
+         "The mean one-vs-rest average precision over the classes that occur in the labels.",
          lambda p: _MeanOfAreas(p, AveragePrecision), per_class="average_precision", undefined=_NO_ACTUAL,
          is_macro=True, title="mean average precision of the classes"),
     merit("label_ranking_average_precision", LabelSets,
-          "For each label of a row, the share of right ones among those that score as high; 1 for a row without any.",
+          "For each actual label of a row, the share of actual labels among the labels that score at least as high, "
+          "averaged. A row without labels counts as 1.",
           _ranking_precision, needs="scores", aliases=("lrap",)),
 ]
 # fmt: on

@@ -75,7 +75,9 @@ class Multilabel(Task):
         limits.check("max_classes", len(classes), "classes", labels.pointer)
         check_unpacked(8 * len(classes) * len(labels.values) * (1 + len(predictions)), limits, labels.pointer)
         if len(classes) < 2:
-            raise InvalidRequest(f"The only label is [{listed(classes)}]. Name the others in classes.", "/classes")
+            raise InvalidRequest(
+                f"The only label is [{listed(classes)}]. Name the other labels in classes.", "/classes"
+            )
         return Target(task=self.name, classes=classes)
 
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
@@ -120,8 +122,9 @@ class Multilabel(Task):
             yield ResultWarning(code="constant_prediction", message=f"No label is predicted.{cause}", model=model)
         if (one_sided := np.flatnonzero(predictions.actual.any(0) != predictions.predicted.any(0))).size:
             message = (
-                f"Never predicted, or predicted but absent: {listed(classes[code] for code in one_sided.tolist())}. "
-                "The averages count the undefined precision or recall of such a label as 0."
+                "These labels are never predicted, or are predicted but absent from the actual labels: "
+                f"{listed(classes[code] for code in one_sided.tolist())}. The averages count the undefined "
+                "precision or recall of such a label as 0."
             )
             yield ResultWarning(code="undefined_class_metric", message=message, model=model)
 

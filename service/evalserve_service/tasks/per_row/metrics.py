@@ -122,7 +122,13 @@ def distribution(p: Grades, detail: CurveDetail) -> Columns:
     return histogram(p.predicted, p.sample)
 
 
-_LEVEL = Parameter("Q", "The share of the grades that lie below it.", "above 0 and below 1", lambda q: 0 < q < 1, "0.9")
+_LEVEL = Parameter(
+    "Q",
+    "The quantile level: the share of the grades that lie below the quantile.",
+    "above 0 and below 1",
+    lambda q: 0 < q < 1,
+    "0.9",
+)
 _TRIES = Parameter("K", "How many samples are drawn.", "a whole number from 1", lambda k: k >= 1 and k % 1 == 0, "5")
 _OF_PASSES: dict[str, Any] = {"needs": "values", "parameter": _TRIES, "undefined": "A question has too few samples."}
 _OF_GRADES: dict[str, Any] = {
@@ -136,14 +142,14 @@ _OF_GRADES: dict[str, Any] = {
 METRICS = [
     MetricType("mean", Grades, "The mean grade: for grades of 0 and 1, the share that pass.", _mean, test="mcnemar",
                **_OF_GRADES, title="mean grade"),
-    MetricType("quantile", Grades, "The grade that the share Q of the rows lies below.",
+    MetricType("quantile", Grades, "The Q quantile of the grades: a share Q of the rows have a lower grade.",
                lambda p, level: Quantile(p, "grades", p.predicted, level), test="paired_bootstrap", parameter=_LEVEL,
                **_OF_GRADES, title="{} quantile"),
     # The unbiased estimator of Chen et al. (2021).
-    merit("pass", Grades, "The chance that any of K samples of a question passes, with the grade 1.",
+    merit("pass", Grades, "The chance that at least one of K samples for a question passes (has the grade 1).",
           lambda p, k: 1 - _all_among(p.n_samples - p.n_passes, p.n_samples, k), **_OF_PASSES,
           title="chance of a pass in {} tries"),
-    merit("pass_all", Grades, "The chance that all of K samples of a question pass, with the grade 1.",
+    merit("pass_all", Grades, "The chance that all K samples for a question pass (have the grade 1).",
           lambda p, k: _all_among(p.n_passes, p.n_samples, k), **_OF_PASSES, title="chance of passing all {} tries"),
 ]
 # fmt: on

@@ -28,8 +28,8 @@ from evalserve_service.tasks.task import Curve, FormOutput, Task
 
 class Grading(Request):
     grades: Annotated[dict[Name, float], Field(max_length=1000)] | None = None
-    """For a per-row task: the number for each word among the scores. `pass` and `fail`, `correct` and `incorrect`,
-    `yes` and `no`, `true` and `false`, and `C`, `P`, `I` and `N` need none."""
+    """For a per-row task: maps each word in the scores to a number. These words need no entry: `pass` and `fail`,
+    `correct` and `incorrect`, `yes` and `no`, `true` and `false`, and `C`, `P`, `I` and `N`."""
 
 
 def _numbers_or_words(values: list[Any]) -> Any:
@@ -84,7 +84,7 @@ class PerRow(Task):
         for model in layout.models if name.startswith("pass") else ():
             rows = frame.filter(pl.col(model.scores[0]) != NO_ROW, IS_LABELLED if IS_LABELLED in frame else True)
             if layout.target.better == "lower" or not rows[model.scores[0]].is_between(0, 1).all():
-                raise InvalidRequest(f"{metric.name} needs grades from 0 to 1, of which 1 is a pass.", pointer)
+                raise InvalidRequest(f"{metric.name} needs grades from 0 to 1, where 1 is a pass.", pointer)
             if "query" not in rows and float(tries) > 1:
                 raise InvalidRequest(f"{metric.name} needs queries: the question that each row answers.", "/queries")
             question, count = rows["query"].value_counts().sort("count", "query").row(0) if "query" in rows else ("", 1)

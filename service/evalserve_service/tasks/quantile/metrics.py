@@ -99,7 +99,7 @@ def by_level(p: Forecasts, detail: CurveDetail) -> Columns:
 LEVEL = Parameter("Q", "One of the request's `quantiles`.", "0 to 1", lambda q: 0 <= q <= 1, "0.9")
 SHARE = Parameter(
     "L",
-    "The share between two central `quantiles`: 0.8 for 0.1 and 0.9.",
+    "The nominal coverage of a central interval between two `quantiles`, such as 0.8 for 0.1 and 0.9.",
     "0 to 1",
     lambda share: 0 <= share <= 1,
     "0.8",
@@ -107,11 +107,12 @@ SHARE = Parameter(
 
 # fmt: off
 METRICS = [
-    MetricType("pinball", Forecasts, "The mean over the levels of the pinball loss.", _mean_pinball, **PINBALL,
+    MetricType("pinball", Forecasts, "The pinball loss, averaged over the quantile levels.", _mean_pinball, **PINBALL,
                title="pinball loss"),
     MetricType("pinball", Forecasts, "The pinball loss of the forecast for the level Q.", _pinball_at, parameter=LEVEL,
                **PINBALL, title="pinball loss"),
-    share_of_rows("coverage", Forecasts, "The share of rows within the central interval, ends included. Ideally L.",
+    share_of_rows("coverage", Forecasts,
+                  "The share of actual values inside the central forecast interval, ends included. Ideally L.",
                   _is_covered, needs="values", parameter=SHARE, direction="none", title="coverage of the {} interval"),
     loss("width", Forecasts, "The mean width of the central interval.", _width, needs="values", parameter=SHARE,
          title="width of the {} interval"),

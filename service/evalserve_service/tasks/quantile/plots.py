@@ -16,9 +16,9 @@ class ByLevel(Answer):
 
     level: list[float]
     observed: list[float]
-    """The share of actual values at or below the forecast. Ideally the level."""
+    """The share of actual values at or below the forecast. Ideally it equals the quantile level."""
     lower: list[float]
-    """Wilson's interval of that share."""
+    """The lower end of the Wilson interval for the observed share."""
     upper: list[float]
     pinball: list[float]
 

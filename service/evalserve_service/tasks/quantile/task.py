@@ -42,8 +42,8 @@ def _as_levels(given: list[float]) -> list[float]:
 
 class Levels(Request):
     quantiles: Annotated[list[Share], Field(min_length=1, max_length=999), AfterValidator(_as_levels)] | None = None
-    """For a quantile task: the levels that `quantile_predictions` forecast, in their order. Columns with
-    names such as `q10` or `q0.9` give their own."""
+    """For a quantile task: the quantile levels of `quantile_predictions`, in the same order. If the columns have names
+    such as `q10` or `q0.9`, the levels are read from the names."""
 
 
 class QuantileForecast(Task):
@@ -107,8 +107,8 @@ class QuantileForecast(Task):
         rising = predictions.predicted[:, np.argsort(predictions.levels)]
         if count := np.count_nonzero((rising[:, 1:] < rising[:, :-1]).any(1)):
             message = (
-                f"In {count:,} of {len(rising):,} rows a higher quantile is forecast below a lower one. They are used "
-                "as given, and an interval whose ends cross covers nothing."
+                f"In {count:,} of {len(rising):,} rows a higher quantile is forecast below a lower one. The forecasts "
+                "are used as given, and an interval whose ends cross covers nothing."
             )
             yield ResultWarning(code="quantiles_cross", message=message, model=model)
 

@@ -214,7 +214,7 @@ def by_k(p: Queries, detail: CurveDetail) -> Columns | None:
 
 _CUT = Parameter(
     "K",
-    "How many items count, from the top.",
+    "The number of top-ranked items that count.",
     "a whole number from 1 to a billion",
     lambda k: 1 <= k <= _LONGEST_CUT and k % 1 == 0,
     "10",
@@ -222,23 +222,29 @@ _CUT = Parameter(
 
 # fmt: off
 METRICS = [
-    merit("ndcg", Queries, "The relevance of the top K items, each over log2(rank + 1), as a share of the best.",
+    merit("ndcg", Queries,
+          "The discounted gain of the top K items (the sum of relevance / log2(rank + 1)), divided by that of the "
+          "ideal ranking.",
           _ndcg, needs="values", parameter=_CUT, title="nDCG"),
-    merit("precision", Queries, "The relevant items among the top K, over K.", _precision, needs="values",
+    merit("precision", Queries, "The number of relevant items among the top K, divided by K.",
+          _precision, needs="values",
           parameter=_CUT),
     merit("recall", Queries, "The share of the relevant items that are among the top K.", _recall, needs="values",
           parameter=_CUT),
     merit("hit_rate", Queries, "The share of queries with a relevant item among the top K.", _hit_rate, needs="values",
           parameter=_CUT, aliases=("success",)),
-    merit("mrr", Queries, "The mean of 1 over the rank of the first relevant item.", _reciprocal_rank, needs="values",
+    merit("mrr", Queries, "The mean over queries of 1 / (the rank of the first relevant item).",
+          _reciprocal_rank, needs="values",
           aliases=("recip_rank",), title="mean reciprocal rank"),
-    merit("map", Queries, "The mean precision at the ranks of the relevant items; one that is not retrieved counts 0.",
+    merit("map", Queries,
+          "The mean precision at the ranks of the relevant items. A relevant item that is not retrieved counts as 0.",
           _average_precision, needs="values", aliases=("mean_average_precision",), title="mean average precision"),
-    merit("mrr", Queries, "As mrr, but 0 for a query with no relevant item among the top K.", _reciprocal_rank,
+    merit("mrr", Queries, "Like mrr, but a query with no relevant item among the top K counts as 0.", _reciprocal_rank,
           needs="values", parameter=_CUT, title="mean reciprocal rank"),
-    merit("map", Queries, "As map, but a relevant item below the top K counts 0.", _average_precision, needs="values",
+    merit("map", Queries, "Like map, but a relevant item outside the top K counts as 0.",
+          _average_precision, needs="values",
           parameter=_CUT, aliases=("map_cut",), title="mean average precision"),
-    merit("ndcg_exp", Queries, "As ndcg, with the gain 2^relevance - 1.",
+    merit("ndcg_exp", Queries, "Like ndcg, but with the gain 2^relevance - 1.",
           lambda p, cut: _normalised(p, p.exponential[0], p.exponential[1], cut), needs="values", parameter=_CUT,
           undefined="A relevance is so high that its gain overflows.", title="exponential nDCG"),
 ]

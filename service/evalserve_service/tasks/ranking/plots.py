@@ -10,7 +10,7 @@ from evalserve_service.schemas.base import Answer
 
 
 class ByCut(Answer):
-    """A ranking's metrics at each K."""
+    """A ranking's metrics at each cutoff K."""
 
     k: list[int]
     ndcg: list[float]

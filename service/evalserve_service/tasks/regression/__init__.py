@@ -1,1 +1,1 @@
-"""Amounts."""
+"""The regression task."""

@@ -55,9 +55,10 @@ def residual_plot(p: RegressionPredictions, detail: CurveDetail) -> Columns:
 
 
 class Residuals(Histogram):
-    """Residuals are predicted minus actual. The histogram is of all rows."""
+    """Residuals are predicted minus actual values. The histogram covers all rows."""
 
     predicted: list[float]
-    """Up to `curve_points` rows by prediction: from all over the data, and those with the largest residuals."""
+    """The predicted values of up to `curve_points` rows. These rows are a sample from across the data, plus the rows
+    with the largest residuals."""
     actual: list[float]
     residual: list[float]

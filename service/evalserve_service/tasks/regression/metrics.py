@@ -125,11 +125,11 @@ METRICS = [
              _correlation, needs="values", bounds=(-1, 1), direction="higher",
              undefined="The actual or the predicted values do not vary.", aliases=("pearsonr",),
              title="Pearson correlation"),
-    loss("mape", RegressionPredictions, "The mean of |error| / |actual|, as a share.",
+    loss("mape", RegressionPredictions, "The mean of |error| / |actual|, as a fraction (0.1 is 10%).",
          lambda p: p.absolute_errors / np.abs(p.actual), needs="values", needs_every_row=True,
          undefined="An actual value is 0. Use wape, which allows that.", aliases=("mean_absolute_percentage_error",),
          title="mean absolute percentage error"),
-    of_means("wape", RegressionPredictions, "The sum of |error| over the sum of |actual|.",
+    of_means("wape", RegressionPredictions, "The sum of |error| divided by the sum of |actual|.",
              lambda p: [p.absolute_errors, np.abs(p.actual)], np.divide, needs="values",
              undefined="All actual values are 0.", aliases=("wmape",), title="weighted absolute percentage error"),
     of_means("rmsle", RegressionPredictions, "The root of the mean squared error of ln(1 + value).",
@@ -137,12 +137,14 @@ METRICS = [
              needs_every_row=True, undefined="An actual or a predicted value is -1 or less.",
              aliases=("root_mean_squared_log_error",), title="root mean squared log error"),
     MetricType("pinball", RegressionPredictions,
-               "The mean of Q times each shortfall of the prediction, and 1 - Q times each excess.",
+               "The mean loss, where an under-prediction costs Q times its size and an over-prediction costs 1 - Q "
+               "times its size.",
                lambda p, level: Pinball(p, [level], [p.predicted]), parameter=_LEVEL, **PINBALL, merges=True,
                title="pinball loss"),
     loss("tweedie_deviance", RegressionPredictions, "The mean deviance of a Tweedie distribution.", _tweedie_deviance,
          needs="values", parameter=_POWER, needs_every_row=True, aliases=("mean_tweedie_deviance",),
-         undefined="Unless the power is 0, predictions must lie above 0. From power 1 actual values must be 0 or more, "
-                   "and from 2 above 0. Huge values can also overflow.", title="Tweedie deviance"),
+         undefined=
+         "Unless the power is 0, predictions must lie above 0. Actual values must be 0 or more for a power of 1 or "
+         "more, and above 0 for a power of 2 or more. Huge values can also overflow.", title="Tweedie deviance"),
 ]
 # fmt: on

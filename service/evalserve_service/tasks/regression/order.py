@@ -66,7 +66,8 @@ METRICS = [
                title="Spearman correlation"),
     without_interval("max_error", RegressionPredictions, "The largest absolute error.",
                      lambda p: p.scope.extremes("errors", p.absolute_errors)[0][1],
-                     "More rows can always hold a larger error, so no interval bounds it.", needs="values",
+                     "New rows can always have a larger error, so this metric has no confidence interval.",
+                     needs="values",
                      bounds=(0, math.inf), direction="lower", title="largest error", merges=True),
 ]
 # fmt: on

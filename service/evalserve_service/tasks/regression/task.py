@@ -1,4 +1,4 @@
-"""A number for each row."""
+"""The regression task: predicting a number for each row."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -41,8 +41,8 @@ class Regression(Task):
 
     def scores(self, model: ModelInput, labels: Labels, target: Target, options: TargetOptions) -> Scores:
         raise InvalidRequest(
-            "This is a regression, by task or as a label or prediction has a fraction, and it takes no scores. "
-            "Send its values as predictions.",
+            "This task is a regression, because task says so or because a label or prediction has a fraction. A "
+            "regression takes no scores, so send the model's values as predictions.",
             model.score_columns[0].pointer,
         )
 

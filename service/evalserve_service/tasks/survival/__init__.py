@@ -1,1 +1,1 @@
-"""The time to an event, which some rows were not followed long enough to show."""
+"""The survival task: the time to an event, with censored rows."""

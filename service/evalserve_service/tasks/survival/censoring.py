@@ -1,4 +1,4 @@
-"""The chance of still being followed, by Kaplan and Meier's (1958) estimator with the roles turned round."""
+"""The probability of not yet being censored, by the reverse Kaplan-Meier (1958) estimator."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -27,13 +27,15 @@ _MOST_TIMES = 200
 
 
 class ByRisk(Answer):
-    """The share with the event over time, for each quarter of the scores. Ties may leave fewer than four."""
+    """The share of rows that have had the event over time, for each quartile group of the scores. Tied scores may leave
+    fewer than four groups."""
 
     times: list[float]
     mean_scores: list[float]
-    """Of each quarter, from the lowest risk up."""
+    """The mean score of each group, from the lowest risk to the highest."""
     shares: list[list[float | None]]
-    """For each quarter, at each of `times`. Null once none of its rows is followed."""
+    """For each group, the share that has had the event by each of `times`. Null once no row of the group is still
+    followed up."""
 
 
 def _of_binary(

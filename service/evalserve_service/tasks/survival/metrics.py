@@ -111,8 +111,10 @@ _OF_RISKS: dict[str, Any] = {"needs": "probabilities", "undefined": _NO_EVENT, *
 
 # fmt: off
 METRICS = [
-    MetricType("c_index", Risks, "The share of pairs in which the row that has the event sooner scores higher.",
-               lambda p: Concordance(p, is_unos=False), undefined="No row has the event before another's time ends.",
+    MetricType("c_index", Risks,
+               "The share of comparable pairs of rows in which the row with the earlier event has the higher score.",
+               lambda p: Concordance(p, is_unos=False), undefined=
+               "No pair of rows is comparable: no row has the event before another row's follow-up ends.",
                title="concordance", **_OF_RANKS),
     MetricType("c_index_ipcw", Risks, "The concordance up to the horizon, with the pairs weighted for censoring.",
                lambda p: Concordance(p, is_unos=True), undefined=_NO_EVENT, title="concordance up to the horizon",
@@ -120,9 +122,11 @@ METRICS = [
     MetricType("roc_auc", Risks, "The AUC for having the event by the horizon, weighted for censoring.", _Auc,
                undefined="No row or every row has the event by the horizon, or none was followed that far.",
                title="area under the ROC curve at the horizon", **_OF_RANKS),
-    MetricType("brier", Risks, "The mean squared error of the risk by the horizon, weighted for censoring.", _Brier,
+    MetricType("brier", Risks, "The mean squared error of the predicted risk at the horizon, weighted for censoring.",
+               _Brier,
                bounds=(0, 1), direction="lower", title="Brier score at the horizon", **_OF_RISKS),
-    MetricType("observed_expected", Risks, "The observed risk by the horizon over the mean score; ideally 1.",
+    MetricType("observed_expected", Risks,
+               "The observed risk at the horizon divided by the mean predicted risk. Ideally 1.",
                _ObservedExpected, bounds=(0, inf), direction="none", title="ratio of observed to expected risk",
                **_OF_RISKS),
 ]

@@ -1,4 +1,4 @@
-"""Scores beside the times and the outcomes."""
+"""A survival model's scores, with each row's time and outcome."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

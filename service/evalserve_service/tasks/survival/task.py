@@ -29,7 +29,8 @@ _MOST_OUTCOMES = 20
 
 class Horizon(Request):
     horizon: Annotated[float, Field(gt=0)] | None = None
-    """The time by which a survival model's scores are the risk of the event, in the unit of `times`."""
+    """For a survival task: the time horizon, in the unit of `times`. The scores are the risk of the event by this
+    time."""
 
 
 def _texts(labels: pl.Series) -> pl.Series:
@@ -44,7 +45,7 @@ class Survival(Task):
     name = "survival"
     description = "whether an event ended each row's time"
     needs, takes = ("labels", "times", "scores"), ("horizon", "positive_label", "direction", "score_type")
-    columns = {"times": "How long each row was followed, to its event or its censoring."}
+    columns = {"times": "How long each row was followed up, until its event or until censoring."}
     usual_names = {
         "times": r"times?|durations?|tenure( \w+)?|follow up( \w+)?|(days|weeks|months|years)( \w+)?",
         "labels": "events?|status",
@@ -84,12 +85,14 @@ class Survival(Task):
         found = listed(sorted_labels(held))
         if len(held) > _MOST_OUTCOMES:
             raise InvalidRequest(
-                f"The labels say how each time ended, but they hold {found}. Are they the times?", "/labels"
+                f"The labels must say how each row's follow-up ended, but they hold {found}. Are they the times?",
+                "/labels",
             )
         if not is_named and others - {event}:
             raise InvalidRequest(
-                f"The labels are {found}, so set positive_label to the one that is the event. 0 is censored, and any "
-                "other competes with the event. For R's coding, with 1 for censored and 2 for the event, set it to 2.",
+                f"The labels are {found}, so set positive_label to the label of the event. 0 is censored, and any "
+                "other label is a competing event. For R's coding, with 1 for censored and 2 for the event, set it to "
+                "2.",
                 "/positive_label",
             )
         if event in _CENSORED_LABELS or (others and event not in others):
@@ -98,7 +101,7 @@ class Survival(Task):
             )
             raise InvalidRequest(detail, "/positive_label")
         if others == held and any(as_number(label) is None for label in others - {event}):
-            raise InvalidRequest(f"None of the labels {found} says censored. Write 0 for those rows.", "/labels")
+            raise InvalidRequest(f"None of the labels {found} means censored. Write 0 for censored rows.", "/labels")
         return Target.model_validate({"task": self.name, "positive_label": event, "horizon": options.horizon})
 
     def encode(self, column: Column, target: Target) -> NDArray[Any]:
@@ -134,7 +137,10 @@ class Survival(Task):
         return iter(())
 
     def below_chance(self, classes: Sequence[str]) -> str:
-        return 'Higher scores are taken to mean sooner. For survival times or probabilities, set direction: "lower".'
+        return (
+            "Higher scores are assumed to mean an earlier event. For survival times or probabilities, set direction: "
+            '"lower".'
+        )
 
 
 TASK = Survival()
