@@ -117,7 +117,7 @@ CASES = {
     "history by a common tag": history(tag=["of:common"]),
     "history with changes": history(reference_until=START + timedelta(seconds=20)),
     "append": appending,
-    "count the queue": lambda service: service.queue_depth(),
+    "count the queue": lambda service: service.queue_depth(None),
     "claim": claiming,
 }
 

@@ -116,13 +116,14 @@ def test_runs_are_ticked_across_pages_and_compared_by_name_and_date(page, sqlite
 
 @pytest.mark.browser
 def test_a_comparison_starts_from_a_runs_page_and_offers_only_what_works(page, sqlite_api, run):
-    finished_run(sqlite_api, *CASES["regression"])
+    of_another_task = finished_run(sqlite_api, *CASES["regression"])["id"]
     finished_run(
         sqlite_api, "evaluations", {"name": "shorter", "labels": [0, 1, 1], "scores": [0.1, 0.4, 0.8], "threshold": 0.3}
     )
     page.goto(f"/runs/{run['id']}")
     page.get_by_role("link", name="Compare with another run").click()
-    expect(page.locator("main")).not_to_contain_text("regression")
+    expect(page.get_by_role("link", name="Add shorter")).to_be_visible()
+    assert of_another_task not in page.content()
     page.get_by_role("link", name="Add shorter").click()
     expect(page.locator(".examples button b")).to_have_text(["Same model, different rows"])
 

@@ -1,5 +1,6 @@
 """A table's columns as a request names and uses them."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -117,7 +118,7 @@ def as_numbers(column: pl.Series, pointer: str, rows: pl.Series | None = None) -
             )
     else:
         numbers = column.cast(pl.Float64)
-    if numbers.is_finite().all():
+    if math.isfinite(numbers.sum()) or numbers.is_finite().all():  # the sum is far quicker
         return numbers
     if (infinite := numbers.is_infinite()).any():
         raise InvalidRequest(
