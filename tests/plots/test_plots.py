@@ -130,10 +130,11 @@ def test_a_plot_that_leaves_some_out_says_so_and_keeps_the_worst(sqlite_api, plo
     matrix = sqlite_api.get(f"{plots_path('many_classes')}/confusion_matrix").json()
     assert "The 30 of 45 classes with the most mistakes." in matrix["title"]["subtitle"]
     slices = sqlite_api.get(f"{plots_path('weighted')}/slices", params={"metric": "brier"}).json()
-    assert "The 60 of 80 with the highest brier." in slices["title"]["subtitle"]
+    assert "The 60 of 80 that are most surely high." in slices["title"]["subtitle"]
     model = sqlite_api.get(plots_path("weighted").removesuffix("/plots")).json()["result"]["models"][0]
-    worst = max(part["metrics"]["brier"]["value"] or 0 for part in model["slices"])
-    assert rows_of(slices, "circle")[0]["value"] == worst
+    briers = [part["metrics"]["brier"] for part in model["slices"]]
+    surest = max((brier for brier in briers if brier["ci"]), key=lambda brier: brier["ci"][0])
+    assert rows_of(slices, "circle")[0]["value"] == surest["value"]
 
 
 def test_metric_picks_what_the_intervals_show(sqlite_api, plots_path):

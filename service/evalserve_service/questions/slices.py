@@ -1,5 +1,6 @@
 """The metrics again for each value of a slice."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -86,8 +87,8 @@ class Slices(Question):
         confidence = shown.asked["confidence"]
         # Among many slices, one lies low by chance (Bonferroni).
         wider = critical_value(1 - (1 - confidence) / len(parts)) / critical_value(confidence)
-        is_sure = sign * (found.value + wider * (found.ci[sign > 0] - found.value) - model.metrics[name].value) < 0
-        if is_sure:
+        at_best, whole = found.value + wider * (found.ci[sign > 0] - found.value), model.metrics[name].value
+        if sign * (at_best - whole) < 0 and not math.isclose(at_best, whole):  # perfect scores differ by rounding
             value = with_interval(found.value, found.ci)
             subject = f"{shown.whose(model.name)} {metric.plain_name}"
             yield f"The weakest slice is {part.by} = {part.value}, where {subject} is {value}."
