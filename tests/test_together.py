@@ -66,7 +66,7 @@ def test_each_task_on_a_source_meets_each_question(team, task):
     request = request | {"weights": "weight", "groups": "owner", "slices": {"shop": "shop"}, "name": task}
     request |= {"contrasts": [{"by": "shop", "metric": metric}], "bootstrap": 50}
     request |= {"threshold": 0.5} if task == "multilabel" else {}
-    request |= {"gates": [{"metric": metric, "slice": {"by": "shop"}, "contrast": "difference", "at_most": 1}]}
+    request |= {"gates": [{"metric": metric, "slice": {"by": "shop"}, "contrast": "difference", "at_most": 0.99}]}
     first, second = (
         succeeded(team, f"datasets/{dataset}/evaluations", request)
         for dataset in (registered(team, frame, task), uploaded(team, frame))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from evalserve_client._junit import Case, gate_cases, junit
-from evalserve_client._text import Json, estimate, printable, report, table
+from evalserve_client._text import Json, estimate, printable, report, rounded, table
 from evalserve_client.client import Client
 from evalserve_client.errors import EvalserveError
 from evalserve_client.run import Run
@@ -166,11 +166,18 @@ def _history(client: Client, options: argparse.Namespace) -> list[Case]:
     # Nothing to judge must not pass for no change.
     cases: list[Case] = [] if points else [("history", options.metric, "inconclusive", "No run matches.")]
     for point in (each for each in points if each["run_id"] == points[-1]["run_id"]):
-        why = point["change"] or point["reason"] or "The latest run is not after --reference-until."
-        cases.append((point["model"], f"{options.metric} is no worse", _OUTCOMES[point["change"]], why))
-    for group, _, outcome, why in () if options.json else cases:
-        print(printable(f"Latest of {group}: {why}" if outcome != "pass" else f"Latest of {group}: not worse"))
+        cases.append((point["model"], f"{options.metric} is no worse", _OUTCOMES[point["change"]], _change(point)))
+    for group, _, _, why in () if options.json else cases:
+        print(printable(f"Latest of {group}: {why}"))
     return cases
+
+
+def _change(point: Json) -> str:
+    """With the band, as a wide one can hide a change."""
+    if point["change"] is None:
+        return point["reason"] or "The latest run is not after --reference-until."
+    change = "no change shown" if point["change"] == "none" else point["change"]
+    return f"{change}. A usual run lies between {' and '.join(map(rounded, point['expected']))}."
 
 
 def _runs(client: Client, options: argparse.Namespace) -> list[Case]:

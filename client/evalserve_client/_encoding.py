@@ -172,3 +172,14 @@ def reference_fields(reference: Any) -> Json:
     """A table alone stands for `{"data": table}`."""
     has_fields = isinstance(reference, Mapping) and reference.keys() <= {"data", "dataset", "where"}
     return dict(reference) if has_fields else {"data": reference}
+
+
+def with_categorical(fields: Json, table: Any) -> Json:
+    """A file would hold a pandas category of numbers as plain numbers, so the request names those columns."""
+    types = table.dtypes.items() if hasattr(table, "to_parquet") else ()
+    codes = [str(name) for name, dtype in types if _is_codes(dtype)]
+    return fields | {"categorical": [*(fields.get("categorical") or ()), *codes]} if codes else fields
+
+
+def _is_codes(dtype: Any) -> bool:
+    return getattr(dtype, "ordered", None) is False and dtype.categories.dtype.kind in "iuf"

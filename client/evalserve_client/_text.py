@@ -9,9 +9,9 @@ Json = dict[str, Any]
 
 _MAIN_METRICS = (
     *("c_index", "roc_auc", "roc_auc_ovr", "average_precision", "balanced_accuracy", "accuracy", "f1", "f1_macro"),
-    *("f1_micro", "rmse", "mae", "r2"),
+    *("f1_micro", "rmse", "mae", "r2", "observed_expected"),
 )
-_MOST_USUAL, _MOST_COLUMNS = 6, 20
+_MOST_USUAL, _MOST_LINES = 6, 20
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -44,7 +44,7 @@ def gate_name(gate: Json) -> str:
     words = [
         gate["metric"],
         gate.get("class") is not None and f"of class {gate['class']}",
-        gate["operating_point"] and f"at {gate['operating_point']['rule']}",
+        (point := gate["operating_point"]) and f"(cut by {point['rule']} {point['value'] or ''}".strip() + ")",
         gate["slice"] and f"where {gate['slice']['by']} is {gate['slice']['value']}",
         gate.get("contrast") and f"{'over' if gate['contrast'] == 'ratio' else 'minus'} {reference}",
         gate["versus"] and f"minus {gate['versus']}",
@@ -91,7 +91,20 @@ def _of_models(result: Json, named: Sequence[str] | None) -> str:
     for row in rows if pairs else ():
         pair = pairs.get(str(row[0]))
         row += [estimate(pair["difference"], pair["ci"]), estimate(pair["p_value"], None)] if pair else [None, None]
-    return table(["metric", *(model["name"] for model in models), *(["difference", "p"] if pairs else ())], rows)
+    of_pair = [name for pair in list(pairs.values())[:1] for name in (f"{pair['a']} minus {pair['b']}", "p")]
+    return table(["metric", *(model["name"] for model in models), *of_pair], rows)
+
+
+def _of_slices(result: Json, named: Sequence[str] | None) -> str:
+    """By the first metric. The report has the others."""
+    names, rows = shown_metrics(result, named)[:1], dict[tuple[str, int], list[str | None]]()
+    models = [model for model in result["models"] if model.get("slices") and names]
+    for part in (part for model in models for part in model["slices"]):
+        rows.setdefault((f"{part['by']} = {part['value']}", part["n"]), []).append(_cell(part["metrics"].get(names[0])))
+    if not 0 < len(rows) <= _MOST_LINES:
+        return f"The report lists the {len(rows):,} slices." * bool(rows)
+    header = [f"{names[0]} by slice", "rows", *(model["name"] for model in models)]
+    return table(header, ([*part, *cells] for part, cells in rows.items()))
 
 
 def _of_points(result: Json) -> str:
@@ -105,7 +118,7 @@ def _of_points(result: Json) -> str:
 
 
 def _of_columns(columns: Sequence[Json]) -> str:
-    rows = ([each["verdict"], each["name"], estimate(each["distance"], each["ci"])] for each in columns[:_MOST_COLUMNS])
+    rows = ([each["verdict"], each["name"], estimate(each["distance"], each["ci"])] for each in columns[:_MOST_LINES])
     return table(["verdict", "column", "distance"], rows)
 
 
@@ -116,6 +129,7 @@ def report(run: Mapping[str, Any]) -> str:
         textwrap.fill(printable(result.get("summary") or ""), 100, break_on_hyphens=False),
         f"Run {run['id']}: {result['task'] or run['kind']}, {result['n']:,} rows{dropped}",
         _of_models(result, run["request"].get("metrics")) if models else "",
+        _of_slices(result, run["request"].get("metrics")) if models else "",
         _of_points(result) if "points" in result else _of_columns(result["columns"]) if "columns" in result else "",
     ]
     parts = list(filter(None, parts))
@@ -138,17 +152,24 @@ def report(run: Mapping[str, Any]) -> str:
     ]
     parts += [table(["model", "weak slice", "metric", "there", "elsewhere"], weak)] * bool(weak)
     gates = [
-        [each["verdict"], each["model"], gate_name(each), estimate(each["value"], each["ci"]), each["reason"] or ""]
+        [each["verdict"], each["model"], gate_name(each), estimate(each["value"], each["ci"]), _remark(each)]
         for each in result.get("gates", ())
     ]
     parts += [table(["verdict", "model", "gate", "value", ""], gates)] * bool(gates)
     notes = [
         f"{model['name']} could not be fitted: {model['error']['detail']}" for model in models if model.get("error")
     ]
-    notes += [f"Warning {each['code']}: {each['message']}" for each in result["warnings"]]
+    for each in result["warnings"]:
+        whose = f" for {each['model']}" if each.get("model") and models[1:] else ""
+        notes.append(f"Warning {each['code']}{whose}: {each['message']}")
     parts += ["\n".join(map(printable, notes))] * bool(notes)
     return "\n\n".join([*parts, *([f"Verdict: {result['verdict']}"] if result["verdict"] else [])])
 
 
 def _cell(metric: Json | None) -> str | None:
     return estimate(metric["value"], metric["ci"]) if metric else None
+
+
+def _remark(gate: Json) -> str:
+    threshold = "" if gate.get("threshold") is None else f"The threshold is {rounded(gate['threshold'], 4)}. "
+    return f"{threshold}{gate['reason'] or ''}"

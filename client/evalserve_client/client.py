@@ -22,6 +22,7 @@ from evalserve_client._encoding import (
     reference_fields,
     to_file,
     to_json,
+    with_categorical,
     with_lists,
 )
 from evalserve_client._text import Json, printable
@@ -152,9 +153,8 @@ class Client:
                 self._rows(side, read_options, idempotency_key, uploads)
                 for side in ({"data": data, "dataset": dataset}, reference_fields(reference))
             )
-            return self._start(
-                "/v1/drifts", wait, idempotency_key, content=to_json(ours | {"reference": theirs} | fields)
-            )
+            request = ours | {"reference": theirs} | with_categorical(fields, data)
+            return self._start("/v1/drifts", wait, idempotency_key, content=to_json(request))
 
     def run(self, run: Run | str) -> Run:
         """Get the run in its current state."""

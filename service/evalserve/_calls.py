@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from evalserve import _comparing
-from evalserve._encoding import evaluation_fields, model_spec, model_specs, reference_fields, with_lists
+from evalserve._encoding import (
+    evaluation_fields,
+    model_spec,
+    model_specs,
+    reference_fields,
+    with_categorical,
+    with_lists,
+)
 from evalserve._errors import as_invalid_input
 from evalserve._inputs import Given, limits
 from evalserve._result import Result
@@ -116,7 +123,8 @@ def drift(
         kind, given, other = KINDS["drift"], Given(data, dataset, read_options), reference_fields(reference)
         if (table := other.pop("data", None)) is not None:
             other["dataset"] = given.add("the reference", table, read_options, "/reference")
-        request = given.request(kind.request, fields | {"dataset": dataset or "data", "reference": other})
+        fields = with_categorical(fields, data) | {"dataset": dataset or "data", "reference": other}
+        request = given.request(kind.request, fields)
         accepted = kind.accept(request, given, limits())
         accepted.request["dataset"] = dataset
         return _done(kind, accepted)

@@ -217,3 +217,22 @@ def test_a_history_follows_one_slice_and_a_share(api, tags):
     assert latest("selection_rate", slice="region:we:st")["change"] == "higher"
     assert history(api, tags, slice="region:north").json()["items"] == []
     problem(api.get("/v1/history", params={"metric": "accuracy", "slice": "region"}), 422)
+
+
+@pytest.mark.parametrize(
+    ("usual", "latest", "change"),
+    [
+        ([1] * 300, [1] * 285 + [0] * 15, "worse"),
+        ([0.9, 1] * 150, [4, 5] * 150, "better"),
+        ([1, 1, 1, 0] * 75, [1] * 100 + [None] * 200, None),
+        ([1, 1, 1, 0] * 75, [1, 1, 1, 0] * 75 + [None], "none"),
+        ([1, 1, 1, 0] * 75, [0] * 100 + [None] * 200, "worse"),
+    ],
+)
+def test_grades_near_their_top_and_days_that_lack_outputs(sqlite_api, tags, usual, latest, change):
+    for number, grades in enumerate([*[usual] * 20, latest], 1):
+        request = {"task": "per_row", "scores": grades, "on_missing": "drop", "as_of": f"2026-11-{number:02}"}
+        succeeded(sqlite_api, "evaluations", request | {"tags": tags})
+    point = history(sqlite_api, tags, "mean", reference_until="2026-11-20").json()["items"][-1]
+    assert (point["change"], "no output" in (point["reason"] or "")) == (change, change is None)
+    assert point["expected"][1] <= 1 or change == "better"

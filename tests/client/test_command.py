@@ -1,4 +1,5 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -78,3 +79,11 @@ def test_history_fails_if_the_latest_run_is_worse(tmp_path):
             assert main(arguments) == status
     main([*arguments, "--plot", "history.svg"])
     assert (tmp_path / "history.svg").read_text().startswith("<svg")
+
+
+def test_it_prints_the_slices_and_the_cut_of_a_gate(capsys):
+    rule = {"rule": "precision_at_least", "value": 0.6}
+    main([*EVALUATE, *gated(0.1, metric="recall", operating_point=rule)])
+    printed = capsys.readouterr().out
+    assert re.search(r"^roc_auc by slice .*\nsex = <f> +200 +0\.6", printed, re.MULTILINE)
+    assert re.search(r"recall \(cut by precision_at_least 0.6\) >= 0.1 .* The threshold is 0\.\d", printed)

@@ -186,6 +186,7 @@ def test_a_column_named_many_times_counts_each_time():
     [
         ({"gates": [{"metric": "ks", "at_least": 0}]}, "no interval"),
         ({"gates": [{"metric": "fpr", "at_most": 5}]}, "could not fail"),
+        ({"gates": [{"metric": "fpr", "at_most": 1}]}, "could not fail"),
         ({"gates": [{"metric": "auc", "versus": "b", "at_least": -2}]}, "could not fail"),
         ({"bootstrap": True}, "number of resamples"),
     ],

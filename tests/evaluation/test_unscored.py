@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import evalserve
 from tests.evaluation.calls import evaluate, stored
 
 RNG = np.random.default_rng(2)
@@ -116,3 +117,18 @@ def test_45_answers_without_a_grade_among_1000():
     grades = [1] * 955 + [None] * 45
     gates = [{"metric": "mean", "at_least": 0.99}]
     assert evaluate(task="per_row", scores=grades, **DROP, gates=gates).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("bound", "verdict"), [(0.75, "inconclusive"), (0.9, "fail")])
+def test_a_model_does_not_fail_for_the_rows_that_another_lacks(bound, verdict):
+    whole = (np.arange(1000) < 800) * 1.0
+    models = {"whole": whole, "gappy": np.where(np.arange(1000) < 400, np.nan, whole)}
+    gates = [{"metric": "mean", "model": "whole", "at_least": bound}]
+    result = evalserve.evaluate(task="per_row", models=models, gates=gates, **DROP)
+    assert (result.verdict, result.result["n_without_output"]) == (verdict, 400)
+
+
+def test_the_worst_grade_is_the_lowest_of_the_callers_scale():
+    grades, gates = {"bad": 1, "good": 4, "great": 5}, [{"metric": "mean", "at_least": 3.5}]
+    first = evalserve.evaluate(task="per_row", scores=["good", "great", None] * 99, grades=grades, gates=gates, **DROP)
+    assert (first.verdict, evalserve.evaluate(runs=[first], gates=gates).verdict) == ("inconclusive", "inconclusive")

@@ -147,7 +147,7 @@ def test_a_slice_with_one_value_has_a_reason_and_passes_no_gate(reference):
         "slice": {"by": "app"},
         "contrast": "difference",
         "reference": reference,
-        "at_least": -1,
+        "at_least": -0.99,
     }
     result = evaluate(
         labels=labels,

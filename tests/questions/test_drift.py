@@ -1,6 +1,7 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
@@ -86,3 +87,13 @@ def test_time_ranges_of_a_stored_dataset_the_client_and_the_command(sqlite_api, 
 def test_refusals(reference, fields, words):
     with pytest.raises(evalserve.InvalidInput, match=words):
         evalserve.drift({"a": [1, 2, 3]}, reference, **fields)
+
+
+def test_codes_are_compared_as_categories(sqlite_api):
+    odd = pd.DataFrame({"store": np.arange(2000) % 20 * 2 + 1})
+    even = odd + 1
+    assert by_name(evalserve.drift(even, odd))["store"]["distance"] == pytest.approx(0.05)
+    assert by_name(evalserve.drift(even, odd, categorical=["store"]))["store"]["distance"] == pytest.approx(1)
+    with Client(str(sqlite_api.base_url), trust_env=False) as client:
+        for drift in (evalserve.drift, client.drift):
+            assert drift(even.astype("category"), odd.astype("category")).verdict == "fail"

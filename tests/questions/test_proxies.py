@@ -119,3 +119,12 @@ def test_a_row_without_any_grade_passes_no_gate():
 def test_refusals(fields, words):
     with pytest.raises(evalserve.InvalidInput, match=words):
         evalserve.evaluate(scores=[0.2, 0.6, 0.9], **fields)
+
+
+def test_a_sample_of_rows_cannot_stand_for_questions_of_unequal_size():
+    question = np.repeat(np.arange(400), [2, 8] * 200)
+    true = question % 2.0
+    request = {"task": "per_row", "proxy_scores": true, "queries": question}
+    with pytest.raises(evalserve.InvalidInput, match="only part of their samples"):
+        evalserve.evaluate(scores=np.where(np.arange(2000) % 7, np.nan, true), **request)
+    assert evalserve.evaluate(scores=np.where(question < 60, true, np.nan), **request).metric("mean").value == 0.5

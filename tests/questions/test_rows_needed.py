@@ -34,3 +34,11 @@ def test_it_is_null_where_more_rows_would_not_help():
     assert gate(grades, 0.84)["rows_needed"] is gate(grades, 0.5)["rows_needed"] is None
     few, many = (gate(grades + [None] * count, on_missing="drop")["rows_needed"] for count in (2, 20))
     assert (few > 1.3 * gate(grades)["rows_needed"], many) == (True, None)
+
+
+def test_it_is_null_where_a_rule_holds_the_metric_at_the_bound():
+    rng = np.random.default_rng(0)
+    scores = rng.random(2000)
+    rule, gates = {"rule": "precision_at_least", "value": 0.7}, [{"metric": "precision", "at_least": 0.7}]
+    (found,) = evalserve.evaluate(rng.random(2000) < scores, scores, threshold=rule, gates=gates).result["gates"]
+    assert (found["verdict"], found["rows_needed"], "lower_ci" in found["reason"]) == ("inconclusive", None, True)

@@ -47,7 +47,9 @@ def test_numbers_have_the_digits_that_the_interval_supports(value, ci, bound, te
         ),
         ({"scores": "new", "gates": [{"metric": "roc_auc", "at_least": 0.8}]}, "inconclusive.* rows in all"),
         ({"scores": "blind", "slices": {"app": "app"}}, "weakest slice is app = phone"),
-        ({"scores": "new", "slices": {"age": "age"}}, "No slice is surely worse"),
+        ({"scores": "new", "slices": {"age": "age"}}, "No slice is surely worse than the whole by the area"),
+        ({"scores": "new", "slices": {"age": "age", "y": "y"}}, "cannot judge y = "),
+        ({"scores": "new", "prevalence": 0.01, "metrics": ["accuracy"]}, "at their own share of positives"),
         ({"scores": "new", "threshold": {"rule": "precision_at_least", "value": 0.8}}, "^Cut at 0.\\d+: precision 0.8"),
         (
             {"scores": "blind", "direction": "lower", "threshold": {"rule": "precision_at_least", "value": 0.99}},

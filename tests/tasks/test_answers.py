@@ -205,3 +205,29 @@ def test_files_in_other_orders_pair_by_id_and_a_loss_may_rise_by_the_margin():
         "pass",
         True,
     )
+
+
+def test_grades_give_true_and_false_their_numbers_in_an_array_too():
+    toxic, fields = np.arange(100) < 95, {"task": "per_row", "grades": {"true": 0, "false": 1}}
+    assert evalserve.evaluate(scores=toxic, **fields).metric("mean").value == pytest.approx(0.05)
+    assert evalserve.evaluate(scores=toxic, task="per_row").metric("mean").value == pytest.approx(0.95)
+
+
+@pytest.mark.parametrize(
+    ("grades", "gate", "is_refused"),
+    [
+        ([0, 1], {"versus": "old", "at_least": -2}, True),
+        ([0.2, 0.9], {"versus": "old", "at_least": -1}, True),
+        ([0, 1], {"at_most": 5}, True),
+        ([0, 1], {"versus": "old", "at_least": -0.02}, False),
+        ([1, 5], {"versus": "old", "at_least": -2}, False),
+        ([0.2, 0.9], {"at_most": 2}, False),
+    ],
+)
+def test_a_bound_in_points_on_grades_from_0_to_1_is_refused(grades, gate, is_refused):
+    request = {"models": dict.fromkeys(("old", "new"), grades * 500), "gates": [{"metric": "mean", **gate}]}
+    if is_refused:
+        with pytest.raises(evalserve.InvalidInput, match="could not fail"):
+            evalserve.evaluate(task="per_row", **request)
+    else:
+        assert evalserve.evaluate(task="per_row", **request).verdict == "pass"

@@ -30,7 +30,7 @@ def test_every_metric_works_with_weights_groups_slices_contrasts_and_gates(task,
     request |= {"threshold": 0.5} if task == "multilabel" else {}
     names = list(evaluate(**request).models[0].metrics)
     contrasts = [{"by": "half", "metric": name} for name in names]
-    gates = [{"metric": name, "slice": {"by": "half"}, "at_most": 1} for name in names]
+    gates = [{"metric": name, "slice": {"by": "half"}, "at_most": 0.99} for name in names]
     gates += [{"metric": name, "versus": "b", "at_least": 0} for name in names if bootstrap]
     found = evaluate(**request, bootstrap=bootstrap, contrasts=contrasts, gates=gates)
     model = found.models[0]

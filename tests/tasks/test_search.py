@@ -4,6 +4,7 @@ import json
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 import pytest
 import pytrec_eval
 from scipy import stats
@@ -140,3 +141,35 @@ def test_ids_stay_text(text, name, rows):
 def test_a_file_that_is_cut_off_is_refused(text):
     with pytest.raises(InvalidRequest, match=r"TREC file is damaged, cut short"):
         read(text)
+
+
+def of_items(queries, items):
+    rows = [(f"q{query}", f"d{item}", 0.9**item, ("en", "de")[query % 2]) for query in range(queries) for item in items]
+    return pl.DataFrame(rows, ["query", "item", "score", "lang"], orient="row")
+
+
+FOUR_RELEVANT = of_items(400, range(4)).select("query", "item", relevance=1)
+
+
+def recall(run, judgements=FOUR_RELEVANT, how="full", **fields):
+    join = {"dataset": judgements, "on": ["query", "item"], "how": how}
+    return evalserve.evaluate(data=run, join=join, metrics=["recall@10", "mrr"], **RANKING, **fields)
+
+
+def test_a_left_join_leaves_out_whole_queries_and_no_item():
+    run = of_items(200, [0, 7, 8]).with_columns(-pl.col("score"))
+    for tables, share in (((run, FOUR_RELEVANT), 1), ((FOUR_RELEVANT, run), 0.5)):
+        result = recall(*tables, how="left")
+        assert [result.metric(name).value for name in ("recall@10", "mrr")] == pytest.approx([share / 4, share / 3])
+
+
+@pytest.mark.parametrize(("answered", "verdict"), [(200, "inconclusive"), (398, "pass")])
+def test_queries_without_results_count_against_a_gate_on_any_slice(answered, verdict):
+    gate = {"metric": "recall@10", "at_least": 0.9, "slice": {"by": "lang", "value": "en"}}
+    assert recall(of_items(answered, range(4)), slices={"lang": "lang"}, gates=[gate]).verdict == verdict
+
+
+def test_weak_slices_are_found_by_a_column_of_the_run():
+    run = of_items(400, range(4)).filter((pl.col("lang") == "en") | (pl.col("item") == "d0"))
+    weak = recall(run, find_slices={"columns": ["lang"], "metric": "recall@10"}).model()["weak_slices"]
+    assert [each["where"] for each in weak] == [{"lang": ["de"]}]

@@ -114,6 +114,7 @@ def test_scores_that_run_the_other_way_are_not_flipped():
 
 def test_without_an_event_by_the_horizon_or_with_a_short_slice_there_is_a_reason():
     early = run(horizon=0.5).model()["metrics"]
+    assert "same unit" in run(horizon=0.5).summary
     assert [name for name, each in early.items() if each["value"] is not None or not each["reason"]] == ["c_index"]
     data = DATA.with_columns(short=(pl.col("time") < 9) & ((pl.col("time") < 8) | (pl.col("event") == 0)))
     assert "followed" in run(data, slices={"short": "short"}).model()["slices"][1]["metrics"]["brier"]["reason"]

@@ -37,7 +37,7 @@ def _rows(side: DriftRows, request: DriftRequest, storage: Storage, limits: Limi
         table = Table.of(with_dates(inline_table(side.data or {}, limits), None))
     if not table.n_rows:
         raise InvalidRequest("There are no rows.", "/data")
-    names = [*(request.columns or table.columns), *side.where, *filter(None, [request.groups])]
+    names = [*(request.columns or table.columns), *side.where, *request.categorical, *filter(None, [request.groups])]
     limits.check("max_rows", table.n_rows, "rows", "/dataset")
     check_unpacked(8 * table.n_rows * len(names), limits, "/dataset")
     frame = read_named(table, names)
@@ -59,7 +59,7 @@ def _reference(request: DriftRequest, storage: Storage, limits: Limits) -> pl.Da
         raise type(error)(f"In the reference: {error.detail}", f"/reference{error.pointer}", error.code) from None
 
 
-def _stacked(ours: pl.Series, theirs: pl.Series, pointer: str) -> pl.Series:
+def _stacked(ours: pl.Series, theirs: pl.Series, pointer: str, are_codes: bool) -> pl.Series:
     """As numbers or as text. A side that is all gaps takes the other's type."""
     sides = [as_plain_text(each) for each in (ours, theirs)]
     kinds = {"number" if each.dtype.is_numeric() else column_type(each.dtype) for each in sides if each.count()}
@@ -71,7 +71,7 @@ def _stacked(ours: pl.Series, theirs: pl.Series, pointer: str) -> pl.Series:
             "or leave the column out."
         )
         raise InvalidRequest(detail, pointer)
-    if "number" in kinds:
+    if "number" in kinds and not are_codes:
         return pl.concat(as_numbers(each, pointer).cast(pl.Float64) for each in sides)
     return pl.concat(as_label_text(each).cast(pl.String) for each in sides)
 
@@ -116,10 +116,12 @@ def accept(request: DriftRequest, storage: Storage, limits: Limits) -> Accepted:
     names, warnings = (
         (list(dict.fromkeys(request.columns)), []) if request.columns else _shared_columns(request, ours, theirs)
     )
-    columns = {}
+    asked = enumerate(request.categorical)
+    codes, columns = {find_column(ours, name, pointer_to("categorical", i)).name for i, name in asked}, {}
     for place, name in enumerate(names):
         pointer = pointer_to("columns", place) if request.columns else "/columns"
-        columns[f"x{place}"] = _stacked(find_column(ours, name, pointer), find_column(theirs, name, pointer), pointer)
+        own = find_column(ours, name, pointer)
+        columns[f"x{place}"] = _stacked(own, find_column(theirs, name, pointer), pointer, own.name in codes)
     if request.groups:
         keys = pl.concat(
             as_keys(find_column(side, request.groups, "/groups"), "/groups").cast(pl.String) for side in (ours, theirs)

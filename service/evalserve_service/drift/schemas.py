@@ -36,6 +36,8 @@ class DriftRequest(DriftRows, RunRequest):
     columns: Annotated[list[str], Field(min_length=1)] | None = None
     """The columns to compare. By default these are all columns that both tables have, except id columns and the columns
     named in `where` and `groups`."""
+    categorical: list[str] = []
+    """The columns whose numbers are codes without an order, such as a store's number. They are compared as text is."""
     groups: str | None = None
     """The column of group ids, for rows that are not independent (such as several rows per patient)."""
     tolerance: Share = 0.1

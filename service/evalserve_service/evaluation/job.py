@@ -52,6 +52,7 @@ class EvaluationJob(Job):
             n=n,
             n_units=first.sample.n_units,
             n_labelled=layout.n_labelled,
+            n_without_output=layout.unscored.n,
             better=target.better,
             n_dropped=layout.n_dropped,
             classes=target.classes or None,

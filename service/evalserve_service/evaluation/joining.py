@@ -5,6 +5,7 @@ import polars as pl
 
 from evalserve_service.evaluation.requests import TableEvaluationRequest
 from evalserve_service.evaluation.roles import column_names, frame_inputs, named_columns, output_names
+from evalserve_service.questions.catalogue import asked_columns
 from evalserve_service.schemas.errors import InvalidRequest, listed
 from evalserve_service.schemas.labels import as_label_text
 from evalserve_service.schemas.limits import Limits
@@ -22,7 +23,7 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     queries = meant_columns(keys, column_names(request.queries))
     if queries and len(keys) > 1 and of_labels and of_outputs - of_labels:
         return _judged_run(request, pair, keys.index(queries[0]), limits)
-    joined = pair.rows(with_unmatched=True in of_labels and False in of_outputs)
+    joined = pair.rows(with_unmatched=pair.join.how == "full" and True in of_labels and False in of_outputs)
     frame = read_named(joined.table, named_columns(request))
     rows = rows_where(frame, request.where).arg_true()
     inputs = frame_inputs(request, frame, rows, limits, joined.is_absent)
@@ -56,6 +57,9 @@ def _judged_run(request: TableEvaluationRequest, pair: TablePair, query_key: int
         in_left & ~pair.left_keys[:, query_key].is_in(right_queries.implode()).fill_null(False),
         in_right & ~pair.right_keys[:, query_key].is_in(left_queries.implode()).fill_null(False),
     )
+    if pair.join.how == "left":  # whole queries only, as each item of a query bears on its metrics
+        held = pair.left_keys[:, query_key].filter(kept[0]).unique()
+        kept = kept[0], kept[1] & pair.right_keys[:, query_key].is_in(held.implode()).fill_null(False)
     for keys, is_kept, is_checked in ((pair.left_keys, kept[0], True), (pair.right_keys, kept[1], not pair.join.keep)):
         if is_checked and (twice := _repeated(keys.filter(is_kept).drop_nulls())).height:
             raise InvalidRequest(
@@ -105,6 +109,7 @@ def _with_values_of_queries(
         request.weights,
         request.groups,
         *(name for each in request.slices.values() for name in slice_columns(each)),
+        *(name for name, _ in asked_columns(request).values() if isinstance(name, str)),
     ]
     for name in filter(None, named):
         column = find_column(frame, name, "/join")

@@ -47,6 +47,7 @@ class RunKind:
         return Headline(
             task=result.task,
             n=result.n,
+            n_without_output=getattr(result, "n_without_output", None),
             better=result.better,
             models=[HeadlineModel(name=name, metrics=metrics) for name, metrics in by_model.items()],
             verdict=result.verdict,

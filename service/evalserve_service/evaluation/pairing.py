@@ -55,7 +55,8 @@ def pair_by_position(held: list[Held]) -> list[Held]:
         if first.rows.height != other.rows.height or (has_gaps and not (first.rows["row"] == other.rows["row"]).all()):
             raise InvalidRequest(
                 f"The runs hold different rows ({first.rows.height:,} and {other.rows.height:,}, after any that were "
-                "dropped), so they cannot be paired by position. Give each run row_ids.",
+                "dropped), so they cannot be paired by position. Give each run row_ids, or queries if its rows are "
+                "answers to questions.",
                 other.pointer,
             )
     return held

@@ -27,8 +27,12 @@ def _main_metric(shown: Shown) -> Iterator[str]:
     best, *others = shown.best_first(name)
     metric, found = shown.metric(name), best.metrics[name]
     rows = f"{count(result.n)} rows" if result.n > 1 else "one row"
-    rows += f" in {count(n)} independent groups" if 1 < (n := getattr(result, "n_units", None) or 0) < result.n else ""
-    rows += f", of which {count(n)} are labelled" if (n := getattr(result, "n_labelled", None)) else ""
+    if n := getattr(result, "n_labelled", None):
+        rows += f", of which {count(n)} are labelled"
+    elif 1 < (n := getattr(result, "n_units", None) or 0) < result.n:
+        rows += f" in {count(n)} independent groups"
+    if shown.asked.get("prevalence") and not metric.free_of_prevalence:
+        rows += ", at their own share of positives"
     value = with_interval(found.value, found.ci).replace("(", f"({percent(shown.asked['confidence'])} interval ")
     guess = getattr(result, "baseline", None) and result.baseline.metrics.get(name)
     if name == TASKS[result.task].chance_metric:

@@ -10,9 +10,16 @@ from evalserve_service.evidence.verdicts import gated_models, judge, undecided
 from evalserve_service.schemas.questions import Gate
 from evalserve_service.schemas.results import GateResult
 from evalserve_service.statistics.intervals import Bounds, critical_value
+from evalserve_service.statistics.operating import Rule
 from evalserve_service.statistics.power import rows_needed, std_error_of
 
 Models = Mapping[str, Evidence | None]  # None for a model that could not be fitted
+
+
+def _is_at_its_floor(gate: Gate, evidence: Evidence) -> bool:
+    chosen = evidence.chosen if isinstance(evidence, RowEvidence) else None
+    is_of_all_rows = not (gate.versus or gate.slice)
+    return is_of_all_rows and bool(chosen and chosen.rule == Rule(f"{gate.metric}_at_least", gate.at_least))
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,12 @@ class Judge:
             result = judge(gate, name, gap.value(kind), ci and list(ci), gap.reason(kind))
         else:
             result = judge(gate, name, *mine.gated(gate.metric, theirs))
-        if result.verdict == "inconclusive" and result.value is not None and result.ci:
+        if result.verdict == "inconclusive" and result.ci and _is_at_its_floor(gate, mine):
+            result.reason = (
+                f"The rule picks the threshold at which {gate.metric} just meets this bound, so more rows would not "
+                'settle it. To guarantee the floor, add "bound": "lower_ci" to the rule in place of this gate.'
+            )
+        elif result.verdict == "inconclusive" and result.value is not None and result.ci:
             bound = gate.at_least if gate.at_least is not None else gate.at_most or 0.0
             usual = self._usual_interval(gate, mine, theirs) or result.ci
             std_error = std_error_of(result.value, usual, self.confidence)

@@ -118,9 +118,25 @@ class WorstCase:
         side = self._judge.side(gate, evidence)
         return None if isinstance(side, str) else value_of(side.predictions, gate.metric)
 
+    def _on_own_rows(self, failed: GateResult) -> GateResult:
+        """The rows that only other models lack may be those on which this one does well."""
+        gate = Gate.taken_from(failed)
+        if len(self._scored) == 1 or gate.versus or gate.contrast or not self._extremes(failed.model, gate).whole:
+            return failed
+        own = self._pick(failed.model, failed, False, is_floor := gate.at_least is not None)
+        (worst,) = self._judge.verdicts(self._as_judged(gate), {failed.model: own})
+        is_better = worst.value is not None and failed.value is not None and (worst.value > failed.value) == is_floor
+        if worst.verdict == "fail" or not is_better:
+            return failed
+        return undecided(
+            failed,
+            "The metric misses the bound only because the rows that another model lacks were left out. Evaluate this "
+            "model alone.",
+        )
+
     def checked(self, result: GateResult) -> GateResult:
         if not may_pass(result):
-            return result
+            return self._on_own_rows(result) if result.verdict == "fail" else result
         if not self._extremes(result.model, Gate.taken_from(result)).whole:
             return undecided(result, "Some rows have no output, and their worst case cannot be computed for this task.")
         lowest = result.at_least is not None

@@ -108,7 +108,7 @@ _LEADS = {
     "more than chance": "Its lead over {} is more than chance.",
     "may be chance": "Its lead over {} may be chance.",
     "a tie": "It ties with {}.",
-    "not tested": "Its lead over {} could not be tested.",
+    "not tested": "Its lead over {} has no p value.",
 }
 
 

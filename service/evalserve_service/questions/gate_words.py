@@ -1,6 +1,7 @@
 """The verdict, and the gate that decided it, for a summary."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from evalserve_service.evidence.verdicts import BOUND_INSIDE
 from evalserve_service.plots.plot import Shown
@@ -32,6 +33,13 @@ def _subject(gate: GateResult, shown: Shown) -> str:
     return " ".join(parts + [f"minus {gate.versus}'s"] * (gate.versus is not None))
 
 
+def _rows_like_these(result: Any) -> str:
+    if getattr(result, "n_labelled", None):
+        return "labelled rows in all"
+    is_grouped: bool = (getattr(result, "n_units", None) or result.n) < result.n
+    return "rows in all" + ", with the new ones from new groups or queries," * is_grouped
+
+
 def verdict_in_words(shown: Shown) -> Iterator[str]:
     verdict, gates = shown.result.verdict, shown.result.gates
     if not (alike := [gate for gate in gates if gate.verdict == verdict]):
@@ -48,8 +56,7 @@ def verdict_in_words(shown: Shown) -> Iterator[str]:
     if verdict == "inconclusive" and gate.reason != BOUND_INSIDE:
         yield gate.reason or ""
     elif gate.rows_needed:
-        rows = "labelled rows" if getattr(shown.result, "n_labelled", None) else "rows"
-        yield f"About {gate.rows_needed:,} {rows} in all would probably settle it."
+        yield f"About {gate.rows_needed:,} {_rows_like_these(shown.result)} would probably settle it."
     elif verdict == "inconclusive":
         yield "More rows like these would hardly settle it."
     if len(alike) > 1:

@@ -10,7 +10,7 @@ from evalserve_service.evidence.judging import Judge
 from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.selection import metric_key
 from evalserve_service.evidence.slices import Slice, checked_reference, held_value, lone_value, values_of_slice
-from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, withheld
+from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, undecided, withheld
 from evalserve_service.evidence.warnings import cut_warnings
 from evalserve_service.evidence.worst_case import WorstCase
 from evalserve_service.plots.plot import Shown
@@ -22,9 +22,10 @@ from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout, ModelColumns
 from evalserve_service.schemas.questions import Gate, SliceChoice
 from evalserve_service.schemas.results import GateResult
+from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.scope import together
-from evalserve_service.tables.slices import matching_value
+from evalserve_service.tables.slices import MISSING, listed_values, matching_value
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.classes.labels import spelled_as
 from evalserve_service.tasks.task import Task
@@ -45,7 +46,7 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
     task, models = TASKS[layout.target.task], {model.name: model for model in layout.models}
     of_class, judged_as = _gated_class(gate, layout, pointer), _task_of(gate, task)
     metric = judged_as.metric(metric_key(judged_as, gate.metric, f"{pointer}/metric"))
-    _check_bound(gate, metric, pointer)
+    _check_bound(gate, metric, task.gate_range(metric, frame, layout, bool(gate.versus or gate.contrast)), pointer)
     if metric.is_trivial and metric.is_trivial(metric.name.partition("@")[2], count := len(layout.target.classes)):
         raise InvalidRequest(f"With {count} classes {metric.name} is always 1, so it cannot decide a gate.", pointer)
     if gate.operating_point and not (metric.needs == "labels" and task.has_threshold):
@@ -64,18 +65,22 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
     return gate.model_copy(update={"metric": metric.name, "reference": reference, "of_class": of_class})
 
 
-def _check_bound(gate: Gate, metric: MetricType, pointer: str) -> None:
+def _check_bound(gate: Gate, metric: MetricType, bounds: Bounds, pointer: str) -> None:
     if metric.no_interval:
         raise InvalidRequest(f"{metric.name} has no interval, so it cannot decide a gate.", pointer)
-    low, high = metric.bounds
+    low, high = bounds
     if gate.contrast == "ratio":
         if min(bound for bound in (gate.at_least, gate.at_most) if bound is not None) <= 0:
             raise InvalidRequest("A bound on a ratio must be above 0; write four fifths as 0.8.", pointer)
         return
     low, high = (low - high, high - low) if gate.versus or gate.contrast else (low, high)
-    if (gate.at_least is not None and gate.at_least < low) or (gate.at_most is not None and gate.at_most > high):
+    bound, end, sign = (gate.at_most, high, 1) if gate.at_least is None else (gate.at_least, low, -1)
+    # A bound at the very end may mean 1%, unless it is 0.
+    if bound is not None and (sign * bound > sign * end or bound == end != 0):
         raise InvalidRequest(
-            f"{metric.name} lies in [{low:g}, {high:g}] here, so the gate could not fail; write 5% as 0.05.", pointer
+            f"{metric.name} lies in [{low:g}, {high:g}] here, so the gate could not fail. Write 5%, or 5 points, as "
+            "0.05.",
+            pointer,
         )
 
 
@@ -145,6 +150,27 @@ def _on(gate: Gate, by: str, value: str) -> Gate:
     return gate if is_named else gate.model_copy(update={"slice": SliceChoice(by=by, value=value)})
 
 
+def _with_unplaced(case: Case, judging: Judge, gate: Gate, value: str, found: list[GateResult]) -> list[GateResult]:
+    """A query without results has no slice value if the run gives those. It may belong to this slice."""
+    if gate.slice is None or value == MISSING or all(each.verdict != "pass" for each in found):
+        return found
+    column = case.frame[case.layout.slices[gate.slice.by]]
+    has_gaps = MISSING in listed_values(column)
+    unanswered = TASKS[case.layout.target.task].unanswered(case.frame, case.layout) if has_gaps else None
+    if unanswered is None or not (unplaced := unanswered & (column == MISSING)).any():
+        return found
+    sliced = Slice(column.clone().scatter(unplaced.arg_true(), value), case.rows, [gate.metric])
+    worst = judging.verdicts(gate, sliced.part(value), sliced.against(value, gate.reference) if gate.contrast else None)
+    reason = (
+        "The gate would not pass if the queries without results, whose slice is unknown, belonged to this slice. "
+        "Give the slice's column in the judgements."
+    )
+    return [
+        undecided(own, reason) if own.verdict == "pass" != other.verdict else own
+        for own, other in zip(found, worst, strict=True)
+    ]
+
+
 def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     gate, layout = case.options.gates[number], case.layout
     sliced = Slice(case.frame[layout.slices[by := gate.slice.by]], case.rows, [gate.metric])
@@ -156,7 +182,8 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
         if gate.contrast and len(sliced.sizes) == 1:
             return [judge(_on(gate, by, value), name, None, None, lone_value(value)) for name in names]
         reference = sliced.against(value, gate.reference) if gate.contrast else None
-        return judging.verdicts(_on(gate, by, value), sliced.part(value), reference, len(values))
+        found = judging.verdicts(_on(gate, by, value), sliced.part(value), reference, len(values))
+        return _with_unplaced(case, judging, _on(gate, by, value), value, found)
 
     if not case.scope.is_whole:  # a slice's rows can be ranked only once all rows are
         judging.verdicts(gate.model_copy(update={"contrast": None, "versus": None}), case.rows)

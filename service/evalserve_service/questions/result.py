@@ -64,6 +64,8 @@ class EvaluationResult(ResultBase):
     """The number of independent units: rows, groups or queries."""
     n_labelled: int | None = None
     """With `proxy_labels` or `proxy_scores`: the number of rows that have a true label or grade."""
+    n_without_output: int | None = None
+    """How many of the dropped rows have a label, but lack a model's output."""
     models: list[ModelResult]
 
 

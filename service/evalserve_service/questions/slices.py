@@ -17,7 +17,7 @@ from evalserve_service.schemas.errors import InvalidRequest, listed
 from evalserve_service.schemas.options import EvaluationOptions
 from evalserve_service.schemas.predictions import Layout
 from evalserve_service.schemas.results import Metric
-from evalserve_service.schemas.wording import count, exact, with_interval
+from evalserve_service.schemas.wording import count, exact, in_a_row, with_interval
 from evalserve_service.statistics.estimates import heavy_tailed
 from evalserve_service.statistics.intervals import critical_value
 
@@ -58,6 +58,10 @@ def _parts(case: Case, by: str) -> dict[str, _Part]:
     return case.scope.of("values", by).each(sliced.sizes, partial(_part, case, by, sliced))
 
 
+def _interval(part: SliceResult, metric: str) -> object:
+    return metric in part.metrics and part.metrics[metric].ci
+
+
 class Slices(Question):
     name, holds, merges = "slices", (list[SliceResult], []), True
 
@@ -80,7 +84,7 @@ class Slices(Question):
         if name is None or (metric := shown.metric(name)).direction == "none":
             return
         model, sign = shown.best_first(name)[0], metric.sign
-        parts = [(part, found) for part in model.slices if (found := part.metrics.get(name)) and found.ci]
+        parts = [(part, part.metrics[name]) for part in model.slices if _interval(part, name)]
         if len(parts) < 2:
             return
         part, found = min(parts, key=lambda pair: pair[1].ci[sign > 0] * sign)
@@ -93,7 +97,10 @@ class Slices(Question):
             subject = f"{shown.whose(model.name)} {metric.plain_name}"
             yield f"The weakest slice is {part.by} = {part.value}, where {subject} is {value}."
         elif not model.contrasts:
-            yield f"No slice is surely worse than the whole{f', for {model.name}' * (len(shown.models) > 1)}."
+            whose = f", for {model.name}" * (len(shown.models) > 1)
+            yield f"No slice is surely worse than the whole by the {metric.plain_name}{whose}."
+        if unjudged := [f"{part.by} = {part.value}" for part in model.slices if not _interval(part, name)]:
+            yield f"The {metric.plain_name} cannot judge {in_a_row(unjudged)}."
 
     def sections(self, shown: Shown) -> Iterator[Section]:
         cuts = {part.threshold for model in shown.models for part in model.slices}

@@ -25,7 +25,7 @@ class Target(BaseModel):
     positive_label: str | None = None
     better: Better | None = None
     steps: list[float] = []
-    """Each class's place on their scale, if they are known to have one."""
+    """Each class's place on their scale, if they are known to have one. For grades, the values that words stand for."""
 
     @property
     def options(self) -> dict[str, Any]:

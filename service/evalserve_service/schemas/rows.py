@@ -41,7 +41,7 @@ class Join(Request):
     key is an error."""
     how: Literal["full", "left"] = "full"
     """What to do with the other dataset's unmatched rows, when that dataset holds the labels. `full` counts them as
-    rows without a model output. `left` leaves them out."""
+    rows without a model output. `left` leaves them out. In a ranking it leaves out only whole queries."""
     fill: Annotated[dict[str, Label], Field(max_length=1000)] = {}
     """The value that each named column gets in rows without a match. Use it when the other dataset lists only the
     positives, for example."""

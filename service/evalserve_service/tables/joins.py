@@ -69,7 +69,7 @@ class TablePair:
         if not rows["right"].count():
             examples = (listed(as_label_text(each[0].drop_nulls().head(3))) for each in self.own_keys)
             raise InvalidRequest("No key has a match: one table has {}, and the joined one {}.".format(*examples), _ON)
-        if with_unmatched and self.join.how == "full":
+        if with_unmatched:
             unmatched = latest.filter(~pl.col("right").is_in(rows["right"].drop_nulls().implode()))
             keyless = others.filter(pl.any_horizontal(pl.col(keys).is_null()))
             rows = pl.concat([rows, unmatched, keyless], how="diagonal")

@@ -16,6 +16,7 @@ from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.statistics.arrays import Floats
 from evalserve_service.statistics.catalogue import find_metric
 from evalserve_service.statistics.curves import Columns, CurveDetail
+from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType, Needs
 from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.tables.columns import as_numbers
@@ -116,6 +117,10 @@ class Task:
     def check_metric_rows(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, pointer: str) -> None:
         """Refuses one that these rows cannot give."""
 
+    def gate_range(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, is_margin: bool) -> Bounds:
+        """The values that a gate's metric can have. `is_margin` says that the gate bounds a difference of two."""
+        return metric.bounds
+
     def check_table(self, watched: pl.DataFrame, request: Any) -> None:
         """Refuses a request that overlooks one of the columns in `watches`."""
 
@@ -130,6 +135,10 @@ class Task:
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         """The checks of a table of predictions that look at several columns."""
         return iter(())
+
+    def unanswered(self, frame: pl.DataFrame, layout: Layout) -> pl.Series | None:
+        """The rows that count at their worst in the metrics themselves, because a model gave nothing for them."""
+        return None
 
     def decode(self, values: pl.Series, target: Target) -> pl.Series:
         """Labels or predictions as the caller spells them."""

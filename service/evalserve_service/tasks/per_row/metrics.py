@@ -73,7 +73,7 @@ class Grades(Predictions):
         return is_alike and super().agrees_with(other, on_scores, by_rank)
 
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
-        seen = self._grades[np.isfinite(self._grades)]
+        seen = np.append(self._grades[np.isfinite(self._grades)], self.truth.steps)
         ends = (0, 1) if np.isin(seen, (0, 0.5, 1)).all() else (seen.min(), seen.max())
         return (self.output.where(is_unscored, Output(np.array(end))) for end in ends)
 

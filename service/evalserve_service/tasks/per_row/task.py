@@ -18,6 +18,7 @@ from evalserve_service.schemas.options import TargetOptions
 from evalserve_service.schemas.predictions import IS_LABELLED, Layout, Target
 from evalserve_service.schemas.results import Histogram, ResultWarning
 from evalserve_service.statistics.arrays import Floats
+from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.inputs import Column, Labels
 from evalserve_service.tasks.per_row.metrics import METRICS, Grades, distribution
@@ -33,7 +34,23 @@ class Grading(Request):
 
 
 def _numbers_or_words(values: list[Any]) -> Any:
-    return arrays.Words(values) if str in set(map(type, values)) else arrays.as_grades(values)
+    """True and false alone are words too, as `grades` may give them other numbers than 1 and 0."""
+    kinds = set(map(type, values)) - {type(None)}
+    return arrays.Words(values) if str in kinds or kinds == {bool} else arrays.as_grades(values)
+
+
+def _check_labelled_alike(frame: pl.DataFrame) -> None:
+    """Each question counts once, so each must have had the same chance of a true grade."""
+    if IS_LABELLED not in frame:
+        return
+    counts = frame.group_by("query").agg(n=pl.len(), labelled=pl.col(IS_LABELLED).sum())
+    if counts["n"].n_unique() > 1 and counts["labelled"].is_between(0, counts["n"], "none").any():
+        raise InvalidRequest(
+            "Some questions have true grades for only part of their samples. A random sample of rows favours the "
+            "questions with many samples. Grade all samples of a random set of questions. Or, for the mean over all "
+            "rows, give the questions as groups in place of queries.",
+            "/queries",
+        )
 
 
 class PerRow(Task):
@@ -54,7 +71,8 @@ class PerRow(Task):
     curves = {"distribution": Curve(distribution, Histogram, "values")}
 
     def target(self, labels: Labels, predictions: Sequence[Column], options: TargetOptions, limits: Limits) -> Target:
-        return Target(task=self.name, better=getattr(options, "better", None) or "higher")
+        scale = sorted({*(getattr(options, "grades", None) or {}).values()})
+        return Target(task=self.name, better=getattr(options, "better", None) or "higher", steps=scale)
 
     def encode(self, column: Column, target: Target) -> Floats:
         return np.zeros(len(column.values))
@@ -77,6 +95,7 @@ class PerRow(Task):
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         if "query" in frame:
             check_constant_in_queries(frame, layout)
+            _check_labelled_alike(frame)
         return iter(())
 
     def check_metric_rows(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, pointer: str) -> None:
@@ -94,6 +113,12 @@ class PerRow(Task):
                     f"{count:,} of {quoted(question)}.",
                     pointer,
                 )
+
+    def gate_range(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, is_margin: bool) -> Bounds:
+        """Seconds may all lie below 1 too, and have a bound of 2. So other fractions limit only a margin."""
+        grades = pl.concat([frame[model.scores[0]] for model in layout.models]).replace(NO_ROW, None)
+        are_shares = grades.is_between(0, 1) if is_margin else grades.is_in([0.0, 0.5, 1.0])
+        return (0, 1) if are_shares.all() else metric.bounds
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         def of_model(model: Any) -> Iterator[Plot]:

@@ -66,6 +66,10 @@ class Ranking(Task):
             message = f"{count:,} of {len(has_relevant):,} queries have no relevant item, and are left out."
             yield ResultWarning(code="queries_without_relevant", message=message)
 
+    def unanswered(self, frame: pl.DataFrame, layout: Layout) -> pl.Series:
+        lacks = ((~pl.col(model.scores[0]).is_finite()).all().over("query") for model in layout.models)
+        return frame.select(pl.any_horizontal(lacks)).to_series()
+
 
 def _are_ranks(scores: Column, queries: Column) -> bool:
     """Ranks start at 0 or 1, and skip a place for each tie. Ratings and counts have ties, and skip none for them.

@@ -134,7 +134,12 @@ class Survival(Task):
         for model in layout.models:
             if len(np.unique(times[:100])) > 10 and np.array_equal(frame[model.scores[0]].to_numpy(), times):
                 raise InvalidRequest(f"The scores of {quoted(model.name)} are the times themselves.", "/scores")
-        return iter(())
+        if 0 < horizon < times.min():
+            message = (
+                f"The horizon {horizon:g} lies before the earliest time, {times.min():g}, so check that both have the "
+                "same unit. A column of durations is read as seconds."
+            )
+            yield ResultWarning(code="few_events", message=message)
 
     def below_chance(self, classes: Sequence[str]) -> str:
         return (
