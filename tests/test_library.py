@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -22,7 +23,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict, validation_curve
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import evalserve
@@ -231,3 +232,46 @@ def test_small_inputs_need_no_compiler_and_give_the_compiled_numbers(tmp_path):
     compiled = [evalserve.evaluate(**each).result for each in requests]
     assert numbers(json.loads(plain)) == pytest.approx(numbers(compiled), rel=1e-7, abs=1e-12)
     assert list(Path(tmp_path).iterdir()) == []
+
+
+def test_a_frozen_model_is_refused_inside_a_wrapper_too():
+    frozen = FrozenEstimator(LogisticRegression().fit([[0], [1]], [0, 1]))
+    with pytest.raises(evalserve.InvalidInput, match="frozen"):
+        evalserve.cross_validate([CalibratedClassifierCV(frozen)], dataset="iris", target="target")
+
+
+def test_an_svc_gives_a_score_for_each_class_and_not_for_each_pair():
+    models = {shape: SVC(decision_function_shape=shape) for shape in ("ovo", "ovr")}
+    result = evalserve.cross_validate(models, dataset="iris", target="target")
+    assert result.metric("roc_auc_ovr", "ovo").value == result.metric("roc_auc_ovr", "ovr").value > 0.95
+
+
+def test_a_search_that_is_a_list_is_refused():
+    with pytest.raises(evalserve.InvalidInput, match="must be a dict"):
+        evalserve.cross_validate([{"type": SVC(), "search": [{"C": [1, 2]}]}], dataset="iris", target="target")
+
+
+def test_numbered_columns_in_another_order_pair_by_name():
+    scores = pd.DataFrame([[0.1, 0.9], [0.8, 0.2]], columns=pd.RangeIndex(1, -1, -1))
+    assert evalserve.evaluate([0, 1], class_scores=scores).metric("roc_auc").value == 1
+
+
+@pytest.mark.parametrize("fields", [{"margin": -1}, {"metric": "mae"}, {"margin": 1, "metric": "bias"}])
+def test_compare_refuses_a_margin_that_means_nothing(fields):
+    table = {"y": [1.5, 2, 3, 4], "p": [1.0, 2, 3, 5]}
+    with pytest.raises(evalserve.InvalidInput, match="margin"):
+        evalserve.compare(table, table, labels="y", predictions="p", **fields)
+
+
+def test_a_threshold_of_raw_scores_does_not_cut_probabilities():
+    raw = evalserve.evaluate([0, 1], [-1, 1], score_type="score", threshold=-0.2)
+    with pytest.raises(evalserve.InvalidInput, match="score_type"):
+        evalserve.evaluate([0, 1], [0.2, 0.7], threshold={"run": raw})
+
+
+def test_a_shuffled_copy_or_one_with_ids_is_not_stacked():
+    labels, scores = np.arange(50) % 2, np.arange(50) / 50
+    first = evalserve.evaluate(labels, scores)
+    for copy in (evalserve.evaluate(labels[::-1], scores[::-1]), evalserve.evaluate(labels, scores, row_ids=range(50))):
+        with pytest.raises(evalserve.InvalidInput, match="count twice"):
+            evalserve.evaluate(runs=[first, copy], combine="stacked")

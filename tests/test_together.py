@@ -79,10 +79,12 @@ def test_each_task_on_a_source_meets_each_question(team, task):
     value, asked = model["metrics"][metric]["value"], {"metric": metric, "name": task, "model": "a"}
     assert [point["value"] for point in team.get("/v1/history", params=asked).json()["items"]] == [value] * 2
     assert team.get("/v1/history", params=asked, headers={"Authorization": "Bearer theirs"}).json()["items"] == []
-    shuffled = uploaded(team, frame.sample(fraction=1, shuffle=True, seed=0))
-    third = succeeded(team, f"datasets/{shuffled}/evaluations", request)
-    for combine, other in (("paired", second), ("stacked", third)):
-        again = succeeded(team, "evaluations", {"runs": [first["id"], other["id"]], "combine": combine})
+    halves = [
+        succeeded(team, f"datasets/{uploaded(team, half)}/evaluations", request | {"name": "half"})
+        for half in (frame.filter(pl.col("owner") % 2 == side) for side in (0, 1))
+    ]
+    for combine, runs in (("paired", [first, second]), ("stacked", halves)):
+        again = succeeded(team, "evaluations", {"runs": [run["id"] for run in runs], "combine": combine})
         assert again["result"]["models"][0]["metrics"][metric]["value"] == pytest.approx(value)
     page = f"/runs/{first['id']}"
     for path in (f"/v1{page}/report?format=markdown", f"{page}/questions?slice=weight", f"/history?name={task}"):

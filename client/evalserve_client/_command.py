@@ -165,11 +165,25 @@ def _history(client: Client, options: argparse.Namespace) -> list[Case]:
         return []
     # Nothing to judge must not pass for no change.
     cases: list[Case] = [] if points else [("history", options.metric, "inconclusive", "No run matches.")]
-    for point in (each for each in points if each["run_id"] == points[-1]["run_id"]):
+    # Each model may have a run of its own on the latest day.
+    for point in {each["model"]: each for each in points if each["as_of"][:10] == points[-1]["as_of"][:10]}.values():
         cases.append((point["model"], f"{options.metric} is no worse", _OUTCOMES[point["change"]], _change(point)))
+    if points and (later := _later_run(client, options, points[-1]["as_of"])):
+        lack = f"The run of {later['as_of']} lacks this metric or slice."
+        cases.append(("history", options.metric, "inconclusive", lack))
     for group, _, _, why in () if options.json else cases:
-        print(printable(f"Latest of {group}: {why}"))
+        print(printable(why if group == "history" else f"Latest of {group}: {why}"))
     return cases
+
+
+def _later_run(client: Client, options: argparse.Namespace, as_of: str) -> Run | None:
+    """One that the filters pick, but that gave the history no point."""
+    filters: Json = _given(options, *_FILTERS) | {"status": "succeeded", "as_of_after": as_of}
+    for run in client.runs(tags=dict(options.tag), **filters):
+        models = [model["name"] for model in run["headline"]["models"]]
+        if run["as_of"] != as_of and (options.model in models if options.model else models):
+            return run
+    return None
 
 
 def _change(point: Json) -> str:

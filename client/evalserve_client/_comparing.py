@@ -10,7 +10,10 @@ Reading = TypeVar("Reading", bound=RunReading)
 
 OLD, NEW = "old", "new"
 _OF_THE_PAIR = ("gates", "contrasts", "name", "tags", "idempotency_key")
-_OF_BOTH = ("operating_points", "find_slices", "curves", "curve_points", "bootstrap", "seed", "as_of", "on_missing")
+_OF_BOTH = (
+    *("operating_points", "find_slices", "curves", "curve_points", "full_curves"),
+    *("bootstrap", "auc_interval", "seed", "as_of", "on_missing"),
+)
 
 
 def compare(
@@ -20,11 +23,14 @@ def compare(
     margin: float | None,
     metric: str | None,
     fields: Json,
+    refusal: type[ValueError] = ValueError,
 ) -> Reading:
     """Evaluate two tables with the same fields, and compare them. `direction_of` takes a task and a metric. A row that
     one table lacks counts against the gate, at its worst."""
     if margin is not None and not margin >= 0:
-        raise ValueError("margin is how much worse the new model may be, so it must be 0 or more.")
+        raise refusal("margin is how much worse the new model may be, so it must be 0 or more.")
+    if metric is not None and margin is None:
+        raise refusal("metric names the metric that margin applies to. Give a margin, or list it in metrics.")
     fields = {"on_missing": "drop"} | {name: value for name, value in fields.items() if value is not None}
     own = {name: value for name, value in fields.items() if name not in _OF_THE_PAIR}
     old, new = (evaluate(data=table, name=name, **own) for name, table in zip((OLD, NEW), tables, strict=True))
@@ -32,7 +38,7 @@ def compare(
     if margin is not None:
         metric = metric or shown_metrics(new.result, new["request"].get("metrics"))[0]
         if (better := new.result["better"] or direction_of(new.result["task"], metric)) == "none":
-            raise ValueError(f"{metric} has no better direction. Name another metric for the margin.")
+            raise refusal(f"{metric} has no better direction. Name another metric for the margin.")
         bound = {"at_least": 0 - margin} if better == "higher" else {"at_most": margin}
         paired["gates"] = [*paired.get("gates", ()), {"metric": metric, "model": NEW, "versus": OLD, **bound}]
     return evaluate(runs=[new, old], **paired)

@@ -48,7 +48,8 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "column_names"):  # of Arrow
         return {name: value[name] for name in value.column_names}
     if hasattr(value, "columns"):
-        is_named = len(value.columns) > 1 and type(value.columns).__name__ != "RangeIndex"
+        is_default = type(names := value.columns).__name__ == "RangeIndex" and (names.start, names.step) == (0, 1)
+        is_named = len(names) > 1 and not is_default
         # The service pairs named columns with the classes.
         return {str(name): value[name] for name in value.columns} if is_named else _plain(value.to_numpy())
     if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not hasattr(value, "index"):

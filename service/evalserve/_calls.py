@@ -14,7 +14,7 @@ from evalserve._encoding import (
     with_categorical,
     with_lists,
 )
-from evalserve._errors import as_invalid_input
+from evalserve._errors import InvalidInput, as_invalid_input
 from evalserve._inputs import Given, limits
 from evalserve._result import Result
 from evalserve._text import Json
@@ -70,7 +70,7 @@ def compare(old: Any, new: Any, *, margin: float | None = None, metric: str | No
         return TASKS[task].metric(metric_key(TASKS[task], name, "/metric")).direction
 
     with as_invalid_input():
-        return _comparing.compare(evaluate, direction_of, (old, new), margin, metric, fields)
+        return _comparing.compare(evaluate, direction_of, (old, new), margin, metric, fields, InvalidInput)
 
 
 def cross_validate(models: Iterable[Any] | Mapping[str, Any], **fields: Any) -> Result:

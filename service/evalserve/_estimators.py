@@ -133,7 +133,9 @@ class _OwnType(ModelType):
         seeds = (
             name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
         )
-        return _OnCallersColumns(estimator.set_params(**dict.fromkeys(seeds, seed)), self.columns)
+        # An SVC could give a score for each pair of classes, and three pairs would pass for three classes.
+        shapes = {name: "ovr" for name in estimator.get_params() if name.endswith("decision_function_shape")}
+        return _OnCallersColumns(estimator.set_params(**dict.fromkeys(seeds, seed), **shapes), self.columns)
 
 
 def _own_type(spec: Json, varied: Any, taken: Container[str], columns: CallersColumns, pointer: str) -> ModelType:
@@ -145,16 +147,19 @@ def _own_type(spec: Json, varied: Any, taken: Container[str], columns: CallersCo
             f"LogisticRegression(). You passed {quoted(estimator)}.",
             pointer,
         )
-    if isinstance(last := _last_step(estimator)[0], FrozenEstimator):
+    held = (estimator, *estimator.get_params().values())
+    if any(isinstance(each, FrozenEstimator) and hasattr(each, "predict") for each in held):
         detail = "A frozen estimator is not fitted again, so it may have seen the test rows. Evaluate its predictions."
         raise InvalidRequest(detail, pointer)
-    named = [*(spec.get("params") or ()), *((spec.get("search") or {}).get("grid") or ()), *filter(None, [varied])]
+    grid = search.get("grid") if isinstance(search := spec.get("search"), Mapping) else None
+    named = [name for each in (spec.get("params"), grid) if isinstance(each, Mapping) for name in each]
+    named += filter(None, [varied])
     for name in named:
         if str(name).replace(".", "__") not in (known := estimator.get_params()):
             raise InvalidRequest(
                 f"The estimator has no parameter {quoted(name)}.{did_you_mean(str(name), known)}", pointer
             )
-    kind = type(last).__name__
+    kind = type(_last_step(estimator)[0]).__name__
     name = next(each for each in chain([kind], (f"{kind}_{number}" for number in count(2))) if each not in taken)
     return _OwnType(
         name,

@@ -87,3 +87,19 @@ def test_it_prints_the_slices_and_the_cut_of_a_gate(capsys):
     printed = capsys.readouterr().out
     assert re.search(r"^roc_auc by slice .*\nsex = <f> +200 +0\.6", printed, re.MULTILINE)
     assert re.search(r"recall \(cut by precision_at_least 0.6\) >= 0.1 .* The threshold is 0\.\d", printed)
+
+
+def test_history_judges_each_model_of_the_latest_day_and_no_older_run():
+    def send(day, model, wrong=20, **more):
+        called = [i % 2 if i >= wrong else 1 - i % 2 for i in range(200)]
+        models = {model: {"predictions": called}}
+        client.evaluate([0, 1] * 100, models=models, name="two models", as_of=f"2026-11-{day:02}", **more)
+
+    arguments = ["history", "--metric", "accuracy", "--name", "two models", "--reference-until", "2026-11-05"]
+    with Client() as client:
+        for day in range(1, 7):
+            send(day, "a", 190 if day == 6 else 20)
+            send(day, "b")
+        assert [main(arguments), main([*arguments, "--model", "b"])] == [1, 0]
+        send(7, "b", metrics=["f1"])
+        assert main([*arguments, "--model", "b"]) == 2

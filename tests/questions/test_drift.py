@@ -97,3 +97,10 @@ def test_codes_are_compared_as_categories(sqlite_api):
     with Client(str(sqlite_api.base_url), trust_env=False) as client:
         for drift in (evalserve.drift, client.drift):
             assert drift(even.astype("category"), odd.astype("category")).verdict == "fail"
+
+
+def test_a_column_does_not_pass_for_an_id_because_one_cell_is_a_word():
+    broken = AFTER.with_columns(pl.col("income").cast(pl.String).replace(str(AFTER["income"][0]), "unknown"))
+    for tables in ((broken, BEFORE), (BEFORE, broken)):
+        with pytest.raises(evalserve.InvalidInput, match="'income' must hold numbers"):
+            evalserve.drift(*tables)

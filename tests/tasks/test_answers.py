@@ -231,3 +231,19 @@ def test_a_bound_in_points_on_grades_from_0_to_1_is_refused(grades, gate, is_ref
             evalserve.evaluate(task="per_row", **request)
     else:
         assert evalserve.evaluate(task="per_row", **request).verdict == "pass"
+
+
+@pytest.mark.parametrize(("old", "new"), [([0, 1], [1, 5]), ([0, 1], [0, 100]), ([0.2, 0.9], [10, 80])])
+def test_grades_on_two_scales_are_refused_but_costs_are_not(old, new):
+    request = {"task": "per_row", "models": {"old": old * 20, "new": new * 20}}
+    with pytest.raises(evalserve.InvalidInput, match="one scale"):
+        evalserve.evaluate(**request)
+    assert evalserve.evaluate(**request, better="lower").metric("mean", "new").value == np.mean(new)
+
+
+def test_a_row_without_a_question_is_refused_and_so_is_a_stack_with_a_run_without_any():
+    with pytest.raises(evalserve.InvalidInput, match="no question"):
+        evalserve.evaluate(task="per_row", scores=[1, 0, None], queries=["a", "b", None], on_missing="drop")
+    runs = [evalserve.evaluate(task="per_row", scores=[1, 0], **more) for more in ({"queries": [1, 2]}, {})]
+    with pytest.raises(evalserve.InvalidInput, match="Only some of the runs have queries"):
+        evalserve.evaluate(runs=runs, combine="stacked")

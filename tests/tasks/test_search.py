@@ -173,3 +173,11 @@ def test_weak_slices_are_found_by_a_column_of_the_run():
     run = of_items(400, range(4)).filter((pl.col("lang") == "en") | (pl.col("item") == "d0"))
     weak = recall(run, find_slices={"columns": ["lang"], "metric": "recall@10"}).model()["weak_slices"]
     assert [each["where"] for each in weak] == [{"lang": ["de"]}]
+
+
+@pytest.mark.parametrize(("items", "verdict"), [(range(3), "inconclusive"), (range(4), "pass")])
+def test_a_baseline_that_was_cut_short_makes_no_gate_pass(items, verdict):
+    join = {"dataset": FOUR_RELEVANT, "on": ["query", "item"]}
+    old, new = of_items(200, range(4)), of_items(400, items)
+    result = evalserve.compare(old, new, join=join, metrics=["recall@10"], margin=0.05, **RANKING)
+    assert (result.result["gates"][0]["value"] > 0, result.verdict) == (True, verdict)

@@ -150,3 +150,17 @@ def test_rows_without_a_score_count_against_a_gate(gate):
 def test_refusals(changed, fields, words):
     with pytest.raises(evalserve.InvalidInput, match=words):
         run(DATA.with_columns(**changed), **fields)
+
+
+def test_three_rows_at_the_horizon_pass_no_gate_on_the_observed_risk():
+    verdicts = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        hazard = np.exp(rng.normal(size=1000)) / 24
+        event, last_seen = rng.exponential(1 / hazard), np.append([14] * 3, rng.uniform(0, 4, 997))
+        if (times := np.minimum(event, last_seen)).max() > 12:
+            asked = {"task": "survival", "horizon": 12, "gates": [{"metric": "observed_expected", "at_most": 0.9}]}
+            verdicts.append(
+                evalserve.evaluate(event < last_seen, -np.expm1(-12 * hazard), times=times, **asked).verdict
+            )
+    assert verdicts.count("inconclusive") == len(verdicts) > 10

@@ -90,7 +90,12 @@ def _shared_columns(
         for side in (ours, theirs)
     ]
     shared = [name for name in usable[0] if name in usable[1]]
-    ids = {name for side in (ours, theirs) for name in _identifiers(side, shared)}
+    # The reference decides, so that a column cannot escape by breaking. Text beside fractions is numbers with a typo.
+    ids = {
+        name
+        for name in _identifiers(theirs, shared)
+        if theirs[name].dtype != pl.String or not ours[name].dtype.is_float()
+    }
     if not (names := [name for name in shared if name not in ids]):
         raise InvalidRequest(
             f"The tables have no column in common to compare. One has {listed(ours.columns)}, and the reference "

@@ -48,7 +48,8 @@ def check_units(
             "class here."
         )
         raise InvalidRequest(detail, pointer)
-    if used.direction != direction or not same_units(used.score_type, score_type):
+    is_outside = score_type == "probability" != used.score_type and not 0 <= (used.threshold or 0) <= 1
+    if used.direction != direction or is_outside or not same_units(used.score_type, score_type):
         raise InvalidRequest(
             f"That run's threshold is for the score_type {quoted(used.score_type)} and the direction "
             f"{quoted(used.direction)}, but these scores have {quoted(score_type)} and {quoted(direction)}. "

@@ -46,9 +46,9 @@ def _refuse_copies(runs: list[StoredRun], held: list[Held]) -> None:
     for run, each in zip(runs, held, strict=True):
         outputs = each.rows.select("^model_.*$")
         is_fine = any(column.n_unique() > _FEW_VALUES for column in outputs)
-        content = outputs.with_columns(each.rows["label"]).hash_rows().to_numpy().tobytes()
+        content = outputs.with_columns(each.rows["label"]).hash_rows().sort().to_numpy().tobytes()
         first = firsts.setdefault((hash(content),) if is_fine else (run.provenance.data_sha256, run.as_of), run.id)
-        if first != run.id and "row_id" not in each.rows:
+        if first != run.id and not all("row_id" in other.rows for other in held):
             detail = f"The runs {quoted(first)} and {quoted(run.id)} hold the same data, which would count twice."
             raise InvalidRequest(f"{detail} Leave one run out.", _POINTER)
 
@@ -58,7 +58,7 @@ def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
     seen: dict[str, pl.Series] = {}
     for run, each in zip(runs, held, strict=True):
         table, asked = run.provenance.dataset or run.provenance.file_sha256, run.request
-        if table and "row_id" not in each.rows:
+        if table and not all("row_id" in other.rows for other in held):
             read = asked.get("labels") or asked.get("target") or [asked.get("scores"), asked.get("models")]
             earlier = seen.get(key := repr((table, read)), each.rows["row"].clear())
             if count := each.rows["row"].is_in(earlier.implode()).sum():

@@ -38,6 +38,8 @@ def held_runs(request: EvaluationRequest, runs: list[StoredRun]) -> tuple[list[H
     held = [_held(run, f"/runs/{number}", runs[0].predictions.layout.target) for number, run in enumerate(runs)]
     target = _shared_target(held)
     _refuse_what_the_runs_settle(request, target)
+    if len({"query" in each.rows for each in held}) > 1:
+        raise InvalidRequest("Only some of the runs have queries. Give queries for all runs or for none.", "/runs")
     classes = target.classes
     if request.classes and target.positive_label is None:
         classes = [label_text(label) for label in request.classes]
@@ -144,8 +146,6 @@ def _paired(
 
 def stored_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Limits) -> tuple[Inputs, Target]:
     whole, target = held_runs(request, runs)
-    if len({"query" in each.rows for each in whole}) > 1:
-        raise InvalidRequest("Only some of the runs have queries. Give queries for all runs or for none.", "/runs")
     held, others, n_dropped, warnings = _paired(whole, runs, request.on_missing == "drop")
     inputs = _side_by_side(held, target, request, limits)
     inputs.n_dropped, inputs.warnings = n_dropped, warnings

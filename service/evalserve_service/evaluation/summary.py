@@ -27,7 +27,10 @@ def _main_metric(shown: Shown) -> Iterator[str]:
     best, *others = shown.best_first(name)
     metric, found = shown.metric(name), best.metrics[name]
     rows = f"{count(result.n)} rows" if result.n > 1 else "one row"
-    if n := getattr(result, "n_labelled", None):
+    folds = getattr(best, "folds", None)
+    if folds and not folds[-1].repeat and (n := sum(fold.n_test for fold in folds)) < result.n:
+        rows = f"{count(n)} test rows of {count(result.n)}"
+    elif n := getattr(result, "n_labelled", None):
         rows += f", of which {count(n)} are labelled"
     elif 1 < (n := getattr(result, "n_units", None) or 0) < result.n:
         rows += f" in {count(n)} independent groups"

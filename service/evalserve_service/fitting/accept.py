@@ -84,6 +84,7 @@ class Draft(Generic[KindPlan]):
         self.shown["cv"] = cv.model_dump(mode="json")
         plan.rule = rule = SplitRule.of(cv)
         plan.n_splits = accept_splits.count_splits(data, rule)
+        plan.has_tiny_groups = accept_splits.has_tiny_groups(data, rule)
         limits.check("max_fits", plan.fits, "fits", "/cv")
         accept_splits.check_size(data, limits, "/cv")
         if plan.keeps_predictions:

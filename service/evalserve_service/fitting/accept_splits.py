@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from evalserve_service.fitting.data import Data
 from evalserve_service.fitting.plan import SplitRule
 from evalserve_service.fitting.requests import Scheme, Splitting
@@ -20,6 +22,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "predefined": {"column": None},
 }
 _PASSES_OVER_MAX_ROWS = 40
+_FEWEST_IN_A_FOLD = 5
 
 
 def _scheme(cv: Splitting, data: Data) -> Scheme:
@@ -69,6 +72,16 @@ def count_splits(data: Data, rule: SplitRule) -> int:
     if rule.folds > units:
         raise InvalidRequest(f"{rule.folds:,} folds are more than the {units:,} {what}. Ask for fewer.", "/cv/folds")
     return rule.repeats * (rule.folds or (1 if rule.test_size else units))
+
+
+def has_tiny_groups(data: Data, rule: SplitRule) -> bool:
+    """On the visits of one ill patient, any model has an average precision of 1."""
+    folds = {"leave_one_group_out": data.truth.groups, "predefined": data.parts}.get(rule.scheme)
+    if folds is None:
+        return False
+    held = pl.DataFrame({"fold": folds, "label": data.truth.values}).group_by("fold")
+    is_tiny = (pl.len() < _FEWEST_IN_A_FOLD) | (pl.col("label").n_unique() == 1)
+    return bool(held.agg(is_tiny=is_tiny)["is_tiny"].to_numpy().mean() > 0.5)
 
 
 def check_size(data: Data, limits: Limits, pointer: str) -> None:

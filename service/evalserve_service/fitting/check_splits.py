@@ -125,7 +125,7 @@ class _ClassesInSplits:
 
     def warnings(self) -> Iterator[ResultWarning]:
         effects = {"training": "A model never predicts a class that it has not seen."}
-        if not self._plan.is_leave_one_out:
+        if not self._plan.has_tiny_folds:
             effects["test"] = (
                 "A metric that needs the class skips those splits in its mean, or is averaged over fewer classes."
             )

@@ -55,9 +55,9 @@ def accept(request: CrossValidationRequest, storage: Storage, limits: Limits) ->
         raise InvalidRequest("threshold needs scores and a binary task.", "/threshold")
     draft.check_fits(draft.splits())
     draft.plan.importance = request.importance
-    if request.importance and draft.plan.is_leave_one_out:
+    if request.importance and draft.plan.has_tiny_folds:
         raise InvalidRequest(
-            "Permutation importance needs more than one test row per fold. Use a k-fold scheme for importance.",
+            "Permutation importance needs test folds with several rows and classes. Use a k-fold scheme.",
             "/importance",
         )
     draft.check_questions()
@@ -112,15 +112,15 @@ class CrossValidationJob(FitJob[CrossValidationPlan]):
         return outcome
 
     def _fold_for(self, model: ModelPlan, fold: Fold) -> Fold:
-        """In leave-one-out a baseline guesses from all rows, as a fold's shares point away from its test row."""
-        guesses_from_all = model.type == self.plan.baseline.type and self.plan.is_leave_one_out
+        """With tiny folds a baseline guesses from all rows, as a fold's shares point away from its test rows."""
+        guesses_from_all = model.type == self.plan.baseline.type and self.plan.has_tiny_folds
         return Fold(self.data, np.arange(self.data.n), fold.test) if guesses_from_all else fold
 
     def _baseline(self) -> list[FoldOutcome]:
         guess, everything, outcomes = self.plan.baseline, np.arange(self.data.n), []
         selection = self.plan.selection(guess)
         whole = [Split(0, 0, self.data.n, everything, everything)]
-        for split in iter(whole) if self.plan.is_leave_one_out else iter(self.splits):
+        for split in iter(whole) if self.plan.has_tiny_folds else iter(self.splits):
             fold = Fold(self.data, split.train, split.test)
             trial = try_one(fold, tuned(fold, guess, {}).model, {}, with_train=False)
             outcomes.append(fold_outcome(split, fold, trial, selection))

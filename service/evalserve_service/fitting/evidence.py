@@ -1,4 +1,4 @@
-"""A model's evidence: the mean over its folds or, for one split and for leave-one-out, their rows together."""
+"""A model's evidence: the mean over its folds or, for one split and for tiny folds, their rows together."""
 
 from collections.abc import Sequence
 

@@ -22,6 +22,7 @@ from evalserve_service.statistics.sample import Spread
 
 METHOD = "out_of_fold"
 _FOLDS_SURELY_DIFFER = 0.005
+_TOO_FEW = "The folds are so few, and differ so much, that the metric has no upper limit."
 
 
 @dataclass
@@ -80,6 +81,10 @@ class OutOfFoldEvidence(FoldEvidence):
             bounds = bounds_of(self.first_tests.predictions, name)
             found = self._interval(folds, rows.value, rows.ci, rows.std_error, factor, bounds)
             found = self._without_bias(name, found, folds.mean, rows.value)
+            if self.selection.task.metric(name).direction == "lower":
+                found = found.reaching(found.low, rows.ci[1])  # a loss such as the RMSE is too low on few rows
+            if not math.isfinite(found.high):
+                return metric.model_copy(update={"ci": None, "ci_method": None, "std_error": None, "reason": _TOO_FEW})
             metric.ci, metric.ci_method = self._clipped(name, (found.low, found.high)), METHOD
             metric.std_error, metric.reason = found.std_error, None
         return metric

@@ -128,6 +128,8 @@ class FitPlan(Plan):
     """The rows that are ever tested, over those of a training set."""
     unequal_use: float = 1.0
     """What it does to a variance that some rows are tested more often than others (Kish 1965)."""
+    has_tiny_groups: bool = False
+    """Whether the groups or predefined folds that are held out mostly have very few rows, or only one class."""
     share_for_intervals: float = 1.0
     """Of the out-of-fold rows, if a curve has too many to keep."""
 
@@ -160,8 +162,9 @@ class FitPlan(Plan):
         return False
 
     @property
-    def is_leave_one_out(self) -> bool:
-        return self.rule is not None and self.rule.scheme == "leave_one_out"
+    def has_tiny_folds(self) -> bool:
+        """Whether a fold's own metrics would mean nothing."""
+        return self.rule is not None and (self.rule.scheme == "leave_one_out" or self.has_tiny_groups)
 
     @property
     def folds_are_periods(self) -> bool:
@@ -170,7 +173,7 @@ class FitPlan(Plan):
     @property
     def is_pooled(self) -> bool:
         """Whether the test rows count together, as an evaluation's do, and not fold by fold."""
-        return self.n_splits == 1 or self.is_leave_one_out
+        return self.n_splits == 1 or self.has_tiny_folds
 
     @property
     def keeps_predictions(self) -> bool:

@@ -62,9 +62,10 @@ def fit_warnings(plan: FitPlan, model: ModelPlan, folds: Sequence[FoldOutcome]) 
 
 
 def design_warnings(plan: FitPlan, compared: int, what: str) -> Iterator[ResultWarning]:
-    if plan.is_leave_one_out:
+    if plan.has_tiny_folds:
         message = (
-            "The predictions of all fits are scored together. Leaving a row out biases the fit against that row, "
+            "The folds are too small to score one by one, so the predictions of all fits are scored together. Leaving "
+            "rows out biases the fit against those rows, "
             "which lowers AUC and similar metrics. Intervals and tests are approximate."
         )
         yield ResultWarning(code="pooled_loo_bias", message=message)

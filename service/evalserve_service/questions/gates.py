@@ -10,7 +10,8 @@ from evalserve_service.evidence.judging import Judge
 from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.selection import metric_key
 from evalserve_service.evidence.slices import Slice, checked_reference, held_value, lone_value, values_of_slice
-from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, undecided, withheld
+from evalserve_service.evidence.unanswered import Unanswered
+from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, withheld
 from evalserve_service.evidence.warnings import cut_warnings
 from evalserve_service.evidence.worst_case import WorstCase
 from evalserve_service.plots.plot import Shown
@@ -25,7 +26,7 @@ from evalserve_service.schemas.results import GateResult
 from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.statistics.scope import together
-from evalserve_service.tables.slices import MISSING, listed_values, matching_value
+from evalserve_service.tables.slices import matching_value
 from evalserve_service.tasks.catalogue import TASKS
 from evalserve_service.tasks.classes.labels import spelled_as
 from evalserve_service.tasks.task import Task
@@ -150,27 +151,6 @@ def _on(gate: Gate, by: str, value: str) -> Gate:
     return gate if is_named else gate.model_copy(update={"slice": SliceChoice(by=by, value=value)})
 
 
-def _with_unplaced(case: Case, judging: Judge, gate: Gate, value: str, found: list[GateResult]) -> list[GateResult]:
-    """A query without results has no slice value if the run gives those. It may belong to this slice."""
-    if gate.slice is None or value == MISSING or all(each.verdict != "pass" for each in found):
-        return found
-    column = case.frame[case.layout.slices[gate.slice.by]]
-    has_gaps = MISSING in listed_values(column)
-    unanswered = TASKS[case.layout.target.task].unanswered(case.frame, case.layout) if has_gaps else None
-    if unanswered is None or not (unplaced := unanswered & (column == MISSING)).any():
-        return found
-    sliced = Slice(column.clone().scatter(unplaced.arg_true(), value), case.rows, [gate.metric])
-    worst = judging.verdicts(gate, sliced.part(value), sliced.against(value, gate.reference) if gate.contrast else None)
-    reason = (
-        "The gate would not pass if the queries without results, whose slice is unknown, belonged to this slice. "
-        "Give the slice's column in the judgements."
-    )
-    return [
-        undecided(own, reason) if own.verdict == "pass" != other.verdict else own
-        for own, other in zip(found, worst, strict=True)
-    ]
-
-
 def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     gate, layout = case.options.gates[number], case.layout
     sliced = Slice(case.frame[layout.slices[by := gate.slice.by]], case.rows, [gate.metric])
@@ -182,8 +162,7 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
         if gate.contrast and len(sliced.sizes) == 1:
             return [judge(_on(gate, by, value), name, None, None, lone_value(value)) for name in names]
         reference = sliced.against(value, gate.reference) if gate.contrast else None
-        found = judging.verdicts(_on(gate, by, value), sliced.part(value), reference, len(values))
-        return _with_unplaced(case, judging, _on(gate, by, value), value, found)
+        return judging.verdicts(_on(gate, by, value), sliced.part(value), reference, len(values))
 
     if not case.scope.is_whole:  # a slice's rows can be ranked only once all rows are
         judging.verdicts(gate.model_copy(update={"contrast": None, "versus": None}), case.rows)
@@ -218,6 +197,8 @@ class Gates(Question):
         )
         worst_case = WorstCase(layout, case.table, case.rows, judging, case.scope) if layout.unscored.n else None
 
+        unanswered = Unanswered(layout, case.frame, case.rows, judging)
+
         @cache
         def moved() -> dict[str, RowEvidence]:
             return {name: each.at_prevalence(options.prevalence) for name, each in case.rows.items()}
@@ -231,7 +212,7 @@ class Gates(Question):
                 ]
             else:
                 found = judging.verdicts(gate, case.rows if needs_rows(gate) else case.overall)
-            found = [withheld(each, layout) for each in found]
+            found = [unanswered.checked(withheld(each, layout)) for each in found]
             return together(partial(worst_case.checked, each) for each in found) if worst_case else found
 
         by_gate = case.scope.of(self.name).each(range(len(options.gates)), verdicts)

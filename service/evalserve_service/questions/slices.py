@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -91,7 +92,10 @@ class Slices(Question):
         confidence = shown.asked["confidence"]
         # Among many slices, one lies low by chance (Bonferroni).
         wider = critical_value(1 - (1 - confidence) / len(parts)) / critical_value(confidence)
-        at_best, whole = found.value + wider * (found.ci[sign > 0] - found.value), model.metrics[name].value
+        at_best = found.value + wider * (found.ci[sign > 0] - found.value)
+        # All slices may lie below the whole, as pooled rows do below a mean over sites.
+        values, sizes = zip(*((other.value, each.n) for each, other in parts if each.by == part.by), strict=True)
+        whole = sign * min(sign * model.metrics[name].value, sign * fmean(values, sizes))
         if sign * (at_best - whole) < 0 and not math.isclose(at_best, whole):  # perfect scores differ by rounding
             value = with_interval(found.value, found.ci)
             subject = f"{shown.whose(model.name)} {metric.plain_name}"

@@ -92,6 +92,9 @@ def with_interval(value: float, ci: Sequence[float] | None, bound: float | None 
     while places < 15 and any(round(each, places) == at and abs(each - at) > _ROUNDING * abs(at) for each, at in apart):
         places += 1
     is_extreme = not -9 < places < 9
+    if places <= 0 and not is_extreme:  # a lopsided interval must not round its small numbers away
+        texts = [rounded(each) if abs(each) < 10 ** (1 - places) else f"{round(each, places):,.0f}" for each in numbers]
+        return "{} ({} to {})".format(*texts)
     texts = [f"{each:.3g}" if is_extreme else f"{round(each, places) + 0:,.{max(places, 0)}f}" for each in numbers]
     return "{} ({} to {})".format(*texts)
 

@@ -11,7 +11,7 @@ from evalserve_service.plots.plot import Plot, Shown
 from evalserve_service.schemas.base import Answer, Request
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.options import EvaluationOptions, TargetOptions
-from evalserve_service.schemas.predictions import Layout, Target
+from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.statistics.arrays import Floats
 from evalserve_service.statistics.catalogue import find_metric
@@ -136,8 +136,8 @@ class Task:
         """The checks of a table of predictions that look at several columns."""
         return iter(())
 
-    def unanswered(self, frame: pl.DataFrame, layout: Layout) -> pl.Series | None:
-        """The rows that count at their worst in the metrics themselves, because a model gave nothing for them."""
+    def unanswered(self, frame: pl.DataFrame, model: ModelColumns) -> pl.Series | None:
+        """The rows that count at their worst in the metrics themselves, because the model gave nothing for them."""
         return None
 
     def decode(self, values: pl.Series, target: Target) -> pl.Series:

@@ -14,17 +14,20 @@ from evalserve_service.schemas import arrays
 from evalserve_service.schemas.base import Name, Request
 from evalserve_service.schemas.errors import InvalidRequest, quoted
 from evalserve_service.schemas.limits import Limits
-from evalserve_service.schemas.options import TargetOptions
-from evalserve_service.schemas.predictions import IS_LABELLED, Layout, Target
+from evalserve_service.schemas.options import EvaluationOptions, TargetOptions
+from evalserve_service.schemas.predictions import IS_LABELLED, Layout, ModelColumns, Target
 from evalserve_service.schemas.results import Histogram, ResultWarning
 from evalserve_service.statistics.arrays import Floats
 from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType
-from evalserve_service.tasks.inputs import Column, Labels
+from evalserve_service.tasks.inputs import Column, Inputs, Labels
 from evalserve_service.tasks.per_row.metrics import METRICS, Grades, distribution
 from evalserve_service.tasks.per_row.words import as_grades
 from evalserve_service.tasks.queries import NO_ROW, check_constant_in_queries
 from evalserve_service.tasks.task import Curve, FormOutput, Task
+
+_PASS_OR_FAIL = [0.0, 0.5, 1.0]
+_FEWEST_TO_TELL = 20
 
 
 class Grading(Request):
@@ -37,6 +40,30 @@ def _numbers_or_words(values: list[Any]) -> Any:
     """True and false alone are words too, as `grades` may give them other numbers than 1 and 0."""
     kinds = set(map(type, values)) - {type(None)}
     return arrays.Words(values) if str in kinds or kinds == {bool} else arrays.as_grades(values)
+
+
+def _grades_of(model: ModelColumns, frame: pl.DataFrame) -> pl.Series:
+    return frame[model.scores[0]].replace(NO_ROW, None).drop_nulls()
+
+
+def _check_one_scale(frame: pl.DataFrame, layout: Layout) -> None:
+    """Costs can differ by any factor, but grades of 0 to 1 beside those of 1 to 5, or in percent, are a slip."""
+    if len(layout.models) == 1 or layout.target.better == "lower":
+        return
+    grades = {model.name: _grades_of(model, frame) for model in layout.models}
+    means = {name: each.to_numpy().mean() for name, each in grades.items()}
+    best = max(means, key=means.__getitem__)
+    for name, own in grades.items():
+        if (
+            len(own) >= _FEWEST_TO_TELL
+            and own.is_between(0, 1).all()
+            and means[best] > (1 if own.is_in(_PASS_OR_FAIL).all() else 10)
+        ):
+            raise InvalidRequest(
+                f"The grades of {quoted(name)} lie from 0 to 1, but those of {quoted(best)} have the mean "
+                f"{means[best]:.3g}. Give all models' grades on one scale.",
+                "/scores",
+            )
 
 
 def _check_labelled_alike(frame: pl.DataFrame) -> None:
@@ -92,7 +119,17 @@ class PerRow(Task):
             detail = 'Each id has several epochs, which answer the same question. Set queries: "id".'
             raise InvalidRequest(detail, "/queries")
 
+    def prepare(self, inputs: Inputs, options: EvaluationOptions) -> dict[str, Any]:
+        if inputs.queries and (count := inputs.queries.values.null_count()):
+            raise InvalidRequest(
+                f"Some rows name no question ({count:,} in all). They are not dropped, as they may be the samples that "
+                "failed. Give each row its question.",
+                inputs.queries.pointer,
+            )
+        return {}
+
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
+        _check_one_scale(frame, layout)
         if "query" in frame:
             check_constant_in_queries(frame, layout)
             _check_labelled_alike(frame)
@@ -116,8 +153,8 @@ class PerRow(Task):
 
     def gate_range(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, is_margin: bool) -> Bounds:
         """Seconds may all lie below 1 too, and have a bound of 2. So other fractions limit only a margin."""
-        grades = pl.concat([frame[model.scores[0]] for model in layout.models]).replace(NO_ROW, None)
-        are_shares = grades.is_between(0, 1) if is_margin else grades.is_in([0.0, 0.5, 1.0])
+        grades = pl.concat([_grades_of(model, frame) for model in layout.models])
+        are_shares = grades.is_between(0, 1) if is_margin else grades.is_in(_PASS_OR_FAIL)
         return (0, 1) if are_shares.all() else metric.bounds
 
     def plots(self, shown: Shown) -> Iterator[Plot]:

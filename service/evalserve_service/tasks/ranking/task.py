@@ -8,7 +8,7 @@ import polars as pl
 
 from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.options import EvaluationOptions
-from evalserve_service.schemas.predictions import Layout, Target
+from evalserve_service.schemas.predictions import Layout, ModelColumns, Target
 from evalserve_service.schemas.results import ResultWarning
 from evalserve_service.statistics.arrays import Floats
 from evalserve_service.tables.columns import as_numbers
@@ -59,16 +59,16 @@ class Ranking(Task):
     def check_rows(self, frame: pl.DataFrame, layout: Layout) -> Iterator[ResultWarning]:
         gains, names = frame["label"].to_numpy(), frame["query"]
         check_constant_in_queries(frame, layout)
-        has_relevant = np.bincount(names.to_physical().to_numpy(), gains > 0) > 0
+        codes = names.to_physical().to_numpy()
+        has_relevant = (np.bincount(codes, gains > 0) > 0)[np.bincount(codes) > 0]
         if not has_relevant.any():
             raise InvalidRequest("No item has a relevance above 0, so no query can be judged.", "/labels")
         if count := np.count_nonzero(~has_relevant):
             message = f"{count:,} of {len(has_relevant):,} queries have no relevant item, and are left out."
             yield ResultWarning(code="queries_without_relevant", message=message)
 
-    def unanswered(self, frame: pl.DataFrame, layout: Layout) -> pl.Series:
-        lacks = ((~pl.col(model.scores[0]).is_finite()).all().over("query") for model in layout.models)
-        return frame.select(pl.any_horizontal(lacks)).to_series()
+    def unanswered(self, frame: pl.DataFrame, model: ModelColumns) -> pl.Series:
+        return frame.select(~pl.col(model.scores[0]).is_finite().any().over("query")).to_series()
 
 
 def _are_ranks(scores: Column, queries: Column) -> bool:

@@ -92,6 +92,8 @@ class _ObservedExpected(_Weighted):
 
     def prepare(self, p: Risks) -> None:
         self._risks = p.risks
+        self._expected = self.sample.weighted_sum(p.risks) / self.sample.total
+        self._all_units = p.units(self._horizon.weights(self._censoring))
 
     def of(self, known: Floats, given: Floats) -> tuple[float, Floats, Floats]:
         observed, expected = known[self.is_case].sum() / known.sum(), np.einsum("i,i", given, self._risks) / given.sum()
@@ -100,7 +102,15 @@ class _ObservedExpected(_Weighted):
         return value, pulls, -value * given * (self._risks - expected) / (given.sum() * expected)
 
     def units(self, p: Risks, known: Floats) -> float:
-        return p.units(known * self.is_case)
+        return min(p.units(known * self.is_case), self._all_units)
+
+    @property
+    def units_at_risk(self) -> float:
+        """Where few rows reach the horizon, each stands for many that may have had the event."""
+        return self._all_units
+
+    def row_range(self, bounds: Bounds) -> Bounds:
+        return 0, float(1 / self._expected)
 
 
 AT_HORIZON = ("c_index_ipcw", "roc_auc", "brier", "observed_expected")
