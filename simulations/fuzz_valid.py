@@ -71,6 +71,13 @@ class Caller:
     def new_run(self, task):
         maker, (table, is_gappy) = self.maker, self.maker.table(task)
         how = maker.pick(["arrays"] * 4 + ["dataset", "join", "runs", "runs", "fit"])
+        if maker.chance(0.03):
+            ours, theirs = (
+                {name: each[name] for name in ("x", "site", "g", "id")} for each in (table, maker.table(task)[0])
+            )
+            return "drifts", {"data": ours, "reference": {"data": theirs}} | maker.some(
+                0.3, groups="g", categorical=["x"]
+            )
         if how == "runs" and self.runs[task]:
             ids = list({maker.pick(self.runs[task][-9:]) for _ in range(maker.pick([1, 1, 1, 2]))})
             request = {"runs": ids, "combine": "stacked" if ids[1:] else None, "confidence": 0.95}

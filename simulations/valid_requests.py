@@ -3,6 +3,7 @@
 import numpy as np
 
 TASKS = ("binary", "binary", "binary", "multiclass", "regression", "multilabel", "ranking", "quantile", "per_row")
+TASKS += ("per_row", "survival")
 OUTPUTS = {"multiclass": "class_scores", "multilabel": "class_scores", "regression": "predictions"}
 OUTPUTS |= {"quantile": "quantile_predictions"}
 PARAMETERS = {"ranking": (1, 3, 10), "multiclass": (1, 2), "binary": (0.5, 2), "quantile": (0.1,)}
@@ -41,7 +42,7 @@ class Maker:
         if task in ("multiclass", "multilabel"):
             odds = np.exp(rng.normal(size=(n, 3)) + skill * (np.eye(3)[labels] if labels.ndim == 1 else labels))
             return odds / (odds.sum(1, keepdims=True) if labels.ndim == 1 else 1 + odds)
-        if task in ("binary", "ranking"):
+        if task in ("binary", "ranking", "survival"):
             return (1 / (1 + np.exp(rng.normal(size=n) - skill * (labels - 0.5)))).round(digits)
         values = (labels / scale + rng.normal(size=n) * self.pick([0, 1, 1, 1])).round(digits)
         if task == "per_row":
@@ -51,9 +52,10 @@ class Maker:
     def table(self, task):
         """The labels `y`, three models' outputs, and columns for the other roles."""
         rng, n, scale = self.rng, self.pick([4, 12, 40, 40, 120, 120, 400]), self.pick(SCALES)
-        unit = np.arange(n) // (4 if task == "ranking" else 1)
+        unit = np.arange(n) // (4 if task in ("ranking", "per_row") else 1)
         labels = {
             "binary": (rng.random(n) < self.pick([0.03, 0.3, 0.5, 0.97])) * 1,
+            "survival": (rng.random(n) < self.pick([0.03, 0.5, 1])) * 1,
             "multiclass": np.append([0, 1, 2], rng.choice(3, n - 3, p=self.pick([[0.3, 0.3, 0.4], [0.9, 0.1, 0]]))),
             "multilabel": (rng.random((n, 3)) < [0.5, 0.2, self.pick([0, 0.1])]) * 1,
             "ranking": rng.integers(0, 3, n) * (rng.random(n) < 0.6),
@@ -62,11 +64,15 @@ class Maker:
         columns = {"y": labels, "w": weights[unit] * self.pick(SCALES), "id": np.arange(n), "q": unit}
         columns |= {f"m{i}": self._outputs(task, labels, scale) for i in range(3)}
         columns |= {"g": unit // self.pick([1, 2, 10, 100]), "x": rng.normal(size=n)[unit]}
+        columns |= {"t": np.append(2, rng.exponential(size=n - 1).round(self.pick([0, 3]))), "cheap": labels}
         table = {name: values.tolist() for name, values in columns.items()}
+        table["few"] = [label if number % 3 == 0 else None for label, number in zip(table["y"], unit, strict=True)]
         values = [None, *rng.choice(NAMES, self.pick([1, 2, 2, 5]), replace=False).tolist()][self.chance(0.8) :]
         table["site"] = np.array(values, object)[rng.integers(0, len(values), n)[unit]].tolist()
         for row in rng.integers(0, n, 2 * (is_gappy := self.chance(0.15))):
-            table["m0"][row] = None
+            table[self.pick(["m0"] if task in OUTPUTS or task == "ranking" else ["m0", "m0", "y", "w", "g"])][row] = (
+                None
+            )
         return table, is_gappy
 
     def metric(self, task, for_gate=False):
@@ -75,7 +81,7 @@ class Maker:
         name = found["name"].partition("@")[0]
         if not found["parameter"]:
             return name
-        special = {"coverage": (0.8,), "width": (0.8,), "tweedie_deviance": (0, 1.5)}
+        special = {"coverage": (0.8,), "width": (0.8,), "tweedie_deviance": (0, 1.5), "pass": (1,), "pass_all": (1,)}
         return f"{name}@{self.pick(special.get(name) or PARAMETERS.get(task, (0.05, 0.5)))}"
 
     def questions(self, task, models, has_slice):
@@ -107,6 +113,14 @@ class Maker:
         request |= self.some(0.3, weights=take("w"), groups=take("g"), row_ids=take("id"))
         request |= self.some(0.1, bootstrap=100, full_curves=True) | {"on_missing": "drop" if is_gappy else None}
         request |= {"ranking": {"queries": take("q")}, "quantile": {"quantiles": [0.1, 0.5, 0.9]}}.get(task, {})
+        request |= {"times": take("t"), "horizon": 1} if task == "survival" else {}
+        request |= self.some(0.5 * (task == "per_row"), queries=take("q"))
+        if task in ("binary", "multiclass", "regression") and self.chance(0.1):
+            request |= {"labels": take("few"), "proxy_labels": take("cheap")}
+        if task == "per_row" and self.chance(0.1):
+            models[0] |= {"scores": take("few"), "proxy_scores": take("m2")}
+        columns = ["x", "site"] if take("x") == "x" else {"x": take("x"), "site": take("site")}
+        request |= self.some(0.15, find_slices={"columns": columns})
         request |= {"slices": {"site": take("site")}} if has_slice else {}
         return request | self.questions(task, names, has_slice)
 
@@ -117,6 +131,8 @@ class Maker:
         scheme = self.pick([{"folds": 2}, {"folds": 3}, {"scheme": "holdout"}, {"scheme": "time_series", "folds": 2}])
         request = {"task": task, "target": "y", "features": ["x", "site"], "cv": scheme} | self.some(0.2, weights="w")
         request |= self.some(0.2 * ("scheme" not in scheme and len(set(table["g"])) > 3), groups="g")
+        if 2 < len(set(table["g"])) < 25 and self.chance(0.4):
+            request |= self.pick([{"groups": "g", "cv": {"scheme": "leave_one_group_out"}}, {"cv": {"column": "g"}}])
         if self.chance(0.3):
             swept = {"model": {"type": "decision_tree"}, "param": "max_depth", "values": [1, 3]}
             return self.pick(

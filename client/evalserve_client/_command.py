@@ -5,6 +5,7 @@ import json
 import sys
 import traceback
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -165,10 +166,11 @@ def _history(client: Client, options: argparse.Namespace) -> list[Case]:
         return []
     # Nothing to judge must not pass for no change.
     cases: list[Case] = [] if points else [("history", options.metric, "inconclusive", "No run matches.")]
-    # Each model may have a run of its own on the latest day.
-    for point in {each["model"]: each for each in points if each["as_of"][:10] == points[-1]["as_of"][:10]}.values():
+    # Each model may have a run of its own in the last 24 hours.
+    since = _time(points[-1]) - timedelta(days=1) if points else None
+    for point in {each["model"]: each for each in points if since and _time(each) > since}.values():
         cases.append((point["model"], f"{options.metric} is no worse", _OUTCOMES[point["change"]], _change(point)))
-    if points and (later := _later_run(client, options, points[-1]["as_of"])):
+    if since and (later := _later_run(client, options, since, points[-1])):
         lack = f"The run of {later['as_of']} lacks this metric or slice."
         cases.append(("history", options.metric, "inconclusive", lack))
     for group, _, _, why in () if options.json else cases:
@@ -176,12 +178,18 @@ def _history(client: Client, options: argparse.Namespace) -> list[Case]:
     return cases
 
 
-def _later_run(client: Client, options: argparse.Namespace, as_of: str) -> Run | None:
-    """One that the filters pick, but that gave the history no point."""
-    filters: Json = _given(options, *_FILTERS) | {"status": "succeeded", "as_of_after": as_of}
+def _time(item: Json | Run) -> datetime:
+    return datetime.fromisoformat(item["as_of"])
+
+
+def _later_run(client: Client, options: argparse.Namespace, since: datetime, point: Json) -> Run | None:
+    """One that the filters pick, but that comes after the history's last point."""
+    filters: Json = _given(options, *_FILTERS) | {"status": "succeeded", "as_of_after": since.isoformat()}
+    is_newer = True  # the list begins with the run that was made last
     for run in client.runs(tags=dict(options.tag), **filters):
-        models = [model["name"] for model in run["headline"]["models"]]
-        if run["as_of"] != as_of and (options.model in models if options.model else models):
+        is_newer &= run.id != point["run_id"]
+        models = [model["name"] for model in run["headline"]["models"] if options.model in (None, model["name"])]
+        if models and (_time(run) > _time(point) or (_time(run) == _time(point) and is_newer)):
             return run
     return None
 

@@ -49,7 +49,8 @@ def _as_sent(name: str | None, value: Any) -> Any:
             for each in value
         ]
     kind = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
-    if re.fullmatch(r"float64|double|int\d+", kind) and np.ndim(value) == 1 + (name == "class_scores"):
+    is_plain = re.fullmatch(r"float64|double|int\d+", kind) and type(value).__name__ != "MaskedArray"
+    if is_plain and np.ndim(value) == 1 + (name == "class_scores"):
         numbers = np.array(value)  # a copy, as the result keeps it
         is_of_rows = numbers.size > (0 if name in _OF_ROWS else _LONG_ARRAY)
         if is_of_rows and numbers.dtype.kind in "if" and -EXACT_BELOW < numbers.min() <= numbers.max() < EXACT_BELOW:

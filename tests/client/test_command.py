@@ -101,5 +101,9 @@ def test_history_judges_each_model_of_the_latest_day_and_no_older_run():
             send(day, "a", 190 if day == 6 else 20)
             send(day, "b")
         assert [main(arguments), main([*arguments, "--model", "b"])] == [1, 0]
-        send(7, "b", metrics=["f1"])
-        assert main([*arguments, "--model", "b"]) == 2
+        for day in (6, 7):
+            send(day, "c", metrics=["f1"])
+            assert main([*arguments, "--model", "b"]) == 0
+            send(day, "b", metrics=["f1"])
+            assert main([*arguments, "--model", "b"]) == 2
+            send(day, "b")

@@ -125,10 +125,38 @@ def test_a_model_does_not_fail_for_the_rows_that_another_lacks(bound, verdict):
     models = {"whole": whole, "gappy": np.where(np.arange(1000) < 400, np.nan, whole)}
     gates = [{"metric": "mean", "model": "whole", "at_least": bound}]
     result = evalserve.evaluate(task="per_row", models=models, gates=gates, **DROP)
-    assert (result.verdict, result.result["n_without_output"]) == (verdict, 400)
+    assert (result.verdict, result.result["n_dropped_with_label"]) == (verdict, 400)
 
 
 def test_the_worst_grade_is_the_lowest_of_the_callers_scale():
     grades, gates = {"bad": 1, "good": 4, "great": 5}, [{"metric": "mean", "at_least": 3.5}]
     first = evalserve.evaluate(task="per_row", scores=["good", "great", None] * 99, grades=grades, gates=gates, **DROP)
     assert (first.verdict, evalserve.evaluate(runs=[first], gates=gates).verdict) == ("inconclusive", "inconclusive")
+
+
+@pytest.mark.parametrize("role", ["groups", "row_ids", "weights"])
+def test_rows_that_lack_only_a_group_an_id_or_a_weight_still_count(role):
+    values = np.where((Y == 1) & (P < 0.5), np.nan, 1.0 if role == "weights" else np.arange(N))
+    gates = [{"metric": "recall", "at_least": 0.97}]
+    (gate,) = evalserve.evaluate(Y, P, threshold=0.5, gates=gates, **{role: values}, **DROP).result["gates"]
+    assert (gate["value"], gate["verdict"]) == (1, "inconclusive")
+
+
+def test_a_slice_value_without_labels_passes_no_gate_on_each_value():
+    gates, labels = [{"metric": "roc_auc", "at_least": 0.6, "slice": {"by": "site"}}], np.where(SITE == "a", np.nan, Y)
+    found = evalserve.evaluate(labels, P, slices={"site": SITE}, gates=gates, **DROP).result["gates"]
+    assert {each["slice"]["value"]: each["verdict"] for each in found} == {"a": "inconclusive", "b": "pass"}
+
+
+def test_masked_cells_are_missing():
+    assert evalserve.evaluate(Y, np.ma.masked_array(P, GAPS), **DROP).result["n_dropped"] == GAPS.sum()
+
+
+@pytest.mark.parametrize("fields", [{"where": {"site": ["a"]}}, {"slices": {"site": "site"}}, {"groups": "site"}])
+def test_filled_rows_do_not_fall_out_by_another_column_of_the_joined_table(fields):
+    frauds = {"id": np.flatnonzero(Y), "y": Y[Y == 1], "site": SITE[Y == 1]}
+    join, data = {"dataset": frauds, "on": "id", "fill": {"y": 0}}, {"id": np.arange(N), "p": P}
+    with pytest.raises(evalserve.InvalidInput, match="in fill too"):
+        evalserve.evaluate("y", "p", data=data, join=join, **fields, **DROP)
+    result = evalserve.evaluate("y", "p", data=data, join=join | {"fill": {"y": 0, "site": "a"}}, **fields)
+    assert result.metric("precision").value < 1

@@ -56,3 +56,11 @@ def test_a_slice_is_not_weak_because_pooled_sites_score_lower_than_each_site():
 def test_a_holdout_says_how_many_rows_it_tested():
     result = evalserve.cross_validate(["lda"], dataset="iris", target="target", cv={"test_size": 0.2})
     assert result.summary.startswith("On 30 test rows of 150")
+
+
+@pytest.mark.parametrize("fields", [BY_PATIENT, {"target": "y", "cv": {"column": "patient"}}])
+def test_folds_that_have_names_are_plotted(fields, tmp_path):
+    data = {"x": RNG.normal(size=90), "y": RNG.normal(size=90), "patient": ["ann", "bo", "cy"] * 30}
+    result = evalserve.cross_validate(["ridge"], data=data, **fields)
+    result.plot("folds").save(tmp_path / "folds.json")
+    assert '"cy"' in (tmp_path / "folds.json").read_text()

@@ -197,3 +197,13 @@ def test_no_range_grows_much_beyond_a_part(shape):
 def test_every_metric_but_spearmans_goes_in_parts(task):
     held = {metric.name for metric in metrics_of(TASKS[task].predictions).values() if not metric.merges}
     assert held <= {"spearman"}
+
+
+def test_gates_heed_rows_without_a_weight_and_slice_values_without_a_label(tmp_path):
+    is_hard = (pl.col("y") == 1) & (pl.col("s") < 0.5)
+    gaps = pl.when(pl.col("site") != "b").then("y"), pl.when(~is_hard).then("w")
+    lake = write_days(tmp_path / "lake", ROWS.with_columns(gaps))
+    gates = [{"metric": "recall", "at_least": 0.99}, {"metric": "roc_auc", "at_least": 0.5, "slice": {"by": "site"}}]
+    request = PLAIN | SITES | {"weights": "w", "on_missing": "drop", "threshold": 0.5, "gates": gates}
+    assert_same(found := in_parts(lake, tmp_path / "scratch", 700, **request), in_memory(lake, **request))
+    assert [found[0]["gates"][place]["verdict"] for place in (0, -1)] == ["inconclusive"] * 2

@@ -104,3 +104,8 @@ def test_a_column_does_not_pass_for_an_id_because_one_cell_is_a_word():
     for tables in ((broken, BEFORE), (BEFORE, broken)):
         with pytest.raises(evalserve.InvalidInput, match="'income' must hold numbers"):
             evalserve.drift(*tables)
+
+
+def test_an_id_that_repeats_in_the_reference_is_still_left_out():
+    result = evalserve.drift(BEFORE.with_row_index("user_id", 9000), BEFORE.with_columns(user_id=np.arange(5000) // 5))
+    assert (result.verdict, "user_id" in by_name(result)) == ("pass", False)

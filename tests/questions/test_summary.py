@@ -11,7 +11,9 @@ from evalserve_service.statistics.catalogue import METRICS
 from simulations import question_coverage
 
 DATA = pl.DataFrame(question_coverage.patients(np.random.default_rng(0), 3000)).with_columns(
-    twin=pl.col("new") + pl.col("age") / 1e4, blind=pl.when(pl.col("app") == "web").then("new").otherwise(0.3)
+    every_other=np.arange(3000) % 2,
+    twin=pl.col("new") + pl.col("age") / 1e4,
+    blind=pl.when(pl.col("app") == "web").then("new").otherwise(0.3),
 )
 
 
@@ -50,6 +52,7 @@ def test_numbers_have_the_digits_that_the_interval_supports(value, ci, bound, te
         ({"scores": "blind", "slices": {"app": "app"}}, "weakest slice is app = phone"),
         ({"scores": "new", "slices": {"age": "age"}}, "No slice is surely worse than the whole by the area"),
         ({"scores": "new", "slices": {"age": "age", "y": "y"}}, "cannot judge y = "),
+        ({"scores": "new", "weights": "every_other"}, "^On 3,000 rows, the"),
         ({"scores": "new", "prevalence": 0.01, "metrics": ["accuracy"]}, "at their own share of positives"),
         ({"scores": "new", "threshold": {"rule": "precision_at_least", "value": 0.8}}, "^Cut at 0.\\d+: precision 0.8"),
         (

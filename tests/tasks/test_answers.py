@@ -222,6 +222,7 @@ def test_grades_give_true_and_false_their_numbers_in_an_array_too():
         ([0, 1], {"versus": "old", "at_least": -0.02}, False),
         ([1, 5], {"versus": "old", "at_least": -2}, False),
         ([0.2, 0.9], {"at_most": 2}, False),
+        ([0, 0], {"at_most": 1}, False),
     ],
 )
 def test_a_bound_in_points_on_grades_from_0_to_1_is_refused(grades, gate, is_refused):
@@ -229,16 +230,20 @@ def test_a_bound_in_points_on_grades_from_0_to_1_is_refused(grades, gate, is_ref
     if is_refused:
         with pytest.raises(evalserve.InvalidInput, match="could not fail"):
             evalserve.evaluate(task="per_row", **request)
+        assert evalserve.evaluate(task="per_row", grades={"5": 5}, **request).verdict == "pass"
     else:
         assert evalserve.evaluate(task="per_row", **request).verdict == "pass"
 
 
-@pytest.mark.parametrize(("old", "new"), [([0, 1], [1, 5]), ([0, 1], [0, 100]), ([0.2, 0.9], [10, 80])])
+@pytest.mark.parametrize(
+    ("old", "new"), [([0, 1], [1, 5]), ([0, 1], [0, 100]), ([0.2, 0.9], [10, 80]), ([0.7, 1], [1, 5])]
+)
 def test_grades_on_two_scales_are_refused_but_costs_are_not(old, new):
     request = {"task": "per_row", "models": {"old": old * 20, "new": new * 20}}
     with pytest.raises(evalserve.InvalidInput, match="one scale"):
         evalserve.evaluate(**request)
-    assert evalserve.evaluate(**request, better="lower").metric("mean", "new").value == np.mean(new)
+    for settled in ({"better": "lower"}, {"grades": {"100": 100}}):
+        assert evalserve.evaluate(**request, **settled).metric("mean", "new").value == np.mean(new)
 
 
 def test_a_row_without_a_question_is_refused_and_so_is_a_stack_with_a_run_without_any():

@@ -179,5 +179,9 @@ def test_weak_slices_are_found_by_a_column_of_the_run():
 def test_a_baseline_that_was_cut_short_makes_no_gate_pass(items, verdict):
     join = {"dataset": FOUR_RELEVANT, "on": ["query", "item"]}
     old, new = of_items(200, range(4)), of_items(400, items)
-    result = evalserve.compare(old, new, join=join, metrics=["recall@10"], margin=0.05, **RANKING)
-    assert (result.result["gates"][0]["value"] > 0, result.verdict) == (True, verdict)
+    turned = {"metric": "recall@10", "model": "old", "versus": "new", "at_most": 0.05}
+    result = evalserve.compare(old, new, join=join, metrics=["recall@10"], margin=0.05, gates=[turned], **RANKING)
+    assert [(each["value"] > 0, each["verdict"]) for each in result.result["gates"]] == [
+        (False, verdict),
+        (True, verdict),
+    ]

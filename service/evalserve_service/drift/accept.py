@@ -18,6 +18,7 @@ from evalserve_service.tables.found import check_unpacked
 from evalserve_service.tables.table import Table
 
 _SECONDS_PER_CELL, _SECONDS_PER_COLUMN, _BYTES_PER_ROW = 3e-7, 2e-3, 200
+_MOST_ROWS_OF_AN_ID = 20
 
 
 class DriftPlan(Plan):
@@ -81,6 +82,12 @@ def _identifiers(side: pl.DataFrame, names: list[str]) -> list[str]:
     return identifiers(pl.DataFrame([each for each in columns if each.dtype == pl.String or each.dtype.is_numeric()]))
 
 
+def _is_id_in_both(ours: pl.Series, theirs: pl.Series) -> bool:
+    """A column must not escape the check by breaking, as numbers do with one typo, or a category that turns to ids."""
+    has_many_values = theirs.n_unique() * _MOST_ROWS_OF_AN_ID >= len(theirs)
+    return has_many_values and {ours.dtype, theirs.dtype} != {pl.String(), pl.Float64()}
+
+
 def _shared_columns(
     request: DriftRequest, ours: pl.DataFrame, theirs: pl.DataFrame
 ) -> tuple[list[str], list[ResultWarning]]:
@@ -90,11 +97,11 @@ def _shared_columns(
         for side in (ours, theirs)
     ]
     shared = [name for name in usable[0] if name in usable[1]]
-    # The reference decides, so that a column cannot escape by breaking. Text beside fractions is numbers with a typo.
     ids = {
         name
-        for name in _identifiers(theirs, shared)
-        if theirs[name].dtype != pl.String or not ours[name].dtype.is_float()
+        for side in (ours, theirs)
+        for name in _identifiers(side, shared)
+        if _is_id_in_both(ours[name], theirs[name])
     }
     if not (names := [name for name in shared if name not in ids]):
         raise InvalidRequest(

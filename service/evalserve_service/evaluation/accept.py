@@ -8,7 +8,7 @@ import polars as pl
 
 from evalserve_service.evaluation.checks import RESAMPLES_FOR_GATES, check_resamples, checked_options, show_checked
 from evalserve_service.evaluation.cost import cost_of
-from evalserve_service.evaluation.encoding import encoded, with_unscored
+from evalserve_service.evaluation.encoding import encoded, note_lone_values, with_unscored
 from evalserve_service.evaluation.joining import joined_inputs
 from evalserve_service.evaluation.kept_settings import origins, with_kept_settings
 from evalserve_service.evaluation.model_columns import add_models
@@ -186,7 +186,7 @@ def accept_inputs(
         checked_row_ids(inputs.row_ids)
     whole = with_unscored(frame, inputs.unscored, layout)
     frame = scored(whole)
-
+    note_lone_values(frame, inputs, layout)
     warnings = [*inputs.warnings, *TASKS[layout.target.task].check_rows(frame, layout)]
     if "curve_points" not in request.model_fields_set and (n_classes := len(layout.target.classes)):
         points = min(options.curve_points, max(_POINTS_OF_ALL_CLASSES // n_classes, _FEWEST_POINTS))

@@ -72,9 +72,8 @@ def with_unscored(frame: pl.DataFrame, unscored: Inputs | None, layout: Layout) 
     if unscored:
         rest, layout.unscored.n = encoded_unscored(unscored, layout), unscored.n_rows
         kinds = {}
-        for by, own in layout.slices.items():
-            held, others = set(frame[own].unique()), rest[own].unique().sort().to_list()
-            layout.unscored.lone_values[by] = [value for value in others if value not in held and value != UNKNOWN]
+        for own in layout.slices.values():
+            others = rest[own].unique().sort().to_list()
             kinds[own] = pl.Enum(list(dict.fromkeys([*frame[own].dtype.categories, *others])))  # type: ignore[attr-defined]
         frame = frame.with_columns(pl.col(own).cast(pl.String) for own in kinds).with_columns(
             pl.lit(False).alias(IS_UNSCORED)
@@ -84,3 +83,11 @@ def with_unscored(frame: pl.DataFrame, unscored: Inputs | None, layout: Layout) 
         names = frame["query"].cast(pl.String)
         frame = frame.with_columns(names.cast(pl.Enum(names.unique().sort())))
     return frame
+
+
+def note_lone_values(frame: pl.DataFrame, inputs: Inputs, layout: Layout) -> None:
+    """The values of slices whose rows were all left out."""
+    left_out = [each for each in (inputs.unscored, inputs.unlabelled) if each]
+    for by, own in layout.slices.items() if left_out else ():
+        values = {value for each in left_out if by in each.slices for value in each.slices[by].values.unique()}
+        layout.unscored.lone_values[by] = sorted(values - {*frame[own].unique(), MISSING, UNKNOWN, None})

@@ -52,7 +52,7 @@ class EvaluationJob(Job):
             n=n,
             n_units=first.sample.n_units,
             n_labelled=layout.n_labelled,
-            n_without_output=layout.unscored.n,
+            n_dropped_with_label=layout.unscored.n,
             better=target.better,
             n_dropped=layout.n_dropped,
             classes=target.classes or None,
@@ -63,7 +63,7 @@ class EvaluationJob(Job):
             **sections,
         )
         rules = {"threshold": None, "models": [{"threshold": model.threshold_rule} for model in layout.models]}
-        result.summary = summary(result, vars(options) | rules)
+        result.summary = summary(result, vars(options) | rules | {"is_grouped": "group" in frame or "query" in frame})
         return result
 
     def finish(self, outcomes: Iterable[bytes]) -> Finished:

@@ -6,7 +6,7 @@ import polars as pl
 from evalserve_service.evaluation.requests import TableEvaluationRequest
 from evalserve_service.evaluation.roles import column_names, frame_inputs, named_columns, output_names
 from evalserve_service.questions.catalogue import asked_columns
-from evalserve_service.schemas.errors import InvalidRequest, listed
+from evalserve_service.schemas.errors import InvalidRequest, listed, quoted
 from evalserve_service.schemas.labels import as_label_text
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.schemas.rows import Where
@@ -24,6 +24,7 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     if queries and len(keys) > 1 and of_labels and of_outputs - of_labels:
         return _judged_run(request, pair, keys.index(queries[0]), limits)
     joined = pair.rows(with_unmatched=pair.join.how == "full" and True in of_labels and False in of_outputs)
+    _refuse_half_filled(request, joined)
     frame = read_named(joined.table, named_columns(request))
     rows = rows_where(frame, request.where).arg_true()
     inputs = frame_inputs(request, frame, rows, limits, joined.is_absent)
@@ -35,6 +36,21 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     if request.groups is None and shares_labels and (shared := joined.shared_keys(rows)) is not None:
         inputs.groups = Column(shared, "/join/on")
     return inputs
+
+
+def _refuse_half_filled(request: TableEvaluationRequest, joined: JoinedRows) -> None:
+    """The rows that `fill` brings in would fall out again, and only the listed frauds or alarms would be left."""
+    outcomes = (*column_names(request.labels), *output_names(request))
+    if not (joined.right.has_nulls() and any(meant_columns(list(joined.fills), [name]) for name in outcomes)):
+        return
+    sliced = (name for each in request.slices.values() for name in slice_columns(each))
+    for name in filter(None, (*request.where, *sliced, request.weights, request.groups)):
+        if joined.pair.sides_of([name]) == {True} and not meant_columns(list(joined.fills), [name]):
+            raise InvalidRequest(
+                f"Only the joined dataset has {quoted(name)}, so the rows that fill completes have no value for it. "
+                "Give it a value in fill too, or put the column in the first dataset.",
+                "/join/fill",
+            )
 
 
 def _refuse_one_class(labels: Column) -> None:

@@ -47,7 +47,7 @@ class RunKind:
         return Headline(
             task=result.task,
             n=result.n,
-            n_without_output=getattr(result, "n_without_output", None),
+            n_dropped_with_label=getattr(result, "n_dropped_with_label", None),
             better=result.better,
             models=[HeadlineModel(name=name, metrics=metrics) for name, metrics in by_model.items()],
             verdict=result.verdict,

@@ -49,7 +49,7 @@ def _refuse_first_gap(inputs: Inputs) -> None:
 
 def settle_missing(inputs: Inputs, drop: bool) -> Inputs:
     """Refuses the first gap, or leaves out the rows that have one, which may be all. Those of them that have a label
-    and lack an output become `unscored`. A joined dataset may have such rows without being refused."""
+    become `unscored`, and still count in gates. A joined dataset may have such rows without being refused."""
     if not any(column.values.has_nulls() for column in inputs.columns()):
         return inputs
     n = inputs.n_rows
@@ -57,7 +57,11 @@ def settle_missing(inputs: Inputs, drop: bool) -> Inputs:
     if not drop:
         is_excused = (lacks_label | lacks_output) & (inputs.is_unmatched is not None and inputs.is_unmatched.to_numpy())
         _refuse_first_gap(inputs.take(pl.Series(~is_excused).arg_true()) if is_excused.any() else inputs)
-    kept = set_aside(inputs, ~_has_gap(inputs.columns(), n), lacks_output & ~lacks_label)
+    has_gap = _has_gap(inputs.columns(), n)
+    can_count = ~lacks_label & ~_has_gap(filter(None, [inputs.queries, inputs.proxy]), n) if inputs.models else False
+    kept = set_aside(inputs, ~has_gap, (has_gap & can_count) | (lacks_output & ~lacks_label))
+    if inputs.slices and lacks_label.any():
+        kept.unlabelled = inputs.take(pl.Series(lacks_label).arg_true())
     kept.n_dropped += n - kept.n_rows
     return kept
 

@@ -69,8 +69,8 @@ class Headline(Answer):
     task: TaskName | None
     """The run's task. Null for a drift check."""
     n: int
-    n_without_output: int | None = None
-    """For an evaluation: how many more rows have a label, but lack a model's output."""
+    n_dropped_with_label: int | None = None
+    """For an evaluation: how many more rows have a label, but were dropped, mostly for lack of an output."""
     better: Better | None = None
     """For a per-row task: whether higher or lower scores are better."""
     models: list[HeadlineModel]

@@ -28,12 +28,12 @@ def _main_metric(shown: Shown) -> Iterator[str]:
     metric, found = shown.metric(name), best.metrics[name]
     rows = f"{count(result.n)} rows" if result.n > 1 else "one row"
     folds = getattr(best, "folds", None)
-    if folds and not folds[-1].repeat and (n := sum(fold.n_test for fold in folds)) < result.n:
-        rows = f"{count(n)} test rows of {count(result.n)}"
+    if folds and not folds[-1].repeat and (tested := sum(fold.n_test for fold in folds)) < result.n:
+        rows = f"{count(tested)} test rows of {count(result.n)}"
     elif n := getattr(result, "n_labelled", None):
         rows += f", of which {count(n)} are labelled"
-    elif 1 < (n := getattr(result, "n_units", None) or 0) < result.n:
-        rows += f" in {count(n)} independent groups"
+    elif shown.asked.get("is_grouped") and 1 < result.n_units < result.n:
+        rows += f" in {count(result.n_units)} independent groups"
     if shown.asked.get("prevalence") and not metric.free_of_prevalence:
         rows += ", at their own share of positives"
     value = with_interval(found.value, found.ci).replace("(", f"({percent(shown.asked['confidence'])} interval ")

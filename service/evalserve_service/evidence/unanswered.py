@@ -43,7 +43,8 @@ class Unanswered:
             values = self._frame[self._layout.slices[result.slice.by]]
             value = str(matching_value(result.slice.value, listed_values(values)))
         values = values.cast(pl.String)
-        is_unplaced, is_a_gift = own & (values == MISSING), others & ~own & (values == value)
+        behind, lacking = (result.versus, others & ~own) if result.at_most is None else (result.model, own & ~others)
+        is_unplaced, is_a_gift = own & (values == MISSING), lacking & (values == value) & bool(result.versus)
         if not (is_unplaced | is_a_gift).any():
             return result
         values = pl.select(pl.when(is_unplaced).then(pl.lit(value)).when(~is_a_gift).then(values)).to_series()
@@ -51,5 +52,5 @@ class Unanswered:
         reference = sliced.against(value, gate.reference) if gate.contrast else None
         if value in sliced.sizes and self._judge.verdicts(gate, sliced.part(value), reference)[0].verdict == "pass":
             return result
-        gifts = f"The gate passes only through the queries for which {result.versus} has no results. Check that run."
+        gifts = f"The gate passes only through the queries for which {behind} has no results. Check that run."
         return undecided(result, gifts if is_a_gift.any() else _UNPLACED)

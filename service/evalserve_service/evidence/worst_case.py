@@ -152,7 +152,6 @@ class WorstCase:
             return result.model_copy(update={"rows_needed": needed})
         n = self._layout.unscored.n
         then = f" The interval would then be {worst.ci[0]:.4g} to {worst.ci[1]:.4g}." if worst.ci else ""
-        rows = "the 1 row without output were at its" if n == 1 else f"the {n:,} rows without output were at their"
-        return undecided(result, f"The gate would not pass if {rows} worst.{then}").model_copy(
-            update={"rows_needed": needed}
-        )
+        rows = "the 1 dropped row" if n == 1 else f"the {n:,} dropped rows"
+        reason = f"The gate would not pass with {rows} counted, and any missing outputs at their worst.{then}"
+        return undecided(result, reason).model_copy(update={"rows_needed": needed})

@@ -58,7 +58,7 @@ def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
             "model": model.name,
             "rows": side,
             "repeat": fold.repeat,
-            "fold": fold.name or fold.fold,
+            "fold": fold.name or str(fold.fold),
             "value": values[metric],
         }
         for model in models
@@ -76,7 +76,7 @@ def _folds(models: Sequence[ValidatedModel], metric: str) -> Spec:
         y=y,
         yOffset=sides,
         color=colour("rows", ["test", "training"]),
-        tooltip=tooltip("model", "rows", repeat="Repeat", fold="Fold", value=metric),
+        tooltip=tooltip("model", "rows", "fold", repeat="Repeat", value=metric),
     )
     count = len(models[0].folds)
     note = f"The first {most} of {count:,} folds." if count > most else None

@@ -1,7 +1,6 @@
 """The verdict, and the gate that decided it, for a summary."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from evalserve_service.evidence.verdicts import BOUND_INSIDE
 from evalserve_service.plots.plot import Shown
@@ -26,6 +25,8 @@ def _subject(gate: GateResult, shown: Shown) -> str:
         parts.append(f"at {rule(gate.operating_point.rule, gate.operating_point.value)}")
     if gate.prevalence:
         parts.append(f"with {percent(gate.prevalence)} positives")
+    elif shown.asked.get("prevalence") and not shown.metric(gate.metric).free_of_prevalence:
+        parts.append("at the sample's share of positives")
     if gate.slice:
         parts.append(f"where {gate.slice.by} is {gate.slice.value}")
     if gate.contrast:
@@ -33,11 +34,10 @@ def _subject(gate: GateResult, shown: Shown) -> str:
     return " ".join(parts + [f"minus {gate.versus}'s"] * (gate.versus is not None))
 
 
-def _rows_like_these(result: Any) -> str:
-    if getattr(result, "n_labelled", None):
+def _rows_like_these(shown: Shown) -> str:
+    if getattr(shown.result, "n_labelled", None):
         return "labelled rows in all"
-    is_grouped: bool = (getattr(result, "n_units", None) or result.n) < result.n
-    return "rows in all" + ", with the new ones from new groups or queries," * is_grouped
+    return "rows in all" + ", with the new ones from new groups or queries," * bool(shown.asked.get("is_grouped"))
 
 
 def verdict_in_words(shown: Shown) -> Iterator[str]:
@@ -56,7 +56,7 @@ def verdict_in_words(shown: Shown) -> Iterator[str]:
     if verdict == "inconclusive" and gate.reason != BOUND_INSIDE:
         yield gate.reason or ""
     elif gate.rows_needed:
-        yield f"About {gate.rows_needed:,} {_rows_like_these(shown.result)} would probably settle it."
+        yield f"About {gate.rows_needed:,} {_rows_like_these(shown)} would probably settle it."
     elif verdict == "inconclusive":
         yield "More rows like these would hardly settle it."
     if len(alike) > 1:

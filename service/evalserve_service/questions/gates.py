@@ -47,7 +47,9 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
     task, models = TASKS[layout.target.task], {model.name: model for model in layout.models}
     of_class, judged_as = _gated_class(gate, layout, pointer), _task_of(gate, task)
     metric = judged_as.metric(metric_key(judged_as, gate.metric, f"{pointer}/metric"))
-    _check_bound(gate, metric, task.gate_range(metric, frame, layout, bool(gate.versus or gate.contrast)), pointer)
+    _check_bound(
+        gate, metric, task, task.gate_range(metric, frame, layout, bool(gate.versus or gate.contrast)), pointer
+    )
     if metric.is_trivial and metric.is_trivial(metric.name.partition("@")[2], count := len(layout.target.classes)):
         raise InvalidRequest(f"With {count} classes {metric.name} is always 1, so it cannot decide a gate.", pointer)
     if gate.operating_point and not (metric.needs == "labels" and task.has_threshold):
@@ -66,7 +68,7 @@ def checked_gate(gate: Gate, layout: Layout, options: EvaluationOptions, frame: 
     return gate.model_copy(update={"metric": metric.name, "reference": reference, "of_class": of_class})
 
 
-def _check_bound(gate: Gate, metric: MetricType, bounds: Bounds, pointer: str) -> None:
+def _check_bound(gate: Gate, metric: MetricType, task: Task, bounds: Bounds, pointer: str) -> None:
     if metric.no_interval:
         raise InvalidRequest(f"{metric.name} has no interval, so it cannot decide a gate.", pointer)
     low, high = bounds
@@ -80,7 +82,7 @@ def _check_bound(gate: Gate, metric: MetricType, bounds: Bounds, pointer: str) -
     if bound is not None and (sign * bound > sign * end or bound == end != 0):
         raise InvalidRequest(
             f"{metric.name} lies in [{low:g}, {high:g}] here, so the gate could not fail. Write 5%, or 5 points, as "
-            "0.05.",
+            f"0.05. {task.range_advice * (bounds != metric.bounds)}".strip(),
             pointer,
         )
 
@@ -170,7 +172,7 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
     # A value of which no row is left must not slip through a gate on each value.
     lost, reason = (
         judged_values(gate, layout.unscored.lone_values.get(by, ())),
-        "No row of this slice has an output from every model.",
+        "No row of this slice is left: each lacks its label, an output or another value.",
     )
     return found + [judge(_on(gate, by, value), name, None, None, reason) for value in lost for name in names]
 

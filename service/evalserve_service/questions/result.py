@@ -64,8 +64,8 @@ class EvaluationResult(ResultBase):
     """The number of independent units: rows, groups or queries."""
     n_labelled: int | None = None
     """With `proxy_labels` or `proxy_scores`: the number of rows that have a true label or grade."""
-    n_without_output: int | None = None
-    """How many of the dropped rows have a label, but lack a model's output."""
+    n_dropped_with_label: int | None = None
+    """How many of the dropped rows have a label. Most lack a model's output, and all of them count in gates."""
     models: list[ModelResult]
 
 

@@ -36,7 +36,7 @@ class Reading:
     @property
     def unscored_share(self) -> float | None:
         """Runs from before format 0004 do not know it."""
-        n: int | None = self.headline.get("n_without_output")
+        n: int | None = self.headline.get("n_dropped_with_label")
         return None if n is None else n / (n + int(self.headline["n"]))
 
 

@@ -64,7 +64,7 @@ class Unscored(BaseModel):
     n: int = 0
     """So many rows end the table. They are marked in the column `is_unscored`, and have null where a value lacks."""
     lone_values: dict[str, list[str]] = {}
-    """By the slice's name, its values that only these rows have."""
+    """By the slice's name, its values that only dropped rows have."""
     share: float = 0.0
     """Of any such rows that the table does not hold, as with a fit or before format 0004. No gate can then pass."""
 

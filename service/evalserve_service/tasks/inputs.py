@@ -104,7 +104,8 @@ class Inputs:
     rows: pl.Series | None = None  # each row's position in the caller's data, unless all are here
     is_unmatched: pl.Series | None = None  # the rows that only a joined dataset of labels has
     n_dropped: int = 0
-    unscored: "Inputs | None" = None  # the labelled rows that were left out because they lack a model's output
+    unscored: "Inputs | None" = None  # the labelled rows that were left out, mostly for lack of a model's output
+    unlabelled: "Inputs | None" = None  # the other rows that were left out, if there are slices
     lost_share: float = 0.0  # of such rows that are not at hand
     folds_are_periods: bool = False
     tested_share: float = 1.0

@@ -95,6 +95,7 @@ class Task:
     cuts_scores: ClassVar[bool] = False  # a threshold turns its scores into predictions
     class_task: ClassVar["Task | None"] = None  # that of one class against the rest, if `per_class` is given
     class_curves: ClassVar[Sequence[str]] = ()
+    range_advice: ClassVar[str] = ""  # for a caller whose metric has a wider range than `gate_range` gives
     chance_metric: ClassVar[str | None] = None  # the AUC that tells whether scores point the wrong way
 
     def __init_subclass__(cls) -> None:

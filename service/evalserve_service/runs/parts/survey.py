@@ -76,11 +76,15 @@ def _telling_scores(model: ModelInput) -> Iterator[Any]:
             yield rows[_extremes(scores[0][rows])]
 
 
+def _telling_slices(inputs: Inputs, limits: Limits) -> Iterator[Any]:
+    for column in inputs.slices.values():
+        yield _first_of_each(column.values, limits.max_slice_values)
+
+
 def _telling_values(inputs: Inputs, limits: Limits) -> Iterator[Any]:
     for column in filter(None, (inputs.labels, *(model.predictions for model in inputs.models))):
         yield _first_of_each(column.values, limits.max_classes)
-    for column in inputs.slices.values():
-        yield _first_of_each(column.values, limits.max_slice_values)
+    yield from _telling_slices(inputs, limits)
 
 
 def _telling_rows(inputs: Inputs, limits: Limits) -> Iterator[Any]:
@@ -108,7 +112,11 @@ class Surveyor:
 
     def _witnesses_of(self, frame: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
         found = [np.empty(0, np.int64)]
-        for each, tell in ((inputs, _telling_rows), (inputs.unscored, _telling_values)):
+        for each, tell in (
+            (inputs, _telling_rows),
+            (inputs.unscored, _telling_values),
+            (inputs.unlabelled, _telling_slices),
+        ):
             if each and each.n_rows:
                 rows = np.concatenate(list(tell(each, self._limits)), dtype=np.int64, casting="unsafe")
                 found.append(rows if each.rows is None else each.rows.to_numpy()[rows])
@@ -124,7 +132,7 @@ class Surveyor:
         with suppress(NoRowLeft):
             inputs = self._settled(frame)
             self._count(inputs.n_rows, inputs.n_dropped, inputs.unscored.n_rows if inputs.unscored else 0)
-            if inputs.n_rows or inputs.unscored:
+            if inputs.n_rows or inputs.unscored or inputs.unlabelled:
                 self._keep(self._witnesses_of(frame, inputs))
 
     def _count(self, n_kept: int, n_dropped: int, n_unscored: int) -> None:

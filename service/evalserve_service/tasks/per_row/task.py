@@ -28,6 +28,7 @@ from evalserve_service.tasks.task import Curve, FormOutput, Task
 
 _PASS_OR_FAIL = [0.0, 0.5, 1.0]
 _FEWEST_TO_TELL = 20
+_WIDER_SCALE = 'If a grade can be above 1, list the highest in grades, as in {"5": 5}.'
 
 
 class Grading(Request):
@@ -46,32 +47,33 @@ def _grades_of(model: ModelColumns, frame: pl.DataFrame) -> pl.Series:
     return frame[model.scores[0]].replace(NO_ROW, None).drop_nulls()
 
 
+def _has_wider_scale(layout: Layout) -> bool:
+    return not all(0 <= grade <= 1 for grade in layout.target.steps)
+
+
 def _check_one_scale(frame: pl.DataFrame, layout: Layout) -> None:
     """Costs can differ by any factor, but grades of 0 to 1 beside those of 1 to 5, or in percent, are a slip."""
-    if len(layout.models) == 1 or layout.target.better == "lower":
+    if len(layout.models) == 1 or layout.target.better == "lower" or _has_wider_scale(layout):
         return
     grades = {model.name: _grades_of(model, frame) for model in layout.models}
     means = {name: each.to_numpy().mean() for name, each in grades.items()}
     best = max(means, key=means.__getitem__)
     for name, own in grades.items():
-        if (
-            len(own) >= _FEWEST_TO_TELL
-            and own.is_between(0, 1).all()
-            and means[best] > (1 if own.is_in(_PASS_OR_FAIL).all() else 10)
-        ):
+        if len(own) >= _FEWEST_TO_TELL and own.is_between(0, 1).all() and means[name] > 0 and means[best] > 1:
             raise InvalidRequest(
                 f"The grades of {quoted(name)} lie from 0 to 1, but those of {quoted(best)} have the mean "
-                f"{means[best]:.3g}. Give all models' grades on one scale.",
+                f"{means[best]:.3g}. Give all models' grades on one scale. {_WIDER_SCALE}",
                 "/scores",
             )
 
 
-def _check_labelled_alike(frame: pl.DataFrame) -> None:
+def _check_labelled_alike(frame: pl.DataFrame, n_dropped: int) -> None:
     """Each question counts once, so each must have had the same chance of a true grade."""
     if IS_LABELLED not in frame:
         return
     counts = frame.group_by("query").agg(n=pl.len(), labelled=pl.col(IS_LABELLED).sum())
-    if counts["n"].n_unique() > 1 and counts["labelled"].is_between(0, counts["n"], "none").any():
+    sizes = counts["n"].to_numpy().astype(int)
+    if (sizes.max() - sizes).sum() > n_dropped and counts["labelled"].is_between(0, counts["n"], "none").any():
         raise InvalidRequest(
             "Some questions have true grades for only part of their samples. A random sample of rows favours the "
             "questions with many samples. Grade all samples of a random set of questions. Or, for the mean over all "
@@ -90,7 +92,7 @@ class PerRow(Task):
         "queries": "(question|problem|task|prompt)( id)?|id",
         "scores": "grade|passed|correct|result|verdict",
     }
-    predictions = Grades
+    predictions, range_advice = Grades, _WIDER_SCALE
     parsers = dict.fromkeys(("scores", "proxy_scores"), _numbers_or_words)
     example = {"models": [{"name": "old", "scores": [1, 0, 0, 1, 1, 0]}, {"name": "new", "scores": [1, 1, 0, 1, 1, 1]}]}
     metrics = METRICS
@@ -132,7 +134,7 @@ class PerRow(Task):
         _check_one_scale(frame, layout)
         if "query" in frame:
             check_constant_in_queries(frame, layout)
-            _check_labelled_alike(frame)
+            _check_labelled_alike(frame, layout.n_dropped)
         return iter(())
 
     def check_metric_rows(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, pointer: str) -> None:
@@ -152,10 +154,11 @@ class PerRow(Task):
                 )
 
     def gate_range(self, metric: MetricType, frame: pl.DataFrame, layout: Layout, is_margin: bool) -> Bounds:
-        """Seconds may all lie below 1 too, and have a bound of 2. So other fractions limit only a margin."""
+        """Seconds may all lie below 1 too, and have a bound of 2. So other fractions limit only a margin on a merit."""
         grades = pl.concat([_grades_of(model, frame) for model in layout.models])
-        are_shares = grades.is_between(0, 1) if is_margin else grades.is_in(_PASS_OR_FAIL)
-        return (0, 1) if are_shares.all() else metric.bounds
+        is_merit = is_margin and layout.target.better != "lower"
+        are_shares = (grades.is_between(0, 1) if is_merit else grades.is_in(_PASS_OR_FAIL)).all() and grades.sum() > 0
+        return (0, 1) if are_shares and not _has_wider_scale(layout) else metric.bounds
 
     def plots(self, shown: Shown) -> Iterator[Plot]:
         def of_model(model: Any) -> Iterator[Plot]:
