@@ -157,8 +157,12 @@ class Surveyor:
         if not found.n_kept:
             raise InvalidRequest("No row meets all the conditions of where.", "/where")
         inputs = self._inputs(pl.concat(self._witnesses, rechunk=True))
-        # The weights' sums are checked as they are encoded. The ids have a pass of their own.
-        inputs.weights = inputs.row_ids = inputs.rows = None
+        # The weights' sums are checked as they are encoded, and the ids in their own pass. Here only gaps count.
+        for column in filter(None, (inputs.weights, inputs.row_ids)):
+            column.values = pl.select(
+                pl.when(column.values.is_not_null()).then(pl.int_range(inputs.n_rows) + 1.0)
+            ).to_series()
+        inputs.rows = None
         request = request.model_copy(update={"store_predictions": False})
         limits = self._limits.model_copy(update={"max_rows": inputs.n_rows})
         accepted = accept_inputs(inputs, request, request.model_dump(mode="json"), limits, thresholds)
@@ -167,9 +171,7 @@ class Surveyor:
         plan.layout.n_dropped, plan.layout.unscored.n = found.n_dropped, found.n_unscored
         check_curve_points(plan.layout, plan.options, found.n_kept, self._limits)
         types = frame.schema | {name: pl.Enum(in_order(frame[name])) for name in plan.layout.slices.values()}
-        types.pop("row", None)
-        types |= {"weight": pl.Float64()} if request.weights else {}
-        no_rows = pack_table(pl.DataFrame(schema=types))
+        no_rows = pack_table(pl.DataFrame(schema=types).drop("row", "row_id", strict=False))
         return Settled(plan.model_dump_json().encode(), accepted.request, no_rows, found.n_kept)
 
 
