@@ -87,7 +87,7 @@ def with_interval(value: float, ci: Sequence[float] | None, bound: float | None 
     if not ci or not (half := (ci[1] - ci[0]) / 2) > 0:
         return rounded(value)
     numbers = value, *ci
-    places = max(math.ceil(-math.log10(half / 2)), 1 - math.floor(math.log10(max(map(abs, numbers)))))
+    places = max(math.ceil(math.log10(2) - math.log10(half)), 1 - math.floor(math.log10(max(map(abs, numbers)))))
     apart = [(value, 1), *((each, bound) for each in numbers if bound is not None)]
     while places < 15 and any(round(each, places) == at and abs(each - at) > _ROUNDING * abs(at) for each, at in apart):
         places += 1
