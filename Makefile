@@ -20,12 +20,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# All run, also after one has missed its target.
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.validation_speed
-	$(BIN)/python -m benchmarks.task_speed
-	$(BIN)/python -m benchmarks.search_speed
-	$(BIN)/python -m benchmarks.storage
+	status=0; for name in speed validation_speed task_speed search_speed storage; do \
+		$(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 reference: .venv/.dev
 	$(BIN)/python docs/reference.py
