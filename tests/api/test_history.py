@@ -8,6 +8,8 @@ from sklearn import metrics
 
 from harness.runs import QUICK, SMALL, problem, succeeded
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tags():

@@ -9,6 +9,8 @@ from harness.runs import SMALL, problem
 from harness.servers import sqlite_url
 from tests import in_process
 
+pytestmark = pytest.mark.slow
+
 ROOT = "/tools/eval"
 FORWARDED = {"X-Forwarded-Host": "models.example", "X-Forwarded-Proto": "https"}
 

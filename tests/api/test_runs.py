@@ -14,6 +14,8 @@ from evalserve_api.run_types import Run
 from harness.runs import ENDLESS, QUICK, SMALL, ended, fetch, problem, queued, succeeded
 from harness.servers import WAIT
 
+pytestmark = pytest.mark.slow
+
 CSV = b"y,s\n0,0.1\n1,0.8\n0,0.5\n1,0.4\n"
 COLUMNS = {"labels": "y", "scores": "s"}
 

@@ -17,6 +17,8 @@ from sklearn import metrics
 from evalserve_client import ApiError, Client, RunFailed, WaitTimeout, connection
 from evalserve_client._encoding import to_file
 
+pytestmark = pytest.mark.slow
+
 _random = np.random.default_rng(0)
 LABELS = _random.integers(0, 2, 80)
 SCORES = (LABELS + 2 * _random.random(80)) / 3

@@ -10,6 +10,8 @@ from evalserve_service.kinds import KINDS
 from evalserve_service.schemas.limits import Limits
 from harness.fits import X3, XR, Y3, YR, X, Y, codes, columns, job_of, one_model, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("evaluation", "drift")])
 def test_the_example_in_the_schema_succeeds(kind):

@@ -5,6 +5,8 @@ import pytest
 
 from harness.fits import XR, YR, X, Y, accepted, codes, columns, one_model, run
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(3)
 NOISE, COINS = RNG.normal(size=(150, 4)), RNG.integers(0, 2, 150)
 GATE = [{"metric": "roc_auc", "at_least": 0.7}]

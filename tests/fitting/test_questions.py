@@ -25,6 +25,8 @@ from harness.fits import (
 from tests.evaluation.calls import as_stored, evaluate
 from tests.evaluation.calls import stored as stored_evaluation
 
+pytestmark = pytest.mark.slow
+
 LDA = {"type": "lda"}
 SITE = np.where(X[:, 0] > 0, "a", "b")
 OUTER = list(ms.StratifiedKFold(5, shuffle=True, random_state=0).split(X, Y))

@@ -5,6 +5,8 @@ from scipy import stats
 import evalserve
 from simulations import question_coverage
 
+pytestmark = pytest.mark.slow
+
 
 def gate(grades, bound=0.8, **more):
     gates = [{"metric": "mean", "at_least": bound}]

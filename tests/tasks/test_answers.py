@@ -19,6 +19,8 @@ from evalserve_service.schemas.errors import InvalidRequest
 from evalserve_service.schemas.limits import Limits
 from evalserve_service.tables.reading import read_table
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 GRADED = {"task": "per_row", "scores": "match", "queries": "id"}
 _WRITE_LOGS = """
