@@ -46,7 +46,7 @@ class Rule:
             "youden": 1 - fnr - fpr,
             "closest_to_corner": np.hypot(fnr, fpr),
             "equal_error": (fnr + fpr) / 2,
-            "best_f1": _f1(1 - fnr, fpr, share),
+            "best_f1": 2 * tp / (2 * tp + fp + fn),
             "best_significance": _significance(1 - fnr, fpr, share) * np.sqrt((tp + fn + tn + fp) / tested_share),
             "lowest_cost": (self.cost_fp or 0) * (1 - share) * fpr + (self.cost_fn or 0) * share * fnr,
         }
@@ -109,14 +109,14 @@ class Chooser:
             case "equal_error":
                 return [2 - np.abs(1 - recall - fpr)]
             case "best_f1":
-                return [_f1(recall, fpr, share)]
+                return [2 * tp / (tp + fp + positives)]
             case "best_significance":
                 return [np.where(tp + fp > 0, self._has_background, np.nan), _significance(recall, fpr, share)]
             case "lowest_cost":
                 missed = (positives - tp) / positives
                 return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
             case "flag_at_most":
-                return [_where_met(recall, -recall * share - fpr * (1 - share), -(rule.value or 0))]
+                return [_where_met(recall, -(tp + fp) / (positives + negatives), -(rule.value or 0))]
         aim, held = self._floored(rule, recall, fpr, share)
         return [_where_met(aim, held, rule.value or 0), held]
 
@@ -194,10 +194,6 @@ class Chooser:
 
 def _matrices(tp: Floats, fp: Floats, positives: Any, negatives: Any) -> Floats:
     return np.stack([negatives - fp, fp, positives - tp, tp], axis=-1).reshape(*tp.shape, 2, 2)
-
-
-def _f1(recall: Any, fpr: Any, share: Any) -> Floats:
-    return np.asarray(2 * recall * share / (recall * share + fpr * (1 - share) + share))
 
 
 def _significance(recall: Any, fpr: Any, share: Any) -> Floats:
