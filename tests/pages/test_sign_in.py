@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -187,3 +188,31 @@ def test_the_api_page_and_the_others_sign_in_and_out_together(visit, teams):
         page.evaluate("history.replaceState(null, '', '/docs')")  # Swagger UI warns of a link with an underscore
         press(tab, "Sign out")
         expect(page.locator("button.authorize.unlocked")).to_be_visible()
+
+
+@contextmanager
+def still_loading(page, path):
+    """The service has sent the page, and its script comes only after the block."""
+    held = []
+    page.route("**/session.js*", lambda route: held.append(route), times=1)
+    page.goto(path, wait_until="commit")
+    while not held:
+        page.wait_for_timeout(20)
+    yield
+    held[0].continue_()
+
+
+@pytest.mark.browser
+def test_a_tab_that_is_still_loading_follows_a_sign_in_and_a_sign_out(visit, teams):
+    with visit(teams, ignore_https_errors=True) as page:
+        (tab := page.context.new_page()).goto("/")
+        with still_loading(page, "/docs"):
+            enter(tab, "risk-key")
+            tab.wait_for_load_state()
+        expect(page.locator("button.authorize.locked")).to_be_visible()
+        with still_loading(page, "/"):
+            press(tab, "Sign out")
+            expect(tab.get_by_label("API key")).to_be_visible()
+            tab.wait_for_load_state()
+        expect(page.get_by_label("API key")).to_be_visible()
+        assert "secret" not in page.content()

@@ -39,19 +39,18 @@ let signing = Promise.resolve();
 // Authorize and Logout begin and end the session of the pages, so that this page holds no access of its own.
 function sharedSession() {
   const post = (path, fields) => fetch(location.origin + root + path, { method: "POST", body: new URLSearchParams(fields) });
-  const tell = (project) => otherTabs.postMessage((shown.project = project));
   const wrapActions = {
     authorize: (authorize) => async (given) => {
       if (given.key.value === SOME_KEY) return authorize(given);
       signing = post("/sign-in", { key: given.key.value, next: "/docs" }).then(async (answer) => {
         if (!answer.ok) return alert("That is not a key of this service.");
-        tell(new DOMParser().parseFromString(await answer.text(), "text/html").documentElement.dataset.project);
+        tellOtherTabs(new DOMParser().parseFromString(await answer.text(), "text/html").documentElement.dataset.project);
         authorize({ key: { ...given.key, value: SOME_KEY } });
       });
     },
     logout: (logout) => (names) => {
       logout(names);
-      signing = post("/sign-out", {}).then(() => tell("")).then(showAnew);
+      signing = post("/sign-out", {}).then(() => tellOtherTabs("")).then(showAnew);
     },
   };
   return { statePlugins: { auth: { wrapActions } } };
