@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
+import evalserve
 from evalserve_service.evaluation.downloads import long_table
 from tests.evaluation.calls import accept, calibrated, codes, evaluate, finish, refusal, values
 
@@ -117,3 +118,15 @@ def test_the_luck_of_a_chosen_threshold_is_allowed_for_whatever_the_scores_shape
         intervals = model.metrics["balanced_accuracy"].ci, point.metrics["balanced_accuracy"].ci
         held.append([low <= true <= high for (low, high), true in zip(intervals, (at_threshold, best), strict=True)])
     assert min(np.mean(held, axis=0)) >= 0.92
+
+
+def test_a_cap_on_flags_at_a_prevalence_picks_what_it_would_on_reweighted_rows():
+    rng, rule = np.random.default_rng(0), {"rule": "flag_at_most", "value": 0.3}
+    labels = rng.random(1000) < (scores := rng.random(1000) ** 3)
+    weights = np.where(labels, 0.6 / labels.mean(), 0.4 / (1 - labels.mean()))
+    moved, weighted, plain = (
+        evalserve.evaluate(labels, scores, threshold=rule, **more).model()["confusion_matrix"]["threshold"]
+        for more in ({"prevalence": 0.6}, {"weights": weights}, {})
+    )
+    assert moved == weighted != plain
+    assert np.average(scores >= moved, weights=weights) == pytest.approx(0.299, abs=0.001)

@@ -41,6 +41,18 @@ REQUESTS = {
     "saturated logits": PLAIN | {"scores": "logit", "score_type": "logit", "operating_points": RULES},
     "raw scores": {"labels": "word", "positive_label": "sick", "scores": "logit", "full_curves": True},
     "prevalence": PAIR | {"weights": "w", "prevalence": 0.02, "operating_points": RULES[:2] + RULES[5:6]},
+    "slices at a prevalence": PLAIN
+    | SITES
+    | {
+        "threshold": 0.4,
+        "prevalence": 0.02,
+        "metrics": ["roc_auc"],
+        "curves": [],
+        "gates": [
+            {"metric": "average_precision", "at_least": 0.5, "slice": {"by": "site"}},
+            {"metric": "precision", "contrast": "ratio", "at_least": 0.8, "slice": {"by": "site", "value": "b"}},
+        ],
+    },
     "predictions": {"labels": "y", "predictions": "called"} | SITES,
     "a rule for a threshold": PLAIN | SITES | {"threshold": {"rule": "recall_at_least", "value": 0.8}},
     "pairs": PAIR | {"weights": "w", "metrics": every_metric("binary"), "max_fpr": 0.5},

@@ -37,6 +37,7 @@ class Cut(Evidence):
     inference: Inference
     resampled: Callable[[int], Floats]  # the confusion matrix in each of so many resamples
     beyond: Floats | None  # the matrix past the last score, if the rows are too few to rule out a threshold there
+    is_of_slice: bool
     prevalence: float | None = None
 
     @property
@@ -47,11 +48,14 @@ class Cut(Evidence):
         return self.resampled(self.inference.resamples)
 
     def at_prevalence(self, prevalence: float) -> "Cut":
-        return replace(self, called=self.called.at_prevalence(prevalence), prevalence=prevalence)
+        whole = self.chosen.whole if self.is_of_slice else None
+        return replace(self, called=self.called.at_prevalence(prevalence, whole), prevalence=prevalence)
 
     @quietly
     def _values_of(self, matrices: Floats, name: str) -> Floats:
-        return np.asarray(statistic_of(self.called, name).from_sums(at_prevalence(matrices, self.prevalence)))
+        factors = self.called.sample.factors if self.is_of_slice else None
+        moved = at_prevalence(matrices, self.prevalence) if factors is None else matrices * factors[:, None]
+        return np.asarray(statistic_of(self.called, name).from_sums(moved))
 
     def metric(self, name: str) -> Metric:
         inference = self.inference
@@ -136,4 +140,4 @@ def cut_at(
     if chosen.may_lie_beyond:
         flags_all = rule.rule == "recall_at_least"
         beyond = np.outer(called.confusion.margins.actual, [not flags_all, flags_all])
-    return Cut(chosen, called, selection, inference, matrices, beyond)
+    return Cut(chosen, called, selection, inference, matrices, beyond, within is not None)

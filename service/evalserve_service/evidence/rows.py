@@ -67,8 +67,8 @@ class RowEvidence(Evidence):
         return part
 
     def at_prevalence(self, prevalence: float) -> "RowEvidence":
-        assert isinstance(self.predictions, BinaryPredictions)
-        moved = self._derived(self.predictions.at_prevalence(prevalence), self.selection.at_prevalence())
+        whole = self._source._binary if self._source else None
+        moved = self._derived(self._binary.at_prevalence(prevalence, whole), self.selection.at_prevalence())
         moved.prevalence = prevalence
         return moved
 

@@ -24,9 +24,9 @@ def _subject(gate: GateResult, shown: Shown) -> str:
     if gate.operating_point:
         parts.append(f"at {rule(gate.operating_point.rule, gate.operating_point.value)}")
     if gate.prevalence:
-        parts.append(f"with {percent(gate.prevalence)} positives")
+        parts.append(f"with {percent(gate.prevalence)} positives" + " overall" * bool(gate.slice))
     elif shown.asked.get("prevalence") and not shown.metric(gate.metric).free_of_prevalence:
-        parts.append("at the sample's share of positives")
+        parts.append("at the sample's share of positives")  # a result from an earlier release
     if gate.slice:
         parts.append(f"where {gate.slice.by} is {gate.slice.value}")
     if gate.contrast:

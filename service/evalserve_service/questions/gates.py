@@ -7,9 +7,8 @@ from typing import Any
 import polars as pl
 
 from evalserve_service.evidence.judging import Judge
-from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.evidence.selection import metric_key
-from evalserve_service.evidence.slices import Slice, checked_reference, held_value, lone_value, values_of_slice
+from evalserve_service.evidence.slices import Models, Slice, checked_reference, held_value, lone_value, values_of_slice
 from evalserve_service.evidence.unanswered import Unanswered
 from evalserve_service.evidence.verdicts import gated_models, judge, needs_rows, withheld
 from evalserve_service.evidence.warnings import cut_warnings
@@ -153,7 +152,11 @@ def _on(gate: Gate, by: str, value: str) -> Gate:
     return gate if is_named else gate.model_copy(update={"slice": SliceChoice(by=by, value=value)})
 
 
-def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
+def _at(prevalence: float | None, models: Models) -> Models:
+    return {name: each.at_prevalence(prevalence) for name, each in models.items()} if prevalence else models
+
+
+def _on_slice(case: Case, judging: Judge, number: int, prevalence: float | None) -> list[GateResult]:
     gate, layout = case.options.gates[number], case.layout
     sliced = Slice(case.frame[layout.slices[by := gate.slice.by]], case.rows, [gate.metric])
     values, names = judged_values(gate, sliced.sizes), gated_models(gate, judging.names, "")
@@ -164,7 +167,8 @@ def _on_slice(case: Case, judging: Judge, number: int) -> list[GateResult]:
         if gate.contrast and len(sliced.sizes) == 1:
             return [judge(_on(gate, by, value), name, None, None, lone_value(value)) for name in names]
         reference = sliced.against(value, gate.reference) if gate.contrast else None
-        return judging.verdicts(_on(gate, by, value), sliced.part(value), reference, len(values))
+        part, reference = _at(prevalence, sliced.part(value)), reference and _at(prevalence, reference)
+        return judging.verdicts(_on(gate, by, value), part, reference, len(values))
 
     if not case.scope.is_whole:  # a slice's rows can be ranked only once all rows are
         judging.verdicts(gate.model_copy(update={"contrast": None, "versus": None}), case.rows)
@@ -201,19 +205,18 @@ class Gates(Question):
 
         unanswered = Unanswered(layout, case.frame, case.rows, judging)
 
-        @cache
-        def moved() -> dict[str, RowEvidence]:
-            return {name: each.at_prevalence(options.prevalence) for name, each in case.rows.items()}
+        deployed = cache(partial(_at, options.prevalence, case.rows))
 
         def verdicts(number: int) -> list[GateResult]:
-            if (gate := options.gates[number]).slice:
-                found = _on_slice(case, judging, number)
-            elif options.prevalence and not task.metric(gate.metric).free_of_prevalence:
-                found = [
-                    v.model_copy(update={"prevalence": options.prevalence}) for v in judging.verdicts(gate, moved())
-                ]
+            gate = options.gates[number]
+            prevalence = None if _task_of(gate, task).metric(gate.metric).free_of_prevalence else options.prevalence
+            if gate.slice:
+                found = _on_slice(case, judging, number, prevalence)
+            elif prevalence:
+                found = judging.verdicts(gate, deployed())
             else:
                 found = judging.verdicts(gate, case.rows if needs_rows(gate) else case.overall)
+            found = [each.model_copy(update={"prevalence": prevalence}) for each in found]
             found = [unanswered.checked(withheld(each, layout)) for each in found]
             return together(partial(worst_case.checked, each) for each in found) if worst_case else found
 

@@ -109,7 +109,7 @@ class OperatingPoints(Question):
     def sections(self, shown: Shown) -> Iterator[Section]:
         usual, note = ("recall", "specificity", "precision", "f1"), ""
         if prevalence := shown.asked.get("prevalence"):
-            note = f"The rules and these metrics are for deployment, with {percent(prevalence)} positives. "
+            note = f"These metrics are for deployment, with {percent(prevalence)} positives. "
             note += "Only the counts are those of the rows."
         held = "metrics_at_prevalence" if prevalence else "metrics"
         headings, rows = by_model(shown, self.name, "Rule", _label, usual, held)

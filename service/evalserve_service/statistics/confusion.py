@@ -39,6 +39,7 @@ class Confusion(Matrices):
         n_classes: int,
         steps: tuple[float, ...] = (),
         among: tuple[Matrices, int] | None = None,
+        factors: Floats | None = None,
     ) -> None:
         """`among` says where it is in a stack, which then works out each metric for all its matrices at once."""
         self.sample, self.n_classes, self._among = sample, n_classes, among
@@ -47,7 +48,7 @@ class Confusion(Matrices):
             found = [each[among[1]] for each in (among[0].counts, among[0].squares) if each is not None]
         else:
             found = list(scope.gather("counts", self._tally).reshape(-1, n_classes, n_classes))
-        super().__init__(found[0], None if sample.weights is None else found[1], steps, sample.factors)
+        super().__init__(found[0], None if sample.weights is None else found[1], steps, factors)
 
     @cached_property
     def cells(self) -> Ints:

@@ -116,7 +116,7 @@ class Chooser:
                 missed = (positives - tp) / positives
                 return [-((rule.cost_fp or 0) * (1 - share) * fpr + (rule.cost_fn or 0) * share * missed)]
             case "flag_at_most":
-                return [_where_met(recall, -(tp + fp) / (positives + negatives), -(rule.value or 0))]
+                return [_where_met(recall, -recall * share - fpr * (1 - share), -(rule.value or 0))]
         aim, held = self._floored(rule, recall, fpr, share)
         return [_where_met(aim, held, rule.value or 0), held]
 

@@ -67,7 +67,8 @@ class Sample:
         weights = None if self.weights is None else np.ones(n) if as_sent is None else as_sent / self.scale
         if self.factors is None or weights is None:
             return replace(self, n=n, weights=weights)
-        return replace(self, n=n, weights=weights * self.factors[classes], strata=classes)
+        strata = None if self.strata is None else classes
+        return replace(self, n=n, weights=weights * self.factors[classes], strata=strata)
 
     @property
     def is_plain(self) -> bool:
@@ -179,11 +180,17 @@ class Sample:
         weights, squares = scope.gather("class units", sums)
         return np.asarray(weights * (weights / squares))
 
+    def factors_for(self, classes: Ints, shares: Floats) -> Floats:
+        """What each actual class's weights are multiplied by to have these shares."""
+        return np.asarray(shares * self.total / self.by_class(classes, len(shares)))
+
+    def with_factors(self, classes: Ints, factors: Floats, sets_shares: bool) -> "Sample":
+        """The same rows, reweighted by their actual classes. In a slice, the shares still vary by chance."""
+        scope, strata = self.scope.of("reweighted"), classes if sets_shares else None
+        return Sample(self.n, self.weigh(factors[classes]), self.scale, self.groups, scope, strata, factors)
+
     def with_shares(self, classes: Ints, shares: Floats) -> "Sample":
-        """The same rows, reweighted so that the actual classes have these shares."""
-        factors = shares * self.total / self.by_class(classes, len(shares))
-        scope = self.scope.of("reweighted")
-        return Sample(self.n, self.weigh(factors[classes]), self.scale, self.groups, scope, classes, factors)
+        return self.with_factors(classes, self.factors_for(classes, shares), sets_shares=True)
 
     def within_strata(self, scope: Scope, contributions: Floats) -> Floats:
         """Take out what a change in the strata's shares would contribute."""

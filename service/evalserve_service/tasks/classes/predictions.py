@@ -87,7 +87,14 @@ class ClassPredictions(Predictions, ABC):
     @cached_property
     def confusion(self) -> Confusion:
         truth, among = self.truth, self._counted_elsewhere() if self._counted_elsewhere else None
-        return Confusion(self.sample, self.scope, truth.values, self.predicted, truth.n_classes, truth.steps, among)
+        return Confusion(
+            self.sample, self.scope, truth.values, self.predicted, truth.n_classes, truth.steps, among, self._factors
+        )
+
+    @cached_property
+    def _factors(self) -> Floats | None:
+        """That each class has been reweighted by."""
+        return self.sample.factors
 
     @property
     def counts(self) -> Floats:
@@ -166,7 +173,9 @@ class BinaryPredictions(ClassPredictions):
         vars(truth)["sample"] = self.sample
         called, name = (self.predicted == 0).view(np.uint8), f"{self.output.name}/class 0"
         output = replace(self.output, scores=scores, predictions=called, threshold=None, name=name)
-        return BinaryPredictions(truth, replace(output, is_reversed=not output.is_reversed), self.options)
+        swapped = BinaryPredictions(truth, replace(output, is_reversed=not output.is_reversed), self.options)
+        vars(swapped)["_factors"] = None if self._factors is None else self._factors[::-1]
+        return swapped
 
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
         return flags_at_extremes(self, is_unscored)
@@ -178,10 +187,14 @@ class BinaryPredictions(ClassPredictions):
         return called
 
     @np.errstate(all="ignore")
-    def at_prevalence(self, prevalence: float) -> "BinaryPredictions":
-        """The same rows, reweighted to this share of positives. Needs `keep_order`."""
-        shifted = BinaryPredictions(self.truth, self.output, self.options)
-        sample = shifted.sample = self.sample.with_shares(self.truth.values, np.array([1 - prevalence, prevalence]))
+    def at_prevalence(self, prevalence: float, whole: "BinaryPredictions | None" = None) -> "BinaryPredictions":
+        """The same rows, reweighted to this share of positives: among them, or in the `whole` that they are a slice of.
+
+        Needs `keep_order`.
+        """
+        shifted, basis = BinaryPredictions(self.truth, self.output, self.options), whole or self
+        factors = basis.sample.factors_for(basis.truth.values, np.array([1 - prevalence, prevalence]))
+        sample = shifted.sample = self.sample.with_factors(self.truth.values, factors, sets_shares=whole is None)
         shifted._sorted_elsewhere = lambda: self.ranking.reweighted(sample)
         return shifted
 
