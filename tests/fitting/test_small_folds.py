@@ -64,3 +64,13 @@ def test_folds_that_have_names_are_plotted(fields, tmp_path):
     result = evalserve.cross_validate(["ridge"], data=data, **fields)
     result.plot("folds").save(tmp_path / "folds.json")
     assert '"cy"' in (tmp_path / "folds.json").read_text()
+
+
+def test_as_many_folds_as_patients_leave_one_patient_out():
+    data = {"patient": np.arange(120) // 6, "noise": np.sin(np.arange(120)), "y": np.arange(120) // 6 % 2}
+    one, other = (
+        evalserve.cross_validate(["lda"], data=data, **BY_PATIENT | more).metric("average_precision").value
+        for more in ({}, {"cv": {"scheme": "group_kfold", "folds": 20}})
+    )
+    assert other == pytest.approx(one)
+    assert other < 0.6
