@@ -5,7 +5,7 @@ import json
 import sys
 import traceback
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
@@ -20,6 +20,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 2, "error": 3}
 _OUTCOMES = {"better": "pass", "none": "pass", None: "inconclusive"} | dict.fromkeys(
     ("worse", "higher", "lower"), "fail"
 )
+_DAY, _FIRST_TIME = timedelta(days=1), datetime.min.replace(tzinfo=UTC)
 _FILTERS = ("name", "kind", "q", "as_of_after", "as_of_before", "created_after", "created_before")
 _FIELDS = (
     *("labels", "scores", "predictions", "proxy_labels", "proxy_scores", "task", "queries", "row_ids", "target"),
@@ -167,10 +168,9 @@ def _history(client: Client, options: argparse.Namespace) -> list[Case]:
     # Nothing to judge must not pass for no change.
     cases: list[Case] = [] if points else [("history", options.metric, "inconclusive", "No run matches.")]
     # Each model may have a run of its own in the last 24 hours.
-    since = _time(points[-1]) - timedelta(days=1) if points else None
-    for point in {each["model"]: each for each in points if since and _time(each) > since}.values():
+    for point in {each["model"]: each for each in points if _time(points[-1]) - _time(each) < _DAY}.values():
         cases.append((point["model"], f"{options.metric} is no worse", _OUTCOMES[point["change"]], _change(point)))
-    if since and (later := _later_run(client, options, since, points[-1])):
+    if points and (later := _later_run(client, options, points[-1])):
         lack = f"The run of {later['as_of']} lacks this metric or slice."
         cases.append(("history", options.metric, "inconclusive", lack))
     for group, _, _, why in () if options.json else cases:
@@ -182,8 +182,9 @@ def _time(item: Json | Run) -> datetime:
     return datetime.fromisoformat(item["as_of"])
 
 
-def _later_run(client: Client, options: argparse.Namespace, since: datetime, point: Json) -> Run | None:
+def _later_run(client: Client, options: argparse.Namespace, point: Json) -> Run | None:
     """One that the filters pick, but that comes after the history's last point."""
+    since = max(_time(point), _FIRST_TIME + _DAY) - _DAY
     filters: Json = _given(options, *_FILTERS) | {"status": "succeeded", "as_of_after": since.isoformat()}
     is_newer = True  # the list begins with the run that was made last
     for run in client.runs(tags=dict(options.tag), **filters):

@@ -107,3 +107,9 @@ def test_history_judges_each_model_of_the_latest_day_and_no_older_run():
             send(day, "b", metrics=["f1"])
             assert main([*arguments, "--model", "b"]) == 2
             send(day, "b")
+
+
+def test_history_takes_the_first_day_of_the_calendar():
+    with Client() as client:
+        client.evaluate([0, 1], predictions=[0, 1], name="no date", as_of="0001-01-01T00:00:00Z")
+    assert main(["history", "--metric", "accuracy", "--name", "no date", "--reference-until", "2026-11-05"]) == 2
