@@ -23,7 +23,7 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     queries = meant_columns(keys, column_names(request.queries))
     if queries and len(keys) > 1 and of_labels and of_outputs - of_labels:
         return _judged_run(request, pair, keys.index(queries[0]), limits)
-    joined = pair.rows(with_unmatched=pair.join.how == "full" and True in of_labels and False in of_outputs)
+    joined = pair.rows_for(column_names(request.labels), output_names(request))
     _refuse_half_filled(request, joined)
     frame = read_named(joined.table, named_columns(request))
     rows = rows_where(frame, request.where).arg_true()
@@ -38,13 +38,18 @@ def joined_inputs(request: TableEvaluationRequest, pair: TablePair, limits: Limi
     return inputs
 
 
+def _describing_columns(request: TableEvaluationRequest) -> list[str]:
+    """Those of the weights, the groups and the slices."""
+    sliced = (name for each in request.slices.values() for name in slice_columns(each))
+    return list(filter(None, (request.weights, request.groups, *sliced)))
+
+
 def _refuse_half_filled(request: TableEvaluationRequest, joined: JoinedRows) -> None:
     """The rows that `fill` brings in would fall out again, and only the listed frauds or alarms would be left."""
     outcomes = (*column_names(request.labels), *output_names(request))
     if not (joined.right.has_nulls() and any(meant_columns(list(joined.fills), [name]) for name in outcomes)):
         return
-    sliced = (name for each in request.slices.values() for name in slice_columns(each))
-    for name in filter(None, (*request.where, *sliced, request.weights, request.groups)):
+    for name in (*request.where, *_describing_columns(request)):
         if joined.pair.sides_of([name]) == {True} and not meant_columns(list(joined.fills), [name]):
             raise InvalidRequest(
                 f"Only the joined dataset has {quoted(name)}, so the rows that fill completes have no value for it. "
@@ -121,13 +126,8 @@ def _with_values_of_queries(
     """An item that one table lacks takes its query's weight, group and slices. A query that it lacks counts with the
     largest weight, and as a group of its own."""
     queries = joined.keys[:, query_key]
-    named = [
-        request.weights,
-        request.groups,
-        *(name for each in request.slices.values() for name in slice_columns(each)),
-        *(name for name, _ in asked_columns(request).values() if isinstance(name, str)),
-    ]
-    for name in filter(None, named):
+    asked = (name for name, _ in asked_columns(request).values() if name and isinstance(name, str))
+    for name in (*_describing_columns(request), *asked):
         column = find_column(frame, name, "/join")
         of_query = (
             pl.DataFrame({"query": queries, "value": column})

@@ -48,7 +48,7 @@ def _refuse_copies(runs: list[StoredRun], held: list[Held]) -> None:
         is_fine = any(column.n_unique() > _FEW_VALUES for column in outputs)
         content = outputs.with_columns(each.rows["label"]).hash_rows().sort().to_numpy().tobytes()
         first = firsts.setdefault((hash(content),) if is_fine else (run.provenance.data_sha256, run.as_of), run.id)
-        if first != run.id and not all("row_id" in other.rows for other in held):
+        if first != run.id:
             detail = f"The runs {quoted(first)} and {quoted(run.id)} hold the same data, which would count twice."
             raise InvalidRequest(f"{detail} Leave one run out.", _POINTER)
 
@@ -58,7 +58,7 @@ def _refuse_overlaps(runs: list[StoredRun], held: list[Held]) -> None:
     seen: dict[str, pl.Series] = {}
     for run, each in zip(runs, held, strict=True):
         table, asked = run.provenance.dataset or run.provenance.file_sha256, run.request
-        if table and not all("row_id" in other.rows for other in held):
+        if table:
             read = asked.get("labels") or asked.get("target") or [asked.get("scores"), asked.get("models")]
             earlier = seen.get(key := repr((table, read)), each.rows["row"].clear())
             if count := each.rows["row"].is_in(earlier.implode()).sum():
@@ -75,8 +75,9 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Li
         raise InvalidRequest(detail, "/combine")
     _refuse_shared_rows(runs)
     scored, target = held_runs(request, runs)
-    _refuse_copies(runs, scored)
-    _refuse_overlaps(runs, scored)
+    if not (has_row_ids := all("row_id" in each.rows for each in scored)):
+        _refuse_copies(runs, scored)
+        _refuse_overlaps(runs, scored)
     held = [replace(each, name=None, rows=pl.concat([each.rows, each.unscored])) for each in scored]
     inputs = Inputs(
         Labels(_stacked([each.spelled("label") for each in held]).values, _POINTER),
@@ -86,7 +87,7 @@ def stacked_inputs(request: EvaluationRequest, runs: list[StoredRun], limits: Li
         n_dropped=sum(each.layout.n_dropped for each in held),
         lost_share=max(each.layout.unscored.share for each in held),
     )
-    if all("row_id" in each.rows for each in held):
+    if has_row_ids:
         row_ids = _stacked([each.rows["row_id"].cast(pl.String) for each in held])
         # A row that several runs hold is one draw, and not several.
         is_distinct = row_ids.values.drop_nulls().n_unique() == row_ids.values.count()

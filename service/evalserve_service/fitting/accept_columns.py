@@ -93,8 +93,7 @@ def _source(request: FitOptions, dataset: Table | None, storage: Storage, limits
         return _Source(table, rows_where(table, request.where).arg_true(), source.positions)
     pair = TablePair(source, storage.joined(request.join), request.join, limits)
     gives_target = True in pair.sides_of([request.target])
-    gives_features = False in pair.sides_of(request.features or list(pair.sources))
-    joined = pair.rows(with_unmatched=request.join.how == "full" and gives_target and gives_features)
+    joined = pair.rows_for([request.target], request.features or list(pair.sources))
     is_kept, is_matched = rows_where(table := joined.table.read(), request.where), joined.left.is_not_null()
     n_unmatched = int((is_kept & ~is_matched).sum())
     return _Source(

@@ -65,8 +65,8 @@ def design_warnings(plan: FitPlan, compared: int, what: str) -> Iterator[ResultW
     if plan.has_tiny_folds:
         message = (
             "The folds are too small to score one by one, so the predictions of all fits are scored together. Leaving "
-            "rows out biases the fit against those rows, "
-            "which lowers AUC and similar metrics. Intervals and tests are approximate."
+            "rows out biases the fit against those rows, which lowers AUC and similar metrics. Intervals and tests are "
+            "approximate."
         )
         yield ResultWarning(code="pooled_loo_bias", message=message)
     if compared >= _MANY:

@@ -94,8 +94,8 @@ def with_interval(value: float, ci: Sequence[float] | None, bound: float | None 
     is_extreme = not -9 < places < 9
     if places <= 0 and not is_extreme:  # a lopsided interval must not round its small numbers away
         texts = [rounded(each) if abs(each) < 10 ** (1 - places) else f"{round(each, places):,.0f}" for each in numbers]
-        return "{} ({} to {})".format(*texts)
-    texts = [f"{each:.3g}" if is_extreme else f"{round(each, places) + 0:,.{max(places, 0)}f}" for each in numbers]
+    else:
+        texts = [f"{each:.3g}" if is_extreme else f"{round(each, places) + 0:,.{places}f}" for each in numbers]
     return "{} ({} to {})".format(*texts)
 
 

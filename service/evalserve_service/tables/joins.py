@@ -52,6 +52,11 @@ class TablePair:
         meant = (self.sources[name] for name in meant_columns(list(self.sources), names) or ())
         return {source[0] for source in meant if source not in keys}
 
+    def rows_for(self, labels: Sequence[str], outputs: Sequence[str]) -> "JoinedRows":
+        """With the labels that match nothing, if they come from the right and `how` does not leave them out."""
+        has_lone_labels = True in self.sides_of(labels) and False in self.sides_of(outputs)
+        return self.rows(with_unmatched=self.join.how == "full" and has_lone_labels)
+
     def rows(self, with_unmatched: bool, kept: tuple[pl.Series, pl.Series] | None = None) -> "JoinedRows":
         """All on the left, and then `with_unmatched` the others on the right. `kept` picks rows of each table first."""
         mine, others = self.left_keys.with_row_index("left"), self.right_keys.with_row_index("right")

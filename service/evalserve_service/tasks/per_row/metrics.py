@@ -20,6 +20,8 @@ from evalserve_service.statistics.rows import Options, Output, Truth
 from evalserve_service.statistics.sharing import cached_property
 from evalserve_service.statistics.statistic import Statistic
 
+PASS_OR_FAIL = (0.0, 0.5, 1.0)  # with half a pass
+
 
 class Grades(Predictions):
     """With queries, `truth` and `sample` are of the questions, each with the mean grade of its samples."""
@@ -74,7 +76,7 @@ class Grades(Predictions):
 
     def at_extremes(self, is_unscored: Bools, by_rank: bool) -> Iterator[Output]:
         seen = np.append(self._grades[np.isfinite(self._grades)], self.truth.steps)
-        ends = (0, 1) if np.isin(seen, (0, 0.5, 1)).all() else (seen.min(), seen.max())
+        ends = (0, 1) if np.isin(seen, PASS_OR_FAIL).all() else (seen.min(), seen.max())
         return (self.output.where(is_unscored, Output(np.array(end))) for end in ends)
 
 

@@ -21,12 +21,11 @@ from evalserve_service.statistics.arrays import Floats
 from evalserve_service.statistics.intervals import Bounds
 from evalserve_service.statistics.metric_type import MetricType
 from evalserve_service.tasks.inputs import Column, Inputs, Labels
-from evalserve_service.tasks.per_row.metrics import METRICS, Grades, distribution
+from evalserve_service.tasks.per_row.metrics import METRICS, PASS_OR_FAIL, Grades, distribution
 from evalserve_service.tasks.per_row.words import as_grades
 from evalserve_service.tasks.queries import NO_ROW, check_constant_in_queries
 from evalserve_service.tasks.task import Curve, FormOutput, Task
 
-_PASS_OR_FAIL = [0.0, 0.5, 1.0]
 _FEWEST_TO_TELL = 20
 _WIDER_SCALE = 'If a grade can be above 1, list the highest in grades, as in {"5": 5}.'
 
@@ -157,7 +156,7 @@ class PerRow(Task):
         """Seconds may all lie below 1 too, and have a bound of 2. So other fractions limit only a margin on a merit."""
         grades = pl.concat([_grades_of(model, frame) for model in layout.models])
         is_merit = is_margin and layout.target.better != "lower"
-        are_shares = (grades.is_between(0, 1) if is_merit else grades.is_in(_PASS_OR_FAIL)).all() and grades.sum() > 0
+        are_shares = (grades.is_between(0, 1) if is_merit else grades.is_in(PASS_OR_FAIL)).all() and grades.sum() > 0
         return (0, 1) if are_shares and not _has_wider_scale(layout) else metric.bounds
 
     def plots(self, shown: Shown) -> Iterator[Plot]:

@@ -24,9 +24,10 @@ class _Weighted(Smooth):
         if p.at_horizon is None or not p.at_horizon.is_case.any():
             return
         self._horizon, self._censoring, self.is_case = p.at_horizon, p.censoring, p.at_horizon.is_case
-        self.prepare(p)
         known = self._horizon.weights(self._censoring)
+        self.prepare(p)
         self.value, self._pulls, self._pulls_as_given = self.of(known, p.weights)
+        self._all_units = p.units(known)
         self._units = self.units(p, known)
 
     @abstractmethod
@@ -37,7 +38,7 @@ class _Weighted(Smooth):
         """The value, and each row's pull on it through its weight for censoring and through the one it was given."""
 
     def units(self, p: Risks, known: Floats) -> float:
-        return p.units(known)
+        return self._all_units
 
     def contributions(self) -> Floats:
         of_curve = self._censoring.influence(self._pulls, self._horizon.censoring_steps)
@@ -93,7 +94,6 @@ class _ObservedExpected(_Weighted):
     def prepare(self, p: Risks) -> None:
         self._risks = p.risks
         self._expected = self.sample.weighted_sum(p.risks) / self.sample.total
-        self._all_units = p.units(self._horizon.weights(self._censoring))
 
     def of(self, known: Floats, given: Floats) -> tuple[float, Floats, Floats]:
         observed, expected = known[self.is_case].sum() / known.sum(), np.einsum("i,i", given, self._risks) / given.sum()
