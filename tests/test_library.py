@@ -275,3 +275,23 @@ def test_a_shuffled_copy_or_one_with_ids_is_not_stacked():
     for copy in (evalserve.evaluate(labels[::-1], scores[::-1]), evalserve.evaluate(labels, scores, row_ids=range(50))):
         with pytest.raises(evalserve.InvalidInput, match="count twice"):
             evalserve.evaluate(runs=[first, copy], combine="stacked")
+
+
+def test_series_whose_index_has_two_orders_are_refused_until_one_is_chosen(client):
+    rng = np.random.default_rng(0)
+    scores = pd.Series(rng.random(200), index=np.arange(200) * 3)
+    labels, by_score = scores > rng.random(200), scores.sort_values()
+    for caller, refusal in ((evalserve, evalserve.InvalidInput), (client, ValueError)):
+        for call, arguments in (
+            (caller.evaluate, {"labels": labels, "scores": by_score}),
+            (caller.evaluate, {"labels": labels, "models": {"a": scores, "b": by_score}}),
+            (caller.evaluate, {"labels": labels, "models": [{"scores": by_score}]}),
+            (caller.evaluate, {"labels": labels, "scores": scores, "slices": {"high": by_score > 0.5}}),
+            (caller.evaluate, {"labels": "y", "scores": "s", "data": {"y": labels, "s": by_score}}),
+            (caller.cross_validate, {"models": ["lda"], "target": "y", "data": {"y": labels, "s": by_score}}),
+        ):
+            with pytest.raises(refusal, match="same pandas index in different orders"):
+                call(**arguments)
+        for settled in (by_score.sort_index(), scores.to_numpy(), pd.Series(scores.to_numpy())):
+            found = caller.evaluate(labels, settled).metric("roc_auc").value
+            assert found == pytest.approx(roc_auc_score(labels, scores))

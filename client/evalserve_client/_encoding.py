@@ -7,7 +7,7 @@ import io
 import json
 import os
 import struct
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -24,6 +24,36 @@ class File(NamedTuple):
     name: str
     content: bytes
     read_options: Json
+
+
+class RowsInTwoOrders(ValueError):
+    """Arrays pair by position, while pandas pairs them by their indexes."""
+
+
+def check_one_order(arrays: Mapping[str, Any]) -> None:
+    """Indexes with other values say nothing, as `pd.Series(model.predict(rows))` has a new one."""
+    orders: list[tuple[str, Any]] = []
+    for name, index in _indexes(arrays):
+        if any(index.equals(other) for _, other in orders):
+            continue
+        for first, other in orders:
+            if len(index) == len(other) and index.is_unique and index.isin(other).all():
+                raise RowsInTwoOrders(
+                    f"{first} and {name} have the same pandas index in different orders. To pair the rows by index, "
+                    "call sort_index() on each. To pair them by position, call to_numpy() on each."
+                )
+        orders.append((name, index))
+
+
+def _indexes(arrays: Mapping[Any, Any], within: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in arrays.items():
+        name = f"{within}[{key!r}]" if within else str(key)
+        if hasattr(value, "iloc"):
+            yield name, value.index
+        elif isinstance(value, Mapping) and name != "join":
+            yield from _indexes(value, name)
+        elif name == "models" and isinstance(value, list | tuple):
+            yield from _indexes(dict(enumerate(value)), name)
 
 
 def to_json(request: Json) -> bytes:
@@ -95,6 +125,7 @@ def _with_ordered_classes(request: Json) -> Json:
 
 def evaluation_fields(labels: Any, scores: Any, fields: Json) -> Json:
     """`models` may map each name to its scores, or to a model's fields."""
+    check_one_order({"labels": labels, "scores": scores, **fields})
     if isinstance(models := fields.get("models"), Mapping):
         own = (each if isinstance(each, Mapping) else {"scores": each} for each in models.values())
         fields = fields | {"models": [{"name": name, **each} for name, each in zip(models, own, strict=True)]}
@@ -140,6 +171,7 @@ def to_file(table: Any) -> File:
     if isinstance(table, bytes):
         return File("data", table, {})
     if isinstance(table, Mapping):
+        check_one_order(table)
         return File("data.json", to_json(dict(table)), {})
     if hasattr(table, "write_parquet"):
         table.write_parquet(file := io.BytesIO())

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from evalserve_client._comparing import compare
 from evalserve_client._encoding import (
+    check_one_order,
     evaluation_fields,
     model_spec,
     model_specs,
@@ -318,6 +319,7 @@ class Client:
         """`data` and `dataset` as a request takes them. A frame or a file is uploaded, and deleted with `uploads`."""
         data, dataset = given.get("data"), given.get("dataset")
         if data is None or isinstance(data, Mapping):
+            check_one_order(data or {})
             return given | {"dataset": dataset and _id(dataset)}
         if idempotency_key is not None:
             raise ValueError("Each upload is a new dataset. To use your own key, upload first and pass the dataset.")

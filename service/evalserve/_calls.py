@@ -7,6 +7,7 @@ from typing import Any
 
 from evalserve import _comparing
 from evalserve._encoding import (
+    check_one_order,
     evaluation_fields,
     model_spec,
     model_specs,
@@ -141,6 +142,7 @@ def _fit(
 
     with as_invalid_input():
         kind, given, fields = KINDS[kind_name], Given(data, dataset, read_options), with_lists(fields)
+        check_one_order(data if isinstance(data, Mapping) else {})
         fields |= {"data": data} if isinstance(data, Mapping) else {"dataset": dataset if data is None else "data"}
         # As on a server, where one thread makes the numbers the same on any machine.
         with own_estimators(fields) as columns, threadpool_limits(1):

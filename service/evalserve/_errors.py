@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from evalserve._encoding import RowsInTwoOrders
 from evalserve_service.schemas.errors import ServiceError
 
 _REWORDINGS = {" /docs lists the fields.": "", " (see errors for more)": "", "JSON object": "dict"}
@@ -30,6 +31,8 @@ def _argument(pointer: str) -> str:
 def as_invalid_input() -> Iterator[None]:
     try:
         yield
+    except RowsInTwoOrders as error:
+        raise InvalidInput(str(error)) from None
     except ServiceError as error:
         message, argument = error.detail, _argument(error.pointer) if error.pointer else None
         for old, new in _REWORDINGS.items():
