@@ -65,3 +65,30 @@ def test_accuracy_has_one_interval_whichever_class_is_named(within):
     scores = np.where(labels & (np.arange(60) > 1), 0.9, 0.1)
     one, other = (gates(labels, scores, sites, within | {"metric": "accuracy", "class": each})[0] for each in (0, 1))
     assert one["ci"] == pytest.approx(other["ci"])
+
+
+@pytest.mark.parametrize("metric", ["brier", "log_loss"])
+def test_a_slice_in_which_no_negative_was_drawn_does_not_pass(metric):
+    labels = np.arange(1000) % 2
+    sites = np.where(labels & (np.arange(1000) < 400), "north", "south")
+    (found,) = gates(labels, labels * 0.8 + 0.1, sites, {"metric": metric, "at_least": None, "at_most": 0.3})
+    assert (found["verdict"], "only one class" in found["reason"]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+def test_rare_negatives_that_look_like_positives_seldom_let_average_precision_pass(is_tied):
+    def rows(seed, n):
+        rng, labels = np.random.default_rng(seed), np.arange(n) % 2
+        is_high = rng.random(n) < np.array([0.005, 0.95])[labels]
+        return labels, 0.1 + 0.7 * is_high + 0.1 * rng.random(n) * (not is_tied)
+
+    labels, scores = rows(0, 1_000_000)
+    truth = sk.average_precision_score(labels, scores, sample_weight=np.array([0.99, 0.01])[labels])
+    asked = {"prevalence": 0.01, "metrics": "roc_auc", "curves": []}
+    verdicts = [
+        evalserve.evaluate(*rows(seed, n), gates=[{"metric": "average_precision", "at_least": bound}], **asked).verdict
+        for n, bound in ((400, truth), (20_000, truth - 0.2))
+        for seed in range(1, 41)
+    ]
+    assert verdicts[:40].count("pass") <= 2
+    assert verdicts[40:].count("pass") >= 36

@@ -46,6 +46,8 @@ class Judge:
         """The evidence that the gate is about, or why there is none."""
         if evidence is None:
             return "A model that this gate needs could not be fitted."
+        if isinstance(evidence, RowEvidence) and evidence.prevalence and not evidence.predictions.fewest_units:
+            return "These rows hold only one class, so they say nothing of the slice at the request's prevalence."
         if gate.operating_point and isinstance(evidence, RowEvidence):
             cut = evidence.cut(gate.operating_point)
             return replace(cut, inference=cut.inference.for_gates()) if cut else evidence.no_cut

@@ -116,17 +116,34 @@ class AveragePrecision(Area):
     def by_chance(self) -> float:
         return float(self.table.positives / (self.table.positives + self.table.negatives))
 
-    def _unseen_negatives(self) -> float:
-        """Where a negative row weighs far more than a positive one, a top of the ranking that holds none is luck. So
-        part of that extra weight is put above all rows."""
+    @cached_property
+    def _extra_weight(self) -> float:
+        """Of a negative row over a positive one. Where it is large, a top of the ranking that holds none is luck."""
         table, weights = self.table, self.sample.weights
-        if weights is None:
+        if weights is None or not table.has_both_classes:
             return 0.0
         squares = self.scope.gather(
             "squared weights", lambda: tally(self.ranking.positive.view(np.uint8), weights, 2)[1]
         )
         negative, positive = squares / [table.negatives, table.positives]
-        return float(_UNSEEN_ROWS * max(negative - positive, 0))
+        return float(max(negative - positive, 0))
+
+    def _with_look_alikes(self, weight: float) -> float:
+        """The value with this much more weight of negative rows, which score as the positive ones do."""
+        tp, fp, total = self.table.tp, self.table.fp, self.table.positives
+
+        def area() -> float:
+            flagged = tp[1:] * (1 + weight / total) + fp[1:]
+            return float((np.diff(tp) * tp[1:] / np.where(flagged > 0, flagged, np.inf)).sum())
+
+        return float(self.table.steps.gather(f"look-alikes {weight}", area) / total)
+
+    def widened(self, interval: Interval, bounds: Bounds, confidence: float) -> Interval:
+        interval = super().widened(interval, bounds, confidence)
+        unseen = -math.log((1 - confidence) / 2)  # Poisson's upper limit for rows of which none was drawn
+        return (
+            interval.reaching(self._with_look_alikes(unseen * self._extra_weight)) if self._extra_weight else interval
+        )
 
     @cached_property
     def bias(self) -> float:
@@ -137,7 +154,7 @@ class AveragePrecision(Area):
         (second_tp,), (second_fp,), _ = table.at("second", np.array([min(2, table.last)]))
         weights = NO_WEIGHTS if table.sample.weights is None else table.sample.weights
         given = table.ranks, table.positive, weights, table.tp, table.fp, table.start == 0, (second_tp, second_fp)
-        without_themselves = partial(kernels.precision_of_others, *given, self._unseen_negatives())
+        without_themselves = partial(kernels.precision_of_others, *given, _UNSEEN_ROWS * self._extra_weight)
         return max(self.value - float(table.rows.gather("unbiased", without_themselves) / table.positives), 0.0)
 
 
