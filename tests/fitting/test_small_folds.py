@@ -74,3 +74,11 @@ def test_as_many_folds_as_patients_leave_one_patient_out():
     )
     assert other == pytest.approx(one)
     assert other < 0.6
+
+
+@pytest.mark.parametrize("cv", [{"folds": 30, "repeats": 2}, {"folds": 29}])
+def test_folds_of_one_class_let_no_noise_pass_by_their_spread(cv):
+    data = {"patient": np.arange(180) // 6, "noise": np.sin(np.arange(180)), "y": np.arange(180) // 6 % 2}
+    asked = BY_PATIENT | {"cv": {"scheme": "group_kfold", **cv}, "interval": "corrected_t"}
+    gates = [{"metric": "average_precision", "at_least": 0.6}]
+    assert evalserve.cross_validate(["lda"], data=data, gates=gates, **asked).verdict != "pass"

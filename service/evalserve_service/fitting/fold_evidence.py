@@ -15,6 +15,7 @@ from evalserve_service.fitting.outcomes import FoldMetrics
 from evalserve_service.fitting.plan import FitPlan
 from evalserve_service.fitting.results import FoldMetric
 from evalserve_service.schemas.results import Metric
+from evalserve_service.statistics.estimates import cautious_value, value_of
 from evalserve_service.statistics.paired import Difference
 from evalserve_service.statistics.predictions import Predictions
 from evalserve_service.statistics.rows import Options
@@ -52,6 +53,14 @@ class FoldEvidence(Evidence):
         task = self.selection.task
         low, high = task.metric(name).bounds_for(task.predictions, Options(self.plan.options.max_fpr))
         return [float(min(max(end, low), high)) for end in ends]
+
+    def _without_bias(self, name: str, low: float, mean: float, rows: RowEvidence) -> float:
+        """Sites and periods cannot be pooled to take out what each one's few rows add, so each tells its own."""
+        cautious = [each for fold in self.folds if (each := fold.cautious.get(name)) is not None]
+        if not cautious or not mean or not (pooled := cautious_value(rows.predictions, name)):
+            return low
+        # The interval of the rows allows for their own bias already.
+        return low * (sum(cautious) / len(cautious) / mean) / (pooled / (value_of(rows.predictions, name) or pooled))
 
     def metric(self, name: str) -> FoldMetric:
         declared, found = (
@@ -94,7 +103,12 @@ class FoldEvidence(Evidence):
         of_rows, ends, reason = self.rows.gated(name, None if versus is None else versus.rows)
         if of_rows is None or ends is None:
             return value, None if ci[0] == ci[1] else ci, reason
-        ends = [min(ci[0], ends[0] + value - of_rows), max(ci[1], ends[1] + value - of_rows)]
+        reached = [*ci, *(end + value - of_rows for end in ends)]
+        if self.plan.rule and self.plan.rule.is_random:
+            reached += ends  # a metric such as average precision is biased on a fold's few rows
+        elif versus is None:
+            reached.append(self._without_bias(name, reached[2], value, self.rows))
+        ends = [min(reached), max(reached)]
         return value, ends if versus else self._clipped(name, ends), None
 
     def confusion_matrix(self) -> list[list[float]] | None:

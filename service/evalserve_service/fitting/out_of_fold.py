@@ -14,7 +14,7 @@ from evalserve_service.evidence.rows import RowEvidence
 from evalserve_service.fitting import corrected
 from evalserve_service.fitting.fold_evidence import FoldEvidence
 from evalserve_service.fitting.results import FoldMetric
-from evalserve_service.statistics.estimates import bounds_of, cautious_value
+from evalserve_service.statistics.estimates import bounds_of
 from evalserve_service.statistics.folds import FOLDS_DIFFER, ends_between_folds, folds_differ
 from evalserve_service.statistics.intervals import Bounds, Interval, critical_value, p_value_of
 from evalserve_service.statistics.paired import Difference
@@ -54,14 +54,6 @@ class OutOfFoldEvidence(FoldEvidence):
             found = replace(found.reaching(*between), std_error=max(std_error, folds.std_error))
         return found
 
-    def _without_bias(self, name: str, found: Interval, mean: float, of_rows: float) -> Interval:
-        """Sites and periods cannot be pooled to take out what each one's few rows add, so each tells its own."""
-        cautious = [each for fold in self.folds if (each := fold.cautious.get(name)) is not None]
-        if not cautious or not mean or not (pooled := cautious_value(self.first_tests.predictions, name)):
-            return found
-        # The interval of the rows allows for their own bias already.
-        return found.reaching(found.low * (sum(cautious) / len(cautious) / mean) / (pooled / of_rows))
-
     def _folds_differ(self, folds: corrected.FoldMean, variance_of_rows: float, level: float = FOLDS_DIFFER) -> bool:
         folds_in_rows = len(self.first_tests.predictions.all_rows[0].values) / self.fold_size
         degrees = max(min(folds.count, round(folds_in_rows / self.plan.share_for_intervals)) - 1, 1)
@@ -80,7 +72,7 @@ class OutOfFoldEvidence(FoldEvidence):
             factor = self.first_tests.inference.variance_factor
             bounds = bounds_of(self.first_tests.predictions, name)
             found = self._interval(folds, rows.value, rows.ci, rows.std_error, factor, bounds)
-            found = self._without_bias(name, found, folds.mean, rows.value)
+            found = found.reaching(self._without_bias(name, found.low, folds.mean, self.first_tests))
             if self.selection.task.metric(name).direction == "lower":
                 found = found.reaching(found.low, rows.ci[1])  # a loss such as the RMSE is too low on few rows
             if not math.isfinite(found.high):
