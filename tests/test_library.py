@@ -295,3 +295,45 @@ def test_series_whose_index_has_two_orders_are_refused_until_one_is_chosen(clien
         for settled in (by_score.sort_index(), scores.to_numpy(), pd.Series(scores.to_numpy())):
             found = caller.evaluate(labels, settled).metric("roc_auc").value
             assert found == pytest.approx(roc_auc_score(labels, scores))
+
+
+def test_a_new_index_or_one_of_another_kind_pairs_by_position():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"p": rng.random(60), "a": np.arange(60) // 6, "b": np.arange(60) % 6})
+    rows = rows.assign(y=rows.p > rng.random(60), name=list(map(str, range(60)))).sample(frac=1, random_state=0)
+    kinds = [rows, rows.set_index(["a", "b"]), rows.set_index(["a", "b", "name"]), rows.set_index("a")]
+    kinds.append(rows.convert_dtypes(dtype_backend="pyarrow").set_index("name"))
+    kinds.append(rows.set_index(pd.Index([None, *range(59)], "Int64")))
+    for labels in (each.y for each in kinds):
+        for scores in (*(each.p for each in kinds), rows.p.reset_index(drop=True)):
+            found = evalserve.evaluate(labels, scores, metrics="roc_auc", curves=[]).metric("roc_auc").value
+            assert found == pytest.approx(roc_auc_score(rows.y, rows.p))
+    with pytest.raises(evalserve.InvalidInput, match="different orders"):
+        evalserve.evaluate(kinds[3].y.sort_values(), kinds[3].p.sort_values())
+
+
+def test_compare_does_not_pair_a_shuffled_frame_by_position():
+    rng = np.random.default_rng(0)
+    new = pd.DataFrame({"id": range(200), "kind": rng.choice(["a", "b"], 200), "grade": rng.integers(0, 2, 200)})
+    old, asked = new.sample(frac=1, random_state=0), {"task": "per_row", "scores": "grade"}
+    with pytest.raises(evalserve.InvalidInput, match="slice 'kind' in different orders"):
+        evalserve.compare(old, new, slices={"kind": "kind"}, **asked)
+    assert evalserve.compare(old, new, row_ids="id", margin=0.1, **asked).verdict == "pass"
+
+
+def test_pandas_arrays_are_read_as_a_frames_columns_are():
+    rng = np.random.default_rng(0)
+    days, scores, labels = rng.exponential(size=200), pd.Series(rng.random(200)), rng.integers(0, 2, 200)
+    times, asked = pd.Series(pd.to_timedelta(days, unit="D")), {"task": "survival", "metrics": "roc_auc"}
+    expected = evalserve.evaluate(labels, scores, times=days, horizon=1, **asked).metric("roc_auc").value
+    for each in (times, times.to_numpy().astype("m8[ns]"), pd.Index(times)):
+        found = evalserve.evaluate(labels, scores, times=each, horizon=86_400, **asked).metric("roc_auc").value
+        assert found == pytest.approx(expected)
+    months = pd.Series(pd.period_range("2026-01", periods=2, freq="M").repeat(100))
+    slices = evalserve.evaluate(labels, scores, slices={"half": pd.qcut(scores, 2), "month": months}).model()["slices"]
+    assert [each["n"] for each in slices] == [100] * 4
+    both = evalserve.evaluate(labels, class_scores=pd.concat([1 - scores.rename("p"), scores.rename("p")], axis=1))
+    assert both.metric("roc_auc").value == pytest.approx(roc_auc_score(labels, scores))
+    for column in (scores, pl.Series(days), pa.chunked_array([days])):
+        with pytest.raises(evalserve.InvalidInput, match="is not a table"):
+            evalserve.drift(column, column)

@@ -1,6 +1,7 @@
 """Two files of predictions, evaluated alike and then paired. The client and the library share this file."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, TypeVar
 
 from ._reading import RunReading
@@ -27,8 +28,8 @@ def compare(
 ) -> Reading:
     """Evaluate two tables with the same fields, and compare them. `direction_of` takes a task and a metric. A row that
     one table lacks counts against the gate, at its worst."""
-    if margin is not None and not margin >= 0:
-        raise refusal("margin is how much worse the new model may be, so it must be 0 or more.")
+    if margin is not None and not (isinstance(margin, Real) and margin >= 0):
+        raise refusal("margin is how much worse the new model may be, so it must be a number of 0 or more.")
     if metric is not None and margin is None:
         raise refusal("metric names the metric that margin applies to. Give a margin, or list it in metrics.")
     fields = {"on_missing": "drop"} | {name: value for name, value in fields.items() if value is not None}

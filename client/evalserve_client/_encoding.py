@@ -7,8 +7,9 @@ import io
 import json
 import os
 import struct
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,18 +32,23 @@ class RowsInTwoOrders(ValueError):
 
 
 def check_one_order(arrays: Mapping[str, Any]) -> None:
-    """Indexes with other values say nothing, as `pd.Series(model.predict(rows))` has a new one."""
+    """A later index that only counts the rows says nothing, as `pd.Series(model.predict(rows))` has one."""
     orders: list[tuple[str, Any]] = []
     for name, index in _indexes(arrays):
-        if any(index.equals(other) for _, other in orders):
+        if orders and (_only_counts(index) or any(index.equals(other) for _, other in orders)):
             continue
         for first, other in orders:
-            if len(index) == len(other) and index.is_unique and index.isin(other).all():
+            ours, theirs = list(map(repr, index)), list(map(repr, other))  # pd.NA cannot be compared
+            if ours != theirs and Counter(ours) == Counter(theirs):
                 raise RowsInTwoOrders(
-                    f"{first} and {name} have the same pandas index in different orders. To pair the rows by index, "
-                    "call sort_index() on each. To pair them by position, call to_numpy() on each."
+                    f"{first} and {name} have the same pandas index in different orders. If their rows are in the same "
+                    "order, call reset_index(drop=True) on each. If the index names the rows, call sort_index()."
                 )
         orders.append((name, index))
+
+
+def _only_counts(index: Any) -> bool:
+    return type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
 
 
 def _indexes(arrays: Mapping[Any, Any], within: str = "") -> Iterator[tuple[str, Any]]:
@@ -71,19 +77,22 @@ def _plain(value: Any) -> Any:
         return None
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, Decimal):
+    if isinstance(value, timedelta):
+        return value.total_seconds()  # as a file's durations are read
+    if isinstance(value, Decimal) or type(value).__name__ in ("Interval", "Period"):
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "column_names"):  # of Arrow
         return {name: value[name] for name in value.column_names}
     if hasattr(value, "columns"):
-        is_default = type(names := value.columns).__name__ == "RangeIndex" and (names.start, names.step) == (0, 1)
-        is_named = len(names) > 1 and not is_default
+        if 1 < len(names := set(value.columns)) < len(value.columns):
+            raise TypeError("Two columns of a frame have the same name. Give each column its own.")
+        is_named = len(names) > 1 and not _only_counts(value.columns)
         # The service pairs named columns with the classes.
         return {str(name): value[name] for name in value.columns} if is_named else _plain(value.to_numpy())
-    if getattr(getattr(value, "dtype", None), "kind", None) == "M" and not hasattr(value, "index"):
-        return value.astype("datetime64[us]").tolist()  # In nanoseconds, NumPy gives integers.
+    if (kind := getattr(getattr(value, "dtype", None), "kind", None)) in ("M", "m") and not hasattr(value, "index"):
+        return value.astype(f"{kind}8[us]").tolist()  # In nanoseconds, NumPy gives integers.
     for method in ("to_list", "tolist", "to_pylist"):
         if hasattr(value, method):
             is_single = str(getattr(value, "dtype", getattr(value, "type", ""))).lower() in ("float32", "float")
@@ -178,7 +187,7 @@ def to_file(table: Any) -> File:
         return File("data.parquet", file.getvalue(), {})
     if hasattr(table, "to_parquet"):
         return _pandas_file(with_named_columns(table))
-    if hasattr(table, "__arrow_c_stream__"):
+    if hasattr(table, "__arrow_c_stream__") and not (hasattr(table, "dtype") or hasattr(table, "chunks")):
         import pyarrow.parquet
 
         pyarrow.parquet.write_table(pyarrow.table(table), file := io.BytesIO())
@@ -211,7 +220,8 @@ def with_categorical(fields: Json, table: Any) -> Json:
     """A file would hold a pandas category of numbers as plain numbers, so the request names those columns."""
     types = table.dtypes.items() if hasattr(table, "to_parquet") else ()
     codes = [str(name) for name, dtype in types if _is_codes(dtype)]
-    return fields | {"categorical": [*(fields.get("categorical") or ()), *codes]} if codes else fields
+    named = () if fields.get("categorical") is None else fields["categorical"]
+    return fields | {"categorical": [*named, *codes]} if codes else fields
 
 
 def _is_codes(dtype: Any) -> bool:

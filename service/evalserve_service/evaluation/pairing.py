@@ -59,7 +59,20 @@ def pair_by_position(held: list[Held]) -> list[Held]:
                 "answers to questions.",
                 other.pointer,
             )
+        _refuse_shuffled(first, other)
     return held
+
+
+def _refuse_shuffled(first: Held, other: Held) -> None:
+    """A slice may differ between runs, as one by the predicted class does, but then so do its counts."""
+    for name in (name for name in first.layout.slices if name in other.layout.slices):
+        ours, theirs = (each.rows[each.layout.slices[name]].cast(pl.String) for each in (first, other))
+        if not ours.equals(theirs) and ours.sort().equals(theirs.sort()):
+            raise InvalidRequest(
+                f"The runs have the values of the slice {quoted(name)} in different orders, so their rows cannot be "
+                "paired by position. Give each run row_ids.",
+                other.pointer,
+            )
 
 
 def refuse_turned_ids(runs: list[StoredRun]) -> None:
