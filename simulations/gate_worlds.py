@@ -44,6 +44,13 @@ def case_control(rng, n):
     return _asked(table, threshold=2.6)
 
 
+def look_alikes(rng, n):
+    """One negative in 200 scores as a positive does, and each stands for a hundred."""
+    labels = rng.random(n) < 0.5
+    is_high = rng.random(n) < np.where(labels, 0.95, 0.005)
+    return _asked({"labels": labels, "scores": 0.1 + 0.8 * is_high, "weights": np.where(labels, 1, 100)}, threshold=0.5)
+
+
 def few_positives(rng, n):
     labels = rng.random(n) < 0.03
     return _asked({"labels": labels, "scores": rng.normal(2.2 * labels)}, threshold=1.2)
@@ -172,6 +179,7 @@ WORLDS = {
     "survey weights": _known("survey weights", _BINARY),
     "labels sampled by score": World(audited, 500, _BINARY),
     "negatives sampled down": World(case_control, 500, _SCORED),
+    "heavy negatives that look positive": World(look_alikes, 400, "precision average_precision"),
     "groups of 1 to 30": _known("groups of 1 to 30", _BINARY),
     "8 sites": World(sites(200, 0), 1600, _BINARY),
     "20 sites, one in ten blind": World(sites(60, 0.1), 1200, _BINARY),
