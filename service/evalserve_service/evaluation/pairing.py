@@ -59,7 +59,6 @@ def pair_by_position(held: list[Held]) -> list[Held]:
                 "answers to questions.",
                 other.pointer,
             )
-        _refuse_shuffled(first, other)
     return held
 
 
@@ -121,11 +120,13 @@ def left_over(whole: list[Held], paired: pl.DataFrame, by_id: bool) -> tuple[lis
     return [replace(each, rows=rows) for each, rows in zip(whole, aligned, strict=True)], n_unpaired
 
 
-def refuse_sorted(held: list[Held], runs: list[StoredRun]) -> None:
-    """Each run may have sorted its rows by its own scores, unless all read them from one table."""
+def refuse_reordered(held: list[Held], runs: list[StoredRun]) -> None:
+    """Each run may have shuffled its rows, or sorted them by its own scores, unless all read them from one table."""
     tables = {run.provenance.dataset or run.provenance.file_sha256 or run.id for run in runs}
     if len(tables) == 1 or set.intersection(*map(origins, runs)):
         return
+    for each in held[1:]:
+        _refuse_shuffled(held[0], each)
     for each in held:
         for model in each.layout.models:
             if any(_is_sorted(each, column) for column in _graded_by(model, each.target)):

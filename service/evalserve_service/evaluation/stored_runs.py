@@ -10,7 +10,7 @@ from evalserve_service.evaluation.pairing import (
     mixed_fields,
     pair_by_id,
     pair_by_position,
-    refuse_sorted,
+    refuse_reordered,
     refuse_turned_ids,
 )
 from evalserve_service.evaluation.proxies import without_placeholders
@@ -133,7 +133,7 @@ def _paired(
         refuse_turned_ids(runs)
         held = pair_by_id(whole, drop)
     else:
-        refuse_sorted(held := pair_by_position(whole), runs)
+        refuse_reordered(held := pair_by_position(whole), runs)
         message = "Not every run has row_ids, so rows are paired by position."
         message += " The labels agree in that order." * ("labels" in TASKS[held[0].target.task].needs)
         warnings = [ResultWarning(code="paired_by_position", message=message)] * (len(held) > 1)

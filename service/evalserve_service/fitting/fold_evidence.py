@@ -103,11 +103,12 @@ class FoldEvidence(Evidence):
         of_rows, ends, reason = self.rows.gated(name, None if versus is None else versus.rows)
         if of_rows is None or ends is None:
             return value, None if ci[0] == ci[1] else ci, reason
-        reached = [*ci, *(end + value - of_rows for end in ends)]
+        low, high = (end + value - of_rows for end in ends)
+        reached = [*ci, low, high]
         if self.plan.rule and self.plan.rule.is_random:
             reached += ends  # a metric such as average precision is biased on a fold's few rows
         elif versus is None:
-            reached.append(self._without_bias(name, reached[2], value, self.rows))
+            reached.append(self._without_bias(name, low, value, self.rows))
         ends = [min(reached), max(reached)]
         return value, ends if versus else self._clipped(name, ends), None
 
