@@ -105,8 +105,8 @@ class FoldEvidence(Evidence):
             return value, None if ci[0] == ci[1] else ci, reason
         low, high = (end + value - of_rows for end in ends)
         reached = [*ci, low, high]
-        if self.plan.rule and self.plan.rule.is_random:
-            reached += ends  # a metric such as average precision is biased on a fold's few rows
+        if self.plan.rule and self.plan.rule.is_random and self.plan.rule.folds:
+            reached += ends  # a metric such as average precision is biased on a fold's few rows, and less so on all
         elif versus is None:
             reached.append(self._without_bias(name, low, value, self.rows))
         ends = [min(reached), max(reached)]
