@@ -37,7 +37,7 @@ def check_one_order(arrays: Mapping[str, Any]) -> None:
     for name, index in _indexes(arrays):
         if orders and (_only_counts(index) or any(index.equals(other) for _, other in orders)):
             continue
-        for first, other in orders:
+        for first, other in (order for order in orders if len(order[1]) == len(index)):
             ours, theirs = list(map(repr, index)), list(map(repr, other))  # pd.NA cannot be compared
             if ours != theirs and Counter(ours) == Counter(theirs):
                 raise RowsInTwoOrders(

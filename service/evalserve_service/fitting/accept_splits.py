@@ -76,7 +76,7 @@ def count_splits(data: Data, rule: SplitRule) -> int:
 
 def has_tiny_groups(data: Data, rule: SplitRule) -> bool:
     """On the visits of one ill patient, any model has an average precision of 1."""
-    is_one_each = "group" in rule.scheme and count_splits(data, rule) == data.n_groups and rule.repeats == 1
+    is_one_each = "group" in rule.scheme and data.plan.n_splits == data.n_groups and rule.repeats == 1
     folds = data.truth.groups if is_one_each else data.parts if rule.scheme == "predefined" else None
     if folds is None:
         return False

@@ -180,9 +180,9 @@ class Sample:
         weights, squares = scope.gather("class units", sums)
         return np.asarray(weights * (weights / squares))
 
-    def factors_for(self, classes: Ints, shares: Floats) -> Floats:
+    def factors_for(self, class_weights: Floats, shares: Floats) -> Floats:
         """What each actual class's weights are multiplied by to have these shares."""
-        return np.asarray(shares * self.total / self.by_class(classes, len(shares)))
+        return np.asarray(shares * self.total / class_weights)
 
     def with_factors(self, classes: Ints, factors: Floats, sets_shares: bool) -> "Sample":
         """The same rows, reweighted by their actual classes. In a slice, the shares still vary by chance."""
@@ -190,7 +190,8 @@ class Sample:
         return Sample(self.n, self.weigh(factors[classes]), self.scale, self.groups, scope, strata, factors)
 
     def with_shares(self, classes: Ints, shares: Floats) -> "Sample":
-        return self.with_factors(classes, self.factors_for(classes, shares), sets_shares=True)
+        factors = self.factors_for(self.by_class(classes, len(shares)), shares)
+        return self.with_factors(classes, factors, sets_shares=True)
 
     def within_strata(self, scope: Scope, contributions: Floats) -> Floats:
         """Take out what a change in the strata's shares would contribute."""

@@ -186,6 +186,11 @@ class BinaryPredictions(ClassPredictions):
         called._sorted_elsewhere = lambda: self.ranking
         return called
 
+    @cached_property
+    def _class_weights(self) -> Floats:
+        """Summed once, however many slices are reweighted by them."""
+        return self.sample.by_class(self.truth.values, 2)
+
     @np.errstate(all="ignore")
     def at_prevalence(self, prevalence: float, whole: "BinaryPredictions | None" = None) -> "BinaryPredictions":
         """The same rows, reweighted to this share of positives: among them, or in the `whole` that they are a slice of.
@@ -193,7 +198,7 @@ class BinaryPredictions(ClassPredictions):
         Needs `keep_order`.
         """
         shifted, basis = BinaryPredictions(self.truth, self.output, self.options), whole or self
-        factors = basis.sample.factors_for(basis.truth.values, np.array([1 - prevalence, prevalence]))
+        factors = basis.sample.factors_for(basis._class_weights, np.array([1 - prevalence, prevalence]))
         sample = shifted.sample = self.sample.with_factors(self.truth.values, factors, sets_shares=whole is None)
         shifted._sorted_elsewhere = lambda: self.ranking.reweighted(sample)
         return shifted
